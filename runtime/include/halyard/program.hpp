@@ -1,6 +1,8 @@
 // Programs from the IREE compiler (.vmfb files), and calls to them. Link Halyard::runtime.
 #pragma once
 
+#include <map>
+
 #include "halyard/device.hpp"
 #include "halyard/tensor.hpp"
 
@@ -85,6 +87,10 @@ class HALYARD_API Module : public detail::RuntimeHandle<const detail::ModuleStat
                              ModuleMode mode = ModuleMode::preload);
   // The bytes are copied.
   static Result<Module> from_bytes(std::span<const std::byte> bytes);
+  // A library that was written against halyard/module.h, for ProgramOptions::dependencies. `entry`
+  // is the function that it exports, and empty means halyard_module_entry.
+  static Result<Module> open_native(const std::filesystem::path& path, std::string_view entry = {},
+                                    const std::map<std::string, std::string>& options = {});
 };
 
 // Sinks run inside a call, on its thread, and may not call the same program. An error or an
@@ -99,6 +105,8 @@ struct ProgramOptions {
   std::vector<Module> dependencies{};  // the modules that it imports
   TraceSink trace_sink{};              // for tensors that it traces; empty means standard error
   InstructionSink instruction_sink{};  // gets a line for each instruction that runs
+  // Libraries that provide the imports of CPU kernels. The last one is asked first.
+  std::vector<std::filesystem::path> executable_plugins{};
 };
 
 // A module that is ready to run: its kernels and constants on the devices, and its globals.
