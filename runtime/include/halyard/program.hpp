@@ -4,6 +4,7 @@
 #include <map>
 
 #include "halyard/device.hpp"
+#include "halyard/parameters.hpp"
 #include "halyard/tensor.hpp"
 
 namespace halyard {
@@ -107,6 +108,8 @@ struct ProgramOptions {
   InstructionSink instruction_sink{};  // gets a line for each instruction that runs
   // Libraries that provide the imports of CPU kernels. The last one is asked first.
   std::vector<std::filesystem::path> executable_plugins{};
+  std::vector<ScopedParameters> parameters{};
+  ProgressSink progress_sink{};  // for the parameters that it loads
 };
 
 // A module that is ready to run: its kernels and constants on the devices, and its globals.
