@@ -114,6 +114,9 @@ class FlatTable {
   }
 
   std::vector<std::string_view> strings(uint16_t field) const {
+    if (!table_) {
+      return {};
+    }
     std::vector<std::string_view> all;
     for (const flatbuffers::uoffset_t& offset : vector<flatbuffers::uoffset_t>(field)) {
       all.push_back(buffer_->string_at(reinterpret_cast<const uint8_t*>(&offset)));
@@ -122,6 +125,9 @@ class FlatTable {
   }
 
   std::vector<FlatTable> tables(uint16_t field) const {
+    if (!table_) {
+      return {};
+    }
     std::vector<FlatTable> all;
     for (const flatbuffers::uoffset_t& offset : vector<flatbuffers::uoffset_t>(field)) {
       all.push_back({*buffer_, reinterpret_cast<const uint8_t*>(&offset)});

@@ -34,6 +34,7 @@ is_installed() {
     dpkg-dev) command -v dpkg-shlibdeps ;;
     g++-aarch64-linux-gnu) command -v aarch64-linux-gnu-g++ ;;
     glslang-tools) command -v glslangValidator ;;
+    libclang-rt-19-dev) compgen -G "$(clang-19 -print-resource-dir)/lib/*/libclang_rt.fuzzer*" ;;
     libcli11-dev) pkg-config --exists CLI11 ;;
     libegl1) /sbin/ldconfig -p | grep libEGL.so.1 ;;
     libflatbuffers-dev) pkg-config --exists flatbuffers ;;
@@ -94,7 +95,7 @@ install_python_packages() {
   fi
   install_packages python3-venv
   say "installing into build/venv: $(paste -sd ' ' "$root/$file")"
-  python3 -m venv "$venv"
+  [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
   "$venv/bin/pip" install --quiet --requirement "$root/$file"
   cp "$root/$file" "$venv/$file"
 }

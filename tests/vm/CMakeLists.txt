@@ -21,20 +21,12 @@ add_dependencies(halyard_vm_programs halyard_program_vm_library halyard_program_
                  halyard_program_vm_stripped halyard_program_vm_numbers)
 
 add_executable(halyard_vm_tests context_test.cpp instruction_test.cpp loading_test.cpp)
-target_link_libraries(halyard_vm_tests PRIVATE halyard_test_support GTest::gtest_main)
+target_link_libraries(halyard_vm_tests PRIVATE halyard_vm halyard_test_support GTest::gtest_main)
 # Optimising test code would only lengthen the build.
 target_compile_options(halyard_vm_tests PRIVATE -O0)
 gtest_discover_tests(halyard_vm_tests TEST_PREFIX vm. DISCOVERY_MODE PRE_TEST
                      PROPERTIES LABELS vm TIMEOUT 120)
-
-# It needs Clang, with -fsanitize=fuzzer-no-link in CMAKE_CXX_FLAGS.
-add_executable(halyard_vm_fuzzer EXCLUDE_FROM_ALL fuzz.cpp)
-target_link_options(halyard_vm_fuzzer PRIVATE -fsanitize=fuzzer)
-
-foreach(target IN ITEMS halyard_vm_tests halyard_vm_fuzzer)
-  target_link_libraries(${target} PRIVATE halyard_vm)
-  target_compile_definitions(${target} PRIVATE HALYARD_PROGRAM_DIR="${HALYARD_PROGRAM_DIR}")
-  add_dependencies(${target} halyard_vm_programs)
-endforeach()
+target_compile_definitions(halyard_vm_tests PRIVATE HALYARD_PROGRAM_DIR="${HALYARD_PROGRAM_DIR}")
+add_dependencies(halyard_vm_tests halyard_vm_programs)
 
 halyard_add_pytest(vm-peer vm plain)

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "host.hpp"
+#include "vm/bytecode.hpp"
 
 namespace halyard::vm::testing {
 
@@ -28,6 +29,20 @@ inline Value argument_for(char kind) {
     default:
       return *Buffer::allocate(16);
   }
+}
+
+struct Extent {
+  size_t offset;
+  size_t size;
+};
+
+// Where the code of a sound file's functions lies.
+inline Extent find_code(const std::string& file) {
+  const ModulePtr module = *load(file);
+  const std::span<const std::byte> first = module->bytecode->functions.front().code;
+  const std::span<const std::byte> last = module->bytecode->functions.back().code;
+  return {file.find({reinterpret_cast<const char*>(first.data()), first.size()}),
+          static_cast<size_t>(last.data() + last.size() - first.data())};
 }
 
 // Returns what stopped it from loading or linking, if anything.

@@ -159,10 +159,7 @@ TEST(Verifier, KeepsALongBlockFromOverflowingTheStack) {
 TEST(Loading, GivesAnErrorOrARunnableModuleWhateverTheDamage) {
   const std::string file = program_file("program.vmfb");
   ASSERT_OK(exercise(file));
-  const ModulePtr sound = *load(file);
-  const std::span<const std::byte> first = sound->bytecode->functions.front().code;
-  const size_t code = file.find({reinterpret_cast<const char*>(first.data()), first.size()});
-  const size_t code_size = sound->bytecode->functions.back().code.data() - first.data();
+  const auto [code, code_size] = find_code(file);
   std::mt19937 random(1);
   int refused = 0;
   constexpr int trials = 1500;

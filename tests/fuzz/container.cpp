@@ -1,5 +1,5 @@
-// libFuzzer's entry point for the container, the verifier and the interpreter.
-#include "exercise.hpp"
+// The input is a whole .vmfb file.
+#include "vm/exercise.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   (void)halyard::vm::testing::exercise({data, size});
