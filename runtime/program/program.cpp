@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "hal/module.hpp"
+#include "program/devices.hpp"
 #include "program/state.hpp"
 #include "tensor/text.hpp"
 
@@ -73,9 +74,7 @@ Result<Program> load_program_with(const Module& module, const ProgramOptions& op
     return Status(Code::unsupported,
                   fmt::format("the options are those of a Halyard newer than {}", version()));
   }
-  if (!std::ranges::all_of(options.devices, [](const Device& each) { return bool(each); })) {
-    return empty_runtime_handle("Device");
-  }
+  HALYARD_TRY(check_device_options(options));
   std::vector<vm::ModulePtr> modules(native_modules.begin(), native_modules.end());
   std::vector<Module> files = options.dependencies;
   files.push_back(module);
@@ -91,10 +90,9 @@ Result<Program> load_program_with(const Module& module, const ProgramOptions& op
   const auto program = std::make_shared<ProgramState>();
   program->module = modules.back();
   program->devices = options.devices;
+  program->lead_device = options.lead_device;
   if (any_needs(modules, hal::module_name)) {
-    if (program->devices.empty()) {
-      HALYARD_ASSIGN(program->devices.emplace_back(), open_device());
-    }
+    HALYARD_ASSIGN(program->devices, open_devices(options));
     modules.insert(modules.begin(),
                    hal::create_module(program->devices, guard(options.trace_sink)));
   }

@@ -17,6 +17,7 @@ struct ModuleState {
 class ProgramState {
  public:
   std::vector<Device> devices;
+  std::optional<uint32_t> lead_device;
   vm::ModulePtr module;
   std::unique_ptr<vm::Context> context;
 

@@ -110,12 +110,22 @@ struct ProgramOptions {
   std::vector<std::filesystem::path> executable_plugins{};
   std::vector<ScopedParameters> parameters{};
   ProgressSink progress_sink{};  // for the parameters that it loads
+  // In place of `devices`: these are opened as one DeviceGroup, if the program needs a device.
+  std::vector<std::string> device_uris{};
+  DriverPath driver_path{};
+  // The index of the device that holds inputs, results and what the devices share. With none it is
+  // the first, but results stay where the program puts them.
+  std::optional<uint32_t> lead_device{};
+  // Runs as a sink does, each time that the program is about to wait for a device.
+  std::function<Status()> interrupt_check{};
 };
 
 // A module that is ready to run: its kernels and constants on the devices, and its globals.
 class HALYARD_API Program : public detail::RuntimeHandle<detail::ProgramState> {
  public:
   std::span<const Device> devices() const;
+  // The best place for inputs, though any of those will do. Empty if there is no device.
+  Device lead_device() const;
   // In the file's order, without the compiler's own: those that start with __ or hold a $.
   std::vector<Function> functions() const;
   // With no name, the only one there is.

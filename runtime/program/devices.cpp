@@ -1,0 +1,46 @@
+#include "program/devices.hpp"
+
+#include <algorithm>
+
+#include "program/state.hpp"
+#include "tensor/text.hpp"
+
+namespace halyard {
+namespace detail {
+
+Status check_device_options(const ProgramOptions& options) {
+  if (!std::ranges::all_of(options.devices, [](const Device& each) { return bool(each); })) {
+    return empty_runtime_handle("Device");
+  }
+  if (!options.devices.empty() && !options.device_uris.empty()) {
+    return runtime::invalid("the options have both devices and device_uris, so leave one out");
+  }
+  const size_t count = std::max({options.devices.size(), options.device_uris.size(), size_t{1}});
+  if (options.lead_device && *options.lead_device >= count) {
+    return {Code::out_of_range,
+            fmt::format("the lead device {} is out of range: with {}, the highest index is {}",
+                        *options.lead_device, runtime::count_of(count, "device"), count - 1)};
+  }
+  return {};
+}
+
+Result<std::vector<Device>> open_devices(const ProgramOptions& options) {
+  if (!options.devices.empty()) {
+    return options.devices;
+  }
+  const std::vector<std::string> only_the_default(1);
+  HALYARD_ASSIGN(
+      const DeviceGroup group,
+      DeviceGroup::open(options.device_uris.empty() ? only_the_default : options.device_uris,
+                        options.driver_path));
+  return std::vector(group.devices().begin(), group.devices().end());
+}
+
+}  // namespace detail
+
+Device Program::lead_device() const {
+  const std::span<const Device> all = devices();
+  return all.empty() ? Device() : all[detail::RuntimeAccess::state(*this)->lead_device.value_or(0)];
+}
+
+}  // namespace halyard
