@@ -8,6 +8,7 @@ halyard_add_cuda_kernels(bench_kernels kernels.cu)
 
 add_executable(halyard_bench
   main.cpp
+  harness/commands.cpp
   harness/compare.cpp
   harness/cores.cpp
   harness/report.cpp
@@ -25,7 +26,8 @@ add_executable(halyard_bench
 target_include_directories(halyard_bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(halyard_bench PRIVATE Halyard::halyard CLI11::CLI11 fmt::fmt
                       nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX PkgConfig::hwloc)
-add_dependencies(halyard_bench bench_kernels_cpu halyard_driver_local-task)
+target_compile_definitions(halyard_bench PRIVATE HALYARD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+add_dependencies(halyard_bench bench_kernels_cpu halyard_command halyard_driver_local-task)
 
 include(async.cmake)
 

@@ -24,7 +24,8 @@ install_for_testing() {
 
 # The peers that rows are measured beside.
 install_for_benchmarks() {
-  install_for_building fio "${mlir_packages[@]}"
+  install_for_building fio time "${mlir_packages[@]}"
+  install_python_packages test
 }
 
 # Looks for what a package provides, so that the answer is right on any distribution.
@@ -60,6 +61,7 @@ is_installed() {
     python3-venv) python3 -c 'import ensurepip' ;;
     qemu-user) command -v qemu-aarch64 ;;
     spirv-tools) pkg-config --exists SPIRV-Tools ;;
+    time) [[ -x /usr/bin/time ]] ;;
     vulkan-validationlayers) [[ -e $vulkan/explicit_layer.d/VkLayer_khronos_validation.json ]] ;;
     *) command -v "$1" ;;
   esac &>/dev/null

@@ -45,8 +45,9 @@ class Samples {
 
   std::string describe(const std::string& name) const {
     const double spread = (quartile(wall_, 3) - quartile(wall_, 1)) / 2 / median();
-    return fmt::format("{:<40} {:>10} ±{:>3.0f}%   CPU {:>10}", name, format_time(median()),
-                       100 * spread, format_time(quartile(cpu_, 2)));
+    const double cpu = quartile(cpu_, 2);
+    return fmt::format("{:<40} {:>10} ±{:>3.0f}%{}", name, format_time(median()), 100 * spread,
+                       cpu == 0 ? "" : fmt::format("   CPU {:>10}", format_time(cpu)));
   }
 
  private:
@@ -73,7 +74,11 @@ Measurement take_turns(const Side& work, const Side& baseline, Stopwatch::Pace p
 }  // namespace
 
 Measurement compare(const Side& work, const Side& baseline) {
-  return take_turns(work, baseline, Stopwatch::Pace::back_to_back, back_to_back_rounds);
+  return compare_in_rounds(work, baseline, back_to_back_rounds);
+}
+
+Measurement compare_in_rounds(const Side& work, const Side& baseline, int rounds) {
+  return take_turns(work, baseline, Stopwatch::Pace::back_to_back, rounds);
 }
 
 Measurement compare_latency(const Side& work, const Side& baseline) {

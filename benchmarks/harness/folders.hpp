@@ -11,4 +11,7 @@ inline std::filesystem::path program_folder() {
 
 inline std::filesystem::path kernel_folder() { return program_folder().parent_path() / "kernels"; }
 
+// A moved program may find nothing there.
+inline std::filesystem::path source_folder() { return HALYARD_SOURCE_DIR; }
+
 }  // namespace halyard::bench
