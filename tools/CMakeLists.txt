@@ -21,6 +21,7 @@ add_executable(halyard_command
   flag_file.cpp
   main.cpp
   new_driver.cpp
+  parameter_flags.cpp
   program_flags.cpp
   results.cpp
   run.cpp)

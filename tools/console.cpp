@@ -4,6 +4,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
 #include <csignal>
 #include <cstdio>
 #include <sstream>
@@ -57,6 +60,12 @@ std::string printable(std::string_view text) {
     text.remove_prefix(std::min(length + 1, text.size()));
   }
   return result;
+}
+
+std::string format_size(uint64_t bytes) {
+  constexpr std::array units{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  const int unit = static_cast<int>(std::bit_width(bytes / 2)) / 10;
+  return fmt::format("{:.4g} {}", std::ldexp(bytes, -10 * unit), units[unit]);
 }
 
 }  // namespace halyard::tools

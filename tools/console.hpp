@@ -17,4 +17,7 @@ void report(const Status& error);
 // Escapes control characters and bytes that are not UTF-8.
 std::string printable(std::string_view text);
 
+// Such as "1.5 GiB".
+std::string format_size(uint64_t bytes);
+
 }  // namespace halyard::tools

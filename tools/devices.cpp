@@ -112,12 +112,6 @@ Json json_of(const std::vector<T>& items) {
   return list;
 }
 
-std::string format_size(uint64_t bytes) {
-  constexpr std::array units{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-  const int unit = static_cast<int>(std::bit_width(bytes / 2)) / 10;
-  return fmt::format("{:.4g} {}", std::ldexp(bytes, -10 * unit), units[unit]);
-}
-
 // Plugins choose most of this text, so each line is made printable.
 class Listing {
  public:

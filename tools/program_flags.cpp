@@ -42,6 +42,7 @@ Outcome assemble(const ProgramFlags& flags,
     return {malformed ? Exit::wrong_call : Exit::failure, group.status()};
   }
   parts.options.devices.assign(group->devices().begin(), group->devices().end());
+  HALYARD_TRY(open_parameters(flags.parameters, parts.options));
   return job(parts);
 }
 
@@ -54,6 +55,8 @@ std::vector<Flag> program_flags(ProgramFlags& options) {
        append(options.modules, as_path), repeated},
       {"module_mode", "MODE", "preload (the default), or mmap to map the files",
        store(options.module_mode, parse_module_mode)},
+      parameters_flag(options.parameters),
+      parameter_mode_flag(options.parameters),
       {"device", "URI", "driver[://index-or-uuid][?key=value&...] (default local-task)",
        append(options.devices, as_text), repeated},
       driver_path_flag(options.driver_path),

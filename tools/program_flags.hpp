@@ -3,6 +3,7 @@
 
 #include "command.hpp"
 #include "halyard/program.hpp"
+#include "parameter_flags.hpp"
 #include "vm/module.hpp"
 
 namespace halyard::tools {
@@ -13,6 +14,7 @@ struct ProgramFlags {
   std::vector<std::string> layers;
   std::vector<std::filesystem::path> modules;  // the last is the program, and "-" is standard input
   ModuleMode module_mode = ModuleMode::preload;
+  ParameterFlags parameters;
   bool trace_execution = false;
 };
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "hal/module.hpp"
+#include "parameters/module.hpp"
 #include "program/devices.hpp"
 #include "program/state.hpp"
 #include "tensor/text.hpp"
@@ -91,6 +92,11 @@ Result<Program> load_program_with(const Module& module, const ProgramOptions& op
   program->module = modules.back();
   program->devices = options.devices;
   program->lead_device = options.lead_device;
+  if (any_needs(modules, parameters::module_name)) {
+    HALYARD_ASSIGN(vm::ModulePtr provider,
+                   parameters::create_module(options.parameters, options.progress_sink));
+    modules.insert(modules.begin(), std::move(provider));
+  }
   if (any_needs(modules, hal::module_name)) {
     HALYARD_ASSIGN(program->devices, open_devices(options));
     modules.insert(modules.begin(),

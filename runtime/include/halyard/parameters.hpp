@@ -11,7 +11,8 @@ struct ParametersState;
 }  // namespace detail
 
 // Told how many bytes have been loaded, out of those asked for so far. It runs on any thread, one
-// call at a time, and may not call the program. An error or an exception ends the load.
+// call at a time, and may not call the program, nor is it called once that is gone. An error or an
+// exception fails the load, and any later one of the same program.
 using ProgressSink = std::function<Status(uint64_t done, uint64_t total)>;
 
 // Named bytes. It keeps its file open. Programs look at neither the type nor the shape.
@@ -22,7 +23,7 @@ class HALYARD_API Parameter : public detail::RuntimeHandle<const detail::Paramet
   // As the file's format spells it, such as "BF16" or "Q4_K". Empty if the format has no types,
   // and then the shape is empty too.
   std::string_view type() const;
-  // The same type, if a Tensor can have it.
+  // The same type, if Element has a name for it.
   std::optional<Element> element() const;
   // In elements, outermost first.
   std::span<const uint64_t> shape() const;
@@ -41,7 +42,7 @@ enum class ParameterMode : uint32_t {
 };
 
 // `owner` is kept until nothing needs the bytes. A device may use them where they lie, if their
-// address is a multiple of 64.
+// address is a multiple of 64 and they are not writable.
 struct MemoryParameter {
   std::string name;
   std::span<const std::byte> bytes;
@@ -61,14 +62,14 @@ class HALYARD_API Parameters : public detail::RuntimeHandle<const detail::Parame
 
   // "irpa", "safetensors", "gguf" or "memory".
   std::string_view format() const;
-  // In the order of their bytes.
+  // In the order of their bytes, and then any splats.
   std::vector<Parameter> entries() const;
   // Code::not_found, with the nearest names, if there is none.
   Result<Parameter> find(std::string_view name) const;
 };
 
-// A program asks for a parameter by scope and name. Several sets may share a scope, if no name is
-// in two of them. The empty scope is one like any other.
+// A program asks for a parameter by scope and name. Several sets may share a scope, if no name that
+// it asks for is in two of them. The empty scope is one like any other.
 struct ScopedParameters {
   std::string scope;
   Parameters parameters;

@@ -1,0 +1,129 @@
+#include "parameters/catalogue.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "tensor/text.hpp"
+
+namespace halyard {
+namespace parameters {
+namespace {
+
+constexpr uint64_t most_parameters = 1'000'000;
+constexpr uint64_t longest_name = 4096;
+// An archive's names may share their bytes, so the size of the file does not bound them.
+constexpr uint64_t most_name_bytes = 64 << 20;
+constexpr uint64_t highest_rank = 64;
+
+// The edit distance between the ends of two names, or some number from `limit` up.
+size_t distance(std::string_view a, std::string_view b, size_t limit) {
+  constexpr size_t compared = 128;
+  a.remove_prefix(a.size() - std::min(a.size(), compared));
+  b.remove_prefix(b.size() - std::min(b.size(), compared));
+  std::array<size_t, compared + 1> cells{};
+  const std::span row = std::span(cells).first(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (size_t i = 0; i < a.size() && std::ranges::min(row) < limit; ++i) {
+    size_t diagonal = std::exchange(row[0], i + 1);
+    for (size_t j = 1; j < row.size(); ++j) {
+      const size_t replaced = diagonal + (a[i] != b[j - 1] ? 1 : 0);
+      diagonal = std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1, replaced}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+Status check_count(uint64_t parameters) {
+  return parameters <= most_parameters
+             ? Status()
+             : runtime::invalid("it claims {} parameters, but may have {} at most", parameters,
+                                most_parameters);
+}
+
+Status check_name_length(uint64_t length) {
+  return length <= longest_name
+             ? Status()
+             : runtime::invalid("a name claims {} bytes, but may have {} at most", length,
+                                longest_name);
+}
+
+Status check_rank(uint64_t rank) {
+  return rank <= highest_rank ? Status()
+                              : runtime::invalid("it claims {} dimensions, but may have {} at most",
+                                                 rank, highest_rank);
+}
+
+Status check_slice(const Entry& entry, uint64_t offset, uint64_t length) {
+  if (lies_within(offset, length, entry.size)) {
+    return {};
+  }
+  const std::string type =
+      entry.type ? fmt::format(" ({} [{}])", entry.type->name, fmt::join(entry.shape, ", ")) : "";
+  return {Code::out_of_range, fmt::format("it has {}{}, which is too short for {}{}",
+                                          runtime::count_of(entry.size, "byte"), type,
+                                          runtime::count_of(length, "byte"),
+                                          offset > 0 ? fmt::format(" at offset {}", offset) : "")};
+}
+
+std::string quote_name(std::string_view name) {
+  constexpr size_t longest = 256;
+  return fmt::format("{:?}{}", name.substr(0, longest), name.size() > longest ? "..." : "");
+}
+
+std::string describe(std::string_view name) { return "the parameter " + quote_name(name); }
+
+std::string suggest(std::span<const Catalogue* const> catalogues, std::string_view name) {
+  constexpr size_t most = 3;
+  std::set<std::pair<size_t, std::string_view>> nearest;
+  for (const Catalogue* catalogue : catalogues) {
+    for (const Entry* entry : catalogue->entries) {
+      const size_t limit = nearest.size() < most ? SIZE_MAX : nearest.rbegin()->first;
+      if (const size_t found = distance(name, entry->name, limit); found < limit) {
+        nearest.emplace(found, entry->name);
+      }
+      if (nearest.size() > most) {
+        nearest.erase(std::prev(nearest.end()));
+      }
+    }
+  }
+  std::vector<std::string> names;
+  names.reserve(most);
+  for (const auto& each : nearest) {
+    names.push_back(quote_name(each.second));
+  }
+  return names.empty() ? "it has none at all"
+                       : fmt::format("the nearest {} {}", names.size() > 1 ? "are" : "is",
+                                     fmt::join(names, ", "));
+}
+
+}  // namespace parameters
+
+namespace detail {
+
+Status ParametersState::add(ParameterState entry) {
+  HALYARD_TRY(parameters::check_count(entries.size() + 1));
+  HALYARD_TRY(parameters::check_name_length(entry.name.size()));
+  name_bytes_ += entry.name.size();
+  if (name_bytes_ > parameters::most_name_bytes) {
+    return runtime::invalid("its names may have {} MiB in all", parameters::most_name_bytes >> 20);
+  }
+  ParameterState& kept = stable_.emplace_back(std::move(entry));
+  if (!by_name_.emplace(kept.name, &kept).second) {
+    return runtime::invalid("{} appears twice", parameters::describe(kept.name));
+  }
+  entries.push_back(&kept);
+  return {};
+}
+
+ParameterState* ParametersState::find(std::string_view name) const {
+  const auto found = by_name_.find(name);
+  return found != by_name_.end() ? found->second : nullptr;
+}
+
+}  // namespace detail
+}  // namespace halyard

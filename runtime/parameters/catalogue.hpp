@@ -1,0 +1,85 @@
+// What stands behind the handles of halyard/parameters.hpp: names, and where their bytes are.
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "halyard/parameters.hpp"
+
+namespace halyard::parameters {
+
+// A file or a block of memory that holds parameters.
+struct Source {
+  File file;
+  bool writable = false;
+  // All of it, if the host can address it. `file` is still the way to copy from a mapping, which
+  // costs no resident pages, and gives an error rather than a signal if the file has shrunk.
+  std::span<const std::byte> memory{};
+  std::shared_ptr<const void> owner{};
+};
+
+// A type of a file format, whose elements come in blocks.
+struct StoredType {
+  std::string_view name;
+  uint32_t block_elements;
+  uint32_t block_bytes;
+  std::optional<Element> element{};
+};
+
+}  // namespace halyard::parameters
+
+namespace halyard::detail {
+
+struct ParameterState {
+  std::string name;
+  uint64_t size = 0;
+  uint64_t offset = 0;
+  std::shared_ptr<const parameters::Source> source{};
+  std::vector<std::byte> splat{};  // if there is one, the offset means nothing
+  const parameters::StoredType* type = nullptr;
+  std::vector<uint64_t> shape{};
+};
+
+struct ParametersState {
+  // Refuses a name that it has already, and anything past the limits.
+  Status add(ParameterState entry);
+  ParameterState* find(std::string_view name) const;
+
+  std::string origin;  // as errors call it
+  std::string_view format;
+  std::vector<ParameterState*> entries;
+
+ private:
+  std::deque<ParameterState> stable_;
+  std::unordered_map<std::string_view, ParameterState*> by_name_;
+  uint64_t name_bytes_ = 0;
+};
+
+}  // namespace halyard::detail
+
+namespace halyard::parameters {
+
+using Entry = detail::ParameterState;
+using Catalogue = detail::ParametersState;
+
+// A reader asks these before it acts on what a header claims.
+Status check_count(uint64_t parameters);
+Status check_name_length(uint64_t length);
+Status check_rank(uint64_t rank);
+
+// Whether `length` bytes from `offset` lie within `size`.
+constexpr bool lies_within(uint64_t offset, uint64_t length, uint64_t size) {
+  return offset <= size && length <= size - offset;
+}
+// The same for an entry, with an error that gives both sizes.
+Status check_slice(const Entry& entry, uint64_t offset, uint64_t length);
+
+// As runtime::quote, which would cut off the ends that tell long names apart.
+std::string quote_name(std::string_view name);
+// `the parameter "a"`.
+std::string describe(std::string_view name);
+
+// The clause that follows "there is no such name": `the nearest are "a" and "b"`.
+std::string suggest(std::span<const Catalogue* const> catalogues, std::string_view name);
+
+}  // namespace halyard::parameters
