@@ -27,7 +27,7 @@ add_executable(halyard_command
   run.cpp)
 set_target_properties(halyard_command PROPERTIES OUTPUT_NAME halyard EXPORT_NAME command)
 target_include_directories(halyard_command PRIVATE .)
-target_link_libraries(halyard_command PRIVATE halyard_check halyard_programs CLI11::CLI11
+target_link_libraries(halyard_command PRIVATE halyard_programs CLI11::CLI11
                       nlohmann_json::nlohmann_json)
 include(new_driver.cmake)
 add_executable(Halyard::command ALIAS halyard_command)

@@ -3,6 +3,7 @@
 #include "common_flags.hpp"
 #include "console.hpp"
 #include "hal/tensors.hpp"
+#include "program/state.hpp"
 #include "program/values.hpp"
 #include "tensor/print.hpp"
 #include "tensor/reader.hpp"
@@ -172,7 +173,10 @@ Outcome with_call(const CallFlags& flags, const std::function<Outcome(const Prep
       return {Exit::wrong_call,
               values.status().with_context(fmt::format("--input for {}", function->signature()))};
     }
-    const std::span<const Device> devices = program.devices();
+    std::vector<Device> devices(program.devices().begin(), program.devices().end());
+    if (devices.empty()) {
+      HALYARD_ASSIGN(devices.emplace_back(), detail::open_host_memory());
+    }
     const Memory memory = devices.size() > 1 ? Memory::mappable : Memory::device;
     HALYARD_ASSIGN(auto read, runtime::read_values(devices.front(), *values, {memory}));
     HALYARD_TRY(pad(read, devices.front(), memory));

@@ -3,8 +3,8 @@
 
 #include <ranges>
 
-#include "check/module.hpp"
 #include "console.hpp"
+#include "program/state.hpp"
 #include "program_flags.hpp"
 
 namespace halyard::tools {
@@ -26,19 +26,20 @@ Status print_failure(std::string_view test, const Status& failure) {
   return print(text);
 }
 
-Status run_test(const ProgramParts& parts, const vm::ModulePtr& check, std::string_view name) {
-  HALYARD_ASSIGN(const Program program, parts.load({&check, 1}));
+Status run_test(const ProgramParts& parts, std::string_view name, uint64_t& assertions) {
+  HALYARD_ASSIGN(const Program program, parts.load());
   HALYARD_ASSIGN(const Function test, program.function(name));
-  return test.call().status();
+  Status result = test.call().status();
+  assertions += *detail::RuntimeAccess::state(program)->assertion_count;
+  return result;
 }
 
 Outcome run_tests(const ProgramParts& parts) {
-  const auto assertions = std::make_shared<uint64_t>();
-  const vm::ModulePtr check = check::create_module(assertions);
+  uint64_t assertions = 0;
   std::vector<std::pair<std::string, bool>> functions;  // and whether each takes arguments
   {
     // It goes before the tests start, so that the devices hold one copy of its constants.
-    HALYARD_ASSIGN(const Program program, parts.load({&check, 1}));
+    HALYARD_ASSIGN(const Program program, parts.load());
     for (const Function& function : program.functions()) {
       functions.emplace_back(function.name(), !function.inputs().empty());
     }
@@ -47,23 +48,23 @@ Outcome run_tests(const ProgramParts& parts) {
   size_t passed = 0;
   size_t failed = 0;
   for (const auto& [name, takes_arguments] : functions) {
-    const uint64_t before = *assertions;
+    const uint64_t before = assertions;
     if (takes_arguments) {
       HALYARD_TRY(print(fmt::format("skipped {}: it takes arguments\n", printable(name))));
-    } else if (const Status result = run_test(parts, check, name); !result.ok()) {
+    } else if (const Status result = run_test(parts, name, assertions); !result.ok()) {
       ++failed;
       HALYARD_TRY(print_failure(name, result));
     } else {
       ++passed;
       HALYARD_TRY(print(fmt::format("passed  {}{}\n", printable(name),
-                                    *assertions == before ? ", with no assertion" : "")));
+                                    assertions == before ? ", with no assertion" : "")));
     }
   }
   HALYARD_TRY(print(fmt::format("{} passed, {} failed\n", passed, failed)));
   if (failed > 0) {
     return Exit::failure;
   }
-  if (*assertions == 0) {
+  if (assertions == 0) {
     return Status(Code::failed_precondition,
                   "nothing was checked: no test ran an assertion, such as check.expect_eq");
   }

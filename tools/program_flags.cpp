@@ -30,10 +30,16 @@ Outcome assemble(const ProgramFlags& flags,
     HALYARD_ASSIGN(parts.options.dependencies.emplace_back(),
                    Module::open(path == "-" ? "/dev/stdin" : path, flags.module_mode));
   }
-  parts.module = parts.options.dependencies.back();
-  parts.options.dependencies.pop_back();
+  std::vector<Module>& modules = parts.options.dependencies;
+  const bool needs_devices = detail::needs_devices(modules);
+  const auto main = modules.begin() + static_cast<ptrdiff_t>(detail::find_main_module(modules));
+  parts.module = *main;
+  modules.erase(main);
   if (flags.trace_execution) {
     parts.options.instruction_sink = print_instruction;
+  }
+  if (!needs_devices) {
+    return job(parts);
   }
   const Result<DeviceGroup> group = DeviceGroup::open(
       flags.devices.empty() ? std::vector<std::string>(1) : flags.devices, flags.driver_path);
@@ -51,7 +57,8 @@ Outcome assemble(const ProgramFlags& flags,
 std::vector<Flag> program_flags(ProgramFlags& options) {
   constexpr Flag::Use repeated = Flag::Use::repeated;
   return {
-      {"module", "FILE", "Required: a .vmfb file, or - for standard input; the program comes last",
+      {"module", "FILE",
+       "Required: a .vmfb file, or - for standard input; repeat it for imported modules",
        append(options.modules, as_path), repeated},
       {"module_mode", "MODE", "preload (the default), or mmap to map the files",
        store(options.module_mode, parse_module_mode)},
@@ -69,9 +76,7 @@ std::vector<Flag> program_flags(ProgramFlags& options) {
   };
 }
 
-Result<Program> ProgramParts::load(std::span<const vm::ModulePtr> native_modules) const {
-  return detail::load_program_with(module, options, native_modules);
-}
+Result<Program> ProgramParts::load() const { return load_program(module, options); }
 
 Outcome with_program_parts(const ProgramFlags& flags,
                            const std::function<Outcome(const ProgramParts&)>& job) {

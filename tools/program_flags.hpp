@@ -4,7 +4,6 @@
 #include "command.hpp"
 #include "halyard/program.hpp"
 #include "parameter_flags.hpp"
-#include "vm/module.hpp"
 
 namespace halyard::tools {
 
@@ -12,7 +11,7 @@ struct ProgramFlags {
   std::vector<std::string> devices;
   DriverPath driver_path;
   std::vector<std::string> layers;
-  std::vector<std::filesystem::path> modules;  // the last is the program, and "-" is standard input
+  std::vector<std::filesystem::path> modules;  // in any order, and "-" is standard input
   ModuleMode module_mode = ModuleMode::preload;
   ParameterFlags parameters;
   bool trace_execution = false;
@@ -24,10 +23,10 @@ std::vector<Flag> program_flags(ProgramFlags& options);
 // What a program is made of, once the modules are read and the devices are open.
 struct ProgramParts {
   Module module;
-  ProgramOptions options;  // with one device at least
+  ProgramOptions options;  // with no device if the program needs none
 
   // Each program has globals of its own.
-  Result<Program> load(std::span<const vm::ModulePtr> native_modules = {}) const;
+  Result<Program> load() const;
 };
 
 // Runs a job under the layers.

@@ -1,2 +1,2 @@
-add_library(halyard_check OBJECT module.cpp)
+add_library(halyard_check STATIC module.cpp)
 target_link_libraries(halyard_check PUBLIC halyard_hal)

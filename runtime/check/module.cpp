@@ -97,7 +97,7 @@ Status expect_almost_eq(State& state, DeviceObject* /*device*/, BufferView& actu
 
 vm::ModulePtr create_module(std::shared_ptr<uint64_t> assertion_count) {
   const auto module = std::make_shared<vm::Module>();
-  module->name = "check";
+  module->name = module_name;
   module->exports = {vm::native<expect_all_true>("expect_all_true", "0rr_v"),
                      vm::native<expect_almost_eq>("expect_almost_eq", "0rrrff_v"),
                      vm::native<expect_eq>("expect_eq", "0rrr_v"),

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "check/module.hpp"
 #include "hal/module.hpp"
 #include "parameters/module.hpp"
 #include "program/devices.hpp"
@@ -12,12 +13,6 @@
 namespace halyard {
 namespace detail {
 namespace {
-
-bool any_needs(std::span<const vm::ModulePtr> modules, std::string_view name) {
-  return std::ranges::any_of(modules, [&](const vm::ModulePtr& module) {
-    return std::ranges::count(module->dependencies, name, &vm::Dependency::name) > 0;
-  });
-}
 
 // An application's sink may throw, and nothing else here does.
 template <class Sink>
@@ -51,6 +46,80 @@ vm::ContextOptions context_options(const InstructionSink& sink) {
   }};
 }
 
+enum class Needs { nothing, host_memory, devices };
+
+// A module that is added to a program only if another depends on it.
+struct BuiltIn {
+  std::string_view name;
+  Needs needs;  // which `program.devices` meets by the time of `create`
+  Result<vm::ModulePtr> (*create)(const ProgramOptions& options, ProgramState& program);
+};
+
+// Each comes after those that it may depend on.
+constexpr BuiltIn built_ins[] = {
+    {hal::module_name, Needs::devices,
+     [](const ProgramOptions& options, ProgramState& program) -> Result<vm::ModulePtr> {
+       return hal::create_module(program.devices, guard(options.trace_sink));
+     }},
+    {parameters::module_name, Needs::devices,
+     [](const ProgramOptions& options, ProgramState&) {
+       return parameters::create_module(options.parameters, options.progress_sink);
+     }},
+    {check::module_name, Needs::nothing,
+     [](const ProgramOptions&, ProgramState& program) -> Result<vm::ModulePtr> {
+       return check::create_module(program.assertion_count);
+     }},
+};
+
+bool any_depends_on(std::span<const vm::ModulePtr> modules, std::string_view name) {
+  return std::ranges::any_of(modules, [&](const vm::ModulePtr& module) {
+    return std::ranges::count(module->dependencies, name, &vm::Dependency::name) > 0;
+  });
+}
+
+// A given module takes the place of the built-in one with its name.
+bool is_wanted(const BuiltIn& built_in, std::span<const vm::ModulePtr> modules) {
+  return any_depends_on(modules, built_in.name) &&
+         std::ranges::count(modules, built_in.name, &vm::Module::name) == 0;
+}
+
+Needs needs_of(std::span<const vm::ModulePtr> modules) {
+  Needs needs = Needs::nothing;
+  for (const BuiltIn& built_in : built_ins) {
+    needs = is_wanted(built_in, modules) ? std::max(needs, built_in.needs) : needs;
+  }
+  return needs;
+}
+
+// From the last to the first, so that what a built-in module depends on is added too.
+Status add_built_ins(const ProgramOptions& options, ProgramState& program,
+                     std::vector<vm::ModulePtr>& modules) {
+  if (const Needs needs = needs_of(modules); needs == Needs::devices) {
+    HALYARD_ASSIGN(program.devices, open_devices(options));
+  } else if (needs == Needs::host_memory && program.devices.empty()) {
+    HALYARD_ASSIGN(program.devices.emplace_back(), open_host_memory());
+    program.lead_device.reset();
+  }
+  for (size_t i = std::size(built_ins); i-- > 0;) {
+    if (is_wanted(built_ins[i], modules)) {
+      HALYARD_ASSIGN(vm::ModulePtr module, built_ins[i].create(options, program));
+      modules.insert(modules.begin(), std::move(module));
+    }
+  }
+  return {};
+}
+
+// Without the empty handles.
+std::vector<vm::ModulePtr> contents_of(std::span<const Module> files) {
+  std::vector<vm::ModulePtr> modules;
+  for (const Module& file : files) {
+    if (file) {
+      modules.push_back(RuntimeAccess::state(file)->module);
+    }
+  }
+  return modules;
+}
+
 std::vector<std::string_view> public_names(const vm::Module& module) {
   std::vector<std::string_view> names;
   for (const vm::Export& info : module.exports) {
@@ -69,46 +138,20 @@ std::string list_names(std::span<const std::string_view> names) {
 
 }  // namespace
 
-Result<Program> load_program_with(const Module& module, const ProgramOptions& options,
-                                  std::span<const vm::ModulePtr> native_modules) {
-  if (options.size != sizeof(ProgramOptions)) {
-    return Status(Code::unsupported,
-                  fmt::format("the options are those of a Halyard newer than {}", version()));
-  }
-  HALYARD_TRY(check_device_options(options));
-  std::vector<vm::ModulePtr> modules(native_modules.begin(), native_modules.end());
-  std::vector<Module> files = options.dependencies;
-  files.push_back(module);
-  for (const Module& file : files) {
-    const auto& state = RuntimeAccess::state(file);
-    if (!state) {
-      return empty_runtime_handle("Module");
-    }
-    HALYARD_TRY(hal::check_version(*state->module).with_context("loading " + state->name));
-    modules.push_back(state->module);
-  }
+Result<Device> open_host_memory() { return open_device("local-sync"); }
 
-  const auto program = std::make_shared<ProgramState>();
-  program->module = modules.back();
-  program->devices = options.devices;
-  program->lead_device = options.lead_device;
-  if (any_needs(modules, parameters::module_name)) {
-    HALYARD_ASSIGN(vm::ModulePtr provider,
-                   parameters::create_module(options.parameters, options.progress_sink));
-    modules.insert(modules.begin(), std::move(provider));
+bool needs_devices(std::span<const Module> files) {
+  return needs_of(contents_of(files)) == Needs::devices;
+}
+
+size_t find_main_module(std::span<const Module> files) {
+  const std::vector<vm::ModulePtr> modules = contents_of(files);
+  for (size_t i = modules.size(); i-- > 0;) {
+    if (modules[i]->bytecode && !any_depends_on(modules, modules[i]->name)) {
+      return i;
+    }
   }
-  if (any_needs(modules, hal::module_name)) {
-    HALYARD_ASSIGN(program->devices, open_devices(options));
-    modules.insert(modules.begin(),
-                   hal::create_module(program->devices, guard(options.trace_sink)));
-  }
-  auto context = vm::Context::create(modules, context_options(options.instruction_sink));
-  if (!context.ok()) {
-    return hal::explain_start_failure(context.status(), program->devices)
-        .with_context("starting " + RuntimeAccess::state(module)->name);
-  }
-  program->context = *std::move(context);
-  return RuntimeAccess::wrap<Program>(program);
+  return files.size() - 1;
 }
 
 }  // namespace detail
@@ -116,7 +159,35 @@ Result<Program> load_program_with(const Module& module, const ProgramOptions& op
 using detail::RuntimeAccess;
 
 Result<Program> load_program(const Module& module, const ProgramOptions& options) {
-  return detail::load_program_with(module, options, {});
+  if (options.size != sizeof(ProgramOptions)) {
+    return Status(Code::unsupported,
+                  fmt::format("the options are those of a Halyard newer than {}", version()));
+  }
+  HALYARD_TRY(detail::check_device_options(options));
+  std::vector<vm::ModulePtr> modules;
+  std::vector<Module> files = options.dependencies;
+  files.push_back(module);
+  for (const Module& file : files) {
+    const auto& state = RuntimeAccess::state(file);
+    if (!state) {
+      return detail::empty_runtime_handle("Module");
+    }
+    HALYARD_TRY(hal::check_version(*state->module).with_context("loading " + state->name));
+    modules.push_back(state->module);
+  }
+
+  const auto program = std::make_shared<detail::ProgramState>();
+  program->module = modules.back();
+  program->devices = options.devices;
+  program->lead_device = options.lead_device;
+  HALYARD_TRY(detail::add_built_ins(options, *program, modules));
+  auto context = vm::Context::create(modules, detail::context_options(options.instruction_sink));
+  if (!context.ok()) {
+    return hal::explain_start_failure(context.status(), program->devices)
+        .with_context("starting " + RuntimeAccess::state(module)->name);
+  }
+  program->context = *std::move(context);
+  return RuntimeAccess::wrap<Program>(program);
 }
 
 Result<Program> load_program(const std::filesystem::path& path, const ProgramOptions& options) {

@@ -20,6 +20,7 @@ class ProgramState {
   std::optional<uint32_t> lead_device;
   vm::ModulePtr module;
   std::unique_ptr<vm::Context> context;
+  std::shared_ptr<uint64_t> assertion_count = std::make_shared<uint64_t>();  // of the check module
 
   // Each call takes the next ticket, and runs once `turns` has reached it.
   std::atomic<uint64_t> next_ticket = 0;
@@ -38,8 +39,14 @@ struct FunctionState {
 
 Result<Function> make_function(const std::shared_ptr<ProgramState>& program, std::string_view name);
 
-// As load_program, with native modules that the program may import besides the built-in ones.
-Result<Program> load_program_with(const Module& module, const ProgramOptions& options,
-                                  std::span<const vm::ModulePtr> native_modules);
+// Whether a program of these modules sends work to devices.
+bool needs_devices(std::span<const Module> files);
+
+// Of at least one module in any order, the program: the last in bytecode that no other imports.
+size_t find_main_module(std::span<const Module> files);
+
+// Every buffer belongs to a device, so this stands in where a program needs none but has tensors.
+// It has no thread, and is given no kernel.
+Result<Device> open_host_memory();
 
 }  // namespace halyard::detail
