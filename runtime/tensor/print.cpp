@@ -32,7 +32,8 @@ class Rows {
     }
   }
 
-  void finish(std::string& text) {
+  // False if rows were left out.
+  bool finish(std::string& text) {
     for (uint64_t blank = 0; !done_ && blank < max_blank_rows; ++blank) {
       text.append(column_ == 0 ? brackets_to_open_ : 0, '[').append(length_ > 0 ? "..." : "");
       end_row(text);
@@ -40,6 +41,7 @@ class Rows {
     if (!done_) {
       text.append("...").append(extents_.size() - brackets_to_open_, ']');
     }
+    return done_;
   }
 
  private:
@@ -79,7 +81,10 @@ Status print_tensor(const Tensor& tensor, uint64_t max_elements, const TextSink&
                             }
                             return sink(std::exchange(text, {}));
                           }));
-  rows.finish(text);
+  // With no elements there is nothing for dots to stand for, and they could not be read back.
+  if (!rows.finish(text) && tensor.type.element_count() == 0) {
+    text = tensor.type.name() + "=";
+  }
   return sink(text);
 }
 

@@ -26,10 +26,16 @@ TEST_F(Print, DotsStandForElementsPastTheLimit) {
   EXPECT_EQ(printed(tensor("i32=7"), 0), "i32=...");
 }
 
-TEST_F(Print, EndlessEmptyRowsAreCutOff) {
-  const std::string text = printed(tensor("2x1000000000000000x0xf32"));
-  EXPECT_LT(text.size(), 200'000U);
-  EXPECT_THAT(text, ::testing::EndsWith("[][]...]"));
+TEST_F(Print, EndlessEmptyRowsAreLeftOutSoThatTheTextReadsBack) {
+  for (const char* text : {"2x1000000000000000x0xf32=", "2332x2332x2x0x2x0xi32="}) {
+    EXPECT_EQ(printed(tensor(text)), text);
+  }
+}
+
+TEST_F(Print, EndlessRowsOfDotsAreCutOff) {
+  const std::string text = printed(tensor("2x100000x1xi8"), 1);
+  EXPECT_LT(text.size(), 400'000U);
+  EXPECT_THAT(text, ::testing::EndsWith("[...][...]...]"));
 }
 
 }  // namespace
