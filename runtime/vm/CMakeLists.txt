@@ -13,4 +13,6 @@ add_library(halyard_vm STATIC
   storage.cpp
   verifier.cpp)
 target_include_directories(halyard_vm PUBLIC ${PROJECT_SOURCE_DIR}/runtime)
+# A multiplication and an addition round twice on every processor.
+target_compile_options(halyard_vm PRIVATE -ffp-contract=off)
 target_link_libraries(halyard_vm PUBLIC Halyard::halyard fmt::fmt)

@@ -208,7 +208,7 @@ class Reader {
   Status read_functions(const std::vector<FlatTable>& signatures) {
     const auto records = root_.vector<FunctionRecord>(module_functions);
     const Bytes code = root_.vector<std::byte>(module_code);
-    const std::vector<std::string_view> names = function_names(root_);
+    const std::vector<std::string_view> names = function_names(root_, records.size());
     if (signatures.size() != records.size()) {
       return damaged(
           fmt::format("it has {} functions and {} signatures", records.size(), signatures.size()));
@@ -219,7 +219,7 @@ class Reader {
           !spend(record.size)) {
         return damaged(fmt::format("function {} is outside the code", index));
       }
-      FunctionBody body = {.name = names.size() == records.size() ? text(names[index]) : "",
+      FunctionBody body = {.name = text(names[index]),
                            .signature = text(signatures[index].string(0)),
                            .code = code.subspan(record.offset, record.size),
                            .value_count = record.value_count,

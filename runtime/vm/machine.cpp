@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "vm/signature.hpp"
 #include "vm/source_map.hpp"
 #include "vm/verifier.hpp"
 
@@ -18,7 +19,7 @@ Ref<Object> take(Ref<Object>* refs, Slot slot) {
 }
 
 void copy_number(void* to, const void* from, char kind) {
-  if (kind == 'I' || kind == 'F') {
+  if (is_wide(kind)) {
     std::memcpy(to, from, 8);
   } else {
     std::memcpy(to, from, 4);
@@ -42,18 +43,15 @@ const void* address_of(const Value& value) {
   return std::visit([](const auto& held) -> const void* { return &held; }, value);
 }
 
-// Fills a new frame's banks from their first registers. 64 bits take an aligned pair.
+// Fills a new frame's banks from their first registers.
 struct Parameters {
   uint32_t* values;
   Ref<Object>* refs;
-  size_t used = 0;
+  uint32_t used = 0;
 
   void add(Ref<Object> ref) { *refs++ = std::move(ref); }
   void add(const void* number, char kind) {
-    const bool wide = kind == 'I' || kind == 'F';
-    used += wide ? used % 2 : 0;
-    copy_number(values + used, number, kind);
-    used += wide ? 2 : 1;
+    copy_number(values + take_value_register(used, kind), number, kind);
   }
 };
 

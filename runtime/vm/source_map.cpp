@@ -54,12 +54,16 @@ std::string first_position(const FlatTable& database, uint32_t start) {
 
 }  // namespace
 
-std::vector<std::string_view> function_names(const FlatTable& module) {
+std::vector<std::string_view> function_names(const FlatTable& module, size_t count) {
   std::vector<std::string_view> names;
   for (const FlatTable& function : module.table(database_field).tables(functions)) {
     names.push_back(function.string(function_name));
   }
-  return names;
+  // IREE 3.13 writes only the last function's map.
+  if (names.size() == 1 && count > 1) {
+    names.insert(names.begin(), count - 1, "");
+  }
+  return names.size() == count ? names : std::vector<std::string_view>(count);
 }
 
 std::string source_location(const Bytecode& bytecode, uint32_t function, uint32_t offset) {

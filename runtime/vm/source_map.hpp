@@ -10,9 +10,8 @@
 
 namespace halyard::vm {
 
-// Of the functions that have a source map. IREE 3.13 keeps only its last function's, so these are
-// in the functions' order only if there is one for each.
-std::vector<std::string_view> function_names(const runtime::FlatTable& module);
+// One for each of the `count` functions, empty for those that have no source map.
+std::vector<std::string_view> function_names(const runtime::FlatTable& module, size_t count);
 
 // "model.mlir:12:5" for the instruction at `offset`, or nothing if the file does not say.
 std::string source_location(const Bytecode& bytecode, uint32_t function, uint32_t offset);

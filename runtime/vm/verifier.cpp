@@ -20,8 +20,6 @@ constexpr uint32_t import_bit = 0x8000'0000;
 // stack where none does.
 constexpr int max_chain = 64;
 
-bool is_wide(char kind) { return kind == 'I' || kind == 'F'; }
-
 // Decodes one function. After the first problem it reads only zeros, and its work is dropped.
 class Translator {
  public:
@@ -68,7 +66,7 @@ class Translator {
       if (kind == 'r') {
         ++routine_.ref_count;
       } else {
-        routine_.value_count += is_wide(kind) ? 2 + routine_.value_count % 2 : 1;
+        take_value_register(routine_.value_count, kind);
       }
     }
     routine_.ref_count = std::max<uint32_t>(routine_.ref_count, body_.ref_count);

@@ -1,4 +1,4 @@
-foreach(name IN ITEMS library program)
+foreach(name IN ITEMS library private program)
   halyard_add_program(vm_${name} programs/${name}.mlir --compile-mode=vm)
 endforeach()
 halyard_add_program(vm_stripped programs/library.mlir --compile-mode=vm
@@ -18,7 +18,7 @@ add_custom_command(OUTPUT ${assembled}
   DEPENDS programs/assembled.vmasm ${assembler} VERBATIM)
 add_custom_target(halyard_vm_programs DEPENDS ${assembled})
 add_dependencies(halyard_vm_programs halyard_program_vm_library halyard_program_vm_program
-                 halyard_program_vm_stripped halyard_program_vm_numbers)
+                 halyard_program_vm_private halyard_program_vm_stripped halyard_program_vm_numbers)
 
 add_executable(halyard_vm_tests context_test.cpp instruction_test.cpp loading_test.cpp)
 target_link_libraries(halyard_vm_tests PRIVATE halyard_vm halyard_test_support GTest::gtest_main)

@@ -115,6 +115,13 @@ TEST_F(Contexts, GiveErrorsTheirCallStack) {
                "expected a vm.buffer, but got null\n  in host.length");
 }
 
+TEST_F(Contexts, NameAPrivateFunctionThatHasASourceMap) {
+  const auto context = *Context::create({compiled("private")});
+  EXPECT_THAT(
+      context->call(*context->find("hidden", "outer"), Values{0}).status().message(),
+      ContainsRegex("\n  in hidden.inner\\+0x[0-9a-f]+ at inner.py:3:4\n  in hidden.outer"));
+}
+
 TEST_F(Contexts, NameExportsWhenTheFileHasNoSourceMap) {
   const auto context = *Context::create({host, compiled("stripped")});
   EXPECT_THAT(context->call(*context->find("library", "divide"), Values{1L, 0L}).status().message(),
