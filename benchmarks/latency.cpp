@@ -70,7 +70,7 @@ Cost time_round_trip(const Stopwatch& stopwatch) {
 
 Side futex_round_trip() { return {"futex round trip", time_round_trip<FutexCounter>}; }
 
-Measurement measure_fill() {
+Measurement measure_small_fill() {
   return compare_latency(fill_and_wait(*open_device("local-task")), futex_round_trip());
 }
 
@@ -103,7 +103,7 @@ Measurement measure_allocation() {
 
 Rows latency_rows() {
   return {
-      {"submit a 256-byte fill and wait, local-task", 0.05, measure_fill},
+      {"submit a 256-byte fill and wait, local-task", 0.05, measure_small_fill},
       {"semaphore ping-pong between two threads", 0.15, measure_ping_pong},
       {"queue allocate and free 1 MiB, and wait", 0.1, measure_allocation},
   };

@@ -57,7 +57,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // About what a sleep and a wake-up cost.
-constexpr auto spin_time = 30us;
+constexpr auto completion_spin_time = 30us;
 
 Listener* listeners_in(uintptr_t followers) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -96,7 +96,7 @@ bool try_settle(const Completion& target, const Status& outcome) {
   return true;
 }
 
-Status check_usable(const AsyncState* state) {
+Status check_completion(const AsyncState* state) {
   return state ? state->check_process() : empty_handle("async value");
 }
 
@@ -114,7 +114,7 @@ struct TaskListener final : Listener {
 };
 
 void spin(const AsyncState& state, Deadline deadline) {
-  const auto until = std::min(Clock::now() + spin_time, deadline.time());
+  const auto until = std::min(Clock::now() + completion_spin_time, deadline.time());
   while (!state.is_complete() && !topology().has_one_cpu() && Clock::now() < until) {
     cpu_relax();
   }
@@ -142,7 +142,7 @@ Completion AsyncAccess::create() {
 }
 
 Status AsyncAccess::settle(const Completion& target, const Status& outcome) {
-  HALYARD_TRY(check_usable(target.state_));
+  HALYARD_TRY(check_completion(target.state_));
   if (!try_settle(target, outcome)) {
     return error(Code::failed_precondition, "the async value has been set already");
   }
@@ -157,7 +157,7 @@ void AsyncAccess::offer(const Completion& target, const Status& outcome) noexcep
 
 void AsyncAccess::listen(const Completion& source, Listener& listener) noexcept {
   listener.next = nullptr;
-  if (const Status usable = check_usable(source.state_);
+  if (const Status usable = check_completion(source.state_);
       !usable.ok() && !(source && source.state_->is_complete())) {
     deliver(Token::from(usable), &listener);
     return;
@@ -175,7 +175,7 @@ void AsyncAccess::listen(const Completion& source, Listener& listener) noexcept 
 }
 
 Status AsyncAccess::give_storage(const Completion& value, void* object, void (*destroy)(void*)) {
-  HALYARD_TRY(check_usable(value.state_));
+  HALYARD_TRY(check_completion(value.state_));
   AsyncState& state = *value.state_;
   if (state.is_complete()) {
     return error(Code::failed_precondition, "the async value has been set already");
@@ -230,7 +230,7 @@ Result<bool> Completion::query() const {
     HALYARD_TRY(state_->failure);
     return true;
   }
-  HALYARD_TRY(detail::check_usable(state_));
+  HALYARD_TRY(detail::check_completion(state_));
   return false;
 }
 
@@ -238,7 +238,7 @@ Status Completion::wait(Deadline deadline) const {
   if (state_ && state_->is_complete()) {
     return state_->failure;
   }
-  HALYARD_TRY(detail::check_usable(state_));
+  HALYARD_TRY(detail::check_completion(state_));
   detail::deliver_postponed();
   detail::spin(*state_, deadline);
   if (!state_->is_complete() && !detail::has_passed(deadline)) {

@@ -17,13 +17,13 @@ namespace {
 using namespace std::chrono_literals;
 
 // Looking no more often than this lets a batch gather, and leaves the poster its cache lines.
-constexpr auto look_interval = 2us;
+constexpr auto task_look_interval = 2us;
 // How long the last active worker looks for more tasks.
 constexpr auto linger_time = 20us;
 // When tasks start more often than this, another worker would only slow them.
 constexpr auto tiny_task_time = 500ns;
 // The scout's pause while that lasts.
-constexpr auto nap_time = 100us;
+constexpr auto scout_nap_time = 100us;
 
 void spin_for(Clock::duration time) {
   for (const auto until = Clock::now() + time; Clock::now() < until;) {
@@ -86,9 +86,9 @@ class TaskPool {
       const uint64_t popped = queue_.popped();
       const uint64_t pushed = queue_.pushed();
       if (tasks_flow) {
-        std::this_thread::sleep_for(nap_time);
+        std::this_thread::sleep_for(scout_nap_time);
       } else {
-        spin_for(look_interval);
+        spin_for(task_look_interval);
       }
       const auto started = static_cast<int64_t>(queue_.popped() - popped);
       const bool kept_waiting = queue_.popped() < pushed;
@@ -121,8 +121,9 @@ class TaskPool {
 
   Task next_task() {
     Task task = queue_.pop();
-    for (auto looks = linger_time / look_interval; !task && looks > 0 && may_linger(); --looks) {
-      spin_for(look_interval);
+    for (auto looks = linger_time / task_look_interval; !task && looks > 0 && may_linger();
+         --looks) {
+      spin_for(task_look_interval);
       task = queue_.pop();
     }
     return task;

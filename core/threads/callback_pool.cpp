@@ -16,7 +16,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto idle_lifetime = 2s;
+constexpr auto idle_caller_lifetime = 2s;
 // If tasks wait this long, none starts, and the latest to start is asleep, it counts as blocked.
 constexpr auto stall_time = 1ms;
 // One that is computing may be spinning for another. The time doubles with each thread added so.
@@ -58,7 +58,7 @@ class CallbackPool {
   void run_tasks() {
     const int thread_id = current_thread_id();
     std::unique_lock lock(mutex_);
-    while (work_arrived_.wait_for(lock, idle_lifetime, [this] { return !tasks_.empty(); })) {
+    while (work_arrived_.wait_for(lock, idle_caller_lifetime, [this] { return !tasks_.empty(); })) {
       std::function<void()> task = std::move(tasks_.front());
       tasks_.pop_front();
       ++started_;

@@ -57,8 +57,7 @@ set(harness
 add_executable(halyard_conformance ${cases} ${harness} harness/contents.cpp)
 # Optimising the cases takes far longer than running them. The loops over bytes are in contents.cpp.
 target_compile_options(halyard_conformance PRIVATE -O0)
-set_source_files_properties(harness/contents.cpp PROPERTIES COMPILE_OPTIONS -O2
-                            SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(harness/contents.cpp PROPERTIES COMPILE_OPTIONS -O2)
 target_include_directories(halyard_conformance PRIVATE
                            .. ${PROJECT_SOURCE_DIR}/tools ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(halyard_conformance PRIVATE Halyard::halyard GTest::gtest Threads::Threads)

@@ -3,8 +3,6 @@
 namespace halyard::runtime {
 namespace {
 
-constexpr Code invalid = Code::invalid_argument;
-
 class Reader : public TensorTest {
  protected:
   std::string all_bytes(const std::vector<std::string>& values) const {

@@ -13,6 +13,8 @@
 
 namespace halyard::runtime {
 
+constexpr Code invalid = Code::invalid_argument;
+
 class TensorTest : public ::testing::Test {
  protected:
   void SetUp() override { ASSERT_NE(::mkdtemp(folder.data()), nullptr); }

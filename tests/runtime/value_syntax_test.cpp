@@ -4,7 +4,6 @@ namespace halyard::runtime {
 namespace {
 
 using ValueSyntax = TensorTest;
-constexpr Code invalid = Code::invalid_argument;
 
 TEST_F(ValueSyntax, SeparatorsAndBracketsAreInterchangeable) {
   for (const char* text : {"2x2xi32=1,2,3,4", "2x2xi32=[[1 2][3 4]]", "2x2xi32=[[1, 2], [3, 4]]",

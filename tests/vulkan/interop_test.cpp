@@ -217,14 +217,14 @@ TEST_P(SharedMemory, BadSizesAndDescriptorsAreRefusedAndNoDescriptorLeaks) {
   EXPECT_EQ(open_descriptor_count(), before);
 }
 
-std::string name_of(const ::testing::TestParamInfo<Sharing>& info) {
+std::string sharing_name(const ::testing::TestParamInfo<Sharing>& info) {
   return info.param.type + std::string(info.param.on_double ? "_on_double" : "");
 }
 
 INSTANTIATE_TEST_SUITE_P(Types, SharedMemory,
                          ::testing::Values(Sharing{"opaque_fd", false}, Sharing{"dma_buf", false},
                                            Sharing{"opaque_fd", true}, Sharing{"dma_buf", true}),
-                         name_of);
+                         sharing_name);
 
 using TwoProcesses = SharedMemory;
 
@@ -234,7 +234,7 @@ TEST_P(TwoProcesses, ShareABuffer) {
 
 INSTANTIATE_TEST_SUITE_P(Types, TwoProcesses,
                          ::testing::Values(Sharing{"opaque_fd", false}, Sharing{"dma_buf", false}),
-                         name_of);
+                         sharing_name);
 
 using DmaBufs = VulkanTest;
 
