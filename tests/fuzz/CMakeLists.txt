@@ -10,6 +10,7 @@ endfunction()
 
 halyard_add_fuzzer(container halyard_vm)
 halyard_add_fuzzer(verifier halyard_vm)
+halyard_add_fuzzer(parameters Halyard::runtime)
 halyard_add_fuzzer(tensors halyard_tensor)
 add_dependencies(halyard_fuzz_container halyard_vm_programs)
 add_dependencies(halyard_fuzz_verifier halyard_vm_programs)

@@ -19,6 +19,24 @@ def verifier(programs, corpus):
     (corpus / "unchanged").write_bytes(bytes(2))
 
 
+def parameters(programs, corpus):
+    sys.path.append(str(Path(__file__).parents[1] / "parameters"))
+    import parameter_files as files
+
+    def prepare(writer):
+        writer.add_custom_alignment(8)
+        writer.add_array("nested", [["a", "bc"], ["d"]])
+        writer.add_token_scores([0.5, 1.5])
+
+    arrays = {"a": np.ones((2, 3), np.float32), "b.c": np.arange(5, dtype=np.int8)}
+    for suffix in files.SAVERS:
+        files.save(corpus / f"plain.{suffix}", arrays)
+    files.save_irpa(corpus / "splat.irpa", arrays, {"s": (np.ones(1), 64)})
+    files.save_gguf(corpus / "metadata.gguf", arrays, prepare)
+    odd = {"scalar": np.array(1.0), "empty": np.ones((0, 2))}
+    files.save_safetensors(corpus / "metadata.safetensors", odd, {"format": "np"})
+
+
 def tensors(programs, corpus):
     for index, value in enumerate(VALUES):
         (corpus / f"value_{index}").write_text(value)
