@@ -30,6 +30,13 @@ void swap_bytes(std::span<std::byte> bytes, ElementType type) {
   });
 }
 
+// NumPy takes any byte but 0 for true, and kernels look only at the lowest bit.
+void settle_booleans(std::span<std::byte> bytes) {
+  for (std::byte& byte : bytes) {
+    byte = std::byte{byte != std::byte{0}};
+  }
+}
+
 // Strides are in bytes.
 struct Axis {
   uint64_t extent;
@@ -131,23 +138,25 @@ Status load_transposed(const Tensor& tensor, const ChunkProducer& source) {
 }  // namespace
 
 Status load_elements(const Tensor& tensor, Layout layout, const ChunkProducer& source) {
-  const ChunkProducer swapped = [&](std::span<std::byte> bytes) {
+  const ElementType element = tensor.type.element();
+  const bool converts = layout.big_endian || element == i1;
+  const ChunkProducer converted = [&](std::span<std::byte> bytes) {
     HALYARD_TRY(source(bytes));
-    swap_bytes(bytes, tensor.type.element());
+    element == i1 ? settle_booleans(bytes) : swap_bytes(bytes, element);
     return Status();
   };
   if (layout.column_major && tensor.type.byte_size() > 0 &&
       column_major_axes(tensor.type).size() > 1) {
-    return load_transposed(tensor, layout.big_endian ? swapped : source);
+    return load_transposed(tensor, converts ? converted : source);
   }
-  if (!layout.big_endian) {
+  if (!converts) {
     return write_chunks(tensor.buffer, source);
   }
-  // Swapping reads the bytes, so it is kept out of mapped memory.
+  // Converting reads the bytes, so it is kept out of mapped memory.
   std::vector<std::byte> relay;
   return write_chunks(tensor.buffer, [&](std::span<std::byte> chunk) {
     relay.resize(chunk.size());
-    HALYARD_TRY(swapped(relay));
+    HALYARD_TRY(converted(relay));
     std::ranges::copy(relay, chunk.begin());
     return Status();
   });

@@ -1,4 +1,5 @@
-// Turns elements as a file stores them into a tensor's: little-endian and row-major.
+// Turns elements as a file stores them into a tensor's: little-endian, row-major, and with
+// booleans that are 0 or 1.
 #pragma once
 
 #include "tensor/chunks.hpp"

@@ -26,6 +26,10 @@ TEST_F(Npy, BigEndianComplexNumbersSwapEachPart) {
   EXPECT_EQ(load(npy(header(">c8", "()"), "\1\2\3\4\5\6\7\10")), "cf64=0403020108070605");
 }
 
+TEST_F(Npy, AnyByteButZeroIsTrueAsInNumPy) {
+  EXPECT_EQ(load(npy(header("|b1", "(4,)"), "\0\1\2\xfe"s)), "4xi1=00 01 01 01");
+}
+
 TEST_F(Npy, MalformedHeadersAreRefused) {
   for (const std::string& text :
        {""s, "{"s, "{'descr"s, "{'descr' '<f4'}"s, "{'descr': '<f4' 'shape': ()}"s,
