@@ -56,12 +56,7 @@ Status expect_all_true(State& state, DeviceObject* /*device*/, BufferView& view)
 // Elements that have no stored form, such as those of 4 bits, can still be compared as bytes.
 Result<runtime::Tensor> comparable(const Tensor& tensor, bool exact) {
   Result<runtime::Tensor> stored = hal::to_stored(tensor);
-  if (stored.ok() || !exact) {
-    return stored;
-  }
-  const Range& range = tensor.range();
-  HALYARD_ASSIGN(auto bytes, runtime::TensorType::create(runtime::i8, {range.length}));
-  return runtime::Tensor{std::move(bytes), range.buffer, range.offset};
+  return stored.ok() || !exact ? stored : hal::to_stored_bytes(tensor.range());
 }
 
 Status compare(const Tensor& actual, const Tensor& expected, const runtime::Tolerance& tolerance) {

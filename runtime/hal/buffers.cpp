@@ -16,8 +16,8 @@ Ref<BufferObject> whole_buffer(const Buffer& buffer) {
 
 Result<Ref<BufferObject>> allocate(const AllocatorObject& allocator, uint64_t /*affinity*/,
                                    uint32_t memory_types, uint32_t /*usage*/, uint64_t size) {
-  HALYARD_ASSIGN(const Buffer buffer,
-                 allocator.device.allocate(padded(size), allocator.memory_for(memory_types)));
+  HALYARD_ASSIGN(const Buffer buffer, allocator.device.allocate(
+                                          padded(size), AllocatorObject::memory_for(memory_types)));
   return vm::make<BufferObject>(buffer.range(0, size));
 }
 
@@ -53,18 +53,23 @@ Result<Ref<BufferObject>> import_bytes(const AllocatorObject& allocator, bool on
   if (!constant) {
     return refusal;
   }
-  HALYARD_ASSIGN(const Buffer copy, device.upload(bytes, allocator.memory_for(memory_types)));
+  HALYARD_ASSIGN(const Buffer copy,
+                 device.upload(bytes, AllocatorObject::memory_for(memory_types)));
   return whole_buffer(copy);
 }
 
-// Memory that several devices share is mappable, so any of them will do.
+// For memory that several devices use: the lead if it is one of them, and otherwise the first.
 Result<std::tuple<Ref<DeviceObject>, uint64_t>> select_allocator(
-    uint32_t /*memory_types*/, uint32_t /*usage*/, uint64_t /*flags*/,
+    State& state, uint32_t /*memory_types*/, uint32_t /*usage*/, uint64_t /*flags*/,
     Repeated<DeviceObject&, uint64_t> candidates) {
   if (candidates.empty()) {
     return invalid("there is no device to choose from");
   }
-  const auto [device, affinity] = candidates[0];
+  size_t chosen = 0;
+  for (size_t i = 0; i < candidates.size(); ++i) {
+    chosen = &std::get<0>(candidates[i]) == state.lead ? i : chosen;
+  }
+  const auto [device, affinity] = candidates[chosen];
   return std::tuple(Ref<DeviceObject>(&device), affinity);
 }
 

@@ -1,5 +1,6 @@
 // The functions that record command buffers. The core reports their mistakes at `finalize`.
 #include "hal/exports.hpp"
+#include "hal/foreign.hpp"
 #include "hal/tensors.hpp"
 #include "tensor/text.hpp"
 
@@ -17,14 +18,22 @@ Status check_recording(const CommandBufferObject& list) {
 }
 
 // With no buffer, it is the slot of the table that is given at submission.
-Result<Range> locate(const BufferObject* buffer, uint32_t slot, uint64_t offset, uint64_t length) {
-  return buffer != nullptr ? buffer->part(offset, length) : Range::of_slot(slot, offset, length);
+Result<Range> locate(CommandBufferObject& list, const BufferObject* buffer, uint32_t slot,
+                     uint64_t offset, uint64_t length) {
+  if (buffer == nullptr) {
+    return Range::of_slot(slot, offset, length);
+  }
+  HALYARD_ASSIGN(Range range, buffer->part(offset, length));
+  if (!list.device->has_peers || can_bind(list.device->device, range.buffer)) {
+    return range;
+  }
+  list.foreign.push_back(range);
+  return Range::of_slot(list.slot_count + list.foreign.size() - 1, 0, range.length);
 }
 
-Ref<CommandBufferObject> create(const DeviceObject& device, uint32_t /*modes*/,
-                                uint32_t /*categories*/, uint64_t /*affinity*/,
-                                uint32_t /*slot_count*/) {
-  return vm::make<CommandBufferObject>(device);
+Ref<CommandBufferObject> create(DeviceObject& device, uint32_t /*modes*/, uint32_t /*categories*/,
+                                uint64_t /*affinity*/, uint32_t slot_count) {
+  return vm::make<CommandBufferObject>(device, slot_count);
 }
 
 Status finalize(CommandBufferObject& list) {
@@ -43,34 +52,35 @@ Status advise(const CommandBufferObject& list, const BufferObject*, uint64_t /*f
   return check_recording(list);
 }
 
-Status barrier(CommandBufferObject& list, uint32_t /*source_stages*/, uint32_t /*target_stages*/,
-               uint64_t /*flags*/) {
+Status record_barrier(CommandBufferObject& list, uint32_t /*source_stages*/,
+                      uint32_t /*target_stages*/, uint64_t /*flags*/) {
   list.recorder.barrier();
   return check_recording(list);
 }
 
-Status fill(CommandBufferObject& list, const BufferObject* buffer, uint64_t offset, uint64_t length,
-            uint32_t slot, uint64_t bits, uint32_t size, uint64_t /*flags*/) {
-  HALYARD_ASSIGN(const Range target, locate(buffer, slot, offset, length));
+Status record_fill(CommandBufferObject& list, const BufferObject* buffer, uint64_t offset,
+                   uint64_t length, uint32_t slot, uint64_t bits, uint32_t size,
+                   uint64_t /*flags*/) {
+  HALYARD_ASSIGN(const Range target, locate(list, buffer, slot, offset, length));
   HALYARD_ASSIGN(const Pattern pattern, make_pattern(bits, size));
   list.recorder.fill(target, pattern);
   return check_recording(list);
 }
 
-Status update(CommandBufferObject& list, const vm::Buffer& source, int64_t source_offset,
-              const BufferObject* buffer, uint64_t offset, int64_t length, uint32_t slot,
-              uint64_t /*flags*/) {
+Status record_update(CommandBufferObject& list, const vm::Buffer& source, int64_t source_offset,
+                     const BufferObject* buffer, uint64_t offset, int64_t length, uint32_t slot,
+                     uint64_t /*flags*/) {
   HALYARD_ASSIGN(const auto bytes, source.range(source_offset, length));
-  HALYARD_ASSIGN(const Range target, locate(buffer, slot, offset, length));
+  HALYARD_ASSIGN(const Range target, locate(list, buffer, slot, offset, length));
   list.recorder.update(target, bytes);
   return check_recording(list);
 }
 
-Status copy(CommandBufferObject& list, uint32_t source_slot, uint32_t target_slot,
-            const BufferObject* source, uint64_t source_offset, const BufferObject* target,
-            uint64_t target_offset, uint64_t length, uint64_t /*flags*/) {
-  HALYARD_ASSIGN(const Range from, locate(source, source_slot, source_offset, length));
-  HALYARD_ASSIGN(const Range to, locate(target, target_slot, target_offset, from.length));
+Status record_copy(CommandBufferObject& list, uint32_t source_slot, uint32_t target_slot,
+                   const BufferObject* source, uint64_t source_offset, const BufferObject* target,
+                   uint64_t target_offset, uint64_t length, uint64_t /*flags*/) {
+  HALYARD_ASSIGN(const Range from, locate(list, source, source_slot, source_offset, length));
+  HALYARD_ASSIGN(const Range to, locate(list, target, target_slot, target_offset, from.length));
   list.recorder.copy(from, to);
   return check_recording(list);
 }
@@ -83,7 +93,7 @@ void keep_first(std::vector<T>& items, std::optional<uint32_t> count) {
 }
 
 // Gives the kernel, and leaves its arguments in `scratch`.
-Result<const Kernel*> prepare_dispatch(Scratch& scratch, const CommandBufferObject& list,
+Result<const Kernel*> prepare_dispatch(Scratch& scratch, CommandBufferObject& list,
                                        const ExecutableObject& executable, uint64_t id,
                                        Repeated<uint32_t> constants, Bindings bindings) {
   const std::span<const Kernel> kernels = executable.exports.kernels();
@@ -94,8 +104,8 @@ Result<const Kernel*> prepare_dispatch(Scratch& scratch, const CommandBufferObje
     scratch.constants.emplace_back(constant);
   }
   for (const auto [reserved, slot, buffer, offset, length] : bindings) {
-    HALYARD_ASSIGN(scratch.ranges.emplace_back(), locate(buffer, slot, offset, length));
-    if (list.binds_words) {
+    HALYARD_ASSIGN(scratch.ranges.emplace_back(), locate(list, buffer, slot, offset, length));
+    if (list.device->binds_words) {
       scratch.ranges.back().length = padded(scratch.ranges.back().length);
     }
   }
@@ -123,7 +133,7 @@ Status dispatch_indirect(State& state, CommandBufferObject& list,
   Scratch scratch(state);
   HALYARD_ASSIGN(const Kernel* kernel,
                  prepare_dispatch(scratch, list, executable, id, constants, bindings));
-  HALYARD_ASSIGN(const Range grid, locate(grid_buffer, grid_slot, grid_offset, sizeof(Grid)));
+  HALYARD_ASSIGN(const Range grid, locate(list, grid_buffer, grid_slot, grid_offset, sizeof(Grid)));
   list.recorder.dispatch_indirect(*kernel, grid, scratch.ranges, scratch.constants);
   return check_recording(list);
 }
@@ -149,15 +159,15 @@ ExportList command_exports() {
   return {
       native<advise>("command_buffer.advise_buffer", "0rrIIIi_v"),
       native<begin_group>("command_buffer.begin_debug_group", "0rr_v"),
-      native<copy>("command_buffer.copy_buffer", "0riirIrIII_v"),
+      native<record_copy>("command_buffer.copy_buffer", "0riirIrIII_v"),
       native<create>("command_buffer.create", "0riiIi_r"),
       native<dispatch>("command_buffer.dispatch", "0rrIiiiICiDCiirIID_v"),
       native<dispatch_indirect>("command_buffer.dispatch.indirect", "0rrIirIICiDCiirIID_v"),
       native<check_recording>("command_buffer.end_debug_group", "0r_v"),
-      native<barrier>("command_buffer.execution_barrier", "0riiI_v"),
-      native<fill>("command_buffer.fill_buffer", "0rrIIiIiI_v"),
+      native<record_barrier>("command_buffer.execution_barrier", "0riiI_v"),
+      native<record_fill>("command_buffer.fill_buffer", "0rrIIiIiI_v"),
       native<finalize>("command_buffer.finalize", "0r_v"),
-      native<update>("command_buffer.update_buffer", "0rrIrIIiI_v"),
+      native<record_update>("command_buffer.update_buffer", "0rrIrIIiI_v"),
   };
 }
 

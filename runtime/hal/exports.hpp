@@ -15,7 +15,9 @@ using vm::Repeated;
 // One for each context, whose calls take turns.
 struct State final : vm::ModuleState {
   std::vector<Ref<DeviceObject>> devices;
+  const DeviceObject* lead = nullptr;
   TraceSink trace_sink;
+  std::function<Status()> interrupt_check;
   // Empty between calls, and kept only for their capacity.
   std::vector<Range> ranges;
   std::vector<Constant> constants;

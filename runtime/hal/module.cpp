@@ -41,7 +41,7 @@ ExportList collective_exports() {
 
 }  // namespace
 
-vm::ModulePtr create_module(std::vector<Device> devices, TraceSink trace_sink) {
+vm::ModulePtr create_module(ModuleOptions options) {
   const auto module = std::make_shared<vm::Module>();
   module->name = module_name;
   module->version = module_version;
@@ -53,12 +53,14 @@ vm::ModulePtr create_module(std::vector<Device> devices, TraceSink trace_sink) {
                    &vm::type_of<BufferView>,      &vm::type_of<CommandBufferObject>,
                    &vm::type_of<DeviceObject>,    &vm::type_of<ExecutableObject>,
                    &vm::type_of<FenceObject>,     &vm::type_of<FileObject>};
-  module->create_state = [devices = std::move(devices), sink = std::move(trace_sink)] {
+  module->create_state = [options = std::move(options)] {
     auto state = std::make_unique<State>();
-    for (const Device& device : devices) {
-      state->devices.push_back(vm::make<DeviceObject>(device, devices.size() > 1));
+    for (const Device& device : options.devices) {
+      state->devices.push_back(vm::make<DeviceObject>(device, options.devices));
     }
-    state->trace_sink = sink ? sink : trace_to_standard_error;
+    state->lead = state->devices[options.lead].get();
+    state->trace_sink = options.trace_sink ? options.trace_sink : trace_to_standard_error;
+    state->interrupt_check = options.interrupt_check;
     return Result<std::unique_ptr<vm::ModuleState>>(std::move(state));
   };
   return module;

@@ -9,8 +9,15 @@ namespace halyard::hal {
 inline constexpr std::string_view module_name = "hal";
 inline constexpr uint32_t module_version = 7;
 
-// With no sink, traces go to standard error.
-vm::ModulePtr create_module(std::vector<Device> devices, TraceSink trace_sink = {});
+// The functions may not throw.
+struct ModuleOptions {
+  std::vector<Device> devices;  // one at least
+  uint32_t lead = 0;            // the index of the one that holds what they share
+  TraceSink trace_sink{};       // empty means standard error
+  std::function<Status()> interrupt_check{};
+};
+
+vm::ModulePtr create_module(ModuleOptions options);
 
 // Refuses a module that was compiled for another version of this one, and names both.
 Status check_version(const vm::Module& module);

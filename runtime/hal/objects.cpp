@@ -2,17 +2,29 @@
 
 #include <fmt/format.h>
 
-namespace halyard::hal {
+#include <algorithm>
 
-Memory AllocatorObject::memory_for(uint32_t memory_types) const {
-  constexpr uint32_t host_visible = 0x2;
-  return shared_ || (memory_types & host_visible) != 0 ? Memory::mappable : Memory::device;
+namespace halyard::hal {
+namespace {
+
+bool is_coherent(const Device& device) {
+  return std::ranges::all_of(device.info().heaps,
+                             [](const HeapInfo& heap) { return heap.coherent || !heap.mappable; });
 }
 
-DeviceObject::DeviceObject(const Device& device, bool shared)
+}  // namespace
+
+Memory AllocatorObject::memory_for(uint32_t memory_types) {
+  constexpr uint32_t host_visible = 0x2;
+  return (memory_types & host_visible) != 0 ? Memory::mappable : Memory::device;
+}
+
+DeviceObject::DeviceObject(const Device& device, std::span<const Device> group)
     : device(device),
-      allocator(vm::make<AllocatorObject>(device, shared)),
-      binds_words(executables::takes_format(device, "vulkan-spirv-fb")) {
+      allocator(vm::make<AllocatorObject>(device)),
+      binds_words(executables::takes_format(device, "vulkan-spirv-fb")),
+      has_peers(group.size() > 1),
+      maps_coherently(std::ranges::all_of(group, is_coherent)) {
   const std::vector<QueueInfo>& queues = device.info().queues;
   for (uint32_t i = 0; i < queues.size(); ++i) {
     if (queues[i].dispatch) {

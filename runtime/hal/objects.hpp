@@ -13,22 +13,20 @@ class AllocatorObject final : public vm::ObjectOf<AllocatorObject> {
  public:
   static constexpr std::string_view type_name = "hal.allocator";
 
-  AllocatorObject(Device device, bool shared) : device(std::move(device)), shared_(shared) {}
+  explicit AllocatorObject(Device device) : device(std::move(device)) {}
 
   // Where a buffer with the program's memory type goes.
-  Memory memory_for(uint32_t memory_types) const;
+  static Memory memory_for(uint32_t memory_types);
 
   const Device device;
-
- private:
-  bool shared_;  // with other devices, which can bind only what the host can map
 };
 
 class DeviceObject final : public vm::ObjectOf<DeviceObject> {
  public:
   static constexpr std::string_view type_name = "hal.device";
 
-  DeviceObject(const Device& device, bool shared);
+  // The group is all the devices of the program.
+  DeviceObject(const Device& device, std::span<const Device> group);
 
   // The queue for the lowest bit of the mask, of those that can run kernels.
   const Queue& queue(uint64_t affinity) const;
@@ -36,6 +34,8 @@ class DeviceObject final : public vm::ObjectOf<DeviceObject> {
   const Device device;
   const vm::Ref<AllocatorObject> allocator;
   const bool binds_words;  // see padded()
+  const bool has_peers;
+  const bool maps_coherently;  // as do all its peers
 
  private:
   std::vector<Queue> queues_;
@@ -115,12 +115,15 @@ class CommandBufferObject final : public vm::ObjectOf<CommandBufferObject> {
  public:
   static constexpr std::string_view type_name = "hal.command_buffer";
 
-  explicit CommandBufferObject(const DeviceObject& device)
-      : binds_words(device.binds_words), recorder(device.device) {}
+  CommandBufferObject(DeviceObject& device, uint32_t slot_count)
+      : device(&device), slot_count(slot_count), recorder(device.device) {}
 
-  const bool binds_words;
+  const vm::Ref<DeviceObject> device;
+  const uint32_t slot_count;
   CommandRecorder recorder;
   CommandBuffer commands;
+  // What it names that its device cannot bind. These take the slots after the program's own.
+  std::vector<Range> foreign;
 };
 
 }  // namespace halyard::hal

@@ -1,6 +1,8 @@
 // The functions that submit work, and those of the fences that order it.
 #include "hal/exports.hpp"
+#include "hal/foreign.hpp"
 #include "hal/tensors.hpp"
+#include "tensor/text.hpp"
 #include "vm/status_codes.hpp"
 
 namespace halyard::hal {
@@ -11,12 +13,13 @@ using MaybeFence = const FenceObject*;
 // How a program is told the state of a fence.
 enum class Answer : int32_t { reached = 0, timed_out = 4, failed = 10, pending = 17 };
 
-Result<Ref<BufferObject>> allocate(DeviceObject& device, uint64_t affinity, MaybeFence wait,
-                                   MaybeFence signal, uint64_t /*pool*/, uint32_t memory_types,
-                                   uint32_t /*usage*/, uint64_t size, uint64_t /*flags*/) {
+Result<Ref<BufferObject>> allocate_on_queue(DeviceObject& device, uint64_t affinity,
+                                            MaybeFence wait, MaybeFence signal, uint64_t /*pool*/,
+                                            uint32_t memory_types, uint32_t /*usage*/,
+                                            uint64_t size, uint64_t /*flags*/) {
   HALYARD_ASSIGN(Buffer buffer,
                  device.queue(affinity).allocate(fence_of(wait), fence_of(signal), padded(size),
-                                                 device.allocator->memory_for(memory_types)));
+                                                 AllocatorObject::memory_for(memory_types)));
   return vm::make<BufferObject>(Range(std::move(buffer), 0, size), Ref<DeviceObject>(&device));
 }
 
@@ -37,17 +40,25 @@ Status barrier(const DeviceObject& device, uint64_t affinity, MaybeFence wait, M
 Status fill(const DeviceObject& device, uint64_t affinity, MaybeFence wait, MaybeFence signal,
             const BufferObject& buffer, uint64_t offset, uint64_t length, uint64_t bits,
             uint32_t size, uint64_t /*flags*/) {
-  HALYARD_ASSIGN(const Range target, buffer.part(offset, length));
+  HALYARD_ASSIGN(Range target, buffer.part(offset, length));
   HALYARD_ASSIGN(const Pattern pattern, make_pattern(bits, size));
-  return device.queue(affinity).fill(fence_of(wait), fence_of(signal), target, pattern);
+  const Queue& queue = device.queue(affinity);
+  return submit_anywhere(device, queue, fence_of(wait), fence_of(signal), {&target, 1},
+                         [&](const Fence& start, const Fence& end) {
+                           return queue.fill(start, end, target, pattern);
+                         });
 }
 
 Status update(const DeviceObject& device, uint64_t affinity, MaybeFence wait, MaybeFence signal,
               const vm::Buffer& source, int64_t source_offset, const BufferObject& buffer,
               uint64_t offset, int64_t length, uint64_t /*flags*/) {
   HALYARD_ASSIGN(const auto bytes, source.range(source_offset, length));
-  HALYARD_ASSIGN(const Range target, buffer.part(offset, length));
-  return device.queue(affinity).update(fence_of(wait), fence_of(signal), target, bytes);
+  HALYARD_ASSIGN(Range target, buffer.part(offset, length));
+  const Queue& queue = device.queue(affinity);
+  return submit_anywhere(device, queue, fence_of(wait), fence_of(signal), {&target, 1},
+                         [&](const Fence& start, const Fence& end) {
+                           return queue.update(start, end, target, bytes);
+                         });
 }
 
 Status copy(const DeviceObject& device, uint64_t affinity, MaybeFence wait, MaybeFence signal,
@@ -86,13 +97,26 @@ Status execute_with_table(State& state, const DeviceObject& device, uint64_t aff
     Range& entry = scratch.ranges.emplace_back();
     if (buffer != nullptr) {
       HALYARD_ASSIGN(entry, buffer->part(offset, length));
-      if (device.binds_words) {
-        entry.length = std::min(padded(entry.length), entry.buffer.size() - entry.offset);
-      }
     }
   }
-  return device.queue(affinity).execute(fence_of(wait), fence_of(signal), list.commands,
-                                        scratch.ranges);
+  if (!list.foreign.empty()) {
+    if (table.size() < list.slot_count) {
+      return runtime::invalid("the commands have {}, but the binding table has {}",
+                              runtime::count_of(list.slot_count, "slot"), table.size());
+    }
+    scratch.ranges.resize(list.slot_count);
+    scratch.ranges.insert(scratch.ranges.end(), list.foreign.begin(), list.foreign.end());
+  }
+  if (device.binds_words) {
+    for (Range& entry : scratch.ranges) {
+      entry.length = std::min(padded(entry.length), entry.buffer.size() - entry.offset);
+    }
+  }
+  const Queue& queue = device.queue(affinity);
+  return submit_anywhere(device, queue, fence_of(wait), fence_of(signal), scratch.ranges,
+                         [&](const Fence& start, const Fence& end) {
+                           return queue.execute(start, end, list.commands, scratch.ranges);
+                         });
 }
 
 Status execute(State& state, const DeviceObject& device, uint64_t affinity, MaybeFence wait,
@@ -128,20 +152,26 @@ Ref<FenceObject> join(uint64_t /*flags*/, Repeated<MaybeFence> fences) {
 }
 
 // A failure ends the call, as a number would lose its cause.
-Result<Answer> await(int32_t milliseconds, uint64_t /*flags*/, Repeated<MaybeFence> fences) {
+Result<Answer> await(State& state, int32_t milliseconds, uint64_t /*flags*/,
+                     Repeated<MaybeFence> fences) {
+  if (state.interrupt_check) {
+    HALYARD_TRY(state.interrupt_check());
+  }
   const Deadline deadline =
       milliseconds == -1 ? Deadline()
                          : Deadline(std::chrono::milliseconds(static_cast<uint32_t>(milliseconds)));
   const Status status = fences.size() == 1 ? fence_of(fences[0]).wait(deadline)
                                            : still_awaited(fences).wait(deadline);
   if (status.code() == Code::deadline_exceeded && !deadline.never()) {
+    // A fence may have failed with that code too.
+    HALYARD_TRY(still_awaited(fences).query().status());
     return Answer::timed_out;
   }
   HALYARD_TRY(status);
   return Answer::reached;
 }
 
-Answer query(MaybeFence fence) {
+Answer query_fence(MaybeFence fence) {
   const Result<bool> reached = fence_of(fence).query();
   if (!reached.ok()) {
     return Answer::failed;
@@ -160,7 +190,7 @@ void fail(MaybeFence fence, int32_t code) {
 
 ExportList queue_exports() {
   return {
-      native<allocate>("device.queue.alloca", "0rIrrIiiII_r"),
+      native<allocate_on_queue>("device.queue.alloca", "0rIrrIiiII_r"),
       native<barrier>("device.queue.barrier", "0rIrrI_v"),
       native<copy>("device.queue.copy", "0rIrrrIrIII_v"),
       native<deallocate>("device.queue.dealloca", "0rIrrrI_v"),
@@ -175,7 +205,7 @@ ExportList queue_exports() {
       native<create_fence>("fence.create", "0rI_r"),
       native<fail>("fence.fail", "0ri_v"),
       native<join>("fence.join", "0ICrD_r"),
-      native<query>("fence.query", "0r_i"),
+      native<query_fence>("fence.query", "0r_i"),
       native<signal_fence>("fence.signal", "0r_v"),
   };
 }

@@ -122,6 +122,11 @@ Result<runtime::Tensor> to_stored(const Tensor& tensor) {
   return runtime::Tensor{std::move(type), tensor.range().buffer, tensor.range().offset};
 }
 
+Result<runtime::Tensor> to_stored_bytes(const Range& range) {
+  HALYARD_ASSIGN(auto type, runtime::TensorType::create(runtime::i8, {range.length}));
+  return runtime::Tensor{std::move(type), range.buffer, range.offset};
+}
+
 Result<Tensor> from_stored(const runtime::Tensor& tensor) {
   const runtime::ElementType type = tensor.type.element();
   if (type.size * 8 > 0xff) {

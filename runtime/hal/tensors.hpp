@@ -38,5 +38,7 @@ std::string type_name(Element element, std::span<const uint64_t> shape);
 // To and from the form in which tensors are printed, saved and compared. Neither copies elements.
 Result<runtime::Tensor> to_stored(const Tensor& tensor);
 Result<Tensor> from_stored(const runtime::Tensor& tensor);
+// As a row of i8, for what has no such form of its own.
+Result<runtime::Tensor> to_stored_bytes(const Range& range);
 
 }  // namespace halyard::hal

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "hal/foreign.hpp"
+#include "hal/tensors.hpp"
 #include "program/state.hpp"
 #include "tensor/text.hpp"
 
@@ -34,6 +36,32 @@ Result<std::vector<Device>> open_devices(const ProgramOptions& options) {
       DeviceGroup::open(options.device_uris.empty() ? only_the_default : options.device_uris,
                         options.driver_path));
   return std::vector(group.devices().begin(), group.devices().end());
+}
+
+Result<Fence> gather_results(const Device& lead, const Fence& computed,
+                             std::span<vm::Value> results) {
+  Fence gathered = computed;
+  for (vm::Value& result : results) {
+    const auto* view = vm::cast<hal::BufferView>(result);
+    if (view == nullptr) {
+      continue;
+    }
+    const Tensor& tensor = view->tensor;
+    const Range& source = tensor.range();
+    // A buffer does not say whose it is, unless the program allocated it on a queue.
+    const vm::Ref<hal::DeviceObject>& origin = view->buffer->allocation().origin;
+    if (origin ? origin->device == lead : hal::can_bind(lead, source.buffer)) {
+      continue;
+    }
+    const Semaphore steps = Semaphore::create();
+    HALYARD_ASSIGN(const Buffer target,
+                   lead.queue().allocate(computed, steps.at(1), hal::padded(source.length)));
+    HALYARD_TRY(lead.queue().copy(steps.at(1), steps.at(2), source, target));
+    gathered.insert(steps.at(2));
+    HALYARD_ASSIGN(const Tensor copy, Tensor::wrap(target, tensor.element(), tensor.shape()));
+    result = vm::make<hal::BufferView>(copy);
+  }
+  return gathered;
 }
 
 }  // namespace detail

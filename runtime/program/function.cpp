@@ -1,5 +1,7 @@
 // Calling a function, in either of the compiler's calling models.
+#include "guarded.hpp"
 #include "hal/objects.hpp"
+#include "program/devices.hpp"
 #include "program/state.hpp"
 #include "program/values.hpp"
 #include "tensor/text.hpp"
@@ -20,7 +22,7 @@ constexpr size_t fence_count = 2;
 
 Result<std::vector<ValueKind>> kinds_of(std::string_view letters) {
   constexpr std::array kinds{ValueKind::i32, ValueKind::i64, ValueKind::f32, ValueKind::f64,
-                             ValueKind::object};
+                             ValueKind::reference};
   std::vector<ValueKind> result;
   for (const char letter : letters) {
     const size_t index = std::string_view("iIfFr").find(letter);
@@ -89,29 +91,41 @@ class Turn {
 };
 
 // Only a function that takes fences gets `signal`, and may return before it is reached.
-Result<std::vector<Value>> run(const FunctionState& function, uint64_t ticket,
-                               std::vector<vm::Value> arguments, const Fence& wait,
-                               const Fence& signal) try {
-  const Turn turn(*function.program, ticket);
-  HALYARD_TRY(turn.status());
+Result<std::vector<Value>> run(const FunctionState& function, std::vector<vm::Value>& arguments,
+                               const Fence& wait, const Fence& signal) {
+  ProgramState& program = *function.program;
+  const bool gathers = program.lead_device && program.devices.size() > 1;
+  Fence computed;
   if (function.takes_fences) {
+    computed = gathers ? Fence(Semaphore::create().at(1)) : signal;
     arguments.emplace_back(vm::make<hal::FenceObject>(wait));
-    arguments.emplace_back(vm::make<hal::FenceObject>(signal));
+    arguments.emplace_back(vm::make<hal::FenceObject>(computed));
   } else {
     HALYARD_TRY(wait.wait());
   }
-  const auto returned = function.program->context->call(function.function, arguments);
+  auto returned = program.context->call(function.function, arguments);
   if (!returned.ok()) {
     return while_calling(function, returned.status());
   }
-  std::vector<Value> results;
-  results.reserve(returned->size());
-  for (const vm::Value& value : *returned) {
-    results.push_back(from_result(value));
+  if (gathers) {
+    const Device& lead = program.devices[*program.lead_device];
+    HALYARD_ASSIGN(const Fence gathered, gather_results(lead, computed, *returned));
+    HALYARD_TRY(function.takes_fences ? lead.queue().barrier(gathered, signal) : gathered.wait());
   }
-  return results;
-} catch (const std::bad_alloc&) {
-  return Status(Code::out_of_memory, "the host is out of memory");
+  return from_results(*returned);
+}
+
+Result<std::vector<Value>> run_in_turn(const FunctionState& function, uint64_t ticket,
+                                       std::vector<vm::Value> arguments, const Fence& wait,
+                                       const Fence& signal) {
+  const Turn turn(*function.program, ticket);
+  HALYARD_TRY(turn.status());
+  return runtime::guarded("the call", [&] { return run(function, arguments, wait, signal); });
+}
+
+bool is_pending(const Fence& fence) {
+  const Result<bool> reached = fence.query();
+  return reached.ok() && !*reached;
 }
 
 // A call that waits for a core thread.
@@ -124,8 +138,17 @@ struct Job {
 
   void operator()(const Status& /*turn*/) {
     const bool signals_itself = function->takes_fences;
+    if (!signals_itself && is_pending(wait)) {
+      const Fence gate = wait;
+      gate.on_done(std::move(*this));
+      return;
+    }
     const Fence finished = call->finished.at(1);
-    auto results = run(*function, ticket, std::move(arguments), wait, finished);
+    auto results = run_in_turn(*function, ticket, std::move(arguments), wait, finished);
+    if (signals_itself && results.ok() && is_pending(finished)) {
+      // Closing a device would cancel the work that it still holds.
+      finished.on_done([devices = function->program->devices](const Status&) {});
+    }
     // First, so that nothing of the program is still being destroyed once the caller has woken.
     function.reset();
     if (!results.ok()) {
@@ -144,13 +167,26 @@ struct Job {
 
 }  // namespace
 
+bool takes_fences(const vm::Export& info) {
+  return attribute(info, "iree.abi.model") == "coarse-fences";
+}
+
+std::string signature_of(const vm::Export& info) {
+  // It starts with "sync func" or "async func".
+  const std::string_view declaration = attribute(info, "iree.abi.declaration");
+  const size_t start = declaration.find('@');
+  return start != std::string_view::npos
+             ? std::string(declaration.substr(start))
+             : fmt::format("@{}{}", info.name, vm::describe_signature(info.signature));
+}
+
 Result<Function> make_function(const std::shared_ptr<ProgramState>& program,
                                std::string_view name) {
   FunctionState state{program};
   HALYARD_ASSIGN(state.function, program->context->find(program->module->name, name));
   const vm::Export& info = *state.function.info;
   std::string_view letters = info.arguments();
-  state.takes_fences = attribute(info, "iree.abi.model") == "coarse-fences";
+  state.takes_fences = takes_fences(info);
   if (state.takes_fences) {
     if (!letters.ends_with("rr")) {
       return runtime::invalid("@{} says that it takes fences, but has no parameters for them",
@@ -160,12 +196,7 @@ Result<Function> make_function(const std::shared_ptr<ProgramState>& program,
   }
   HALYARD_ASSIGN(state.inputs, kinds_of(letters));
   HALYARD_ASSIGN(state.results, kinds_of(info.results()));
-  // It starts with "sync func" or "async func".
-  const std::string_view declaration = attribute(info, "iree.abi.declaration");
-  const size_t start = declaration.find('@');
-  state.signature = start != std::string_view::npos
-                        ? std::string(declaration.substr(start))
-                        : fmt::format("@{}{}", name, vm::describe_signature(info.signature));
+  state.signature = signature_of(info);
   return RuntimeAccess::wrap<Function>(std::make_shared<const FunctionState>(std::move(state)));
 }
 
@@ -196,8 +227,8 @@ Result<std::vector<Value>> Function::call(List<Value> inputs) const {
   const detail::FunctionState& function = *RuntimeAccess::state(*this);
   HALYARD_ASSIGN(auto arguments, detail::make_arguments(function, inputs));
   const Fence signal = function.takes_fences ? Fence(Semaphore::create().at(1)) : Fence();
-  auto results =
-      detail::run(function, function.program->next_ticket++, std::move(arguments), {}, signal);
+  auto results = detail::run_in_turn(function, function.program->next_ticket++,
+                                     std::move(arguments), {}, signal);
   if (const Status done = results.ok() ? signal.wait() : Status(); !done.ok()) {
     return detail::while_calling(function, done);
   }
@@ -211,9 +242,18 @@ Result<Call> Function::call_async(List<Value> inputs, const Fence& wait) const {
   const auto& function = RuntimeAccess::state(*this);
   HALYARD_ASSIGN(auto arguments, detail::make_arguments(*function, inputs));
   const auto call = std::make_shared<detail::CallState>();
-  const uint64_t ticket = function->program->next_ticket++;
-  Fence(function->program->turns.at(ticket))
-      .on_done(detail::Job{function, ticket, std::move(arguments), wait, call});
+  detail::ProgramState& program = *function->program;
+  const uint64_t ticket = program.next_ticket++;
+  const Status queued = runtime::guarded("the call", [&] {
+    Fence(program.turns.at(ticket))
+        .on_done(detail::Job{function, ticket, std::move(arguments), wait, call});
+    return Status();
+  });
+  if (!queued.ok()) {
+    // No one will pass this ticket on, so later calls would wait for ever.
+    program.turns.fail(queued);
+    return queued;
+  }
   return RuntimeAccess::wrap<Call>(call);
 }
 

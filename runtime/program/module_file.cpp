@@ -3,8 +3,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include <algorithm>
-
+#include "guarded.hpp"
 #include "program/state.hpp"
 #include "tensor/descriptor.hpp"
 #include "tensor/text.hpp"
@@ -55,20 +54,25 @@ class Pages {
 // A stream has no size, and may have no end.
 constexpr size_t max_stream_size = size_t{4} << 30;
 
-// Gives the count of bytes.
+// A zip archive, or a FlatBuffer after its size and the place of its root.
+bool starts_as_a_module(std::span<const std::byte> bytes) {
+  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  return text.starts_with("PK\3\4") || text.substr(8, 4) == "IREE";
+}
+
+// Gives the count of bytes. It stops early at what is no module, for the loader to refuse.
 Result<size_t> read_all(int fd, size_t expected, Pages& pages) {
-  constexpr size_t slack = size_t{64} << 10;
-  HALYARD_TRY(pages.grow(expected + slack));
+  constexpr size_t first_block = size_t{64} << 10;
+  HALYARD_TRY(pages.grow(first_block));
   for (size_t size = 0;;) {
     if (size == pages.bytes().size()) {
-      // No module starts with zeros, and a device that gives them would fill the memory.
-      if (std::ranges::count(pages.bytes().first(8), std::byte()) == 8) {
+      if (!starts_as_a_module(pages.bytes())) {
         return size;
       }
       if (size >= max_stream_size) {
         return runtime::invalid("a stream may have 4 GiB at most, so save the module as a file");
       }
-      HALYARD_TRY(pages.grow(2 * size));
+      HALYARD_TRY(pages.grow(size <= expected ? expected + first_block : 2 * size));
     }
     const std::span<std::byte> room = pages.bytes().subspan(size);
     const ssize_t got = TEMP_FAILURE_RETRY(::read(fd, room.data(), room.size()));
@@ -79,23 +83,23 @@ Result<size_t> read_all(int fd, size_t expected, Pages& pages) {
   }
 }
 
-Result<vm::ModulePtr> load_file(const std::filesystem::path& path, ModuleMode mode) {
-  const runtime::Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+Result<vm::ModulePtr> load_file(int fd, ModuleMode mode) {
   struct stat facts{};
-  if (!file || ::fstat(file.get(), &facts) != 0) {
+  if (::fstat(fd, &facts) != 0) {
     return system_failure();
   }
   size_t size = S_ISREG(facts.st_mode) ? facts.st_size : 0;
   const auto pages = std::make_shared<Pages>();
-  if (mode == ModuleMode::mmap && size > 0) {
-    HALYARD_TRY(pages->map(file.get(), size));
+  if (mode == ModuleMode::mmap && size > 0 && ::lseek(fd, 0, SEEK_CUR) == 0) {
+    HALYARD_TRY(pages->map(fd, size));
   } else {
-    HALYARD_ASSIGN(size, read_all(file.get(), size, *pages));
+    HALYARD_ASSIGN(size, read_all(fd, size, *pages));
   }
   return vm::load_module(pages->bytes().first(size), pages);
 }
 
-Result<Module> make_module(const Result<vm::ModulePtr>& loaded, std::string name) {
+Result<Module> make_module(std::string name, const std::function<Result<vm::ModulePtr>()>& load) {
+  const Result<vm::ModulePtr> loaded = runtime::guarded("the loader", load);
   HALYARD_TRY(loaded.status().with_context("loading " + name));
   return detail::RuntimeAccess::wrap<Module>(
       std::make_shared<const detail::ModuleState>(detail::ModuleState{*loaded, std::move(name)}));
@@ -103,12 +107,19 @@ Result<Module> make_module(const Result<vm::ModulePtr>& loaded, std::string name
 
 }  // namespace
 
+Result<Module> detail::read_module(int descriptor, ModuleMode mode, std::string name) {
+  return make_module(std::move(name), [&] { return load_file(descriptor, mode); });
+}
+
 Result<Module> Module::open(const std::filesystem::path& path, ModuleMode mode) {
-  return make_module(load_file(path, mode), path.string());
+  return make_module(path.string(), [&]() -> Result<vm::ModulePtr> {
+    const runtime::Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    return file ? load_file(file.get(), mode) : system_failure();
+  });
 }
 
 Result<Module> Module::from_bytes(std::span<const std::byte> bytes) {
-  return make_module(vm::load_module(bytes, nullptr), "a module from memory");
+  return make_module("a module from memory", [&] { return vm::load_module(bytes, nullptr); });
 }
 
 }  // namespace halyard

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "check/module.hpp"
+#include "guarded.hpp"
 #include "hal/module.hpp"
 #include "parameters/module.hpp"
 #include "program/devices.hpp"
@@ -14,27 +15,20 @@ namespace halyard {
 namespace detail {
 namespace {
 
-// An application's sink may throw, and nothing else here does.
-template <class Sink>
-Status guarded(std::string_view name, const Sink& sink) {
-  try {
-    return sink();
-  } catch (const Exception& exception) {
-    return exception.status();
-  } catch (const std::exception& exception) {
-    return {Code::aborted, fmt::format("the {} sink threw: {}", name, exception.what())};
-  } catch (...) {
-    return {Code::aborted, fmt::format("the {} sink threw", name)};
-  }
-}
-
 TraceSink guard(const TraceSink& sink) {
   if (!sink) {
     return {};
   }
   return [sink](std::string_view key, std::span<const Tensor> tensors) {
-    return guarded("trace", [&] { return sink(key, tensors); });
+    return runtime::guarded("the trace sink", [&] { return sink(key, tensors); });
   };
+}
+
+std::function<Status()> guard_check(const std::function<Status()>& check) {
+  if (!check) {
+    return {};
+  }
+  return [check] { return runtime::guarded("the interrupt check", check); };
 }
 
 vm::ContextOptions context_options(const InstructionSink& sink) {
@@ -42,7 +36,7 @@ vm::ContextOptions context_options(const InstructionSink& sink) {
     return {};
   }
   return {.trace = [sink](const vm::Step& step) {
-    return guarded("instruction", [&] { return sink(step.text); });
+    return runtime::guarded("the instruction sink", [&] { return sink(step.text); });
   }};
 }
 
@@ -59,7 +53,8 @@ struct BuiltIn {
 constexpr BuiltIn built_ins[] = {
     {hal::module_name, Needs::devices,
      [](const ProgramOptions& options, ProgramState& program) -> Result<vm::ModulePtr> {
-       return hal::create_module(program.devices, guard(options.trace_sink));
+       return hal::create_module({program.devices, options.lead_device.value_or(0),
+                                  guard(options.trace_sink), guard_check(options.interrupt_check)});
      }},
     {parameters::module_name, Needs::devices,
      [](const ProgramOptions& options, ProgramState&) {
@@ -123,7 +118,7 @@ std::vector<vm::ModulePtr> contents_of(std::span<const Module> files) {
 std::vector<std::string_view> public_names(const vm::Module& module) {
   std::vector<std::string_view> names;
   for (const vm::Export& info : module.exports) {
-    if (!info.name.starts_with("__") && info.name.find('$') == std::string::npos) {
+    if (is_public(info)) {
       names.push_back(info.name);
     }
   }
@@ -158,11 +153,9 @@ size_t find_main_module(std::span<const Module> files) {
 
 using detail::RuntimeAccess;
 
-Result<Program> load_program(const Module& module, const ProgramOptions& options) {
-  if (options.size != sizeof(ProgramOptions)) {
-    return Status(Code::unsupported,
-                  fmt::format("the options are those of a Halyard newer than {}", version()));
-  }
+namespace {
+
+Result<Program> assemble_program(const Module& module, const ProgramOptions& options) {
   HALYARD_TRY(detail::check_device_options(options));
   std::vector<vm::ModulePtr> modules;
   std::vector<Module> files = options.dependencies;
@@ -188,6 +181,20 @@ Result<Program> load_program(const Module& module, const ProgramOptions& options
   }
   program->context = *std::move(context);
   return RuntimeAccess::wrap<Program>(program);
+}
+
+}  // namespace
+
+Result<Program> load_program(const Module& module, const ProgramOptions& options) {
+  if (options.size > sizeof(ProgramOptions)) {
+    return Status(Code::unsupported,
+                  fmt::format("the options are those of a Halyard newer than {}", version()));
+  }
+  // No release has had fewer fields. One that adds any has to give older callers their defaults.
+  if (options.size < sizeof(ProgramOptions)) {
+    return runtime::invalid("the size in the options is wrong, so leave it at its default");
+  }
+  return runtime::guarded("loading", [&] { return assemble_program(module, options); });
 }
 
 Result<Program> load_program(const std::filesystem::path& path, const ProgramOptions& options) {

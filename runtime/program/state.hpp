@@ -37,6 +37,16 @@ struct FunctionState {
   std::vector<ValueKind> results;
 };
 
+// A module from the rest of an open file or stream, which stays open. Errors call it `name`.
+Result<Module> read_module(int descriptor, ModuleMode mode, std::string name);
+
+// False for the compiler's own exports.
+inline bool is_public(const vm::Export& info) {
+  return !info.name.starts_with("__") && info.name.find('$') == std::string::npos;
+}
+bool takes_fences(const vm::Export& info);
+std::string signature_of(const vm::Export& info);
+
 Result<Function> make_function(const std::shared_ptr<ProgramState>& program, std::string_view name);
 
 // Whether a program of these modules sends work to devices.

@@ -4,6 +4,7 @@
 #include "hal/objects.hpp"
 #include "hal/tensors.hpp"
 #include "tensor/text.hpp"
+#include "vm/list.hpp"
 
 namespace halyard {
 namespace detail {
@@ -12,8 +13,8 @@ namespace {
 using ObjectRef = vm::Ref<vm::Object>;
 
 std::string_view describe(ValueKind kind) {
-  constexpr std::array names{"null",   "an i32",   "an i64",   "an f32",
-                             "an f64", "a tensor", "a buffer", "an object"};
+  constexpr std::array names{"null",     "an i32",   "an i64", "an f32",   "an f64",
+                             "a tensor", "a buffer", "a list", "an object"};
   return names.at(static_cast<size_t>(kind));
 }
 
@@ -38,6 +39,7 @@ Result<vm::Value> to_reference(const Value& value) {
       HALYARD_ASSIGN(Range range, hal::check_bindable(held<Range>(value)));
       return vm::Value(vm::make<hal::BufferObject>(std::move(range)));
     }
+    case ValueKind::list:
     case ValueKind::object:
       return vm::Value(held<ObjectRef>(value));
     default:
@@ -55,7 +57,21 @@ Value from_reference(const ObjectRef& object) {
   if (const auto* buffer = vm::cast<hal::BufferObject>(object.get())) {
     return buffer->range;
   }
-  return RuntimeAccess::value(ValueKind::object, std::make_shared<ObjectRef>(object));
+  return RuntimeAccess::value(
+      vm::cast<vm::List>(object.get()) != nullptr ? ValueKind::list : ValueKind::object,
+      std::make_shared<ObjectRef>(object));
+}
+
+Value from_result(const vm::Value& value) {
+  return std::visit(
+      []<class T>(const T& each) -> Value {
+        if constexpr (std::is_arithmetic_v<T>) {
+          return each;
+        } else {
+          return from_reference(each);
+        }
+      },
+      value);
 }
 
 }  // namespace
@@ -78,23 +94,20 @@ Result<vm::Value> to_argument(const Value& value, ValueKind parameter) {
   return to_reference(value);
 }
 
-Value from_result(const vm::Value& value) {
-  return std::visit(
-      []<class T>(const T& each) -> Value {
-        if constexpr (std::is_arithmetic_v<T>) {
-          return each;
-        } else {
-          return from_reference(each);
-        }
-      },
-      value);
+std::vector<Value> from_results(std::span<const vm::Value> values) {
+  std::vector<Value> results;
+  results.reserve(values.size());
+  for (const vm::Value& value : values) {
+    results.push_back(from_result(value));
+  }
+  return results;
 }
 
 std::string_view type_name_of(const Value& value) {
   constexpr std::array<std::string_view, 7> names{
       "null", "i32", "i64", "f32", "f64", hal::BufferView::type_name, hal::BufferObject::type_name};
-  return value.kind() == ValueKind::object ? held<ObjectRef>(value)->type().name
-                                           : names.at(static_cast<size_t>(value.kind()));
+  return value.kind() >= ValueKind::list ? held<ObjectRef>(value)->type().name
+                                         : names.at(static_cast<size_t>(value.kind()));
 }
 
 }  // namespace detail
@@ -106,6 +119,15 @@ Value::Value(const Tensor& tensor)
 
 Value::Value(const Range& range)
     : kind_(ValueKind::buffer), object_(std::make_shared<Range>(range)) {}
+
+Result<Value> Value::list(List<Value> items) {
+  const auto list = vm::make<vm::List>();
+  for (const Value& item : items) {
+    HALYARD_ASSIGN(vm::Value converted, detail::to_argument(item, item.kind()));
+    HALYARD_TRY(list->append(std::move(converted)));
+  }
+  return detail::from_reference(list);
+}
 
 ValueKind Value::kind() const {
   // One that was moved from has lost its object.
@@ -138,6 +160,14 @@ Result<Range> Value::buffer() const {
     return detail::wrong_kind(*this, "a buffer");
   }
   return detail::held<Range>(*this);
+}
+
+Result<std::vector<Value>> Value::items() const {
+  if (kind() != ValueKind::list) {
+    return detail::wrong_kind(*this, "a list");
+  }
+  const auto& list = static_cast<const vm::List&>(*detail::held<detail::ObjectRef>(*this));
+  return detail::from_results(list.values());
 }
 
 }  // namespace halyard

@@ -16,20 +16,34 @@ struct FunctionState;
 struct CallState;
 }  // namespace detail
 
-enum class ValueKind : uint32_t { null, i32, i64, f32, f64, tensor, buffer, object };
+enum class ValueKind : uint32_t {
+  null,
+  i32,
+  i64,
+  f32,
+  f64,
+  tensor,
+  buffer,
+  list,
+  object,     // a result of any other type, which can be passed back
+  reference,  // only in a function's signature, for anything that is not a number
+};
 
-// An argument or a result. An `object` is a result of any other type, which can be passed back.
+// An argument or a result.
 class HALYARD_API Value {
  public:
   Value() = default;
-  Value(int32_t number) : kind_(ValueKind::i32), integer_(number) {}
-  Value(int64_t number) : kind_(ValueKind::i64), integer_(number) {}
+  template <std::integral T>
+  Value(T number)
+      : kind_(sizeof(T) <= 4 ? ValueKind::i32 : ValueKind::i64),
+        integer_(static_cast<int64_t>(number)) {}
   Value(float number) : kind_(ValueKind::f32), real_(number) {}
   Value(double number) : kind_(ValueKind::f64), real_(number) {}
   Value(const Tensor& tensor);
   // Bytes with no shape, such as the storage for a result. The rules of Tensor::wrap apply.
   Value(const Range& range);
   Value(const Buffer& buffer) : Value(Range(buffer)) {}
+  static Result<Value> list(List<Value> items);
 
   ValueKind kind() const;
   // Each is an error for a value of another kind.
@@ -37,6 +51,8 @@ class HALYARD_API Value {
   Result<double> real() const;
   Result<Tensor> tensor() const;
   Result<Range> buffer() const;
+  // Those of a list, as they are now. No call that has the list may be running.
+  Result<std::vector<Value>> items() const;
 
  private:
   friend struct detail::RuntimeAccess;
@@ -65,13 +81,14 @@ class HALYARD_API Function : public detail::RuntimeHandle<const detail::Function
   std::string_view name() const;
   // "@main(%input0: tensor<?x4xf32>) -> (%output0: i32)", as far as the file says.
   std::string_view signature() const;
-  // The type of each number, and `object` for anything else. Fences are not among the inputs.
+  // The type of each number, and `reference` for anything else. Fences are not among the inputs.
   std::span<const ValueKind> inputs() const;
   std::span<const ValueKind> results() const;
 
   // Runs on this thread, and returns once the results are complete.
   Result<std::vector<Value>> call(List<Value> inputs = {}) const;
-  // Never blocks. The bytes of the inputs are not used until `wait` is reached.
+  // Never blocks. The bytes of the inputs are not used until `wait` is reached. Later calls
+  // of the program may wait for it too, so it must not depend on them. Failing it ends the call.
   Result<Call> call_async(List<Value> inputs = {}, const Fence& wait = {}) const;
 };
 
