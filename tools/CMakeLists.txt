@@ -4,6 +4,7 @@ find_package(nlohmann_json 3.9 REQUIRED)
 add_executable(halyard_command
   bench.cpp
   call_flags.cpp
+  call_results.cpp
   check.cpp
   common_flags.cpp
   conform.cpp
@@ -16,9 +17,13 @@ add_executable(halyard_command
   conform/runner.cpp
   conform/worker.cpp
   console.cpp
+  device_flags.cpp
   devices.cpp
   dispatch.cpp
+  executable_scan.cpp
   flag_file.cpp
+  inspect.cpp
+  iree_flags.cpp
   main.cpp
   new_driver.cpp
   parameter_flags.cpp
@@ -26,6 +31,8 @@ add_executable(halyard_command
   results.cpp
   run.cpp)
 set_target_properties(halyard_command PROPERTIES OUTPUT_NAME halyard EXPORT_NAME command)
+# It uses the names of its folder unqualified, and some of those are the other files' too.
+set_source_files_properties(conform.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(halyard_command PRIVATE .)
 target_link_libraries(halyard_command PRIVATE halyard_programs CLI11::CLI11
                       nlohmann_json::nlohmann_json)

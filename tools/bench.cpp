@@ -16,7 +16,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-constexpr std::string_view notes =
+constexpr std::string_view bench_notes =
     R"(Calls are made one after another, on the same inputs, and each is timed until its results are
 complete. The first is not timed: --output and --expected_output apply to it.
 
@@ -181,8 +181,8 @@ Command bench_command() {
            store(options->seconds, parse_seconds)},
           {"json", "FILE", "Also write the figures there", store(options->json, as_path)},
       });
-  return {"bench", "Time a function of a compiled program", std::string(notes), std::move(flags),
-          [options] {
+  return {"bench", "Time a function of a compiled program", std::string(bench_notes),
+          std::move(flags), [options] {
             return with_call(options->call,
                              [&](const PreparedCall& call) { return bench(call, *options); });
           }};

@@ -10,7 +10,7 @@
 namespace halyard::tools {
 namespace {
 
-constexpr std::string_view notes =
+constexpr std::string_view check_notes =
     R"(Each exported function with no arguments is a test, which starts with fresh globals and ends at
 its first failed assertion. The run fails if no assertion ran.
 
@@ -75,7 +75,7 @@ Outcome run_tests(const ProgramParts& parts) {
 
 Command check_command() {
   const auto options = std::make_shared<ProgramFlags>();
-  return {"check", "Run the self-tests of a program that IREE compiled", std::string(notes),
+  return {"check", "Run the self-tests of a program that IREE compiled", std::string(check_notes),
           program_flags(*options), [options] { return with_program_parts(*options, run_tests); }};
 }
 

@@ -24,10 +24,16 @@ struct Outcome {
 using ValueTaker = std::function<Status(std::string_view value)>;
 
 struct Flag {
-  enum class Use { optional, required, repeated, positional };  // a positional one is required
+  enum class Use {
+    optional,
+    required,
+    repeated,
+    positional,      // and required
+    bare_or_valued,  // it is optional, and so is its =value
+  };
 
   std::string name;        // with underscores; dashes work too
-  std::string value_name;  // empty for a switch
+  std::string value_name;  // empty for a switch, which also takes =true and =false
   std::string help;
   ValueTaker take;
   Use use = Use::optional;
@@ -46,8 +52,17 @@ Command check_command();
 Command conform_command();
 Command devices_command();
 Command dispatch_command();
+Command inspect_command();
 Command new_driver_command();
 Command run_command();
+
+// For a switch. The target must outlive it.
+inline ValueTaker turn_on(bool& target) {
+  return [&target](std::string_view) {
+    target = true;
+    return Status();
+  };
+}
 
 // A taker that keeps what `parse` makes of the value. The target must outlive it.
 template <class T, class Parse>

@@ -1,4 +1,6 @@
 // `halyard devices`: lists drivers, their devices, and the host's NUMA nodes.
+#include "devices.hpp"
+
 #include <fmt/ranges.h>
 
 #include <bit>
@@ -8,6 +10,7 @@
 #include "common_flags.hpp"
 #include "console.hpp"
 #include "halyard/io.hpp"
+#include "tensor/text.hpp"
 
 namespace halyard::tools {
 namespace {
@@ -160,9 +163,7 @@ void add_device(Listing& out, const DeviceInfo& device) {
   out.line("    constants    up to {}", limits.max_constants);
 }
 
-std::string text_of(const std::vector<DriverInfo>& drivers, const std::vector<NumaNodeInfo>& nodes,
-                    const Result<std::string>& io) {
-  Listing out;
+void add_drivers(Listing& out, const std::vector<DriverInfo>& drivers) {
   if (drivers.empty()) {
     out.line("No drivers were found; name a folder of them with --driver_path.");
   }
@@ -180,6 +181,12 @@ std::string text_of(const std::vector<DriverInfo>& drivers, const std::vector<Nu
     }
     out.line("");
   }
+}
+
+std::string text_of(const std::vector<DriverInfo>& drivers, const std::vector<NumaNodeInfo>& nodes,
+                    const Result<std::string>& io) {
+  Listing out;
+  add_drivers(out, drivers);
   for (const NumaNodeInfo& node : nodes) {
     out.line("NUMA node {}: memory {}, workers {}, CPUs {}", node.id, format_size(node.memory),
              node.workers, fmt::join(node.cpus, " "));
@@ -206,16 +213,45 @@ Status list_devices(const DevicesOptions& options) {
 
 }  // namespace
 
+Status print_listing(const ListingRequest& request, const DriverPath& driver_path) {
+  using Form = ListingRequest::Form;
+  std::vector<DriverInfo> drivers = list_drivers(driver_path);
+  if (!request.driver.empty()) {
+    std::erase_if(drivers, [&](const DriverInfo& each) { return each.name != request.driver; });
+    if (drivers.empty()) {
+      return {Code::not_found, fmt::format("there is no driver {}; --list_drivers names them",
+                                           runtime::quote(request.driver))};
+    }
+  }
+  Listing out;
+  if (request.form == Form::details) {
+    add_drivers(out, drivers);
+  }
+  for (const DriverInfo& driver : drivers) {
+    // Every driver that could be loaded has the core's options.
+    if (request.form == Form::drivers && !driver.options.empty()) {
+      out.line("{:>16}: {}", driver.name, driver.summary);
+    } else if (request.form == Form::uris) {
+      for (const DeviceInfo& device : driver.devices) {
+        out.line("{}", device.uri);
+      }
+    }
+  }
+  if (out.text().empty() && !request.driver.empty()) {
+    return drivers.front().status.with_context("listing the devices of " + request.driver);
+  }
+  return print(out.text());
+}
+
 Command devices_command() {
   const auto options = std::make_shared<DevicesOptions>();
-  const auto present = [](std::string_view) { return Result<bool>(true); };
-  return {"devices",
-          "List drivers, devices and NUMA nodes, and why any plugin was passed over",
-          "Drivers are searched for in --driver_path, in HALYARD_DRIVER_PATH, and beside "
-          "libhalyard.",
-          {{"json", "", "Print JSON", store(options->json, present)},
-           driver_path_flag(options->driver_path)},
-          [options] { return Outcome(list_devices(*options)); }};
+  return {
+      "devices",
+      "List drivers, devices and NUMA nodes, and why any plugin was passed over",
+      "Drivers are searched for in --driver_path, in HALYARD_DRIVER_PATH, and beside "
+      "libhalyard.",
+      {{"json", "", "Print JSON", turn_on(options->json)}, driver_path_flag(options->driver_path)},
+      [options] { return Outcome(list_devices(*options)); }};
 }
 
 }  // namespace halyard::tools

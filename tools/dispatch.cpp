@@ -8,9 +8,8 @@
 namespace halyard::tools {
 namespace {
 
-using namespace runtime;
-
-constexpr std::string_view notes = R"(Inputs take bindings 0, 1, ... in order, and results follow.
+constexpr std::string_view dispatch_notes =
+    R"(Inputs take bindings 0, 1, ... in order, and results follow.
 
 A VALUE is one of:
   2x2xf32=1,2,3,4   the elements, row by row; one alone is repeated, and none means zeros
@@ -31,20 +30,20 @@ struct DispatchOptions {
   std::string entry;
   Grid grid;
   std::vector<Constant> constants;
-  std::vector<ValueSpec> inputs;
-  std::vector<TensorType> results;
+  std::vector<runtime::ValueSpec> inputs;
+  std::vector<runtime::TensorType> results;
   ResultOptions delivery;
 };
 
 Result<uint32_t> parse_count(std::string_view text) {
-  HALYARD_ASSIGN(const uint64_t count, parse_integer(text, 0, UINT32_MAX));
+  HALYARD_ASSIGN(const uint64_t count, runtime::parse_integer(text, 0, UINT32_MAX));
   return static_cast<uint32_t>(count);
 }
 
 Result<Grid> parse_grid(std::string_view text) {
-  std::vector<std::string_view> counts = split(text, ',');
+  std::vector<std::string_view> counts = runtime::split(text, ',');
   if (counts.size() > 3) {
-    return invalid("{} has more than three counts", quote(text));
+    return runtime::invalid("{} has more than three counts", runtime::quote(text));
   }
   counts.resize(3, "1");
   Grid grid;
@@ -57,30 +56,31 @@ Result<Grid> parse_grid(std::string_view text) {
 Result<std::array<uint32_t, 3>> parse_workgroup_size(std::string_view text) {
   HALYARD_ASSIGN(const Grid size, parse_grid(text));
   if (size.x == 0 || size.y == 0 || size.z == 0) {
-    return invalid("{} has a count of zero", quote(text));
+    return runtime::invalid("{} has a count of zero", runtime::quote(text));
   }
   return std::array{size.x, size.y, size.z};
 }
 
 // The type is required, because the bits of the integer 2 are not those of the float.
 Result<Constant> parse_constant(std::string_view text) {
-  const std::vector<std::string_view> parts = split(text, '=');
+  const std::vector<std::string_view> parts = runtime::split(text, '=');
   if (parts.size() != 2) {
-    return invalid("{} is not TYPE=VALUE, such as f32=2.5 or i32=7", quote(text));
+    return runtime::invalid("{} is not TYPE=VALUE, such as f32=2.5 or i32=7", runtime::quote(text));
   }
-  const Result<ElementType> type = parse_element_type(parts[0]);
-  if (!type.ok() || (type->size != sizeof(uint32_t) && *type != i1)) {
-    return invalid("a constant is a 32-bit word, so its type is f32, i32, si32, ui32 or i1, not {}",
-                   quote(parts[0]));
+  const Result<runtime::ElementType> type = runtime::parse_element_type(parts[0]);
+  if (!type.ok() || (type->size != sizeof(uint32_t) && *type != runtime::i1)) {
+    return runtime::invalid(
+        "a constant is a 32-bit word, so its type is f32, i32, si32, ui32 or i1, not {}",
+        runtime::quote(parts[0]));
   }
   uint32_t word = 0;
-  HALYARD_TRY(parse_element(*type, parts[1], reinterpret_cast<std::byte*>(&word)));
+  HALYARD_TRY(runtime::parse_element(*type, parts[1], reinterpret_cast<std::byte*>(&word)));
   return Constant(word);
 }
 
 Result<Specialization> parse_specialization(std::string_view text) {
-  if (split(text, '=').size() != 3) {
-    return invalid("{} is not ID=TYPE=VALUE, such as 0=i32=64", quote(text));
+  if (runtime::split(text, '=').size() != 3) {
+    return runtime::invalid("{} is not ID=TYPE=VALUE, such as 0=i32=64", runtime::quote(text));
   }
   const size_t equals = text.find('=');
   HALYARD_ASSIGN(const uint32_t id, parse_count(text.substr(0, equals)));
@@ -88,28 +88,28 @@ Result<Specialization> parse_specialization(std::string_view text) {
   return Specialization{id, value.bits};
 }
 
-Result<ValueSpec> parse_input(std::string_view text) {
-  HALYARD_ASSIGN(ValueSpec value, parse_value(text));
-  if (std::holds_alternative<IgnoredValue>(value)) {
-    return invalid("only an expected output can be (ignored)");
+Result<runtime::ValueSpec> parse_binding(std::string_view text) {
+  HALYARD_ASSIGN(runtime::ValueSpec value, runtime::parse_value(text));
+  if (std::holds_alternative<runtime::IgnoredValue>(value)) {
+    return runtime::invalid("only an expected output can be (ignored)");
   }
-  if (std::holds_alternative<NullValue>(value)) {
-    return ValueSpec(Literal{*TensorType::create(i8, {0}), {}});
+  if (std::holds_alternative<runtime::NullValue>(value)) {
+    return runtime::ValueSpec(runtime::Literal{*runtime::TensorType::create(runtime::i8, {0}), {}});
   }
   return value;
 }
 
-Result<std::vector<Tensor>> run_kernel(const DispatchOptions& options, const Device& device,
-                                       const Kernel& kernel) {
-  HALYARD_ASSIGN(const auto inputs, read_values(device, options.inputs));
+Result<std::vector<runtime::Tensor>> run_kernel(const DispatchOptions& options,
+                                                const Device& device, const Kernel& kernel) {
+  HALYARD_ASSIGN(const auto inputs, runtime::read_values(device, options.inputs));
   std::vector<Range> bindings;
   bindings.reserve(inputs.size() + options.results.size());
-  for (const std::optional<Tensor>& input : inputs) {
+  for (const std::optional<runtime::Tensor>& input : inputs) {
     bindings.emplace_back(input ? input->buffer : Buffer());
   }
-  std::vector<Tensor> results;
-  for (const TensorType& type : options.results) {
-    HALYARD_ASSIGN(Tensor result, zeroed_tensor(device, type));
+  std::vector<runtime::Tensor> results;
+  for (const runtime::TensorType& type : options.results) {
+    HALYARD_ASSIGN(runtime::Tensor result, runtime::zeroed_tensor(device, type));
     bindings.emplace_back(result.buffer);
     results.push_back(std::move(result));
   }
@@ -129,7 +129,7 @@ Outcome dispatch(const DispatchOptions& options) {
                  device->load_executable_file(options.executable, options.loading));
   HALYARD_ASSIGN(const Kernel kernel, executable.kernel(options.entry));
   return deliver_results(options.delivery, *device, options.results.size(),
-                         [&] { return run_kernel(options, *device, kernel); });
+                         [&](const auto&) { return run_kernel(options, *device, kernel); });
 }
 
 }  // namespace
@@ -156,12 +156,13 @@ Command dispatch_command() {
        store(launch.shared_memory, parse_count)},
       {"constant", "TYPE=X", "The next 32-bit constant, such as f32=2.5",
        append(options->constants, parse_constant), repeated},
-      {"input", "VALUE", "The next input", append(options->inputs, parse_input), repeated},
+      {"input", "VALUE", "The next input", append(options->inputs, parse_binding), repeated},
       {"result", "SHAPExTYPE", "The next result, such as 2x3xf32; it starts as zeros",
-       append(options->results, TensorType::parse), repeated},
+       append(options->results, runtime::TensorType::parse), repeated},
   };
   add_result_flags(flags, options->delivery);
-  return {"dispatch", "Run one kernel on tensors", std::string(notes), std::move(flags), [options] {
+  return {"dispatch", "Run one kernel on tensors", std::string(dispatch_notes), std::move(flags),
+          [options] {
             return with_layers(options->layers, options->driver_path,
                                [&] { return dispatch(*options); });
           }};

@@ -8,23 +8,21 @@
 namespace halyard::tools {
 namespace {
 
-using namespace runtime;
-
 constexpr std::string_view flag_name = "--flagfile";
 constexpr size_t max_files = 64;
 constexpr size_t max_size = size_t{64} << 20;
 
 Result<std::string> read_text(const std::filesystem::path& path) {
-  HALYARD_ASSIGN(InputFile file, InputFile::open(path));
+  HALYARD_ASSIGN(runtime::InputFile file, runtime::InputFile::open(path));
   std::string_view text;
   for (size_t wanted = 0; text.size() == wanted;) {
     if (wanted >= max_size) {
-      return invalid("it is past the limit of 64 MiB, so put large values in .npy files");
+      return runtime::invalid("it is past the limit of 64 MiB, so put large values in .npy files");
     }
     wanted = std::max<size_t>(2 * wanted, 4096);
     HALYARD_ASSIGN(text, file.peek(wanted));
     if (text.find('\0') != std::string_view::npos) {
-      return invalid("it is UTF-16 or is not text, so save it as UTF-8");
+      return runtime::invalid("it is UTF-16 or is not text, so save it as UTF-8");
     }
   }
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
@@ -44,7 +42,8 @@ class Expansion {
     }
     const std::string path(word.substr(flag_name.size() + 1));
     if (++files_ > max_files) {
-      return invalid("there are more than {} flag files; does {} include itself?", max_files, path);
+      return runtime::invalid("there are more than {} flag files; does {} include itself?",
+                              max_files, path);
     }
     const Status added = add_file(path);
     return files_ > max_files ? added : added.with_context("the flag file " + path);
@@ -56,19 +55,19 @@ class Expansion {
   Status add_file(const std::string& path) {
     HALYARD_ASSIGN(const std::string text, read_text(path));
     size_t number = 0;
-    for (const std::string_view line : split(text, '\n')) {
+    for (const std::string_view line : runtime::split(text, '\n')) {
       ++number;
       if (line.empty() || line.starts_with('#') || line.starts_with("//")) {
         continue;
       }
       if (!line.starts_with("--")) {
-        return invalid("line {} is {}, which is not a flag", number, quote(line));
+        return runtime::invalid("line {} is {}, which is not a flag", number, runtime::quote(line));
       }
       const size_t equals = line.find('=');
       HALYARD_TRY(add(equals == std::string_view::npos
                           ? std::string(line)
-                          : fmt::format("{}={}", trim(line.substr(0, equals)),
-                                        unquote(line.substr(equals + 1)))));
+                          : fmt::format("{}={}", runtime::trim(line.substr(0, equals)),
+                                        runtime::unquote(line.substr(equals + 1)))));
     }
     return {};
   }

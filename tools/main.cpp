@@ -7,6 +7,7 @@
 #include "command.hpp"
 #include "console.hpp"
 #include "flag_file.hpp"
+#include "iree_flags.hpp"
 
 namespace halyard::tools {
 namespace {
@@ -38,8 +39,8 @@ std::string spelling(const Flag& flag) {
 void declare(CLI::App& app, const Command& command) {
   CLI::App* subcommand = app.add_subcommand(command.name, command.summary)->footer(command.notes);
   for (const Flag& flag : command.flags) {
-    if (flag.value_name.empty()) {
-      subcommand->add_flag("--" + flag.name)->description(flag.help)->disable_flag_override();
+    if (flag.value_name.empty() || flag.use == Flag::Use::bare_or_valued) {
+      subcommand->add_flag("--" + flag.name)->description(flag.help);
       continue;
     }
     if (flag.use == Flag::Use::positional) {
@@ -56,6 +57,22 @@ void declare(CLI::App& app, const Command& command) {
   }
 }
 
+// CLI11 gives "true" for a flag that has no value.
+Status take_value(const Flag& flag, std::string_view value) {
+  if (flag.use == Flag::Use::bare_or_valued) {
+    return flag.take(value == "true" ? "" : value);
+  }
+  if (!flag.value_name.empty()) {
+    return flag.take(value);
+  }
+  if (value == "false" || value == "0") {
+    return {};
+  }
+  return value == "true" || value == "1"
+             ? flag.take("")
+             : Status(Code::invalid_argument, "a switch takes true, false or no value");
+}
+
 Status take_flags(const CLI::App& parsed, const Command& command) {
   for (const Flag& flag : command.flags) {
     const std::string name = spelling(flag);
@@ -64,7 +81,7 @@ Status take_flags(const CLI::App& parsed, const Command& command) {
       return {Code::invalid_argument, name + " may be given only once"};
     }
     for (const std::string& value : values) {
-      HALYARD_TRY(flag.take(value).with_context(name));
+      HALYARD_TRY(take_value(flag, value).with_context(name));
     }
   }
   return {};
@@ -79,9 +96,9 @@ Outcome wrong_call(const CLI::App& app, std::string_view mistake) {
 }
 
 Outcome run(std::span<char* const> arguments) {
-  const std::vector<Command> commands{devices_command(),   run_command(),      bench_command(),
-                                      check_command(),     dispatch_command(), conform_command(),
-                                      new_driver_command()};
+  const std::vector<Command> commands{devices_command(), run_command(),       bench_command(),
+                                      check_command(),   inspect_command(),   dispatch_command(),
+                                      conform_command(), new_driver_command()};
   CLI::App app("Runs compiled programs and kernels on the devices that Halyard's drivers offer.",
                "halyard");
   app.set_version_flag("--version", fmt::format("halyard {}", version()));
@@ -104,6 +121,11 @@ Outcome run(std::span<char* const> arguments) {
   } catch (const CLI::CallForVersion& request) {
     return print(fmt::format("{}\n", request.what()));
   } catch (const CLI::ParseError& error) {
+    for (const std::string& unknown : app.remaining(true)) {
+      if (const auto explanation = explain_iree_flag(unknown)) {
+        return wrong_call(app, *explanation);
+      }
+    }
     return wrong_call(app, error.what());
   }
   for (const Command& command : commands) {

@@ -28,7 +28,7 @@ Outcome assemble(const ProgramFlags& flags,
   ProgramParts parts;
   for (const std::filesystem::path& path : flags.modules) {
     HALYARD_ASSIGN(parts.options.dependencies.emplace_back(),
-                   Module::open(path == "-" ? "/dev/stdin" : path, flags.module_mode));
+                   open_bytecode(path, flags.module_mode));
   }
   std::vector<Module>& modules = parts.options.dependencies;
   const bool needs_devices = detail::needs_devices(modules);
@@ -38,25 +38,30 @@ Outcome assemble(const ProgramFlags& flags,
   if (flags.trace_execution) {
     parts.options.instruction_sink = print_instruction;
   }
-  if (!needs_devices) {
-    return job(parts);
+  if (Outcome chosen = choose_devices(flags.devices, needs_devices, parts.options);
+      chosen.exit != Exit::success) {
+    return chosen;
   }
-  const Result<DeviceGroup> group = DeviceGroup::open(
-      flags.devices.empty() ? std::vector<std::string>(1) : flags.devices, flags.driver_path);
-  if (!group.ok()) {
-    const bool malformed = group.status().code() == Code::invalid_argument;
-    return {malformed ? Exit::wrong_call : Exit::failure, group.status()};
+  if (needs_devices) {
+    HALYARD_TRY(open_parameters(flags.parameters, parts.options));
   }
-  parts.options.devices.assign(group->devices().begin(), group->devices().end());
-  HALYARD_TRY(open_parameters(flags.parameters, parts.options));
-  return job(parts);
+  Outcome outcome = job(parts);
+  if (flags.devices.print_statistics) {
+    print_statistics(parts.options.devices);
+  }
+  return outcome;
 }
 
 }  // namespace
 
+Result<Module> open_bytecode(const std::filesystem::path& path, ModuleMode mode) {
+  return path == "-" ? detail::read_module(fileno(stdin), mode, "standard input")
+                     : Module::open(path, mode);
+}
+
 std::vector<Flag> program_flags(ProgramFlags& options) {
   constexpr Flag::Use repeated = Flag::Use::repeated;
-  return {
+  std::vector<Flag> flags{
       {"module", "FILE",
        "Required: a .vmfb file, or - for standard input; repeat it for imported modules",
        append(options.modules, as_path), repeated},
@@ -64,29 +69,31 @@ std::vector<Flag> program_flags(ProgramFlags& options) {
        store(options.module_mode, parse_module_mode)},
       parameters_flag(options.parameters),
       parameter_mode_flag(options.parameters),
-      {"device", "URI", "driver[://index-or-uuid][?key=value&...] (default local-task)",
-       append(options.devices, as_text), repeated},
-      driver_path_flag(options.driver_path),
       layer_flag(options.layers),
       {"trace_execution", "", "Print each instruction to standard error",
-       [&options](std::string_view) {
-         options.trace_execution = true;
-         return Status();
-       }},
+       turn_on(options.trace_execution)},
   };
+  add_device_flags(flags, options.devices);
+  return flags;
 }
 
 Result<Program> ProgramParts::load() const { return load_program(module, options); }
 
 Outcome with_program_parts(const ProgramFlags& flags,
                            const std::function<Outcome(const ProgramParts&)>& job) {
+  for (const ListingRequest& request : flags.devices.listings) {
+    HALYARD_TRY(print_listing(request, flags.devices.driver_path));
+  }
+  if (!flags.devices.listings.empty()) {
+    return Exit::success;
+  }
   if (flags.modules.empty()) {
     return {Exit::wrong_call, runtime::invalid("--module is required")};
   }
   if (std::ranges::count(flags.modules, "-") > 1) {
     return {Exit::wrong_call, runtime::invalid("only one --module can be standard input")};
   }
-  return with_layers(flags.layers, flags.driver_path, [&] { return assemble(flags, job); });
+  return with_layers(flags.layers, flags.devices.driver_path, [&] { return assemble(flags, job); });
 }
 
 }  // namespace halyard::tools

@@ -2,20 +2,23 @@
 #pragma once
 
 #include "command.hpp"
+#include "device_flags.hpp"
 #include "halyard/program.hpp"
 #include "parameter_flags.hpp"
 
 namespace halyard::tools {
 
 struct ProgramFlags {
-  std::vector<std::string> devices;
-  DriverPath driver_path;
+  DeviceFlags devices;
   std::vector<std::string> layers;
   std::vector<std::filesystem::path> modules;  // in any order, and "-" is standard input
   ModuleMode module_mode = ModuleMode::preload;
   ParameterFlags parameters;
   bool trace_execution = false;
 };
+
+// "-" is standard input.
+Result<Module> open_bytecode(const std::filesystem::path& path, ModuleMode mode);
 
 // The options must outlive the flags.
 std::vector<Flag> program_flags(ProgramFlags& options);

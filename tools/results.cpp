@@ -10,30 +10,25 @@
 namespace halyard::tools {
 namespace {
 
-using namespace runtime;
-
 // The type of a bare number is not known yet, and f64 takes any.
 Result<std::string> parse_expected(std::string_view text) {
-  HALYARD_ASSIGN(const ValueSpec value, parse_value(text, f64));
-  if (std::holds_alternative<NullValue>(value)) {
-    return invalid("a result is never null; use (ignored) to skip one");
-  }
+  HALYARD_TRY(runtime::parse_value(text, runtime::f64).status());
   return std::string(text);
 }
 
 Result<double> parse_tolerance(std::string_view text) {
-  HALYARD_ASSIGN(const double value, parse_real<double>(text));
+  HALYARD_ASSIGN(const double value, runtime::parse_real<double>(text));
   if (!std::isfinite(value) || value < 0) {
-    return invalid("{} is not a finite number of at least 0", quote(text));
+    return runtime::invalid("{} is not a finite number of at least 0", runtime::quote(text));
   }
   return value;
 }
 
 Result<bool> parse_is_exact(std::string_view text) {
-  if (trim(text) != "exact" && trim(text) != "approximate") {
-    return invalid("{} is neither approximate nor exact", quote(text));
+  if (runtime::trim(text) != "exact" && runtime::trim(text) != "approximate") {
+    return runtime::invalid("{} is neither approximate nor exact", runtime::quote(text));
   }
-  return trim(text) == "exact";
+  return runtime::trim(text) == "exact";
 }
 
 Flag tolerance_flag(std::string_view name, std::string_view meaning, double& target) {
@@ -43,18 +38,34 @@ Flag tolerance_flag(std::string_view name, std::string_view meaning, double& tar
 
 Status check_count(std::string_view flag, size_t given, size_t results) {
   if (given != results) {
-    return invalid("{} gives {} for {}; give one for each result", flag, count_of(given, "value"),
-                   count_of(results, "result"));
+    return runtime::invalid("{} gives {} for {}; give one for each result", flag,
+                            runtime::count_of(given, "value"),
+                            runtime::count_of(results, "result"));
   }
   return {};
 }
 
-Outcome print_verdict(std::span<const Tensor> results,
-                      std::span<const std::optional<Tensor>> expected, const Tolerance& tolerance) {
+// A null is a tensor with no buffer.
+Result<std::optional<std::string>> find_mismatch(const runtime::Tensor& result,
+                                                 const runtime::Tensor& wanted,
+                                                 const runtime::Tolerance& tolerance) {
+  if (result.buffer && wanted.buffer) {
+    return runtime::find_difference(result, wanted, tolerance);
+  }
+  if (!result.buffer && !wanted.buffer) {
+    return std::optional<std::string>();
+  }
+  return std::optional(result.buffer ? fmt::format("it is {}, not null", result.type.name())
+                                     : fmt::format("it is null, not {}", wanted.type.name()));
+}
+
+Outcome print_verdict(std::span<const runtime::Tensor> results,
+                      std::span<const std::optional<runtime::Tensor>> expected,
+                      const runtime::Tolerance& tolerance) {
   Exit exit = Exit::success;
   for (size_t i = 0; i < results.size(); ++i) {
-    if (const std::optional<Tensor>& wanted = expected[i]) {
-      HALYARD_ASSIGN(const auto difference, find_difference(results[i], *wanted, tolerance));
+    if (const std::optional<runtime::Tensor>& wanted = expected[i]) {
+      HALYARD_ASSIGN(const auto difference, find_mismatch(results[i], *wanted, tolerance));
       if (difference) {
         HALYARD_TRY(print(fmt::format("[FAILED] result[{}]: {}\n", i, *difference)));
         exit = Exit::failure;
@@ -70,13 +81,15 @@ Outcome print_verdict(std::span<const Tensor> results,
 }  // namespace
 
 void add_result_flags(std::vector<Flag>& flags, ResultOptions& options) {
-  Tolerance& tolerance = options.tolerance;
-  const auto parse_count = [](std::string_view text) { return parse_integer(text, 0, UINT64_MAX); };
+  runtime::Tolerance& tolerance = options.tolerance;
+  const auto parse_count = [](std::string_view text) {
+    return runtime::parse_integer(text, 0, UINT64_MAX);
+  };
   flags.insert(
       flags.end(),
       {
           {"output", "TARGET", "For each result: @FILE writes, +FILE appends, - prints, '' drops",
-           append(options.outputs, parse_output), Flag::Use::repeated},
+           append(options.outputs, runtime::parse_output), Flag::Use::repeated},
           {"output_max_element_count", "N",
            fmt::format("Elements to print of each result (default {})",
                        options.max_printed_elements),
@@ -93,26 +106,29 @@ void add_result_flags(std::vector<Flag>& flags, ResultOptions& options) {
       });
 }
 
-Status print_view(const Tensor& tensor, const ResultOptions& options) {
+runtime::Tensor null_tensor() { return {*runtime::TensorType::create(runtime::i8, {0}), {}}; }
+
+Status print_view(const runtime::Tensor& tensor, const ResultOptions& options) {
   HALYARD_TRY(print("hal.buffer_view\n"));
-  HALYARD_TRY(print_tensor(tensor, options.max_printed_elements, print));
+  HALYARD_TRY(runtime::print_tensor(tensor, options.max_printed_elements, print));
   return print("\n");
 }
 
 Outcome deliver_results(const ResultOptions& options, const Device& device, size_t count,
-                        const std::function<Result<std::vector<Tensor>>()>& compute,
-                        const ResultStyle& style) {
+                        const ComputeResults& compute, const ResultStyle& style) {
   const bool checked = !options.expected.empty();
-  std::vector<OutputSpec> outputs = options.outputs;
+  std::vector<runtime::OutputSpec> outputs = options.outputs;
   if (outputs.empty()) {
-    outputs.resize(count, {checked ? OutputSpec::Action::drop : OutputSpec::Action::print, {}});
+    outputs.resize(
+        count,
+        {checked ? runtime::OutputSpec::Action::drop : runtime::OutputSpec::Action::print, {}});
   }
-  const auto values = parse_values(options.expected, style.scalars);
+  const auto values = runtime::parse_values(options.expected, style.scalars);
   if (!values.ok()) {
     return {Exit::wrong_call, values.status().with_context("--expected_output")};
   }
-  HALYARD_ASSIGN(const auto expected,
-                 read_values(device, *values, {Memory::mappable, /*allow_opaque=*/true}));
+  HALYARD_ASSIGN(auto expected,
+                 runtime::read_values(device, *values, {Memory::mappable, /*allow_opaque=*/true}));
   for (const Status& counted :
        {check_count("--output", outputs.size(), count),
         checked ? check_count("--expected_output", expected.size(), count) : Status()}) {
@@ -120,11 +136,25 @@ Outcome deliver_results(const ResultOptions& options, const Device& device, size
       return {Exit::wrong_call, counted};
     }
   }
-  HALYARD_ASSIGN(ResultWriter writer, ResultWriter::open(outputs));
-  HALYARD_ASSIGN(const std::vector<Tensor> results, compute());
+  for (size_t i = 0; i < values->size(); ++i) {
+    if (std::holds_alternative<runtime::NullValue>((*values)[i])) {
+      const auto position = runtime::position_of(options.expected, i, count);
+      if (!style.print || !position) {
+        return {Exit::wrong_call, runtime::invalid("--expected_output: this result is never null; "
+                                                   "use (ignored) to skip one")};
+      }
+      expected[*position] = null_tensor();
+    }
+  }
+  std::vector<bool> needs_bytes(count);
+  for (size_t i = 0; i < count; ++i) {
+    needs_bytes[i] = !outputs[i].path.empty() || (checked && expected[i].has_value());
+  }
+  HALYARD_ASSIGN(runtime::ResultWriter writer, runtime::ResultWriter::open(outputs));
+  HALYARD_ASSIGN(const std::vector<runtime::Tensor> results, compute(needs_bytes));
   HALYARD_TRY(writer.write(results, [&](size_t index) {
     if (style.print) {
-      return style.print(index, results[index]);
+      return style.print(index);
     }
     HALYARD_TRY(print(fmt::format("result[{}]: ", index)));
     return print_view(results[index], options);

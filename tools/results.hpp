@@ -20,9 +20,15 @@ void add_result_flags(std::vector<Flag>& flags, ResultOptions& options);
 // What a subcommand's results are like, if they are not all plain tensors.
 struct ResultStyle {
   runtime::ScalarTypes scalars;
-  // Prints one, of which `tensor` holds the bytes.
-  std::function<Status(size_t index, const runtime::Tensor& tensor)> print;
+  std::function<Status(size_t index)> print;
 };
+
+// Stands for a null result, or one whose bytes are not needed. It has no buffer.
+runtime::Tensor null_tensor();
+
+// It is told which results are going to be saved or compared.
+using ComputeResults =
+    std::function<Result<std::vector<runtime::Tensor>>(const std::vector<bool>& needs_bytes)>;
 
 // "hal.buffer_view", and then the tensor on a line of its own.
 Status print_view(const runtime::Tensor& tensor, const ResultOptions& options);
@@ -30,7 +36,6 @@ Status print_view(const runtime::Tensor& tensor, const ResultOptions& options);
 // Reads the expected values and opens the output files, so that a mistake there wastes no work.
 // Then it calls `compute`, which gives `count` results, and delivers those.
 Outcome deliver_results(const ResultOptions& options, const Device& device, size_t count,
-                        const std::function<Result<std::vector<runtime::Tensor>>()>& compute,
-                        const ResultStyle& style = {});
+                        const ComputeResults& compute, const ResultStyle& style = {});
 
 }  // namespace halyard::tools

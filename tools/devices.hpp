@@ -1,0 +1,18 @@
+// What `halyard devices` knows, in the forms that iree-run-module's flags ask for.
+#pragma once
+
+#include "halyard/device_info.hpp"
+
+namespace halyard::tools {
+
+struct ListingRequest {
+  enum class Form { drivers, uris, details };
+
+  Form form;
+  std::string driver;  // empty for all
+};
+
+// It opens no device.
+Status print_listing(const ListingRequest& request, const DriverPath& driver_path);
+
+}  // namespace halyard::tools

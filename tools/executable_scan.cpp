@@ -1,0 +1,114 @@
+// A file has no table of its executables: they are constants that its code passes to a loader.
+#include "executable_scan.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "vm/control.hpp"
+#include "vm/opcodes.hpp"
+#include "vm/verifier.hpp"
+
+namespace halyard::tools {
+namespace {
+
+// Which constant each register holds, of those that hold one.
+using HeldConstants = std::map<uint16_t, uint32_t>;
+// The constants that are the format's name and the executable.
+using Loads = std::set<std::pair<uint32_t, uint32_t>>;
+
+void copy_constant(HeldConstants& held, uint16_t from, uint16_t to) {
+  if (const auto found = held.find(from); found != held.end()) {
+    held[to] = found->second;
+  } else {
+    held.erase(to);
+  }
+}
+
+void follow_listing(const vm::Listing& listing, HeldConstants& held, Loads& loads) {
+  // The callee is operand 0, and the executable follows its format.
+  constexpr std::pair<std::string_view, size_t> loaders[] = {{"@hal.executable.create", 3},
+                                                             {"@hal_loader.executable.load", 1}};
+  const auto& operands = listing.operands;
+  for (const auto& [callee, place] : loaders) {
+    if (operands.size() > place + 1 && operands[0].text == callee) {
+      const auto format = held.find(operands[place].slot.index);
+      const auto data = held.find(operands[place + 1].slot.index);
+      if (format != held.end() && data != held.end()) {
+        loads.emplace(format->second, data->second);
+      }
+    }
+  }
+  for (const vm::Slot& result : listing.results) {
+    if (listing.opcode == "assign.ref") {
+      copy_constant(held, operands[0].slot.index, result.index);
+    } else if (result.kind == 'r') {
+      held.erase(result.index);
+    }
+  }
+}
+
+// A constant is loaded on every path to its use, so one visit to each instruction is enough.
+void find_loads(const vm::Routine& routine, Loads& loads) {
+  namespace control = vm::control;
+  static const vm::Handler load_constant =
+      std::ranges::find(vm::opcode_table()[0], "const.ref.rodata", &vm::Opcode::name)->run;
+  std::vector<bool> seen(routine.instructions.size());
+  std::vector<std::pair<uint32_t, HeldConstants>> paths(1);
+  while (!paths.empty()) {
+    auto [index, held] = std::move(paths.back());
+    paths.pop_back();
+    while (!seen[index]) {
+      seen[index] = true;
+      const vm::Instruction& at = routine.instructions[index];
+      uint32_t step = 1;  // it wraps round to go back, and 0 ends the path
+      if (at.run == control::trace) {
+        const vm::Listing& listing = routine.listings[at.words[0]];
+        follow_listing(listing, held, loads);
+        step = listing.opcode == "fail" ? 0 : 1;
+      } else if (at.run == load_constant) {
+        held[at.registers[0]] = at.words[0];
+      } else if (at.run == control::copy_ref || at.run == control::move_ref) {
+        copy_constant(held, at.registers[0], at.registers[1]);
+      } else if (at.run == control::release) {
+        held.erase(at.registers[0]);
+      } else if (at.run == control::jump) {
+        step = at.words[0];
+      } else if (at.run == control::branch) {
+        paths.emplace_back(index + at.words[1], held);
+        step = at.words[0];
+      } else if (at.run == control::branch_table) {
+        for (uint32_t each = 1; each <= at.words[0]; ++each) {
+          paths.emplace_back(index + 1 + each, held);
+        }
+      } else if (at.run == control::leave || at.run == control::overrun) {
+        step = 0;
+      }
+      index += step;
+    }
+  }
+}
+
+}  // namespace
+
+Result<std::vector<ExecutableFormat>> scan_executables(const vm::Module& module) {
+  HALYARD_ASSIGN(const auto routines, vm::verify_and_translate(module, /*traced=*/true));
+  Loads loads;
+  for (const vm::Routine& routine : routines) {
+    find_loads(routine, loads);
+  }
+  const auto& constants = module.bytecode->rodata;
+  std::map<std::string_view, ExecutableFormat> by_name;
+  for (const auto& [format, data] : loads) {
+    ExecutableFormat& entry = by_name[constants[format]->text()];
+    ++entry.count;
+    entry.bytes += constants[data]->bytes().size();
+  }
+  std::vector<ExecutableFormat> formats;
+  formats.reserve(by_name.size());
+  for (const auto& [name, entry] : by_name) {
+    formats.push_back({std::string(name), entry.count, entry.bytes});
+  }
+  return formats;
+}
+
+}  // namespace halyard::tools

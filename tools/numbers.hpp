@@ -1,0 +1,47 @@
+// A function's numbers, as the tensors of rank 0 that stand for them in flags and files.
+#pragma once
+
+#include "halyard/program.hpp"
+#include "tensor/element_type.hpp"
+
+namespace halyard::tools {
+
+inline std::optional<runtime::ElementType> scalar_type(ValueKind kind) {
+  switch (kind) {
+    case ValueKind::i32:
+      return runtime::i32;
+    case ValueKind::i64:
+      return runtime::ElementType{runtime::ElementKind::integer, sizeof(int64_t)};
+    case ValueKind::f32:
+      return runtime::f32;
+    case ValueKind::f64:
+      return runtime::f64;
+    default:
+      return std::nullopt;
+  }
+}
+
+inline std::vector<std::optional<runtime::ElementType>> scalar_types(
+    std::span<const ValueKind> kinds) {
+  std::vector<std::optional<runtime::ElementType>> types;
+  for (const ValueKind kind : kinds) {
+    types.push_back(scalar_type(kind));
+  }
+  return types;
+}
+
+// Calls `use` with a zero of the C++ type that a kind of number has.
+auto with_number_type(ValueKind kind, const auto& use) {
+  switch (kind) {
+    case ValueKind::i32:
+      return use(int32_t{});
+    case ValueKind::i64:
+      return use(int64_t{});
+    case ValueKind::f32:
+      return use(float{});
+    default:
+      return use(double{});
+  }
+}
+
+}  // namespace halyard::tools
