@@ -48,7 +48,7 @@ TEST_P(Programs, DescribeTheirFunctions) {
   EXPECT_EQ(loop.signature(),
             "@loop(%input0: tensor<4xf32>, %input1: i32) -> (%output0: tensor<4xf32>)");
   EXPECT_EQ(std::vector(loop.inputs().begin(), loop.inputs().end()),
-            (std::vector{ValueKind::object, ValueKind::i32}));
+            (std::vector{ValueKind::reference, ValueKind::i32}));
 }
 
 TEST_P(Programs, ConvertNumbersThatFit) {
@@ -58,6 +58,7 @@ TEST_P(Programs, ConvertNumbersThatFit) {
   EXPECT_EQ(results[1].kind(), ValueKind::i64);
   EXPECT_EQ(results[1].integer().value(), 8);
   EXPECT_EQ(results[2].integer().value(), -3);
+  EXPECT_EQ(numbers.call({size_t{5}, 4LL, 0.5})->at(2).integer().value(), 5);
   EXPECT_ERROR(numbers.call({int64_t{1} << 32, 4, 0.5}), Code::invalid_argument, "does not fit");
   EXPECT_ERROR(numbers.call_async({1.5, 4, 0.5}), Code::invalid_argument,
                "input0: the value is an f64, not an integer");
@@ -127,6 +128,17 @@ TEST_P(Programs, OutliveTheirHandlesAndBytes) {
   EXPECT_THAT(only_result<float>(call.wait(patience)), ElementsAre(9, 12.5, 9, 12.5));
 }
 
+TEST_P(Programs, KeepTheDevicesThatTheyOpenedUntilTheirCallsEnd) {
+  const Semaphore ready = Semaphore::create();
+  const Call call =
+      *load_program(module)->function("loop")->call_async({row({1, 2, 3, 4}), 1}, ready.at(1));
+  if (GetParam() == "tour_fences") {
+    ASSERT_OK(call.pending_results(patience));
+  }
+  ASSERT_OK(ready.signal(1));
+  EXPECT_OK(call.wait(patience));
+}
+
 TEST_P(Programs, WriteIntoTheStorageThatTheyAreGiven) {
   const Buffer storage = device.allocate(128).value();
   const Function into = function("into");
@@ -158,6 +170,35 @@ TEST_P(Programs, StopAtASinkThatThrowsOrCallsBack) {
       function("traced", [&](auto, auto seen) { return recursive.call({seen[0]}).status(); });
   EXPECT_ERROR(recursive.call({row({1, 2, 3, 4})}), Code::failed_precondition,
                "a sink cannot call");
+}
+
+TEST(Calls, StopWhenTheInterruptCheckSaysSo) {
+  int checks = 0;
+  const auto check = [&] { return ++checks == 10 ? Status(Code::cancelled, "enough") : Status(); };
+  const Program program =
+      *load_program(HALYARD_PROGRAM_DIR "/tour.vmfb", {.interrupt_check = check});
+  // Doubling zero never reaches the limit.
+  const Tensor zero = *Tensor::upload<int32_t>(program.lead_device(), {}, {0});
+  EXPECT_ERROR(program.function("double_until")->call({zero, 1}), Code::cancelled, "enough");
+}
+
+TEST(Calls, TakeAndGiveLists) {
+  const Program program = *load_program(HALYARD_PROGRAM_DIR "/direct.vmfb");
+  const Tensor tensor = *Tensor::upload<float>(program.lead_device(), {1}, {3});
+  const std::vector<Value> items = *program.function("nested")->call({tensor, 0.5})->at(0).items();
+  EXPECT_EQ(*items.at(0).tensor(), tensor);
+  EXPECT_EQ(*items.at(1).items()->at(0).integer(), 7);
+  EXPECT_EQ(items.at(3).kind(), ValueKind::null);
+  EXPECT_ERROR(items[0].items(), Code::invalid_argument, "a tensor, not a list");
+  const Value list = *Value::list({tensor, 42});
+  EXPECT_EQ(*program.function("second_item")->call({list})->at(0).integer(), 42);
+}
+
+TEST(Options, OfAnotherSizeAreRefused) {
+  const Module module = *Module::open(HALYARD_PROGRAM_DIR "/direct.vmfb");
+  EXPECT_ERROR(load_program(module, {.size = sizeof(ProgramOptions) + 8}), Code::unsupported,
+               "newer");
+  EXPECT_ERROR(load_program(module, {.size = 0}), Code::invalid_argument, "its default");
 }
 
 TEST(Tensors, CheckTheirSizesAndTypes) {

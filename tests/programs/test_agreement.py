@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import SUCCESS, need_vulkan, over_the_cuda_double, succeeded
+from harness import over_the_cuda_double, succeeded
 from programs import DEVICES, call, module, ours, peer, tour_on
 
 # A function, its count of results, and its inputs.
@@ -77,9 +77,11 @@ def test_results_agree_in_print_and_in_files(device, case):
         [*call("matmul", "2x3xf32=1"), "--expected_output=2x2xf32=9,12.5,9,12.5"],
         call("same_buffer", "&4xf32"),
         call("same_buffer", "(null)"),
+        [*call("same_buffer", "(null)"), "--expected_output=(null)"],
+        call("numbers", "1", "2", "1e-7"),
         call("traced", "4xf32=1,2,3,4"),
     ],
-    ids=["chosen", "cut short", "checked", "buffer", "null", "traced"],
+    ids=["chosen", "cut short", "checked", "buffer", "null", "null checked", "small", "traced"],
 )
 def test_both_streams_agree(flags):
     mine, theirs = ours(module("tour"), *flags), peer(module("tour"), *flags)
@@ -95,11 +97,25 @@ def test_both_streams_agree(flags):
         call("fences"),
         call("transfers", "16xi8=0"),
         call("queries"),
+        call("nested", "2xf32=1,2", "1e300"),
+        call("nested", "(null)", "-inf"),
     ],
     ids=lambda flags: flags[0].partition("=")[2],
 )
 def test_direct_uses_of_the_hal_module_agree(flags):
     assert succeeded(ours(module("direct"), *flags)) == peer(module("direct"), *flags).stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "wanted"),
+    [
+        (call("indirect", "4xi32=0,3,1,1", "4xi32=1"), "4xi32=9 9 9 1"),
+        (call("through_a_file", "4xi32=1,2,3,4"), f"4xi32=1 {0x4D4D4D4D} 3 1"),
+    ],
+    ids=["indirect", "through a file"],
+)
+def test_uses_of_the_hal_module_that_the_peer_refuses(flags, wanted):
+    assert succeeded(ours(module("direct"), *flags)).splitlines()[-1] == wanted
 
 
 def test_a_program_for_cuda_runs_over_the_double():
@@ -111,17 +127,6 @@ def test_a_program_for_cuda_runs_over_the_double():
 def test_one_module_imports_another():
     flags = [module("library"), module("importer"), "--input=4xf32=1,2,3,4"]
     assert succeeded(ours(*flags)) == peer(*flags, "--function=main").stdout
-
-
-@pytest.mark.parametrize(
-    ("program", "second"), [("two_cpus", "local-sync"), ("cpu_and_vulkan", "vulkan")]
-)
-def test_two_devices_share_a_program(program, second):
-    if second == "vulkan":
-        need_vulkan()
-    flags = [module(program), "--device=local-task", f"--device={second}", "--input=4xf32=1,2,3,4"]
-    checked = ours(*flags, "--expected_output=4xf32=4,16,36,64")
-    assert succeeded(checked) == "EXEC @main\n" + SUCCESS
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -1,6 +1,7 @@
 """The flags of `halyard run`, and what it says about bad input."""
 
 import re
+import socket
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,29 @@ def test_modules_come_from_files_and_from_standard_input(mode):
     # The padding makes the pipe outgrow the first block that is read.
     piped = ours("--module=-", *flags, input=LIBRARY.read_bytes() + bytes(300_000), text=False)
     assert succeeded(piped).decode() == DOUBLED
+
+
+@pytest.mark.parametrize("mode", ["preload", "mmap"])
+def test_standard_input_is_read_from_where_it_stands(mode):
+    flags = ["--module=-", f"--module_mode={mode}", ROW]
+    Path("prefixed").write_bytes(b"junk" + LIBRARY.read_bytes())
+    with Path("prefixed").open("rb") as file:
+        file.seek(4)
+        assert succeeded(ours(*flags, stdin=file)) == DOUBLED
+    near, far = socket.socketpair()
+    with near, far:
+        near.sendall(LIBRARY.read_bytes())
+        near.shutdown(socket.SHUT_WR)
+        assert succeeded(ours(*flags, stdin=far)) == DOUBLED
+
+
+@pytest.mark.parametrize(
+    ("given", "wanted", "phrase"),
+    [("(null)", "0xi8=", "it is null, not 0xi8"), ("&2xi8", "(null)", "it is 2xi8, not null")],
+)
+def test_null_matches_only_null(given, wanted, phrase):
+    process = ours(module("tour"), *call("same_buffer", given), f"--expected_output={wanted}")
+    assert process.returncode == 1 and f"[FAILED] result[0]: {phrase}" in process.stdout
 
 
 def test_every_instruction_can_be_traced():
@@ -159,7 +183,8 @@ def test_a_program_from_another_release_names_both_versions(version):
         (["--module=absent.vmfb"], 1, "absent.vmfb: No such file"),
         (["--module=."], 1, "Is a directory"),
         (["--module=/dev/zero"], 1, "loading /dev/zero"),
-        (["--module=-"], 1, "loading /dev/stdin"),
+        (["--module=/dev/urandom"], 1, "not a compiled program"),
+        (["--module=-"], 1, "loading standard input"),
         (["--module=-", "--module=-"], 2, "only one"),
         ([f"--module={Path(__file__).with_name('tour.mlir')}"], 1, "tour.mlir"),
         ([module("library"), "--module_mode=lazy"], 2, "neither preload nor mmap"),
@@ -176,7 +201,12 @@ def test_other_mistakes(flags, status, phrase):
     ("flags", "phrase"),
     [
         (call("channel"), "collectives are not supported"),
-        (call("failed_fence"), "the program failed a fence with code 15"),
+        (call("failed_fence", "15", "-1"), "the program failed a fence with code 15"),
+        (call("failed_fence", "4", "1000"), "the program failed a fence with code 4"),
+        (
+            [*call("nested", "2xf32", "1"), "--output=@a.npy", "--output="],
+            "vm.list cannot be saved",
+        ),
         (call("poke", "3xi32", "3", "7"), "2 bytes at offset 3 reach outside a buffer of 4 bytes"),
     ],
 )
