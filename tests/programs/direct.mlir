@@ -99,6 +99,7 @@ func.func @queries() -> (i1, i32, i1, i1) {
   return %unknown, %default, %known, %matches : i1, i32, i1, i1
 }
 
+// It is refused at its first step, but loads only if every signature is right.
 func.func @channel() -> i32 {
   %c0 = arith.constant 0 : index
   %any = arith.constant -1 : i64
@@ -107,7 +108,14 @@ func.func @channel() -> i32 {
   %device = hal.devices.get %c0 : !hal.device
   %channel = hal.channel.create device(%device : !hal.device) affinity(%any) flags(None) id(%none)
       group(%none) rank(%default) count(%default) : !hal.channel
-  %rank, %count = hal.channel.rank_and_count<%channel : !hal.channel> : i32, i32
+  %part = hal.channel.split<%channel : !hal.channel> color(%default) key(%default) flags(None) : !hal.channel
+  %buffer = util.null : !hal.buffer
+  %list = hal.command_buffer.create device(%device : !hal.device) mode(OneShot)
+      categories(Dispatch) affinity(%any) : !hal.command_buffer
+  hal.command_buffer.collective<%list : !hal.command_buffer> channel(%part : !hal.channel)
+      op(<all_gather : f32>) send(%buffer : !hal.buffer)[%c0, %c0]
+      recv(%buffer : !hal.buffer)[%c0, %c0] count(%c0)
+  %rank, %count = hal.channel.rank_and_count<%part : !hal.channel> : i32, i32
   return %rank : i32
 }
 
