@@ -50,6 +50,7 @@ def test_functions_say_whether_they_take_fences():
         ("two_cpus", ["embedded-elf"]),
         ("cpu_and_vulkan", ["embedded-elf", "vulkan-spirv"]),
         ("cpu_and_cuda", ["cuda-nvptx", "embedded-elf"]),
+        ("two_formats", ["embedded-elf", "vmvx-bytecode"]),
         ("hal_8", []),
     ],
 )
