@@ -1,5 +1,6 @@
 #include "results.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "console.hpp"
@@ -43,6 +44,10 @@ Status check_count(std::string_view flag, size_t given, size_t results) {
                             runtime::count_of(results, "result"));
   }
   return {};
+}
+
+bool is_null(const runtime::ValueSpec& value) {
+  return std::holds_alternative<runtime::NullValue>(value);
 }
 
 // A null is a tensor with no buffer.
@@ -127,6 +132,11 @@ Outcome deliver_results(const ResultOptions& options, const Device& device, size
   if (!values.ok()) {
     return {Exit::wrong_call, values.status().with_context("--expected_output")};
   }
+  if (!style.print && std::ranges::any_of(*values, is_null)) {
+    return {
+        Exit::wrong_call,
+        runtime::invalid("--expected_output: a result is never null; use (ignored) to skip one")};
+  }
   HALYARD_ASSIGN(auto expected,
                  runtime::read_values(device, *values, {Memory::mappable, /*allow_opaque=*/true}));
   for (const Status& counted :
@@ -137,11 +147,10 @@ Outcome deliver_results(const ResultOptions& options, const Device& device, size
     }
   }
   for (size_t i = 0; i < values->size(); ++i) {
-    if (std::holds_alternative<runtime::NullValue>((*values)[i])) {
+    if (is_null((*values)[i])) {
       const auto position = runtime::position_of(options.expected, i, count);
-      if (!style.print || !position) {
-        return {Exit::wrong_call, runtime::invalid("--expected_output: this result is never null; "
-                                                   "use (ignored) to skip one")};
+      if (!position) {
+        return {Exit::wrong_call, runtime::invalid("(null) cannot stand between two *FILE values")};
       }
       expected[*position] = null_tensor();
     }
