@@ -18,6 +18,15 @@ constexpr uint64_t longest_name = 4096;
 constexpr uint64_t most_name_bytes = 64 << 20;
 constexpr uint64_t highest_rank = 64;
 
+// A reference, so that a name is fetched only if the hashes are equal.
+constexpr auto sort_key = [](const std::pair<size_t, Entry*>& row) {
+  return std::tie(row.first, std::as_const(row.second->name));
+};
+
+Status repeated(std::string_view name) {
+  return runtime::invalid("{} appears twice", describe(name));
+}
+
 // The edit distance between the ends of two names, or some number from `limit` up.
 size_t distance(std::string_view a, std::string_view b, size_t limit) {
   constexpr size_t compared = 128;
@@ -105,24 +114,50 @@ std::string suggest(std::span<const Catalogue* const> catalogues, std::string_vi
 
 namespace detail {
 
-Status ParametersState::add(ParameterState entry) {
+Status ParametersState::add(const ParameterState& entry) {
   HALYARD_TRY(parameters::check_count(entries.size() + 1));
   HALYARD_TRY(parameters::check_name_length(entry.name.size()));
   name_bytes_ += entry.name.size();
   if (name_bytes_ > parameters::most_name_bytes) {
     return runtime::invalid("its names may have {} MiB in all", parameters::most_name_bytes >> 20);
   }
-  ParameterState& kept = stable_.emplace_back(std::move(entry));
-  if (!by_name_.emplace(kept.name, &kept).second) {
-    return runtime::invalid("{} appears twice", parameters::describe(kept.name));
+  // A header of zeros is one name again and again, and is refused before it takes any memory.
+  if (!stable_.empty() && stable_.back().name == entry.name) {
+    return parameters::repeated(entry.name);
   }
-  entries.push_back(&kept);
+  entries.push_back(&stable_.emplace_back(ParameterState{{entry.name, &arena_},
+                                                         entry.size,
+                                                         entry.offset,
+                                                         entry.source,
+                                                         {entry.splat, &arena_},
+                                                         entry.type,
+                                                         {entry.shape, &arena_}}));
+  by_hash_.emplace_back(std::hash<std::string_view>()(entry.name), entries.back());
   return {};
 }
 
+Status ParametersState::seal() {
+  std::ranges::sort(by_hash_, {}, parameters::sort_key);
+  const auto twice = std::ranges::adjacent_find(by_hash_, {}, parameters::sort_key);
+  return twice == by_hash_.end() ? Status() : parameters::repeated(twice->second->name);
+}
+
+void ParametersState::put_in_order() {
+  const auto position = [](const ParameterState* entry) {
+    return entry->splat.empty() ? std::pair(entry->offset, entry->size)
+                                : std::pair(UINT64_MAX, UINT64_MAX);
+  };
+  if (!std::ranges::is_sorted(entries, {}, position)) {
+    std::ranges::stable_sort(entries, {}, position);
+  }
+}
+
 ParameterState* ParametersState::find(std::string_view name) const {
-  const auto found = by_name_.find(name);
-  return found != by_name_.end() ? found->second : nullptr;
+  const size_t hash = std::hash<std::string_view>()(name);
+  const std::pmr::string wanted(name);
+  const auto found =
+      std::ranges::lower_bound(by_hash_, std::tie(hash, wanted), {}, parameters::sort_key);
+  return found != by_hash_.end() && found->second->name == name ? found->second : nullptr;
 }
 
 }  // namespace detail

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <deque>
-#include <unordered_map>
+#include <memory_resource>
 
 #include "halyard/parameters.hpp"
 
@@ -31,18 +31,22 @@ struct StoredType {
 namespace halyard::detail {
 
 struct ParameterState {
-  std::string name;
+  std::pmr::string name;
   uint64_t size = 0;
   uint64_t offset = 0;
   std::shared_ptr<const parameters::Source> source{};
-  std::vector<std::byte> splat{};  // if there is one, the offset means nothing
+  std::pmr::vector<std::byte> splat{};  // if there is one, the offset means nothing
   const parameters::StoredType* type = nullptr;
-  std::vector<uint64_t> shape{};
+  std::pmr::vector<uint64_t> shape{};
 };
 
 struct ParametersState {
-  // Refuses a name that it has already, and anything past the limits.
-  Status add(ParameterState entry);
+  // Refuses anything past the limits.
+  Status add(const ParameterState& entry);
+  // Follows the last add, and refuses a name that appears twice.
+  Status seal();
+  // Sorts the entries of one file as their bytes lie in it, with splats last.
+  void put_in_order();
   ParameterState* find(std::string_view name) const;
 
   std::string origin;  // as errors call it
@@ -50,8 +54,11 @@ struct ParametersState {
   std::vector<ParameterState*> entries;
 
  private:
-  std::deque<ParameterState> stable_;
-  std::unordered_map<std::string_view, ParameterState*> by_name_;
+  // With a hash table and an allocation for each name, cache misses made an entry of a long list
+  // cost three times as much as one of a short list.
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::deque<ParameterState> stable_{&arena_};
+  std::vector<std::pair<size_t, ParameterState*>> by_hash_;  // and then by name
   uint64_t name_bytes_ = 0;
 };
 

@@ -200,13 +200,13 @@ Status read_gguf(Cursor& file, Catalogue& catalogue) {
     if (const Status status = read_tensor(file, alignment, entry); !status.ok()) {
       return status.with_context(describe(entry.name));
     }
-    HALYARD_TRY(catalogue.add(std::move(entry)));
+    HALYARD_TRY(catalogue.add(entry));
   }
   const uint64_t data_start = (file.position() + alignment - 1) / alignment * alignment;
   for (Entry* entry : catalogue.entries) {
     HALYARD_TRY(place(*entry, data_start, file.file_size()));
   }
-  return {};
+  return catalogue.seal();
 }
 
 }  // namespace halyard::parameters

@@ -57,9 +57,11 @@ Result<Parameters> Parameters::from_memory(List<MemoryParameter> parameters) {
   for (const MemoryParameter& given : parameters) {
     auto source = std::make_shared<const parameters::Source>(
         parameters::Source{file_over(given), given.writable, given.bytes, given.owner});
-    HALYARD_TRY(catalogue->add(
-        {.name = given.name, .size = given.bytes.size(), .source = std::move(source)}));
+    HALYARD_TRY(catalogue->add({.name = std::pmr::string(given.name),
+                                .size = given.bytes.size(),
+                                .source = std::move(source)}));
   }
+  HALYARD_TRY(catalogue->seal());
   return RuntimeAccess::wrap<Parameters>(catalogue);
 }
 

@@ -58,7 +58,7 @@ class ArchiveReader {
       HALYARD_TRY(read_header());
       HALYARD_TRY(read_table());
       if (header_.next == 0) {
-        return {};
+        return catalogue_.seal();
       }
       if (header_.next < sizeof(ArchiveHeader) || header_.next > file_.file_size() - base_) {
         return runtime::invalid("the header at offset {} claims another {} bytes on, where none is",
@@ -129,7 +129,7 @@ class ArchiveReader {
     if (const Status status = read_contents(row, entry); !status.ok()) {
       return status.with_context(describe(entry.name));
     }
-    return catalogue_.add(std::move(entry));
+    return catalogue_.add(entry);
   }
 
   Status read_contents(const Row& row, Entry& entry) {

@@ -70,12 +70,7 @@ Status read_whole_file(OpenFile& file, ParameterMode mode, Catalogue& catalogue)
   for (Entry* entry : catalogue.entries) {
     entry->source = source;
   }
-  const auto position = [](const Entry* entry) {
-    return entry->splat.empty() ? entry->offset : UINT64_MAX;
-  };
-  if (!std::ranges::is_sorted(catalogue.entries, {}, position)) {
-    std::ranges::stable_sort(catalogue.entries, {}, position);
-  }
+  catalogue.put_in_order();
   return {};
 }
 
@@ -114,6 +109,7 @@ Status read_catalogue(const std::filesystem::path& path, ParameterMode mode,
       HALYARD_TRY(read_shard(path.parent_path() / shard, names, mode, catalogue)
                       .with_context("the shard " + quote_name(shard.native())));
     }
+    HALYARD_TRY(catalogue.seal());
   } else {
     HALYARD_TRY(read_whole_file(file, mode, catalogue));
   }

@@ -48,7 +48,7 @@ Status check_json_length(uint64_t length) {
 // Takes the steps inside one tensor's object.
 class TensorFields {
  public:
-  explicit TensorFields(std::string_view name = {}) : entry{.name = std::string(name)} {}
+  explicit TensorFields(std::string_view name = {}) : entry{.name = std::pmr::string(name)} {}
 
   Status take(const JsonStep& step) {
     if (step.depth == 2) {
@@ -117,8 +117,8 @@ class TensorFields {
   }
 
   std::array<bool, fields.size()> seen_{};
-  std::vector<uint64_t> offsets_;
-  std::vector<uint64_t>* list_ = nullptr;  // the one that is being read
+  std::pmr::vector<uint64_t> offsets_;
+  std::pmr::vector<uint64_t>* list_ = nullptr;  // the one that is being read
 };
 
 Status read_tensors(Cursor& file, uint64_t length, Catalogue& catalogue) {
@@ -149,9 +149,7 @@ Status read_tensors(Cursor& file, uint64_t length, Catalogue& catalogue) {
 
 // So that no byte can be read in two ways, and none is hidden.
 Status check_cover(Catalogue& catalogue, uint64_t data_start, uint64_t file_size) {
-  std::ranges::stable_sort(catalogue.entries, {}, [](const Entry* entry) {
-    return std::pair(entry->offset, entry->size);
-  });
+  catalogue.put_in_order();
   uint64_t covered = 0;
   const Entry* previous = nullptr;
   for (Entry* entry : catalogue.entries) {
@@ -195,6 +193,7 @@ Status read_safetensors(Cursor& file, Catalogue& catalogue) {
   HALYARD_TRY(check_json_length(length));
   HALYARD_TRY(file.require(length));
   HALYARD_TRY(read_tensors(file, length, catalogue));
+  HALYARD_TRY(catalogue.seal());
   return check_cover(catalogue, sizeof(length) + length, file.file_size());
 }
 

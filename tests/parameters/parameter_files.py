@@ -1,19 +1,31 @@
 """Writes parameter files with the packages that users write them with."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import gguf
 import safetensors.numpy
-from iree.runtime import ParameterIndex
+from iree.runtime import ParameterIndex  # type: ignore[import-untyped]
+from numpy.typing import NDArray
+
+Arrays = dict[str, NDArray[Any]]
 
 
-def save_safetensors(path, arrays, metadata=None):
+def save_safetensors(
+    path: str | Path, arrays: Arrays, metadata: dict[str, str] | None = None
+) -> Path:
     safetensors.numpy.save_file(arrays, path, metadata)
     return Path(path)
 
 
-def save_gguf(path, arrays, prepare=lambda writer: None, **options):
+def save_gguf(
+    path: str | Path,
+    arrays: Arrays,
+    prepare: Callable[[gguf.GGUFWriter], None] = lambda writer: None,
+    **options: Any,
+) -> Path:
     writer = gguf.GGUFWriter(path, "test", **options)
     prepare(writer)
     for name, array in arrays.items():
@@ -25,7 +37,9 @@ def save_gguf(path, arrays, prepare=lambda writer: None, **options):
     return Path(path)
 
 
-def save_irpa(path, arrays, splats=None):
+def save_irpa(
+    path: str | Path, arrays: Arrays, splats: dict[str, tuple[NDArray[Any], int]] | None = None
+) -> Path:
     """A splat is an array of one element, and a size in bytes."""
     index = ParameterIndex()
     for name, array in arrays.items():
@@ -36,7 +50,7 @@ def save_irpa(path, arrays, splats=None):
     return Path(path)
 
 
-def save_shards(path, arrays):
+def save_shards(path: str | Path, arrays: Arrays) -> Path:
     """Two shards beside an index, laid out as the transformers package does it."""
     path = Path(path)
     files = {name: f"{path.stem}-{i % 2 + 1}-of-2.safetensors" for i, name in enumerate(arrays)}
@@ -47,7 +61,7 @@ def save_shards(path, arrays):
     return path
 
 
-SAVERS = {
+SAVERS: dict[str, Callable[[str | Path, Arrays], Path]] = {
     "irpa": save_irpa,
     "safetensors": save_safetensors,
     "gguf": save_gguf,
@@ -55,5 +69,5 @@ SAVERS = {
 }
 
 
-def save(path, arrays):
+def save(path: str | Path, arrays: Arrays) -> Path:
     return SAVERS[Path(path).suffix[1:]](path, arrays)

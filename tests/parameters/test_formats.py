@@ -309,7 +309,7 @@ def test_files_of_other_kinds():
         ("safetensors", b"", 0, 100_000_001, "100 MB at most"),
         ("safetensors", b"", 0, 100_000_000, "a zero byte"),
         ("gguf", b"GGUF", 4, 2**33, "claims 8589934592 parameters"),
-        ("gguf", b"GGUF", 4, 10**6, "appears twice"),
+        ("gguf", b"GGUF", 4, 10**6, 'the parameter "" appears twice'),
         ("gguf", b"GGUF", 12, 2**33, "claims 8589934592 keys"),
         ("gguf", b"GGUF", 20, 2**33, "a key of its metadata claims"),
         ("gguf", b"architecture", 4, 2**33, "256 MiB at most"),
