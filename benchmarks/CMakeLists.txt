@@ -20,11 +20,12 @@ add_executable(halyard_bench
   footprint.cpp
   kernels.c # for OpenMP to call
   latency.cpp
+  parameters.cpp
   scaling.cpp
   transfers.cpp
   vulkan.cpp)
 target_include_directories(halyard_bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(halyard_bench PRIVATE Halyard::halyard CLI11::CLI11 fmt::fmt
+target_link_libraries(halyard_bench PRIVATE Halyard::runtime CLI11::CLI11 fmt::fmt
                       nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX PkgConfig::hwloc)
 target_compile_definitions(halyard_bench PRIVATE HALYARD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(halyard_bench bench_kernels_cpu halyard_command halyard_driver_local-task)

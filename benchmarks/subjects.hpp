@@ -11,6 +11,7 @@ Rows dispatch_rows();
 Rows file_rows();
 Rows footprint_rows();
 Rows latency_rows();
+Rows parameter_rows();
 Rows scaling_rows();
 Rows transfer_rows();
 Rows vulkan_rows();
