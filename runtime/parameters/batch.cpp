@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "hal/foreign.hpp"
 #include "parameters/storage.hpp"
 
 namespace halyard::parameters {
@@ -76,18 +77,20 @@ Status Batch::fill(Lane& lane, const Entry& entry, uint64_t offset, const Range&
   std::array<std::byte, 4096> storage{};
   const std::span start = std::span(storage).first(std::min(storage.size(), target.length));
   HALYARD_TRY(read_entry(entry, offset, start));
-  uint64_t done = start.size();
+  uint32_t word = 0;
+  std::memcpy(&word, storage.data(), sizeof(word));
+  const bool by_words = entry.splat.size() <= sizeof(word) && target.length >= sizeof(word);
+  uint64_t done = by_words ? target.length - target.length % sizeof(word) : start.size();
   const auto part = [&](uint64_t from, uint64_t length) {
     return Range(target.buffer, target.offset + from, length);
   };
+  Range first = part(0, done);
+  const auto begin = [&](const Fence& wait, const Fence& signal) {
+    return by_words ? queue_.fill(wait, signal, first, word)
+                    : queue_.update(wait, signal, first, start);
+  };
   HALYARD_TRY(append(lane, [&](const Fence& wait, const Fence& signal) {
-    uint32_t word = 0;
-    if (entry.splat.size() > sizeof(word) || target.length < sizeof(word)) {
-      return queue_.update(wait, signal, part(0, done), start);
-    }
-    std::memcpy(&word, start.data(), sizeof(word));
-    done = target.length - target.length % sizeof(word);
-    return queue_.fill(wait, signal, part(0, done), word);
+    return hal::submit_anywhere(device_, queue_, wait, signal, {&first, 1}, begin);
   }));
   while (done < target.length) {
     const uint64_t length = std::min(done, target.length - done);

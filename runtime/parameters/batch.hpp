@@ -1,6 +1,7 @@
 // The work on a queue for one request of a program, between its two fences.
 #pragma once
 
+#include "hal/objects.hpp"
 #include "parameters/catalogue.hpp"
 #include "parameters/progress.hpp"
 
@@ -11,8 +12,12 @@ namespace halyard::parameters {
 class Batch {
  public:
   // `progress` is null if nobody watches.
-  Batch(const Queue& queue, const Fence& wait, std::shared_ptr<Progress> progress)
-      : queue_(queue), wait_(wait), progress_(std::move(progress)) {}
+  Batch(const hal::DeviceObject& device, uint64_t affinity, const Fence& wait,
+        std::shared_ptr<Progress> progress)
+      : device_(device),
+        queue_(device.queue(affinity)),
+        wait_(wait),
+        progress_(std::move(progress)) {}
 
   // Every later transfer waits for it.
   Result<Buffer> allocate(uint64_t size, Memory memory);
@@ -32,6 +37,7 @@ class Batch {
   Status append(Lane& lane, const Operation& operation);
   Status fill(Lane& lane, const Entry& entry, uint64_t offset, const Range& target);
 
+  const hal::DeviceObject& device_;
   const Queue& queue_;
   const Fence& wait_;
   std::shared_ptr<Progress> progress_;

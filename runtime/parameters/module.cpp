@@ -89,7 +89,7 @@ class Provider final : public vm::ModuleState {
                                  const vm::Buffer& spans) {
     constexpr uint32_t immutable = 0x80000;
     HALYARD_ASSIGN(const std::vector<Slice> slices, resolve(scope, keys, names, spans));
-    Batch batch(device.queue(affinity), hal::fence_of(wait), progress_);
+    Batch batch(device, affinity, hal::fence_of(wait), progress_);
     std::vector<Buffer> imported;
     uint64_t to_copy = 0;
     for (const Slice& slice : slices) {
@@ -104,8 +104,9 @@ class Provider final : public vm::ModuleState {
       const Slice& slice = slices[index];
       Range range(imported[index], 0, slice.length);
       if (!imported[index]) {
-        HALYARD_ASSIGN(range.buffer, batch.allocate(hal::padded(slice.length),
-                                                    device.allocator->memory_for(memory_types)));
+        HALYARD_ASSIGN(range.buffer,
+                       batch.allocate(hal::padded(slice.length),
+                                      hal::AllocatorObject::memory_for(memory_types)));
         HALYARD_TRY(batch.read(*slice.entry, slice.parameter_offset, range));
       }
       HALYARD_TRY(list->append(vm::make<BufferObject>(
@@ -125,7 +126,7 @@ class Provider final : public vm::ModuleState {
       to_copy += slice.length;
     }
     HALYARD_TRY(expect(to_copy));
-    Batch batch(device.queue(affinity), hal::fence_of(wait), progress_);
+    Batch batch(device, affinity, hal::fence_of(wait), progress_);
     for (const Slice& slice : slices) {
       HALYARD_TRY(batch.read(*slice.entry, slice.parameter_offset,
                              *target.part(slice.buffer_offset, slice.length)));
@@ -148,7 +149,7 @@ class Provider final : public vm::ModuleState {
                                 : "which is a splat and has no bytes to change")};
       }
     }
-    Batch batch(device.queue(affinity), hal::fence_of(wait), nullptr);
+    Batch batch(device, affinity, hal::fence_of(wait), nullptr);
     for (const Slice& slice : slices) {
       HALYARD_TRY(batch.write(*source.part(slice.buffer_offset, slice.length), *slice.entry,
                               slice.parameter_offset));
