@@ -3,6 +3,7 @@ add_library(halyard_tensor STATIC
   tensor/compare.cpp
   tensor/element.cpp
   tensor/element_type.cpp
+  tensor/float8.cpp
   tensor/input_file.cpp
   tensor/layout.cpp
   tensor/npy_header.cpp

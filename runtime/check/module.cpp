@@ -42,6 +42,9 @@ Status expect_all_true(State& state, DeviceObject* /*device*/, BufferView& view)
   ++*state.assertion_count;
   HALYARD_ASSIGN(const runtime::Tensor tensor, hal::to_stored(view.tensor));
   const runtime::ElementType type = tensor.type.element();
+  if (type.packed_bits != 0) {
+    return {Code::unsupported, fmt::format("the elements of {} are packed", tensor.type.name())};
+  }
   uint64_t index = 0;
   return runtime::read_chunks(view.tensor.range(), [&](std::span<const std::byte> chunk) {
     for (size_t at = 0; at < chunk.size(); at += type.size, ++index) {
@@ -53,7 +56,7 @@ Status expect_all_true(State& state, DeviceObject* /*device*/, BufferView& view)
   });
 }
 
-// Elements that have no stored form, such as those of 4 bits, can still be compared as bytes.
+// Elements that have no stored form, such as those of 3 bits, can still be compared as bytes.
 Result<runtime::Tensor> comparable(const Tensor& tensor, bool exact) {
   Result<runtime::Tensor> stored = hal::to_stored(tensor);
   return stored.ok() || !exact ? stored : hal::to_stored_bytes(tensor.range());
@@ -81,7 +84,8 @@ Status expect_almost_eq(State& state, DeviceObject* /*device*/, BufferView& actu
                         BufferView& expected, float absolute, float relative) {
   ++*state.assertion_count;
   return compare(actual.tensor, expected.tensor,
-                 {.absolute_f16 = absolute,
+                 {.absolute_f8 = absolute,
+                  .absolute_f16 = absolute,
                   .absolute_bf16 = absolute,
                   .absolute_f32 = absolute,
                   .absolute_f64 = absolute,

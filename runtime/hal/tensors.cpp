@@ -17,7 +17,7 @@ struct KindNumber {
   uint32_t number;
 };
 
-constexpr std::array<KindNumber, 8> kind_numbers{{
+constexpr std::array<KindNumber, 13> kind_numbers{{
     {ElementKind::opaque, 0x00},
     {ElementKind::integer, 0x10},
     {ElementKind::signed_integer, 0x11},
@@ -26,6 +26,11 @@ constexpr std::array<KindNumber, 8> kind_numbers{{
     {ElementKind::ieee_float, 0x21},
     {ElementKind::brain_float, 0x22},
     {ElementKind::complex, 0x23},
+    {ElementKind::f8e5m2, 0x24},
+    {ElementKind::f8e4m3fn, 0x25},
+    {ElementKind::f8e5m2fnuz, 0x26},
+    {ElementKind::f8e4m3fnuz, 0x27},
+    {ElementKind::f8e8m0fnu, 0x28},
 }};
 
 uint32_t kind_of(Element element) { return static_cast<uint32_t>(element) >> 24; }
@@ -34,10 +39,11 @@ bool is_integer(Element element) { return (kind_of(element) & 0xf0) == 0x10; }
 
 std::optional<runtime::ElementType> stored_type(Element element) {
   const auto* const entry = std::ranges::find(kind_numbers, kind_of(element), &KindNumber::number);
-  if (entry == kind_numbers.end() || bits_of(element) % 8 != 0) {
+  if (entry == kind_numbers.end()) {
     return std::nullopt;
   }
-  const runtime::ElementType type{entry->kind, bits_of(element) / 8};
+  const uint32_t bits = bits_of(element);
+  const runtime::ElementType type{entry->kind, (bits + 7) / 8, bits % 8};
   return type.exists() ? std::optional(type) : std::nullopt;
 }
 
@@ -129,12 +135,12 @@ Result<runtime::Tensor> to_stored_bytes(const Range& range) {
 
 Result<Tensor> from_stored(const runtime::Tensor& tensor) {
   const runtime::ElementType type = tensor.type.element();
-  if (type.size * 8 > 0xff) {
+  if (type.bits() > 0xff) {
     return invalid("no program takes elements of {}", type.name());
   }
   const uint32_t kind = std::ranges::find(kind_numbers, type.kind, &KindNumber::kind)->number;
   return Tensor::wrap({tensor.buffer, tensor.offset},
-                      static_cast<Element>(kind << 24 | type.size * 8), tensor.type.shape());
+                      static_cast<Element>(kind << 24 | type.bits()), tensor.type.shape());
 }
 
 }  // namespace hal
@@ -147,8 +153,7 @@ Result<Tensor> Tensor::upload(const Device& device, Element element, List<uint64
   if (size != bytes.size()) {
     return hal::wrong_size(element, shape, size, bytes.size());
   }
-  HALYARD_ASSIGN(const Buffer buffer, device.allocate(hal::padded(size)));
-  HALYARD_TRY(buffer.write(bytes));
+  HALYARD_ASSIGN(const Buffer buffer, device.upload(bytes));
   return wrap(buffer, element, shape);
 }
 

@@ -12,6 +12,9 @@ namespace halyard::runtime {
 namespace {
 
 double absolute_tolerance(ElementType type, const Tolerance& tolerance) {
+  if (type.size == 1) {
+    return tolerance.absolute_f8;
+  }
   if (type.size == 2) {
     return type == f16 ? tolerance.absolute_f16 : tolerance.absolute_bf16;
   }
@@ -59,9 +62,9 @@ Result<std::optional<std::string>> find_difference(const Tensor& actual, const T
     const bool identical = std::memcmp(got.data(), wanted.data(), got.size()) == 0;
     for (size_t i = 0; !identical && i < got.size(); i += type.size) {
       if (!elements_match(type, &got[i], &wanted[i], tolerance) && mismatches++ == 0) {
-        first = fmt::format("element at index {} ({}) does not match the expected ({})",
-                            (position + i) / type.size, describe_element(type, &got[i]),
-                            describe_element(type, &wanted[i]));
+        first = fmt::format("{} at index {} ({}) does not match the expected ({})",
+                            type.packed_bits != 0 ? "byte" : "element", (position + i) / type.size,
+                            describe_element(type, &got[i]), describe_element(type, &wanted[i]));
       }
     }
     position += got.size();
@@ -71,8 +74,7 @@ Result<std::optional<std::string>> find_difference(const Tensor& actual, const T
   if (mismatches == 0) {
     return std::optional<std::string>();
   }
-  return std::optional(fmt::format("{}; {} of {} {}", first, mismatches,
-                                   actual.type.element_count(),
+  return std::optional(fmt::format("{}; {} of {} {}", first, mismatches, actual.type.value_count(),
                                    mismatches == 1 ? "differs" : "differ"));
 }
 

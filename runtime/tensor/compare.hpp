@@ -8,6 +8,7 @@ namespace halyard::runtime {
 // A real number matches if |actual - expected| <= absolute + relative * |expected|. A NaN matches
 // any NaN, and an infinity only itself. Complex numbers go by parts, and all else by its bytes.
 struct Tolerance {
+  double absolute_f8 = 0;
   double absolute_f16 = 1e-3;
   double absolute_bf16 = 1e-2;
   double absolute_f32 = 1e-4;

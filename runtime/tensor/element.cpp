@@ -8,6 +8,7 @@
 #include <cstring>
 #include <limits>
 
+#include "tensor/float8.hpp"
 #include "tensor/text.hpp"
 
 namespace halyard::runtime {
@@ -74,6 +75,14 @@ Status parse_real_element(ElementType type, std::string_view text, std::byte* el
     return parse_native_real<long double>(text, element);
   }
   HALYARD_ASSIGN(const double value, parse_real<double>(text));
+  if (type.is_float8()) {
+    const std::optional<std::byte> nearest = round_to_float8(type.kind, value);
+    if (!nearest) {
+      return invalid("{} is outside the range of its type", quote(text));
+    }
+    *element = *nearest;
+    return {};
+  }
   const uint16_t bits = type == f16 ? std::bit_cast<uint16_t>(static_cast<Half>(value))
                                     : round_to_bf16(static_cast<float>(value));
   std::memcpy(element, &bits, sizeof(bits));
@@ -83,15 +92,23 @@ Status parse_real_element(ElementType type, std::string_view text, std::byte* el
   return {};
 }
 
-// Takes the printed form, which is two hexadecimal digits a byte, or Python's: 1, 2j or 1+2j.
+// Two digits a byte.
+bool parse_hexadecimal_bytes(ElementType type, std::string_view text, std::byte* element) {
+  if (text.size() != size_t{2} * type.size ||
+      text.find_first_not_of("0123456789abcdefABCDEF") != std::string_view::npos) {
+    return false;
+  }
+  for (size_t i = 0; i < type.size; ++i) {
+    uint8_t value = 0;
+    std::from_chars(text.data() + 2 * i, text.data() + 2 * i + 2, value, 16);
+    element[i] = std::byte{value};
+  }
+  return true;
+}
+
+// Takes the printed form, or Python's: 1, 2j or 1+2j.
 Status parse_complex(ElementType type, std::string_view text, std::byte* element) {
-  if (text.size() == size_t{2} * type.size &&
-      text.find_first_not_of("0123456789abcdefABCDEF") == std::string_view::npos) {
-    for (size_t i = 0; i < type.size; ++i) {
-      uint8_t value = 0;
-      std::from_chars(text.data() + 2 * i, text.data() + 2 * i + 2, value, 16);
-      element[i] = std::byte{value};
-    }
+  if (parse_hexadecimal_bytes(type, text, element)) {
     return {};
   }
   if (text.starts_with('(') && text.ends_with(')')) {
@@ -127,6 +144,8 @@ std::string shortest_real(ElementType type, const std::byte* element) {
 
 long double load_real(ElementType type, const std::byte* element) {
   switch (type.size) {
+    case 1:
+      return float8_value(type.kind, *element);
     case 2:
       return type == f16 ? static_cast<float>(load<Half>(element))
                          : std::bit_cast<float>(uint32_t{load<uint16_t>(element)} << 16);
@@ -140,6 +159,12 @@ long double load_real(ElementType type, const std::byte* element) {
 }
 
 Status parse_element(ElementType type, std::string_view text, std::byte* element) {
+  if (type.packed_bits != 0) {
+    return parse_hexadecimal_bytes(type, text, element)
+               ? Status()
+               : invalid("{} is not two hexadecimal digits; {} elements are given as packed bytes",
+                         quote(text), type.name());
+  }
   if (type.is_integer()) {
     return parse_integer_element(type, text, element);
   }
@@ -159,10 +184,10 @@ std::string format_element(ElementType type, const std::byte* element) {
     return type.size > 8 ? fmt::format("{:G}", value)
                          : fmt::format("{:G}", static_cast<double>(value));
   }
-  if (type.kind == ElementKind::unsigned_integer) {
-    return fmt::to_string(load<uint64_t>(element, type.size));
-  }
-  if (type.is_integer()) {
+  if (type.is_integer() && type.packed_bits == 0) {
+    if (type.kind == ElementKind::unsigned_integer) {
+      return fmt::to_string(load<uint64_t>(element, type.size));
+    }
     const uint32_t unused_bits = 64 - type.size * 8;
     return fmt::to_string(load<int64_t>(element, type.size) << unused_bits >> unused_bits);
   }

@@ -18,13 +18,18 @@ struct Family {
   uint32_t largest;
 };
 
-constexpr std::array<Family, 8> families{{
+constexpr std::array<Family, 13> families{{
     {ElementKind::integer, "i", 1, 8},
     {ElementKind::signed_integer, "si", 1, 8},
     {ElementKind::unsigned_integer, "ui", 1, 8},
     {ElementKind::boolean, "i", 1, 1},
     {ElementKind::ieee_float, "f", 2, sizeof(long double)},
     {ElementKind::brain_float, "bf", 2, 2},
+    {ElementKind::f8e5m2, "f8E5M2", 1, 1},
+    {ElementKind::f8e4m3fn, "f8E4M3FN", 1, 1},
+    {ElementKind::f8e5m2fnuz, "f8E5M2FNUZ", 1, 1},
+    {ElementKind::f8e4m3fnuz, "f8E4M3FNUZ", 1, 1},
+    {ElementKind::f8e8m0fnu, "f8E8M0FNU", 1, 1},
     {ElementKind::complex, "cf", 8, 2 * sizeof(long double)},
     {ElementKind::opaque, "*", 1, 2 * sizeof(long double)},
 }};
@@ -36,10 +41,16 @@ const Family& family_of(ElementKind kind) {
 }  // namespace
 
 std::string ElementType::name() const {
-  return fmt::format("{}{}", family_of(kind).prefix, kind == ElementKind::boolean ? 1 : size * 8);
+  if (is_float8()) {
+    return std::string(family_of(kind).prefix);
+  }
+  return fmt::format("{}{}", family_of(kind).prefix, kind == ElementKind::boolean ? 1 : bits());
 }
 
 bool ElementType::exists() const {
+  if (packed_bits != 0) {
+    return is_integer() && size == 1 && (packed_bits == 2 || packed_bits == 4);
+  }
   const Family& family = family_of(kind);
   return std::has_single_bit(size) && size >= family.smallest && size <= family.largest;
 }
@@ -50,7 +61,11 @@ bool ElementType::is_integer() const {
 }
 
 bool ElementType::is_real() const {
-  return kind == ElementKind::ieee_float || kind == ElementKind::brain_float;
+  return kind == ElementKind::ieee_float || kind == ElementKind::brain_float || is_float8();
+}
+
+bool ElementType::is_float8() const {
+  return kind >= ElementKind::f8e5m2 && kind <= ElementKind::f8e8m0fnu;
 }
 
 ElementType ElementType::component() const {
@@ -59,7 +74,7 @@ ElementType ElementType::component() const {
 
 bool ElementType::fits(ElementType other) const {
   const auto either_is = [&](ElementKind wanted) { return kind == wanted || other.kind == wanted; };
-  return size == other.size &&
+  return bits() == other.bits() &&
          (kind == other.kind || either_is(ElementKind::opaque) ||
           (either_is(ElementKind::integer) && is_integer() && other.is_integer()));
 }
@@ -71,10 +86,15 @@ Result<ElementType> parse_element_type(std::string_view name) {
         return type;
       }
     }
+    for (const uint32_t bits : {2, 4}) {
+      if (const ElementType type{family.kind, 1, bits}; type.exists() && type.name() == name) {
+        return type;
+      }
+    }
   }
   return invalid(
-      "{} is not an element type; use i1, i8 to i64 (also with s or u in front), bf16, f16 to "
-      "f128, or cf64 to cf256",
+      "{} is not an element type; use i1, i2 to i64 (also with s or u in front), bf16, f16 to "
+      "f128, cf64 to cf256, or an 8-bit float such as f8E4M3FN",
       quote(name));
 }
 

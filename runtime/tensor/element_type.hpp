@@ -12,21 +12,31 @@ enum class ElementKind : uint8_t {
   boolean,
   ieee_float,  // with 16 bytes it is the host's long double, as in NumPy
   brain_float,
+  f8e5m2,  // these five have one byte
+  f8e4m3fn,
+  f8e5m2fnuz,
+  f8e4m3fnuz,
+  f8e8m0fnu,
   complex,  // two ieee_float values
-  opaque,   // NumPy's void type, which is how bf16 is saved
+  opaque,   // NumPy's void type, which is how bf16 and 8-bit floats are saved
 };
 
 struct ElementType {
   ElementKind kind = ElementKind::opaque;
   uint32_t size = 1;  // in bytes: a power of two
+  // 2 or 4 for integers that share bytes. Their size is 1, and they are read, printed and compared
+  // as those bytes.
+  uint32_t packed_bits = 0;
 
   friend bool operator==(ElementType, ElementType) = default;
 
   // Such as "f32", "ui8", "i1" or "cf64".
   std::string name() const;
+  uint32_t bits() const { return packed_bits != 0 ? packed_bits : size * 8; }
   bool exists() const;
   bool is_integer() const;
   bool is_real() const;
+  bool is_float8() const;
   // The type of each half of a complex number, or else the type itself.
   ElementType component() const;
   // Whether elements of one can stand for the other: signless and opaque types fit several.

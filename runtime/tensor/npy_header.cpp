@@ -19,7 +19,7 @@ struct KindCode {
 };
 
 // Reading takes the first kind that has the code.
-constexpr std::array<KindCode, 8> kind_codes{{
+constexpr std::array<KindCode, 13> kind_codes{{
     {'b', ElementKind::boolean},
     {'i', ElementKind::signed_integer},
     {'i', ElementKind::integer},
@@ -28,6 +28,11 @@ constexpr std::array<KindCode, 8> kind_codes{{
     {'c', ElementKind::complex},
     {'V', ElementKind::opaque},
     {'V', ElementKind::brain_float},
+    {'V', ElementKind::f8e5m2},
+    {'V', ElementKind::f8e4m3fn},
+    {'V', ElementKind::f8e5m2fnuz},
+    {'V', ElementKind::f8e4m3fnuz},
+    {'V', ElementKind::f8e8m0fnu},
 }};
 
 using Fields = std::map<std::string_view, std::string_view>;

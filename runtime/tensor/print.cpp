@@ -71,8 +71,9 @@ class Rows {
 
 Status print_tensor(const Tensor& tensor, uint64_t max_elements, const TextSink& sink) {
   const ElementType element = tensor.type.element();
-  const uint64_t shown = std::min(max_elements, tensor.type.element_count());
-  Rows rows(tensor.type.shape());
+  const uint64_t shown = std::min(max_elements, tensor.type.value_count());
+  Rows rows(element.packed_bits != 0 ? std::vector{tensor.type.value_count()}
+                                     : tensor.type.shape());
   std::string text = tensor.type.name() + "=";
   HALYARD_TRY(read_chunks({tensor.buffer, tensor.offset, shown * element.size},
                           [&](std::span<const std::byte> chunk) {

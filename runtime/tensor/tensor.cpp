@@ -37,6 +37,11 @@ Result<TensorType> TensorType::parse(std::string_view text) {
   return create(element, std::move(shape));
 }
 
+uint64_t TensorType::value_count() const {
+  const uint32_t per_value = element_.size * 8 / element_.bits();
+  return (element_count_ + per_value - 1) / per_value;
+}
+
 std::string TensorType::name() const {
   std::string text;
   for (const uint64_t extent : shape_) {

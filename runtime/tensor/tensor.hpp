@@ -22,7 +22,9 @@ class TensorType {
   ElementType element() const { return element_; }
   const std::vector<uint64_t>& shape() const { return shape_; }
   uint64_t element_count() const { return element_count_; }
-  uint64_t byte_size() const { return element_count_ * element_.size; }
+  // How many values it has in text: its elements, or its bytes if those are packed.
+  uint64_t value_count() const;
+  uint64_t byte_size() const { return value_count() * element_.size; }
   std::string name() const;
   // Whether the shapes are the same and the elements fit.
   bool fits(const TensorType& other) const;

@@ -30,7 +30,8 @@ Status check_complete(std::string_view text) {
 // Splits at separators. Brackets are optional, but ones that cut across rows show a wrong shape.
 Result<std::vector<std::string_view>> split_elements(const TensorType& type,
                                                      std::string_view text) {
-  const uint64_t row = type.shape().size() > 1 ? std::max<uint64_t>(type.shape().back(), 1) : 1;
+  const bool has_rows = type.shape().size() > 1 && type.element().packed_bits == 0;
+  const uint64_t row = has_rows ? std::max<uint64_t>(type.shape().back(), 1) : 1;
   std::vector<std::string_view> words;
   std::optional<size_t> broken_row;
   while (!text.empty()) {
@@ -60,8 +61,8 @@ Result<ValueSpec> parse_literal(const TensorType& type, std::string_view text) {
     HALYARD_TRY(parse_element(type.element(), words[i], &elements[i * size]));
   }
   HALYARD_TRY(check_complete(text));
-  if (words.size() != type.element_count() && words.size() != 1 && !text.empty()) {
-    return invalid("{} takes {}, not {}", type.name(), count_of(type.element_count(), "value"),
+  if (words.size() != type.value_count() && words.size() != 1 && !text.empty()) {
+    return invalid("{} takes {}, not {}", type.name(), count_of(type.value_count(), "value"),
                    words.size());
   }
   return ValueSpec(Literal{type, std::move(elements)});

@@ -16,6 +16,10 @@ Status while_writing(const OutputSpec& spec, const Status& status) {
 
 Status save(const Tensor& tensor, const OutputSpec& spec, OutputFile& file) {
   if (spec.path.extension() == ".npy") {
+    if (tensor.type.element().packed_bits != 0) {
+      return invalid("NumPy has no form for {}; save it under another ending, as packed bytes",
+                     tensor.type.name());
+    }
     const std::string header = format_npy_header(tensor.type);
     HALYARD_TRY(file.write(std::as_bytes(std::span(header))));
   }

@@ -20,6 +20,10 @@ func.func @poke(%view: !hal.buffer_view, %offset: index, %value: i16) -> (!hal.b
   return %view, %word : !hal.buffer_view, i32
 }
 
+func.func @same(%view: !hal.buffer_view) -> !hal.buffer_view {
+  return %view : !hal.buffer_view
+}
+
 func.func @owners(%buffer: !hal.buffer) -> (i1, i1, i1, i1) {
   %alone = hal.buffer.allocation.is_terminal<%buffer : !hal.buffer> : i1
   hal.buffer.allocation.preserve<%buffer : !hal.buffer>

@@ -24,12 +24,15 @@ TEST(ElementType, NamesAreReadAndWrittenAlike) {
                                    {"ui64", 8U},
                                    {"f16", 2U},
                                    {"bf16", 2U},
+                                   {"f8E4M3FN", 1U},
+                                   {"ui4", 1U},
                                    {"f64", 8U},
                                    {"cf128", 16U}}) {
     EXPECT_EQ(parse_element_type(name)->name(), name);
     EXPECT_EQ(parse_element_type(name)->size, size);
   }
-  for (const char* name : {"", "f8", "i24", "i128", "bf32", "cf32", "F32", "float32", "*16"}) {
+  for (const char* name :
+       {"", "f8", "i3", "f4", "i24", "i128", "bf32", "cf32", "F32", "float32", "*16"}) {
     EXPECT_ERROR(parse_element_type(name), Code::invalid_argument, "is not an element type");
   }
 }
