@@ -37,20 +37,6 @@ Result<Value> to_input(const runtime::Tensor& read, ValueKind parameter, bool is
   });
 }
 
-// Moves the tensors whose buffers end inside a word to ones that do not.
-Status pad(std::span<std::optional<runtime::Tensor>> tensors, const Device& device, Memory memory) {
-  for (std::optional<runtime::Tensor>& tensor : tensors) {
-    if (tensor && hal::padded(tensor->buffer.size()) != tensor->buffer.size()) {
-      HALYARD_ASSIGN(Buffer larger, device.allocate(hal::padded(tensor->buffer.size()), memory));
-      const Fence copied = Semaphore::create().at(1);
-      HALYARD_TRY(device.queue().copy({}, copied, tensor->buffer, larger));
-      HALYARD_TRY(copied.wait());
-      tensor->buffer = std::move(larger);
-    }
-  }
-  return {};
-}
-
 // A wrong count is left for the call to report.
 Result<std::vector<Value>> to_inputs(const Function& function, std::span<const std::string> texts,
                                      std::span<const std::optional<runtime::Tensor>> read) {
@@ -102,8 +88,7 @@ Outcome with_call(const CallFlags& flags, const std::function<Outcome(const Prep
     if (!lead) {
       HALYARD_ASSIGN(lead, detail::open_host_memory());
     }
-    HALYARD_ASSIGN(auto read, runtime::read_values(lead, *values));
-    HALYARD_TRY(pad(read, lead, Memory::device));
+    HALYARD_ASSIGN(const auto read, runtime::read_values(lead, *values));
     HALYARD_ASSIGN(auto inputs, to_inputs(*function, flags.inputs, read));
     return job({lead, *function, std::move(inputs)});
   });

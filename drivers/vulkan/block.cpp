@@ -8,7 +8,7 @@ namespace halyard::vulkan {
 
 Block::Block(const Context& context, uint64_t length, VkExternalMemoryHandleTypeFlags external,
              const SharedType* shared_type)
-    : context_(context), id_(++context.last_block_id), shared_type_(shared_type) {
+    : context_(context), id_(++context.last_block_id), length_(length), shared_type_(shared_type) {
   if (length > context.adapter.max_allocation) {
     throw Error(shared_type ? HY_OUT_OF_MEMORY : HY_UNSUPPORTED,
                 "the device cannot take {} bytes at once, as its limit is {}", length,

@@ -48,6 +48,7 @@ class Block {
   // Unlike its address and its handles, this is never given to another block.
   uint64_t id() const { return id_; }
   VkBuffer buffer() const { return buffer_.get(); }
+  uint64_t length() const { return length_; }
   VkDeviceMemory memory() const { return memory_.get(); }
   uint64_t allocation_size() const { return requirements_.size; }
   uint32_t memory_type() const { return memory_type_; }
@@ -67,6 +68,7 @@ class Block {
 
   const Context& context_;
   const uint64_t id_;
+  const uint64_t length_;
   const SharedType* const shared_type_;
   bool exportable_ = false;
   uint32_t memory_type_ = 0;

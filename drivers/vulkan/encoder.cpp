@@ -158,14 +158,20 @@ void Encoder::bind_arguments(const hy_submission& submission, const hy_dispatch&
   const Kernel& kernel = *static_cast<const Kernel*>(dispatch.entry);
   buffers_.clear();
   for (const auto& [binding, type] : kernel.interface.used_bindings) {
-    hy_span span = hy_resolve(&submission, dispatch.bindings[binding]);
-    if (type == VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER) {
-      // Loading checked that the kernel reads no further than this.
-      span.length = std::min<uint64_t>(span.length, context_.limits().maxUniformBufferRange);
+    const hy_span span = hy_resolve(&submission, dispatch.bindings[binding]);
+    if (span.length == 0) {
+      buffers_.push_back(builtins_.empty_binding());
+      continue;
     }
-    buffers_.push_back(span.length == 0 ? builtins_.empty_binding()
-                                        : VkDescriptorBufferInfo{block_of(span).buffer(),
-                                                                 span.offset, span.length});
+    // Loading checked that a kernel reads no further than its limit into a uniform buffer.
+    const uint64_t limit = type == VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER
+                               ? context_.limits().maxUniformBufferRange
+                               : context_.limits().maxStorageBufferRange;
+    // A kernel may reach narrow elements through words, and would lose one that is bound in part.
+    const uint64_t words = (span.length + 3) / 4;
+    const Block& block = block_of(span);
+    buffers_.push_back(
+        {block.buffer(), span.offset, std::min({words * 4, block.length() - span.offset, limit})});
   }
   bind(kernel, buffers_, {dispatch.constants, dispatch.constant_count});
 }

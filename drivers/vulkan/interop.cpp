@@ -80,13 +80,26 @@ const SharedType& Interop::shared_type(std::string_view name) const {
 
 void Interop::native_handle(std::string_view type, uint32_t queue, uint64_t* handle) const {
   const Queue& owner = *work_.queues[queue];
+  const FeatureChain& enabled = context_.features.enabled;
+  const VkPhysicalDeviceVulkan11Properties& subgroups = context_.adapter.properties11;
   const std::map<std::string_view, uint64_t> handles{
       {"VkInstance", number(context_.instance.handle)},
       {"VkPhysicalDevice", number(context_.adapter.handle)},
       {"VkDevice", number(context_.device)},
       {"VkQueue", number(owner.engine().queue)},
       {"queueFamilyIndex", owner.engine().family},
-      {"VkSemaphore", number(owner.timeline())}};
+      {"VkSemaphore", number(owner.timeline())},
+      // Vulkan has no way to ask a VkDevice what was enabled on it.
+      {"shaderFloat16", enabled.v12.shaderFloat16},
+      {"shaderFloat64", enabled.head.features.shaderFloat64},
+      {"shaderInt8", enabled.v12.shaderInt8},
+      {"shaderInt16", enabled.head.features.shaderInt16},
+      {"shaderInt64", enabled.head.features.shaderInt64},
+      {"storageBuffer8BitAccess", enabled.v12.storageBuffer8BitAccess},
+      {"storageBuffer16BitAccess", enabled.v11.storageBuffer16BitAccess},
+      {"shaderIntegerDotProduct", enabled.v13.shaderIntegerDotProduct},
+      {"subgroupSize", subgroups.subgroupSize},
+      {"subgroupSupportedOperations", subgroups.subgroupSupportedOperations}};
   if (!handles.contains(type)) {
     throw Error(HY_UNSUPPORTED, "the Vulkan driver has no native handle of type '{}'", type);
   }

@@ -11,9 +11,3 @@ target_include_directories(halyard_executables PUBLIC ${PROJECT_SOURCE_DIR}/runt
 pkg_check_modules(flatbuffers REQUIRED QUIET IMPORTED_TARGET flatbuffers)
 target_include_directories(halyard_executables SYSTEM PRIVATE ${flatbuffers_INCLUDE_DIRS})
 target_link_libraries(halyard_executables PUBLIC Halyard::halyard PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
-
-if(TARGET halyard_driver_vulkan)
-  find_package(Vulkan REQUIRED QUIET)
-  target_compile_definitions(halyard_executables PRIVATE HALYARD_HAS_VULKAN VK_NO_PROTOTYPES)
-  target_link_libraries(halyard_executables PRIVATE Vulkan::Headers)
-endif()

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "executables/executables.hpp"
 #include "executables/spirv_module.hpp"
 #include "executables/vulkan_features.hpp"
 #include "flat_table.hpp"
@@ -39,6 +38,8 @@ struct Entry {
   bool by_address = false;
   size_t binding_count = 0;  // and these for PTX
   uint32_t constant_count = 0;
+  std::array<uint32_t, 3> block{};
+  uint32_t shared_memory = 0;
 };
 
 Status damaged(std::string_view how) {
@@ -73,15 +74,27 @@ Result<std::vector<std::byte>> read_payload(std::span<const std::byte> bytes,
   return std::vector(payload.begin(), payload.end());
 }
 
-Status check_structure(const FlatBuffer& buffer, std::span<const Entry> entries, size_t modules) {
+Status check_structure(const FlatBuffer& buffer, size_t size, std::span<const Entry> entries,
+                       std::span<const Module> modules) {
   if (buffer.damaged()) {
     return damaged("an offset or a length is out of place");
+  }
+  // Tables can share their parts, and each use of one is copied.
+  size_t used = 0;
+  for (const Module& module : modules) {
+    used += module.code.size();
+  }
+  for (const Entry& entry : entries) {
+    used += entry.name.size();
+  }
+  if (used > size) {
+    return damaged("its kernels overlap");
   }
   if (entries.empty()) {
     return damaged("it has no kernels");
   }
   for (const Entry& entry : entries) {
-    if (entry.name.empty() || entry.module >= modules) {
+    if (entry.name.empty() || entry.module >= modules.size()) {
       return damaged("a kernel has no name or no code");
     }
   }
@@ -103,7 +116,7 @@ Result<std::vector<Kernel>> load_entries(const Device& device, std::span<const M
   return kernels;
 }
 
-Status check_pipeline(const Device& device, const Entry& entry, std::span<const uint32_t> code) {
+Status check_pipeline(const Device& device, const Entry& entry, bool has_subgroups) {
   const std::string_view name = entry.name;
   if (entry.by_address) {
     return {Code::unsupported, fmt::format("the kernel '{}' takes buffers by address, so compile "
@@ -112,17 +125,17 @@ Status check_pipeline(const Device& device, const Entry& entry, std::span<const 
   }
   // With subgroups of another size, such a kernel would run and give wrong results.
   const uint32_t wanted = entry.subgroup_size;
-  if (wanted == 0 || !uses_subgroups(code)) {
+  if (wanted == 0 || !has_subgroups) {
     return {};
   }
   const std::optional<uint32_t> size = vulkan_subgroup_size(device);
   if (size == wanted) {
     return {};
   }
-  return {
-      Code::unsupported,
-      fmt::format("the kernel '{}' needs subgroups of {}, but the device's size is {}; {}", name,
-                  wanted, size ? std::to_string(*size) : "unknown", compile_advice(device))};
+  return {Code::unsupported,
+          fmt::format("the kernel '{}' needs subgroups of {}, but the device's size is {}; compile "
+                      "it with no --iree-vulkan-target, or one that has that size",
+                      name, wanted, size ? std::to_string(*size) : "unknown")};
 }
 
 }  // namespace
@@ -136,9 +149,9 @@ Result<std::vector<Kernel>> load_spirv_container(const Device& device,
   const std::vector<FlatTable> shaders = root.tables(spirv::shaders);
   const std::vector<FlatTable> pipelines = root.tables(spirv::pipelines);
 
-  std::vector<std::span<const uint32_t>> code(shaders.size());
-  std::ranges::transform(shaders, code.begin(), [](const FlatTable& shader) {
-    return shader.vector<uint32_t>(spirv::code);
+  std::vector<Module> modules(shaders.size());
+  std::ranges::transform(shaders, modules.begin(), [](const FlatTable& shader) {
+    return Module{std::as_bytes(shader.vector<uint32_t>(spirv::code)), {}};
   });
   std::vector<Entry> entries(pipelines.size());
   std::ranges::transform(pipelines, entries.begin(), [](const FlatTable& pipeline) {
@@ -147,16 +160,17 @@ Result<std::vector<Kernel>> load_spirv_container(const Device& device,
                  .subgroup_size = pipeline.scalar<uint32_t>(spirv::subgroup_size),
                  .by_address = pipeline.scalar<uint8_t>(spirv::dispatch_abi) != 0};
   });
-  HALYARD_TRY(check_structure(buffer, entries, code.size()));
+  HALYARD_TRY(check_structure(buffer, payload.size(), entries, modules));
 
-  std::vector<std::vector<uint32_t>> corrected(code.size());
-  std::vector<Module> modules(code.size());
+  std::vector<std::vector<uint32_t>> corrected(modules.size());
+  std::vector<bool> has_subgroups(modules.size());
   for (const Entry& entry : entries) {
-    HALYARD_TRY(check_pipeline(device, entry, code[entry.module]));
     if (std::vector<uint32_t>& words = corrected[entry.module]; words.empty()) {
-      words = with_version_corrected(code[entry.module]);
+      words = with_version_corrected(shaders[entry.module].vector<uint32_t>(spirv::code));
+      has_subgroups[entry.module] = uses_subgroups(words);
       modules[entry.module] = {std::as_bytes(std::span(words)), {spirv_format, constants}};
     }
+    HALYARD_TRY(check_pipeline(device, entry, has_subgroups[entry.module]));
   }
   return load_entries(device, modules, entries);
 }
@@ -175,18 +189,18 @@ Result<std::vector<Kernel>> load_ptx_container(const Device& device,
   }
   std::vector<Entry> entries;
   for (const FlatTable& kernel : root.tables(ptx::exports)) {
-    const Entry entry = {.module = kernel.scalar<uint32_t>(ptx::module),
-                         .name = kernel.string(ptx::name),
-                         .binding_count = kernel.vector<uint64_t>(ptx::bindings).size(),
-                         .constant_count = kernel.scalar<uint32_t>(ptx::constant_count)};
-    entries.push_back(entry);
-    if (entry.module < modules.size()) {
-      modules[entry.module].options.launches.push_back(
-          {kernel.scalar<std::array<uint32_t, 3>>(ptx::block),
-           kernel.scalar<uint32_t>(ptx::shared_memory), std::string(entry.name)});
-    }
+    entries.push_back({.module = kernel.scalar<uint32_t>(ptx::module),
+                       .name = kernel.string(ptx::name),
+                       .binding_count = kernel.vector<uint64_t>(ptx::bindings).size(),
+                       .constant_count = kernel.scalar<uint32_t>(ptx::constant_count),
+                       .block = kernel.scalar<std::array<uint32_t, 3>>(ptx::block),
+                       .shared_memory = kernel.scalar<uint32_t>(ptx::shared_memory)});
   }
-  HALYARD_TRY(check_structure(buffer, entries, modules.size()));
+  HALYARD_TRY(check_structure(buffer, payload.size(), entries, modules));
+  for (const Entry& entry : entries) {
+    modules[entry.module].options.launches.push_back(
+        {entry.block, entry.shared_memory, std::string(entry.name)});
+  }
 
   HALYARD_ASSIGN(std::vector<Kernel> kernels, load_entries(device, modules, entries));
   for (size_t i = 0; i < kernels.size(); ++i) {

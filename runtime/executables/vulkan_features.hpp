@@ -1,15 +1,15 @@
-// What kernels may use on a Vulkan device, read through its native handles.
+// What kernels may use on a device that takes SPIR-V, as its driver reports through native_handle.
 #pragma once
 
 #include "halyard/device.hpp"
 
 namespace halyard::runtime::executables {
 
-// The bit mask for a key of the category hal.dispatch, or nothing for another key. A device that
-// gives no handles has no bits set.
+// The bit mask for a key of the category hal.dispatch, or nothing for another key. A feature that
+// the driver does not report is absent.
 std::optional<int64_t> vulkan_feature_mask(const Device& device, std::string_view key);
 
-// Empty for a device that gives no handles.
+// Empty if the driver does not report it.
 std::optional<uint32_t> vulkan_subgroup_size(const Device& device);
 
 }  // namespace halyard::runtime::executables

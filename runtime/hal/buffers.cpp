@@ -16,9 +16,9 @@ Ref<BufferObject> whole_buffer(const Buffer& buffer) {
 
 Result<Ref<BufferObject>> allocate(const AllocatorObject& allocator, uint64_t /*affinity*/,
                                    uint32_t memory_types, uint32_t /*usage*/, uint64_t size) {
-  HALYARD_ASSIGN(const Buffer buffer, allocator.device.allocate(
-                                          padded(size), AllocatorObject::memory_for(memory_types)));
-  return vm::make<BufferObject>(buffer.range(0, size));
+  HALYARD_ASSIGN(const Buffer buffer,
+                 allocator.device.allocate(size, AllocatorObject::memory_for(memory_types)));
+  return whole_buffer(buffer);
 }
 
 Result<Ref<BufferObject>> import_bytes(const AllocatorObject& allocator, bool only_try,

@@ -105,9 +105,6 @@ Result<const Kernel*> prepare_dispatch(Scratch& scratch, CommandBufferObject& li
   }
   for (const auto [reserved, slot, buffer, offset, length] : bindings) {
     HALYARD_ASSIGN(scratch.ranges.emplace_back(), locate(list, buffer, slot, offset, length));
-    if (list.device->binds_words) {
-      scratch.ranges.back().length = padded(scratch.ranges.back().length);
-    }
   }
   // A compiled kernel can have lost arguments at the end that it never reads.
   const Kernel& kernel = kernels[id];

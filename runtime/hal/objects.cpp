@@ -22,7 +22,6 @@ Memory AllocatorObject::memory_for(uint32_t memory_types) {
 DeviceObject::DeviceObject(const Device& device, std::span<const Device> group)
     : device(device),
       allocator(vm::make<AllocatorObject>(device)),
-      binds_words(executables::takes_format(device, "vulkan-spirv-fb")),
       has_peers(group.size() > 1),
       maps_coherently(std::ranges::all_of(group, is_coherent)) {
   const std::vector<QueueInfo>& queues = device.info().queues;

@@ -33,7 +33,6 @@ class DeviceObject final : public vm::ObjectOf<DeviceObject> {
 
   const Device device;
   const vm::Ref<AllocatorObject> allocator;
-  const bool binds_words;  // see padded()
   const bool has_peers;
   const bool maps_coherently;  // as do all its peers
 

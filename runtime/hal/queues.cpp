@@ -18,7 +18,7 @@ Result<Ref<BufferObject>> allocate_on_queue(DeviceObject& device, uint64_t affin
                                             uint32_t memory_types, uint32_t /*usage*/,
                                             uint64_t size, uint64_t /*flags*/) {
   HALYARD_ASSIGN(Buffer buffer,
-                 device.queue(affinity).allocate(fence_of(wait), fence_of(signal), padded(size),
+                 device.queue(affinity).allocate(fence_of(wait), fence_of(signal), size,
                                                  AllocatorObject::memory_for(memory_types)));
   return vm::make<BufferObject>(Range(std::move(buffer), 0, size), Ref<DeviceObject>(&device));
 }
@@ -106,11 +106,6 @@ Status execute_with_table(State& state, const DeviceObject& device, uint64_t aff
     }
     scratch.ranges.resize(list.slot_count);
     scratch.ranges.insert(scratch.ranges.end(), list.foreign.begin(), list.foreign.end());
-  }
-  if (device.binds_words) {
-    for (Range& entry : scratch.ranges) {
-      entry.length = std::min(padded(entry.length), entry.buffer.size() - entry.offset);
-    }
   }
   const Queue& queue = device.queue(affinity);
   return submit_anywhere(device, queue, fence_of(wait), fence_of(signal), scratch.ranges,

@@ -19,10 +19,6 @@ namespace halyard::hal {
 // What the compiler assumes of every binding.
 inline constexpr uint64_t binding_alignment = 64;
 
-// A Vulkan kernel may reach narrow elements through whole 32-bit words, and loses a word that its
-// binding covers only in part. So buffers are allocated, and there bound, to the end of a word.
-constexpr uint64_t padded(uint64_t size) { return size > whole - 3 ? size : (size + 3) / 4 * 4; }
-
 // The range with its true length, if it lies in its buffer and kernels can bind it.
 Result<Range> check_bindable(const Range& range);
 

@@ -58,8 +58,7 @@ Buffer in_place(const DeviceObject& device, const Slice& slice) {
   const bool worthwhile =
       kind == DeviceKind::cpu || (kind != DeviceKind::discrete && slice.length >= 1 << 20);
   auto* address = const_cast<std::byte*>(source.memory.data()) + start;
-  if (!worthwhile || reinterpret_cast<uintptr_t>(address) % hal::binding_alignment != 0 ||
-      (device.binds_words && hal::padded(slice.length) != slice.length)) {
+  if (!worthwhile || reinterpret_cast<uintptr_t>(address) % hal::binding_alignment != 0) {
     return {};
   }
   // If a mapped file has shrunk by now, reading it will say so.
@@ -104,9 +103,9 @@ class Provider final : public vm::ModuleState {
       const Slice& slice = slices[index];
       Range range(imported[index], 0, slice.length);
       if (!imported[index]) {
-        HALYARD_ASSIGN(range.buffer,
-                       batch.allocate(hal::padded(slice.length),
-                                      hal::AllocatorObject::memory_for(memory_types)));
+        HALYARD_ASSIGN(
+            range.buffer,
+            batch.allocate(slice.length, hal::AllocatorObject::memory_for(memory_types)));
         HALYARD_TRY(batch.read(*slice.entry, slice.parameter_offset, range));
       }
       HALYARD_TRY(list->append(vm::make<BufferObject>(

@@ -55,7 +55,7 @@ Result<Fence> gather_results(const Device& lead, const Fence& computed,
     }
     const Semaphore steps = Semaphore::create();
     HALYARD_ASSIGN(const Buffer target,
-                   lead.queue().allocate(computed, steps.at(1), hal::padded(source.length)));
+                   lead.queue().allocate(computed, steps.at(1), source.length));
     HALYARD_TRY(lead.queue().copy(steps.at(1), steps.at(2), source, target));
     gathered.insert(steps.at(2));
     HALYARD_ASSIGN(const Tensor copy, Tensor::wrap(target, tensor.element(), tensor.shape()));

@@ -42,6 +42,19 @@ TEST_F(Shaders, ABindingHasItsOwnLengthEvenIfEmpty) {
   }
 }
 
+TEST_F(Shaders, ABindingThatEndsInsideAWordHasThatWord) {
+  const Device device = open();
+  const Kernel length = kernel(device, "length");
+  const Buffer count = upload(device, {99});
+  for (const uint64_t bytes : {1, 6, 255}) {
+    ASSERT_OK(run(device, length, {device.allocate(bytes).value(), count}));
+    EXPECT_THAT(words_of(count), ElementsAre(bytes / 4 + 1));
+  }
+  const Buffer data = upload(device, {0x01020304});
+  ASSERT_OK(run(device, kernel(device, "add"), {data.range(0, 1)}, {5}));
+  EXPECT_THAT(words_of(data), ElementsAre(0x01020309));
+}
+
 TEST_F(Shaders, EachEntryPointHasItsOwnInterface) {
   const Device device = open("min_limits=1");
   const Executable both = load(device, "two_entries").value();
