@@ -40,7 +40,8 @@ copy_halyard() {
   cmake --install "$build" --prefix "$kit" >/dev/null
   rm -rf "$kit/include" "$kit"/lib*/{cmake,pkgconfig}
   cp "$build"/bin/halyard_{bench,demo} "$kit/bin"
-  mkdir "$kit/kernels"
+  mkdir "$kit/kernels" "$kit/programs"
+  cp "$build"/programs/kit_{cuda,vulkan}.vmfb "$here"/program.{flags,mlir} "$kit/programs"
   cp "$build"/kernels/{bench_kernels,matmul,saxpy}.* "$kit/kernels"
 }
 
@@ -103,8 +104,8 @@ fi
 build=$(realpath "$1")
 mkdir -p "$2"
 folder=$(realpath "$2")
-for program in halyard halyard_bench halyard_demo; do
-  [[ -e $build/bin/$program ]] || fail "$build has no bin/$program; run ./dev gpu-kit"
+for program in bin/halyard{,_bench,_demo} programs/kit_{cuda,vulkan}.vmfb; do
+  [[ -e $build/$program ]] || fail "$build has no $program; run ./dev gpu-kit"
 done
 
 # An earlier kit stays until the new one is whole.

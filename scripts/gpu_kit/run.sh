@@ -6,7 +6,7 @@ kit=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 source "$kit/libraries.sh"
 
 all_drivers=(cuda vulkan)
-all_steps=(kernel conform bench demo)
+all_steps=(kernel program conform bench demo)
 drivers=()
 steps=()
 output=gpu-report
@@ -195,6 +195,13 @@ step_kernel() {
   fi
 }
 
+step_program() {
+  if attempt "$1 program" "$kit/bin/halyard" run "--device=$1" \
+    "--module=$kit/programs/kit_$1.vmfb" "--flagfile=$kit/programs/program.flags"; then
+    note "$1 program" passed
+  fi
+}
+
 step_conform() {
   local counts
   if attempt "$1 conform" "$kit/bin/halyard" conform "--device=$1" "${conform_flags[@]}" \
@@ -234,7 +241,7 @@ make_plan() {
   for driver in "${all_drivers[@]}"; do
     if is_among "$driver" "${drivers[@]-$driver}" && identify "$driver"; then
       found_device=true
-      for step in kernel conform bench; do
+      for step in kernel program conform bench; do
         if is_among "$step" "${steps[@]-$step}"; then
           plan+=("$step $driver")
         fi

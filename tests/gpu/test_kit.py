@@ -33,6 +33,8 @@ def packed(tmp_path_factory):
     need_vulkan()
     if not shutil.which("patchelf") or not LAVAPIPE:
         missing("patchelf and lavapipe")
+    if not (BUILD / "programs/kit_cuda.vmfb").exists():
+        missing("IREE's compiler")
     folder = tmp_path_factory.mktemp("packed")
     succeeded(run(SOURCE / "scripts/gpu_kit/pack.sh", BUILD, folder))
     return folder
@@ -144,10 +146,12 @@ def test_a_whole_run_over_the_double_and_lavapipe(kit, machine, tmp_path_factory
         report,
         "cuda +.*: A TEST DOUBLE, not a GPU",
         r"cuda kernel +passed on .*CUDA \d+\.\d+.*",
+        "cuda program +passed",
         r"cuda conform +.*\b[1-9]\d* passed.*",
         "cuda bench +targets: 0 met, 0 missed, 1 skipped",
         "vulkan +llvmpipe.*: SOFTWARE, not a GPU.*",
         r"vulkan kernel +passed on llvmpipe.*Mesa \d+\..*",
+        "vulkan program +passed",
         r"vulkan conform +.*\b[1-9]\d* passed.*",
         "vulkan bench +targets: (1 met, 0|0 met, 1) missed, 0 skipped",
         "cuda://0 +correct +not timed .*",
@@ -211,9 +215,12 @@ def test_a_step_that_fails_or_hangs_fails_the_run_and_the_rest_go_on(kit, machin
     kit = changed_copy(kit, tmp_path)
     (kit / "kernels/saxpy.spv").write_text("not a shader")
     (kit / "bin/halyard_bench").write_text("#!/bin/sh\nexec sleep 1000\n")
-    status, report = machine.run(kit, "--step=kernel", "--step=demo")
+    flags = kit / "programs/program.flags"
+    flags.write_text(flags.read_text().replace("--input=10", "--input=11"))
+    status, report = machine.run(kit, "--step=kernel", "--step=program", "--step=demo")
     assert status == 1
     assert_lines(report, "vulkan kernel +FAILED: exit status 1: .+", "demo +passed")
+    assert_lines(report, "vulkan program +FAILED: exit status 1: .+does not match.+")
 
     # What comes before the step may use up so short a limit, which is a failure too.
     status, report = machine.run(kit, "--step=bench", "--time_limit=3")

@@ -8,7 +8,6 @@ halyard_add_program(tour_vulkan tour.mlir --iree-hal-target-device=vulkan
 halyard_add_program(direct direct.mlir ${for_cpu} --iree-input-demote-f64-to-f32=false)
 halyard_add_program(library library.mlir ${for_cpu})
 halyard_add_program(two_formats library.mlir ${for_cpu} --iree-hal-local-target-device-backends=vmvx)
-halyard_add_program(integers_cuda integers.mlir --iree-hal-target-device=cuda)
 halyard_add_program(importer importer.mlir ${for_cpu})
 
 set(topology "")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import over_the_cuda_double, succeeded
+from harness import succeeded
 from programs import DEVICES, call, module, ours, peer, tour_on
 
 # A function, its count of results, and its inputs.
@@ -116,12 +116,6 @@ def test_direct_uses_of_the_hal_module_agree(flags):
 )
 def test_uses_of_the_hal_module_that_the_peer_refuses(flags, wanted):
     assert succeeded(ours(module("direct"), *flags)).splitlines()[-1] == wanted
-
-
-def test_a_program_for_cuda_runs_over_the_double():
-    flags = [module("integers_cuda"), *call("add", "4xi32=1,2,3,4", "4xi32=10,20,30,40")]
-    printed = succeeded(ours("--device=cuda", *flags, env=over_the_cuda_double()))
-    assert printed == "EXEC @add\nresult[0]: hal.buffer_view\n4xi32=11 22 33 44\n"
 
 
 def test_one_module_imports_another():
