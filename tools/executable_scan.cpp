@@ -48,12 +48,18 @@ void follow_listing(const vm::Listing& listing, HeldConstants& held, Loads& load
 }
 
 // A constant is loaded on every path to its use, so one visit to each instruction is enough.
-void find_loads(const vm::Routine& routine, Loads& loads) {
+Status find_loads(const vm::Routine& routine, Loads& loads, size_t& budget) {
   namespace control = vm::control;
   static const vm::Handler load_constant =
       std::ranges::find(vm::opcode_table()[0], "const.ref.rodata", &vm::Opcode::name)->run;
   std::vector<bool> seen(routine.instructions.size());
   std::vector<std::pair<uint32_t, HeldConstants>> paths(1);
+  const auto fork = [&](uint32_t index, const HeldConstants& held) {
+    budget -= std::min(budget, held.size());
+    if (budget > 0) {
+      paths.emplace_back(index, held);
+    }
+  };
   while (!paths.empty()) {
     auto [index, held] = std::move(paths.back());
     paths.pop_back();
@@ -74,11 +80,11 @@ void find_loads(const vm::Routine& routine, Loads& loads) {
       } else if (at.run == control::jump) {
         step = at.words[0];
       } else if (at.run == control::branch) {
-        paths.emplace_back(index + at.words[1], held);
+        fork(index + at.words[1], held);
         step = at.words[0];
       } else if (at.run == control::branch_table) {
         for (uint32_t each = 1; each <= at.words[0]; ++each) {
-          paths.emplace_back(index + 1 + each, held);
+          fork(index + 1 + each, held);
         }
       } else if (at.run == control::leave || at.run == control::overrun) {
         step = 0;
@@ -86,6 +92,10 @@ void find_loads(const vm::Routine& routine, Loads& loads) {
       index += step;
     }
   }
+  return budget > 0 ? Status()
+                    : Status(Code::out_of_range,
+                             "the program holds too many constants over too many branches for its "
+                             "executables to be listed");
 }
 
 }  // namespace
@@ -93,8 +103,9 @@ void find_loads(const vm::Routine& routine, Loads& loads) {
 Result<std::vector<ExecutableFormat>> scan_executables(const vm::Module& module) {
   HALYARD_ASSIGN(const auto routines, vm::verify_and_translate(module, /*traced=*/true));
   Loads loads;
+  size_t budget = 1 << 20;  // of constants that are copied from one path to another
   for (const vm::Routine& routine : routines) {
-    find_loads(routine, loads);
+    HALYARD_TRY(find_loads(routine, loads, budget));
   }
   const auto& constants = module.bytecode->rodata;
   std::map<std::string_view, ExecutableFormat> by_name;

@@ -42,9 +42,7 @@ Outcome assemble(const ProgramFlags& flags,
       chosen.exit != Exit::success) {
     return chosen;
   }
-  if (needs_devices) {
-    HALYARD_TRY(open_parameters(flags.parameters, parts.options));
-  }
+  HALYARD_TRY(open_parameters(flags.parameters, parts.options));
   Outcome outcome = job(parts);
   if (flags.devices.print_statistics) {
     print_statistics(parts.options.devices);

@@ -19,16 +19,21 @@ Status check_recording(const CommandBufferObject& list) {
 
 // With no buffer, it is the slot of the table that is given at submission.
 Result<Range> locate(CommandBufferObject& list, const BufferObject* buffer, uint32_t slot,
-                     uint64_t offset, uint64_t length) {
-  if (buffer == nullptr) {
-    return Range::of_slot(slot, offset, length);
+                     uint64_t offset, uint64_t length, Access access) {
+  if (buffer != nullptr) {
+    HALYARD_ASSIGN(Range range, buffer->part(offset, length));
+    if (!list.device->has_peers || can_bind(list.device->device, range.buffer)) {
+      return range;
+    }
+    slot = list.slot_count + list.foreign.size();
+    offset = 0;
+    length = range.length;
+    list.foreign.push_back(std::move(range));
   }
-  HALYARD_ASSIGN(Range range, buffer->part(offset, length));
-  if (!list.device->has_peers || can_bind(list.device->device, range.buffer)) {
-    return range;
+  if (list.device->has_peers) {
+    list.uses.push_back({slot, offset, length, access});
   }
-  list.foreign.push_back(range);
-  return Range::of_slot(list.slot_count + list.foreign.size() - 1, 0, range.length);
+  return Range::of_slot(slot, offset, length);
 }
 
 Ref<CommandBufferObject> create(DeviceObject& device, uint32_t /*modes*/, uint32_t /*categories*/,
@@ -61,7 +66,7 @@ Status record_barrier(CommandBufferObject& list, uint32_t /*source_stages*/,
 Status record_fill(CommandBufferObject& list, const BufferObject* buffer, uint64_t offset,
                    uint64_t length, uint32_t slot, uint64_t bits, uint32_t size,
                    uint64_t /*flags*/) {
-  HALYARD_ASSIGN(const Range target, locate(list, buffer, slot, offset, length));
+  HALYARD_ASSIGN(const Range target, locate(list, buffer, slot, offset, length, Access::write));
   HALYARD_ASSIGN(const Pattern pattern, make_pattern(bits, size));
   list.recorder.fill(target, pattern);
   return check_recording(list);
@@ -71,7 +76,7 @@ Status record_update(CommandBufferObject& list, const vm::Buffer& source, int64_
                      const BufferObject* buffer, uint64_t offset, int64_t length, uint32_t slot,
                      uint64_t /*flags*/) {
   HALYARD_ASSIGN(const auto bytes, source.range(source_offset, length));
-  HALYARD_ASSIGN(const Range target, locate(list, buffer, slot, offset, length));
+  HALYARD_ASSIGN(const Range target, locate(list, buffer, slot, offset, length, Access::write));
   list.recorder.update(target, bytes);
   return check_recording(list);
 }
@@ -79,8 +84,10 @@ Status record_update(CommandBufferObject& list, const vm::Buffer& source, int64_
 Status record_copy(CommandBufferObject& list, uint32_t source_slot, uint32_t target_slot,
                    const BufferObject* source, uint64_t source_offset, const BufferObject* target,
                    uint64_t target_offset, uint64_t length, uint64_t /*flags*/) {
-  HALYARD_ASSIGN(const Range from, locate(list, source, source_slot, source_offset, length));
-  HALYARD_ASSIGN(const Range to, locate(list, target, target_slot, target_offset, from.length));
+  HALYARD_ASSIGN(const Range from,
+                 locate(list, source, source_slot, source_offset, length, Access::read));
+  HALYARD_ASSIGN(const Range to,
+                 locate(list, target, target_slot, target_offset, from.length, Access::write));
   list.recorder.copy(from, to);
   return check_recording(list);
 }
@@ -104,7 +111,8 @@ Result<const Kernel*> prepare_dispatch(Scratch& scratch, CommandBufferObject& li
     scratch.constants.emplace_back(constant);
   }
   for (const auto [reserved, slot, buffer, offset, length] : bindings) {
-    HALYARD_ASSIGN(scratch.ranges.emplace_back(), locate(list, buffer, slot, offset, length));
+    HALYARD_ASSIGN(scratch.ranges.emplace_back(),
+                   locate(list, buffer, slot, offset, length, Access::unknown));
   }
   // A compiled kernel can have lost arguments at the end that it never reads.
   const Kernel& kernel = kernels[id];
@@ -130,7 +138,8 @@ Status dispatch_indirect(State& state, CommandBufferObject& list,
   Scratch scratch(state);
   HALYARD_ASSIGN(const Kernel* kernel,
                  prepare_dispatch(scratch, list, executable, id, constants, bindings));
-  HALYARD_ASSIGN(const Range grid, locate(list, grid_buffer, grid_slot, grid_offset, sizeof(Grid)));
+  HALYARD_ASSIGN(const Range grid,
+                 locate(list, grid_buffer, grid_slot, grid_offset, sizeof(Grid), Access::read));
   list.recorder.dispatch_indirect(*kernel, grid, scratch.ranges, scratch.constants);
   return check_recording(list);
 }

@@ -1,91 +1,111 @@
 #include "hal/foreign.hpp"
 
 #include <algorithm>
-#include <mutex>
 
+#include "hal/changes.hpp"
 #include "hal/tensors.hpp"
 
 namespace halyard::hal {
 namespace {
 
-// Nothing says which bindings a kernel writes. So only the bytes that differ afterwards go back,
-// which leaves alone both read-only memory and what other devices have written meanwhile.
+struct Extent {
+  uint64_t start;
+  uint64_t end;
+};
+
+// Sorts them, and joins those that touch.
+void coalesce(std::vector<Extent>& extents) {
+  std::ranges::sort(extents, {}, &Extent::start);
+  std::vector<Extent> joined;
+  for (const Extent& extent : extents) {
+    if (!joined.empty() && extent.start <= joined.back().end) {
+      joined.back().end = std::max(joined.back().end, extent.end);
+    } else if (extent.start < extent.end) {
+      joined.push_back(extent);
+    }
+  }
+  extents = std::move(joined);
+}
+
+// One for each buffer, since ranges may overlap. Offsets are those of the original.
 struct StandIn {
   Buffer original;
-  uint64_t start = 0;
-  uint64_t end = 0;
-  Buffer copy;
-  std::vector<std::byte> before;
+  Extent whole;
+  std::array<std::vector<Extent>, 3> used{};  // by Access
+  Buffer copy{};
 
-  Status fetch() {
-    before.resize(end - start);
-    HALYARD_TRY(original.read(before, start));
-    return copy.write(before);
-  }
-
-  Status put_back(bool maps_coherently) const {
-    constexpr uint64_t chunk_size = 4 << 20;
-    std::vector<std::byte> after;
-    for (uint64_t done = 0; done < before.size(); done += after.size()) {
-      after.resize(std::min(chunk_size, before.size() - done));
-      HALYARD_TRY(copy.read(after, done));
-      const std::byte* const old = &before[done];
-      if (std::memcmp(after.data(), old, after.size()) == 0) {
-        continue;
-      }
-      const size_t first = std::mismatch(after.begin(), after.end(), old).first - after.begin();
-      size_t last = after.size() - 1;
-      while (after[last] == old[last]) {
-        --last;
-      }
-      HALYARD_TRY(merge(done + first, std::span(after).subspan(first, last + 1 - first),
-                        maps_coherently && original.mappable()));
-    }
-    return {};
-  }
-
-  Status merge(uint64_t offset, std::span<const std::byte> after, bool in_place) const {
-    const auto store_changes = [&](std::span<std::byte> target) {
-      for (size_t i = 0; i < after.size(); ++i) {
-        if (after[i] != before[offset + i]) {
-          target[i] = after[i];
-        }
-      }
-    };
-    if (in_place) {
-      HALYARD_ASSIGN(const Mapping mapping,
-                     original.map(MapAccess::read_write, start + offset, after.size()));
-      store_changes(mapping.bytes());
-      return {};
-    }
-    // This rewrites the bytes between the changes, so no other merge may come in between.
-    static std::mutex rewriting;
-    const std::lock_guard lock(rewriting);
-    std::vector<std::byte> current(after.size());
-    HALYARD_TRY(original.read(current, start + offset));
-    store_changes(current);
-    return original.write(current, start + offset);
+  std::vector<Extent>& extents(Access access) { return used[static_cast<size_t>(access)]; }
+  Range in_original(Extent part) const { return {original, part.start, part.end - part.start}; }
+  Range in_copy(Extent part) const {
+    return {copy, part.start - whole.start, part.end - part.start};
   }
 };
 
-// One for each buffer, since ranges may overlap. A range keeps its alignment in the copy.
-std::vector<StandIn> plan_stand_ins(const Device& device, std::span<const Range> ranges) {
+StandIn* find_stand_in(std::vector<StandIn>& stand_ins, const Buffer& buffer) {
+  const auto found = std::ranges::find(stand_ins, buffer, &StandIn::original);
+  return found == stand_ins.end() ? nullptr : &*found;
+}
+
+std::vector<StandIn> plan_stand_ins(const Device& device, std::span<const Range> ranges,
+                                    std::span<const Use> uses) {
+  // A range keeps its alignment in the copy.
   const uint64_t alignment =
       std::max<uint64_t>(binding_alignment, device.info().limits.binding_alignment);
   std::vector<StandIn> stand_ins;
   for (const Range& range : ranges) {
-    const uint64_t start = range.offset / alignment * alignment;
-    const uint64_t end = range.offset + range.length;
-    if (const auto known = std::ranges::find(stand_ins, range.buffer, &StandIn::original);
-        known != stand_ins.end()) {
-      known->start = std::min(known->start, start);
-      known->end = std::max(known->end, end);
+    const Extent extent{range.offset / alignment * alignment, range.offset + range.length};
+    if (StandIn* known = find_stand_in(stand_ins, range.buffer)) {
+      known->whole = {std::min(known->whole.start, extent.start),
+                      std::max(known->whole.end, extent.end)};
     } else if (range.buffer && !can_bind(device, range.buffer)) {
-      stand_ins.push_back({range.buffer, start, end});
+      stand_ins.push_back({range.buffer, extent});
     }
+  }
+  // What reaches outside the table or its entry is left for the core to refuse.
+  for (const Use& use : uses) {
+    const Range range = use.slot < ranges.size() ? ranges[use.slot] : Range();
+    StandIn* stand_in = find_stand_in(stand_ins, range.buffer);
+    if (stand_in != nullptr && use.offset < range.length) {
+      const uint64_t start = range.offset + use.offset;
+      stand_in->extents(use.access)
+          .push_back({start, start + std::min(use.length, range.length - use.offset)});
+    }
+  }
+  for (StandIn& stand_in : stand_ins) {
+    std::ranges::for_each(stand_in.used, coalesce);
   }
   return stand_ins;
 }
+
+// Operations that follow one another.
+class Steps {
+ public:
+  explicit Steps(Fence start) : last_(std::move(start)) {}
+
+  const Fence& last() const { return last_; }
+
+  Status add(const auto& submit) {
+    const Fence wait = std::exchange(last_, semaphore_.at(++count_));
+    return submit(wait, last_);
+  }
+
+  Status copy(const Queue& queue, const Range& source, const Range& target) {
+    return add([&](const Fence& wait, const Fence& signal) {
+      return queue.copy(wait, signal, source, target);
+    });
+  }
+
+  Status call(const Queue& queue, const std::function<Status()>& function) {
+    return add([&](const Fence& wait, const Fence& signal) {
+      return queue.host_call(wait, signal, function);
+    });
+  }
+
+ private:
+  Semaphore semaphore_ = Semaphore::create();
+  uint64_t count_ = 0;
+  Fence last_;
+};
 
 }  // namespace
 
@@ -94,34 +114,43 @@ bool can_bind(const Device& device, const Buffer& buffer) {
 }
 
 Status submit_on_copies(const DeviceObject& device, const Queue& queue, const Fence& wait,
-                        const Fence& signal, std::span<Range> ranges, const Submit& submit) {
-  std::vector<StandIn> planned = plan_stand_ins(device.device, ranges);
-  if (planned.empty()) {
+                        const Fence& signal, std::span<Range> ranges, const Submit& submit,
+                        std::span<const Use> uses) {
+  std::vector<StandIn> stand_ins = plan_stand_ins(device.device, ranges, uses);
+  if (stand_ins.empty()) {
     return submit(wait, signal);
   }
-  const auto stand_ins = std::make_shared<std::vector<StandIn>>(std::move(planned));
-  Fence fetched;
-  for (StandIn& each : *stand_ins) {
-    const Semaphore steps = Semaphore::create();
-    HALYARD_ASSIGN(each.copy, queue.allocate(wait, steps.at(1), each.end - each.start));
-    HALYARD_TRY(
-        queue.host_call(steps.at(1), steps.at(2), [stand_ins, &each] { return each.fetch(); }));
-    fetched.insert(steps.at(2));
+  Steps steps(wait);
+  std::vector<std::shared_ptr<Changes>> watched;
+  for (StandIn& each : stand_ins) {
+    HALYARD_TRY(steps.add([&](const Fence& start, const Fence& end) -> Status {
+      HALYARD_ASSIGN(each.copy, queue.allocate(start, end, each.whole.end - each.whole.start));
+      return {};
+    }));
+    for (const Extent part : each.extents(Access::read)) {
+      HALYARD_TRY(steps.copy(queue, each.in_original(part), each.in_copy(part)));
+    }
+    for (const Extent part : each.extents(Access::unknown)) {
+      const auto changes = watched.emplace_back(std::make_shared<Changes>(
+          each.in_original(part), each.in_copy(part), device.maps_coherently));
+      HALYARD_TRY(steps.call(queue, [changes] { return changes->fetch(); }));
+    }
   }
   for (Range& range : ranges) {
-    if (const auto found = std::ranges::find(*stand_ins, range.buffer, &StandIn::original);
-        found != stand_ins->end()) {
-      range = {found->copy, range.offset - found->start, range.length};
+    if (const StandIn* stand_in = find_stand_in(stand_ins, range.buffer)) {
+      range = stand_in->in_copy({range.offset, range.offset + range.length});
     }
   }
-  const Fence ran = Semaphore::create().at(1);
-  HALYARD_TRY(submit(fetched, ran));
-  return queue.host_call(ran, signal, [stand_ins, coherent = device.maps_coherently]() -> Status {
-    for (const StandIn& each : *stand_ins) {
-      HALYARD_TRY(each.put_back(coherent));
+  HALYARD_TRY(steps.add(submit));
+  for (StandIn& each : stand_ins) {
+    for (const Extent part : each.extents(Access::write)) {
+      HALYARD_TRY(steps.copy(queue, each.in_copy(part), each.in_original(part)));
     }
-    return {};
-  });
+  }
+  for (const std::shared_ptr<Changes>& changes : watched) {
+    HALYARD_TRY(steps.call(queue, [changes] { return changes->put_back(); }));
+  }
+  return queue.barrier(steps.last(), signal);
 }
 
 }  // namespace halyard::hal

@@ -109,6 +109,17 @@ class ExecutableObject final : public vm::ObjectOf<ExecutableObject> {
   const executables::Exports exports;
 };
 
+// A transfer reads or writes every byte of its range. A kernel may do anything.
+enum class Access { read, write, unknown };
+
+// What a command does to part of a slot.
+struct Use {
+  uint32_t slot;
+  uint64_t offset;
+  uint64_t length;
+  Access access;
+};
+
 // It records until it is finalised, and only then has commands.
 class CommandBufferObject final : public vm::ObjectOf<CommandBufferObject> {
  public:
@@ -123,6 +134,7 @@ class CommandBufferObject final : public vm::ObjectOf<CommandBufferObject> {
   CommandBuffer commands;
   // What it names that its device cannot bind. These take the slots after the program's own.
   std::vector<Range> foreign;
+  std::vector<Use> uses;  // only if the device has peers
 };
 
 }  // namespace halyard::hal

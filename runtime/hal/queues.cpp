@@ -108,10 +108,12 @@ Status execute_with_table(State& state, const DeviceObject& device, uint64_t aff
     scratch.ranges.insert(scratch.ranges.end(), list.foreign.begin(), list.foreign.end());
   }
   const Queue& queue = device.queue(affinity);
-  return submit_anywhere(device, queue, fence_of(wait), fence_of(signal), scratch.ranges,
-                         [&](const Fence& start, const Fence& end) {
-                           return queue.execute(start, end, list.commands, scratch.ranges);
-                         });
+  return submit_anywhere(
+      device, queue, fence_of(wait), fence_of(signal), scratch.ranges,
+      [&](const Fence& start, const Fence& end) {
+        return queue.execute(start, end, list.commands, scratch.ranges);
+      },
+      list.uses);
 }
 
 Status execute(State& state, const DeviceObject& device, uint64_t affinity, MaybeFence wait,

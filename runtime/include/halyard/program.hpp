@@ -130,8 +130,8 @@ struct ProgramOptions {
   // In place of `devices`: these are opened as one DeviceGroup, if the program needs a device.
   std::vector<std::string> device_uris{};
   DriverPath driver_path{};
-  // The index of the device that holds inputs, results and what the devices share. With none it is
-  // the first, but results stay where the program puts them.
+  // The index of the device that holds inputs, computed tensors and what the devices share. With
+  // none it is the first, but results stay where the program puts them.
   std::optional<uint32_t> lead_device{};
   // Runs as a sink does, each time that the program is about to wait for a device.
   std::function<Status()> interrupt_check{};
