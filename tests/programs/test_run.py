@@ -212,3 +212,8 @@ def test_other_mistakes(flags, status, phrase):
 )
 def test_failures_inside_the_hal_module(flags, phrase):
     assert phrase in first_line(ours(module("direct"), *flags))
+
+
+def test_a_parameter_file_is_checked_even_if_the_program_needs_no_device():
+    flags = [module("vm_numbers"), "--parameters=absent.irpa"]
+    assert_refused(ours(*flags), 1, "absent.irpa")
