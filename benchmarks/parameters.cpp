@@ -51,10 +51,21 @@ Command run_chain(const Command& tool, const std::string& mode) {
                         "--expected_f32_threshold=0.001"};
 }
 
+// Each run follows an untimed one of its own. A virtual machine may hand idle memory back to its
+// host, and the first process to touch it again would pay for that, at several times the load's
+// cost.
+Side second_run(const Command& command) {
+  const Side once = whole_run(command);
+  return {once.name, [once](const Stopwatch& stopwatch) {
+            once.sample(stopwatch);
+            return once.sample(stopwatch);
+          }};
+}
+
 Measurement measure_first_result(const std::string& mode, const std::string& peer_mode) {
   const std::string peer = iree_command("iree-run-module");
-  return compare_in_rounds(whole_run(run_chain({halyard_command(), "run"}, mode)),
-                           whole_run(run_chain({peer}, peer_mode)), 7);
+  return compare_in_rounds(second_run(run_chain({halyard_command(), "run"}, mode)),
+                           second_run(run_chain({peer}, peer_mode)), 5);
 }
 
 Measurement measure_peak_with_weights(const std::string& mode) {
