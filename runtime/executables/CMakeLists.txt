@@ -6,8 +6,10 @@ add_library(halyard_executables STATIC
   elf_image.cpp
   executables.cpp
   spirv_module.cpp
+  vmvx_library.cpp
   vulkan_features.cpp)
 target_include_directories(halyard_executables PUBLIC ${PROJECT_SOURCE_DIR}/runtime)
 pkg_check_modules(flatbuffers REQUIRED QUIET IMPORTED_TARGET flatbuffers)
 target_include_directories(halyard_executables SYSTEM PRIVATE ${flatbuffers_INCLUDE_DIRS})
 target_link_libraries(halyard_executables PUBLIC Halyard::halyard PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
+target_link_libraries(halyard_executables PRIVATE halyard_tensor halyard_vmvx)

@@ -122,23 +122,6 @@ Result<const abi::Library*> find_table(const CpuLibrary& library) {
   return Status(Code::unsupported, "the library declines to run on this host");
 }
 
-// The compiler gives `least` as 0 even when kernels read constants, so more are no error.
-Result<std::vector<uint32_t>> read_constants(const hy_executable_source& source, uint32_t least) {
-  const std::span given(source.specializations, source.specialization_count);
-  const size_t count = std::max<size_t>(least, given.size());
-  // The core has checked that the ids differ.
-  if (given.size() < count ||
-      std::ranges::any_of(given, [&](hy_specialization each) { return each.id >= count; })) {
-    return Status(Code::invalid_argument,
-                  fmt::format("the library needs a constant for each id from 0 to {}", count - 1));
-  }
-  std::vector<uint32_t> constants(count);
-  for (const auto [id, value] : given) {
-    constants[id] = value;
-  }
-  return constants;
-}
-
 Status add_kernels(const hy_host& host, const abi::Library& table, CpuLibrary& library) {
   const auto concurrency = static_cast<uint8_t>(std::min<uint32_t>(host.default_workers(), 255));
   library.kernels.reserve(table.kernel_count);  // the entries point into it
@@ -174,6 +157,22 @@ Status add_kernels(const hy_host& host, const abi::Library& table, CpuLibrary& l
 }
 
 }  // namespace
+
+Result<std::vector<uint32_t>> read_constants(const hy_executable_source& source, uint32_t least) {
+  const std::span given(source.specializations, source.specialization_count);
+  const size_t count = std::max<size_t>(least, given.size());
+  // The core has checked that the ids differ.
+  if (given.size() < count ||
+      std::ranges::any_of(given, [&](hy_specialization each) { return each.id >= count; })) {
+    return Status(Code::invalid_argument,
+                  fmt::format("the library needs a constant for each id from 0 to {}", count - 1));
+  }
+  std::vector<uint32_t> constants(count);
+  for (const auto [id, value] : given) {
+    constants[id] = value;
+  }
+  return constants;
+}
 
 Result<HostExecutable> load_cpu_library(const hy_host& host, const hy_executable_source& source) {
   auto library = std::make_shared<CpuLibrary>();

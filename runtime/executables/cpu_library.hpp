@@ -14,7 +14,10 @@ inline constexpr char embedded_elf_format[] = "embedded-elf-arm_64";
 inline constexpr char system_elf_format[] = "system-elf-arm_64";
 #endif
 
-// The specialisation with the id i is the library's constant i.
+// The specialisation with the id i is constant i.
+// The compiler gives `least` as 0 even when kernels read constants, so more are no error.
+Result<std::vector<uint32_t>> read_constants(const hy_executable_source& source, uint32_t least);
+
 Result<HostExecutable> load_cpu_library(const hy_host& host, const hy_executable_source& source);
 
 }  // namespace halyard::runtime::executables

@@ -6,6 +6,7 @@
 
 #include "executables/containers.hpp"
 #include "executables/cpu_library.hpp"
+#include "executables/vmvx_library.hpp"
 #include "executables/vulkan_features.hpp"
 
 namespace halyard::runtime::executables {
@@ -17,6 +18,7 @@ namespace {
   for (const char* format : {embedded_elf_format, system_elf_format}) {
     static_cast<void>(register_host_loader(format, load_cpu_library));
   }
+  static_cast<void>(register_host_loader(vmvx_format, load_vmvx_library));
 }
 
 // A back end of the public compiler.

@@ -38,21 +38,6 @@ std::tuple<bool, int64_t> query(const DeviceObject& device, const vm::Buffer& ca
   return {value.has_value(), value.value_or(0)};
 }
 
-Result<Ref<ExecutableObject>> create_executable(const DeviceObject& device, uint64_t /*affinity*/,
-                                                const vm::Buffer& format, const vm::Buffer& data,
-                                                const vm::Buffer* constants) {
-  const auto bytes = constants != nullptr ? constants->bytes() : std::span<const std::byte>();
-  if (bytes.size() % sizeof(uint32_t) != 0) {
-    return runtime::invalid("an executable's constants are 4 bytes each, but {} were given",
-                            bytes.size());
-  }
-  std::vector<uint32_t> words(bytes.size() / sizeof(uint32_t));
-  std::ranges::copy(bytes, std::as_writable_bytes(std::span(words)).begin());
-  HALYARD_ASSIGN(auto exports,
-                 executables::Exports::load(device.device, format.text(), data.bytes(), words));
-  return vm::make<ExecutableObject>(std::move(exports));
-}
-
 Result<uint64_t> find_kernel(const ExecutableObject& executable, const vm::Buffer& name) {
   HALYARD_ASSIGN(const uint64_t index, executable.exports.find(name.text()));
   return index;
@@ -72,6 +57,21 @@ Result<Ref<FileObject>> file_from_memory(const DeviceObject&, uint64_t /*affinit
 }
 
 }  // namespace
+
+Result<Ref<ExecutableObject>> create_executable(const DeviceObject& device, uint64_t /*affinity*/,
+                                                const vm::Buffer& format, const vm::Buffer& data,
+                                                const vm::Buffer* constants) {
+  const auto bytes = constants != nullptr ? constants->bytes() : std::span<const std::byte>();
+  if (bytes.size() % sizeof(uint32_t) != 0) {
+    return runtime::invalid("an executable's constants are 4 bytes each, but {} were given",
+                            bytes.size());
+  }
+  std::vector<uint32_t> words(bytes.size() / sizeof(uint32_t));
+  std::ranges::copy(bytes, std::as_writable_bytes(std::span(words)).begin());
+  HALYARD_ASSIGN(auto exports,
+                 executables::Exports::load(device.device, format.text(), data.bytes(), words));
+  return vm::make<ExecutableObject>(std::move(exports));
+}
 
 bool answers_to(const Device& device, std::string_view pattern) {
   const auto matches = [glob = std::string(pattern)](const std::string& id) {

@@ -48,6 +48,10 @@ ExportList queue_exports();
 // Whether one of the device's ids matches the glob.
 bool answers_to(const Device& device, std::string_view pattern);
 
+Result<Ref<ExecutableObject>> create_executable(const DeviceObject& device, uint64_t affinity,
+                                                const vm::Buffer& format, const vm::Buffer& data,
+                                                const vm::Buffer* constants);
+
 Result<Pattern> make_pattern(uint64_t bits, uint32_t size);
 
 }  // namespace halyard::hal

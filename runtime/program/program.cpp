@@ -6,10 +6,12 @@
 #include "check/module.hpp"
 #include "guarded.hpp"
 #include "hal/module.hpp"
+#include "hal_inline/modules.hpp"
 #include "parameters/module.hpp"
 #include "program/devices.hpp"
 #include "program/state.hpp"
 #include "tensor/text.hpp"
+#include "vmvx/module.hpp"
 
 namespace halyard {
 namespace detail {
@@ -45,7 +47,7 @@ enum class Needs { nothing, host_memory, devices };
 // A module that is added to a program only if another depends on it.
 struct BuiltIn {
   std::string_view name;
-  Needs needs;  // which `program.devices` meets by the time of `create`
+  Needs needs;  // which `program` meets by the time of `create`
   Result<vm::ModulePtr> (*create)(const ProgramOptions& options, ProgramState& program);
 };
 
@@ -56,6 +58,14 @@ constexpr BuiltIn built_ins[] = {
        return hal::create_module({program.devices, options.lead_device.value_or(0),
                                   guard(options.trace_sink), guard_check(options.interrupt_check)});
      }},
+    {hal_inline::module_name, Needs::host_memory,
+     [](const ProgramOptions& options, ProgramState& program) -> Result<vm::ModulePtr> {
+       return hal_inline::create_module(program.host_memory, guard(options.trace_sink));
+     }},
+    {hal_inline::loader_module_name, Needs::host_memory,
+     [](const ProgramOptions&, ProgramState& program) -> Result<vm::ModulePtr> {
+       return hal_inline::create_loader_module(program.host_memory);
+     }},
     {parameters::module_name, Needs::devices,
      [](const ProgramOptions& options, ProgramState&) {
        return parameters::create_module(options.parameters, options.progress_sink);
@@ -63,6 +73,10 @@ constexpr BuiltIn built_ins[] = {
     {check::module_name, Needs::nothing,
      [](const ProgramOptions&, ProgramState& program) -> Result<vm::ModulePtr> {
        return check::create_module(program.assertion_count);
+     }},
+    {vmvx::module_name, Needs::nothing,
+     [](const ProgramOptions&, ProgramState&) -> Result<vm::ModulePtr> {
+       return vmvx::create_module();
      }},
 };
 
@@ -78,22 +92,24 @@ bool is_wanted(const BuiltIn& built_in, std::span<const vm::ModulePtr> modules) 
          std::ranges::count(modules, built_in.name, &vm::Module::name) == 0;
 }
 
-Needs needs_of(std::span<const vm::ModulePtr> modules) {
-  Needs needs = Needs::nothing;
-  for (const BuiltIn& built_in : built_ins) {
-    needs = is_wanted(built_in, modules) ? std::max(needs, built_in.needs) : needs;
-  }
-  return needs;
+bool any_needs(std::span<const vm::ModulePtr> modules, Needs needs) {
+  return std::ranges::any_of(built_ins, [&](const BuiltIn& built_in) {
+    return built_in.needs == needs && is_wanted(built_in, modules);
+  });
 }
 
 // From the last to the first, so that what a built-in module depends on is added too.
 Status add_built_ins(const ProgramOptions& options, ProgramState& program,
                      std::vector<vm::ModulePtr>& modules) {
-  if (const Needs needs = needs_of(modules); needs == Needs::devices) {
+  if (any_needs(modules, Needs::devices)) {
     HALYARD_ASSIGN(program.devices, open_devices(options));
-  } else if (needs == Needs::host_memory && program.devices.empty()) {
-    HALYARD_ASSIGN(program.devices.emplace_back(), open_host_memory());
-    program.lead_device.reset();
+  }
+  if (any_needs(modules, Needs::host_memory)) {
+    HALYARD_ASSIGN(program.host_memory, open_host_memory());
+    if (program.devices.empty()) {
+      program.devices = {program.host_memory};
+      program.lead_device.reset();
+    }
   }
   for (size_t i = std::size(built_ins); i-- > 0;) {
     if (is_wanted(built_ins[i], modules)) {
@@ -136,7 +152,7 @@ std::string list_names(std::span<const std::string_view> names) {
 Result<Device> open_host_memory() { return open_device("local-sync"); }
 
 bool needs_devices(std::span<const Module> files) {
-  return needs_of(contents_of(files)) == Needs::devices;
+  return any_needs(contents_of(files), Needs::devices);
 }
 
 size_t find_main_module(std::span<const Module> files) {

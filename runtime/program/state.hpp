@@ -18,6 +18,7 @@ class ProgramState {
  public:
   std::vector<Device> devices;
   std::optional<uint32_t> lead_device;
+  Device host_memory;  // only for the inline execution models
   vm::ModulePtr module;
   std::unique_ptr<vm::Context> context;
   std::shared_ptr<uint64_t> assertion_count = std::make_shared<uint64_t>();  // of the check module
@@ -56,7 +57,7 @@ bool needs_devices(std::span<const Module> files);
 size_t find_main_module(std::span<const Module> files);
 
 // Every buffer belongs to a device, so this stands in where a program needs none but has tensors.
-// It has no thread, and is given no kernel.
+// It has no thread, and whoever dispatches a kernel on it runs that kernel.
 Result<Device> open_host_memory();
 
 }  // namespace halyard::detail

@@ -37,49 +37,71 @@ Status check_dependencies(const Module& module, const Modules& modules) {
   return {};
 }
 
-// One of the `waiting` modules that `module` uses, or null.
-ModulePtr awaited_by(const Module& module, const Modules& waiting) {
-  for (const Dependency& dependency : module.dependencies) {
-    if (const auto found = waiting.find(dependency.name); found != waiting.end()) {
-      return found->second;
+// For each module, the others that it uses, and whether it could do without each.
+using Uses = std::map<const Module*, std::map<std::string_view, bool>>;
+
+Uses find_uses(const std::vector<ModulePtr>& modules) {
+  Uses uses;
+  for (const ModulePtr& module : modules) {
+    const auto add = [&used = uses[module.get()]](std::string_view name, bool optional) {
+      used.emplace(name, true).first->second &= optional;
+    };
+    for (const Dependency& dependency : module->dependencies) {
+      add(dependency.name, dependency.optional);
+    }
+    for (const Import& import : module->imports) {
+      add(module_of(import), import.optional);
     }
   }
-  for (const Import& import : module.imports) {
-    if (const auto found = waiting.find(module_of(import)); found != waiting.end()) {
-      return found->second;
+  return uses;
+}
+
+// Each module of the path uses the next, and the last is also the one at `start`. This forgets the
+// last use that is optional, and ends the path at its user.
+Status break_cycle(std::vector<ModulePtr>& path, size_t start, Uses& uses) {
+  for (size_t user = path.size() - 1; user-- > start;) {
+    if (auto& used = uses[path[user].get()]; used[path[user + 1]->name]) {
+      used.erase(path[user + 1]->name);
+      path.resize(user + 1);
+      return {};
     }
   }
-  return nullptr;
+  std::string cycle = path[start]->name;
+  for (const ModulePtr& member : std::span(path).subspan(start + 1)) {
+    cycle += " -> " + member->name;
+  }
+  return {Code::invalid_argument, "modules depend on each other in a cycle: " + cycle};
 }
 
 Result<Instances> put_in_order(const std::vector<ModulePtr>& modules, Modules waiting) {
+  Uses uses = find_uses(modules);
+  const auto is_waiting = [&](const auto& use) { return waiting.contains(use.first); };
   Instances instances;
   for (const ModulePtr& module : modules) {
     std::vector<ModulePtr> path = {module};
     while (waiting.contains(module->name)) {
-      const ModulePtr next = awaited_by(*path.back(), waiting);
-      if (next == nullptr) {
+      const auto& used = uses[path.back().get()];
+      const auto awaited = std::ranges::find_if(used, is_waiting);
+      if (awaited == used.end()) {
         waiting.erase(path.back()->name);
         instances.push_back(std::make_unique<Instance>());
         instances.back()->module = path.back();
         path.pop_back();
-      } else if (auto member = std::ranges::find(path, next); member != path.end()) {
-        std::string cycle;
-        for (; member != path.end(); ++member) {
-          cycle += (*member)->name + " -> ";
-        }
-        return Status(
-            Code::invalid_argument,
-            fmt::format("modules depend on each other in a cycle: {}{}", cycle, next->name));
-      } else {
-        path.push_back(next);
+        continue;
+      }
+      path.push_back(waiting.at(awaited->first));
+      if (const size_t start = std::ranges::find(path, path.back()) - path.begin();
+          start + 1 < path.size()) {
+        HALYARD_TRY(break_cycle(path, start, uses));
       }
     }
   }
   return instances;
 }
 
-Result<Function> resolve(const Module& module, const Import& import, const Instances& instances) {
+// Among the instances that start before the module does.
+Result<Function> resolve(const Module& module, const Import& import,
+                         std::span<const std::unique_ptr<Instance>> instances) {
   const std::string_view provider = module_of(import);
   const auto found = std::ranges::find_if(
       instances, [&](const auto& one) { return one->module->name == provider; });
@@ -93,6 +115,7 @@ Result<Function> resolve(const Module& module, const Import& import, const Insta
       namesake = candidate.name == name ? &candidate : namesake;
     }
   }
+  // Even for an optional import: a test would pass in silence if its assertions were left out.
   if (namesake != nullptr) {
     return Status(
         Code::unsupported,
@@ -150,10 +173,11 @@ Result<Instances> link(const std::vector<ModulePtr>& modules) {
     HALYARD_TRY(check_dependencies(*module, by_name));
   }
   HALYARD_ASSIGN(Instances instances, put_in_order(modules, by_name));
-  for (const auto& instance : instances) {
+  for (size_t position = 0; const auto& instance : instances) {
     const Module& module = *instance->module;
+    const auto earlier = std::span(instances).first(position++);
     for (const Import& import : module.imports) {
-      HALYARD_ASSIGN(instance->imports.emplace_back(), resolve(module, import, instances));
+      HALYARD_ASSIGN(instance->imports.emplace_back(), resolve(module, import, earlier));
     }
     if (module.bytecode != nullptr) {
       for (const std::string& name : module.bytecode->type_names) {

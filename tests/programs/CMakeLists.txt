@@ -33,6 +33,8 @@ foreach(version IN ITEMS 6 8)
                       --compile-mode=vm)
 endforeach()
 
+add_subdirectory(modules)
+
 add_executable(halyard_program_tests program_test.cpp several_devices_test.cpp)
 target_link_libraries(halyard_program_tests PRIVATE Halyard::runtime halyard_test_support
                       GTest::gtest_main)
@@ -42,7 +44,8 @@ target_compile_definitions(halyard_program_tests PRIVATE
 target_compile_options(halyard_program_tests PRIVATE -O0)
 add_dependencies(halyard_program_tests halyard_driver_local-task halyard_program_tour
                  halyard_program_tour_fences halyard_program_direct halyard_program_two_cpus
-                 halyard_program_two_cpus_direct halyard_program_overlap)
+                 halyard_program_two_cpus_direct halyard_program_overlap
+                 halyard_program_models_dynamic halyard_program_ping halyard_program_pong_optional)
 gtest_discover_tests(halyard_program_tests TEST_PREFIX programs. DISCOVERY_MODE PRE_TEST
                      PROPERTIES LABELS programs TIMEOUT 120)
 

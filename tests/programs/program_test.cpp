@@ -51,6 +51,23 @@ TEST_P(Programs, DescribeTheirFunctions) {
             (std::vector{ValueKind::reference, ValueKind::i32}));
 }
 
+TEST(BuiltInModules, OpenNoDeviceForAProgramThatNeedsNone) {
+  const Module pong = Module::open(HALYARD_PROGRAM_DIR "/pong_optional.vmfb").value();
+  const Program program =
+      load_program(HALYARD_PROGRAM_DIR "/ping.vmfb", {.dependencies = {pong}}).value();
+  EXPECT_TRUE(program.devices().empty());
+  EXPECT_EQ(program.function("forward")->call({4})->at(0).integer().value(), 8);
+}
+
+TEST(BuiltInModules, RunAnInlineProgramOnTensorsOfAnyDevice) {
+  const Program program = load_program(HALYARD_PROGRAM_DIR "/models_dynamic.vmfb").value();
+  const Function add = program.function("accumulate").value();
+  const Tensor own = *Tensor::upload<int32_t>(program.devices()[0], {2}, {10, 20});
+  const Tensor other = *Tensor::upload<int32_t>(*open_device(), {2}, {100, 200});
+  EXPECT_THAT(only_result<int32_t>(add.call({own})), ElementsAre(11, 22));
+  EXPECT_THAT(only_result<int32_t>(add.call_async({other})->wait(patience)), ElementsAre(111, 222));
+}
+
 TEST_P(Programs, ConvertNumbersThatFit) {
   const Function numbers = function("numbers");
   const auto results = numbers.call({int64_t{-3}, 4, 0.5}).value();

@@ -85,6 +85,13 @@ TEST_F(Contexts, NameACycle) {
                "in a cycle: program -> library -> host -> program");
 }
 
+TEST_F(Contexts, LeaveOutAnOptionalImportThatWouldCloseACycle) {
+  library->imports.push_back({"program.resolved", "0v_ii", /*optional=*/true});
+  ASSERT_OK(Context::create({library, host, program}));
+  ASSERT_OK(create());
+  EXPECT_THAT(events, ElementsAre(1, 2, -2, -1, 1, 2, -2, -1));
+}
+
 TEST_F(Contexts, UseAnOptionalImportThatIsThere) {
   host->exports.push_back(native<Host::tokens_alive>("missing"));
   const auto context = *create();

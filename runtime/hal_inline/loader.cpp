@@ -1,0 +1,60 @@
+// The `hal_loader` module.
+#include "hal/exports.hpp"
+#include "hal/module.hpp"
+#include "hal_inline/modules.hpp"
+#include "tensor/text.hpp"
+
+namespace halyard::hal_inline {
+namespace {
+
+bool supports_format(hal::State& state, const vm::Buffer& format) {
+  return hal::executables::takes_format(state.devices.front()->device, format.text());
+}
+
+Result<vm::Ref<hal::ExecutableObject>> load_executable(hal::State& state, const vm::Buffer& format,
+                                                       const vm::Buffer& data,
+                                                       const vm::Buffer* constants) {
+  return hal::create_executable(*state.devices.front(), 0, format, data, constants);
+}
+
+// Nothing says which bindings a kernel writes, so constants are bound like the rest.
+Status dispatch_now(hal::State& state, const hal::ExecutableObject& executable, uint64_t id,
+                    uint32_t x, uint32_t y, uint32_t z, vm::Repeated<uint32_t> constants,
+                    vm::Repeated<const vm::Buffer&, int64_t, int64_t> bindings) {
+  const std::span<const Kernel> kernels = executable.exports.kernels();
+  if (id >= kernels.size()) {
+    return runtime::invalid("there is no kernel {} in an executable of {}", id, kernels.size());
+  }
+  const Device& host = state.devices.front()->device;
+  const hal::Scratch scratch(state);
+  for (const uint32_t constant : constants) {
+    scratch.constants.emplace_back(constant);
+  }
+  for (const auto [buffer, offset, length] : bindings) {
+    HALYARD_ASSIGN(const auto bytes, buffer.range(offset, length));
+    HALYARD_ASSIGN(scratch.ranges.emplace_back(),
+                   host.import_host_memory({const_cast<std::byte*>(bytes.data()), bytes.size()},
+                                           std::const_pointer_cast<void>(buffer.owner())));
+  }
+  const Fence done = Semaphore::create().at(1);
+  HALYARD_TRY(
+      host.queue().dispatch({}, done, kernels[id], {x, y, z}, scratch.ranges, scratch.constants));
+  return done.wait();
+}
+
+}  // namespace
+
+vm::ModulePtr create_loader_module(const Device& host) {
+  const auto module = std::make_shared<vm::Module>(*hal::create_module({.devices = {host}}));
+  module->name = loader_module_name;
+  module->version = 1;
+  std::erase_if(module->exports,
+                [](const vm::Export& each) { return each.name != "executable.lookup.function"; });
+  module->exports.insert(module->exports.end(),
+                         {vm::native<dispatch_now>("executable.dispatch", "0rIiiiCiDCrIID_v"),
+                          vm::native<load_executable>("executable.load", "0rrr_r"),
+                          vm::native<supports_format>("executable.query_support", "0r_i")});
+  return module;
+}
+
+}  // namespace halyard::hal_inline
