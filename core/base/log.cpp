@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/process.hpp"
+#include "halyard/extend.hpp"
 
 namespace halyard {
 namespace {
@@ -55,6 +56,12 @@ void set_log_sink(LogSink sink) {
 }
 
 void set_log_level(LogLevel level) { current_level() = level; }
+
+void log_message(LogLevel level, std::string_view source, std::string_view message) {
+  if (detail::log_enabled(level)) {
+    detail::write_log(level, source, message);
+  }
+}
 
 bool detail::log_enabled(LogLevel level) { return level <= current_level(); }
 

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <thread>
 
+#include "halyard/extend.hpp"
 #include "vm/linker.hpp"
 #include "vm/machine.hpp"
 #include "vm/verifier.hpp"
@@ -85,7 +86,11 @@ Context::~Context() {
     const Function deinit = find_export(*instances.back(), "__deinit");
     if (deinit.info != nullptr && instances.back()->initialised) {
       // There is no caller to tell, and the rest must still be released.
-      (void)call(deinit, {}, {});
+      if (const Status ended = call(deinit, {}, {}); !ended.ok()) {
+        log_message(
+            LogLevel::error, "runtime",
+            ended.with_context("ending module " + instances.back()->module->name).message());
+      }
     }
   }
 }

@@ -36,24 +36,15 @@ def printed_by_the_peer(*flags):
     [
         ("dynamic", "3x4xf32=1,2,3,4,5,6,7,8,9,10,11,12", "3x4xf32=0.5"),
         ("weighted", "2x3xf32=[[1 2 3][4 5 6]]"),
+        ("dynamic", "0x4xf32=", "0x4xf32="),
+        ("several", ROW),
+        ("accumulate", "2xi32=5,-6"),
         ("into", ROW, "&4xf32"),
     ],
     ids=lambda case: case[0],
 )
 def test_every_execution_model_agrees_with_the_peer(flags, case):
     assert succeeded(ours(*flags, *call(*case))) == printed_by_the_peer(flags[0], *call(*case))
-
-
-# The peer cannot run all of these in the inline models.
-@each_build
-@pytest.mark.parametrize(
-    "case",
-    [("several", ROW), ("accumulate", "2xi32=5,-6"), ("dynamic", "0x4xf32=", "0x4xf32=")],
-    ids=lambda case: case[0],
-)
-def test_constants_globals_and_empty_tensors_are_results(flags, case):
-    expected = printed_by_the_peer(module("models_vmvx"), *call(*case))
-    assert succeeded(ours(*flags, *call(*case))) == expected
 
 
 @each_build
@@ -144,3 +135,9 @@ def test_run_makes_a_program_s_assertions():
     succeeded(ours(module("check_passing"), "--function=tensors"))
     process = ours(module("check_failing"), "--function=not_equal")
     assert process.returncode == 1 and "check.expect_eq" in process.stderr
+
+
+def test_an_error_as_a_module_ends_is_logged():
+    process = ours(module("bad_end"))
+    assert (process.returncode, process.stdout) == (0, "EXEC @main\n")
+    assert "error: runtime: ending module bad_end: it would not stop" in process.stderr

@@ -64,6 +64,12 @@ def test_copies_follow_both_strides(bits):
     np.testing.assert_array_equal(copied, expected)
 
 
+def test_one_row_of_counts_shifts_every_row():
+    values, counts = numbers("i4", 2, 3), np.array([1, 31, 36], "i4")
+    got = microkernel("shru_2d_i32", values, 0, 3, 1, counts, 0, 0, 1, "2x3xi32", 0, 3, 1, 2, 3)
+    np.testing.assert_array_equal(got.view("u4"), values.view("u4") >> counts.view("u4") % 32)
+
+
 def test_a_fill_leaves_the_rest_of_each_row():
     expected = numbers("i4", 3, 5)
     filled = microkernel("fill_2d_x32", -7, expected, 6, 5, 2, 3)

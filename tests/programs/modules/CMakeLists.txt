@@ -11,8 +11,10 @@ halyard_add_program(models_vmvx models.mlir ${back_end}=vmvx)
 halyard_add_program(microkernels microkernels.mlir ${microkernels})
 halyard_add_program(fenced_library ../library.mlir ${back_end}=vmvx
                     --iree-execution-model=async-external)
-halyard_add_program(fenced_importer fenced_importer.mlir ${back_end}=vmvx)
+halyard_add_program(fenced_importer fenced_importer.mlir ${back_end}=vmvx
+                    --iree-execution-model=async-external)
 halyard_add_program(inline_direct direct.mlir --compile-mode=vm)
+halyard_add_program(bad_end bad_end.mlir --compile-mode=vm)
 halyard_add_program(vmvx_kernels kernels.mlir --compile-mode=vm)
 
 set(callers ${CMAKE_CURRENT_BINARY_DIR}/callers.mlir)

@@ -11,6 +11,7 @@ SIGNATURES = {
     "fill.2d.x32": "irIIII",
     "mmt4d": "rIIrIIrIIIIIiiii",
     "pack": "rIIIrIIIIIIIIIIi",
+    "shru.2d.i32": "rIIIrIIIrIIIII",
     "unpack": "rIIIrIIIIIIIIIi",
 }
 VIEW = "!vm.ref<!hal.buffer_view>"

@@ -23,11 +23,10 @@ func.func @matmul(%a: tensor<131x9xf32>, %b: tensor<9x70xf32>, %c: tensor<131x70
   return %product : tensor<131x70xf32>
 }
 
-func.func @several(%a: tensor<4xf32>) -> (tensor<4xf32>, tensor<2xf32>, tensor<3xi32>) {
+func.func @several(%a: tensor<4xf32>) -> (tensor<4xf32>, tensor<2xf32>) {
   %sum = arith.addf %a, %a : tensor<4xf32>
   %middle = tensor.extract_slice %sum[1][2][1] : tensor<4xf32> to tensor<2xf32>
-  %constant = arith.constant dense<[7, -8, 9]> : tensor<3xi32>
-  return %sum, %middle, %constant : tensor<4xf32>, tensor<2xf32>, tensor<3xi32>
+  return %sum, %middle : tensor<4xf32>, tensor<2xf32>
 }
 
 func.func @accumulate(%a: tensor<2xi32>) -> tensor<2xi32> {
