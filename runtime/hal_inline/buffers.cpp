@@ -37,7 +37,7 @@ Result<BufferAndStorage> allocate_buffer(hal::State& state, int32_t alignment, i
     return BufferAndStorage(std::move(buffer), std::move(storage));
   }
   HALYARD_ASSIGN(const Buffer bytes,
-                 state.devices.front()->device.allocate(hal::padded(size), Memory::mappable));
+                 state.devices.front()->device.allocate(size, Memory::mappable));
   auto buffer = vm::make<BufferObject>(bytes.range(0, size));
   HALYARD_ASSIGN(vm::Ref<vm::Buffer> storage, storage_of(*buffer));
   return BufferAndStorage(std::move(buffer), std::move(storage));

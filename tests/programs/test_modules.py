@@ -52,7 +52,7 @@ def test_a_product_of_many_workgroups(flags):
     random = np.random.default_rng(1)
     shapes = {"a": (131, 9), "b": (9, 70), "c": (131, 70)}
     a, b, c = (random.integers(-9, 9, shape).astype(np.float32) for shape in shapes.values())
-    for name, array in zip(shapes, (a, b, c)):
+    for name, array in zip(shapes, (a, b, c), strict=True):
         np.save(name, array)
     succeeded(ours(*flags, *call("matmul", "@a.npy", "@b.npy", "@c.npy"), "--output=@out.npy"))
     np.testing.assert_array_equal(np.load("out.npy"), a @ b + c)

@@ -51,7 +51,7 @@ def test_the_programs_here_import_all_32_microkernels():
 )
 def test_compiled_microkernels_agree_with_the_peer(function, count, arguments):
     flags = as_flags("microkernels", function, arguments)
-    for got, expected in zip(results(ours, flags, count), results(peer, flags, count)):
+    for got, expected in zip(results(ours, flags, count), results(peer, flags, count), strict=True):
         np.testing.assert_allclose(got, expected, rtol=1e-6 if function == "reals" else 0)
 
 
