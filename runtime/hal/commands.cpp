@@ -103,22 +103,11 @@ void keep_first(std::vector<T>& items, std::optional<uint32_t> count) {
 Result<const Kernel*> prepare_dispatch(Scratch& scratch, CommandBufferObject& list,
                                        const ExecutableObject& executable, uint64_t id,
                                        Repeated<uint32_t> constants, Bindings bindings) {
-  const std::span<const Kernel> kernels = executable.exports.kernels();
-  if (id >= kernels.size()) {
-    return invalid("there is no kernel {} in an executable of {}", id, kernels.size());
-  }
-  for (const uint32_t constant : constants) {
-    scratch.constants.emplace_back(constant);
-  }
   for (const auto [reserved, slot, buffer, offset, length] : bindings) {
     HALYARD_ASSIGN(scratch.ranges.emplace_back(),
                    locate(list, buffer, slot, offset, length, Access::unknown));
   }
-  // A compiled kernel can have lost arguments at the end that it never reads.
-  const Kernel& kernel = kernels[id];
-  keep_first(scratch.ranges, kernel.binding_count());
-  keep_first(scratch.constants, kernel.constant_count());
-  return &kernel;
+  return choose_kernel(scratch, executable, id, constants);
 }
 
 Status dispatch(State& state, CommandBufferObject& list, const ExecutableObject& executable,
@@ -145,6 +134,22 @@ Status dispatch_indirect(State& state, CommandBufferObject& list,
 }
 
 }  // namespace
+
+Result<const Kernel*> choose_kernel(Scratch& scratch, const ExecutableObject& executable,
+                                    uint64_t id, Repeated<uint32_t> constants) {
+  const std::span<const Kernel> kernels = executable.exports.kernels();
+  if (id >= kernels.size()) {
+    return invalid("there is no kernel {} in an executable of {}", id, kernels.size());
+  }
+  for (const uint32_t constant : constants) {
+    scratch.constants.emplace_back(constant);
+  }
+  // A compiled kernel can have lost arguments at the end that it never reads.
+  const Kernel& kernel = kernels[id];
+  keep_first(scratch.ranges, kernel.binding_count());
+  keep_first(scratch.constants, kernel.constant_count());
+  return &kernel;
+}
 
 Result<Pattern> make_pattern(uint64_t bits, uint32_t size) {
   const auto low = static_cast<uint32_t>(bits);

@@ -52,6 +52,10 @@ Result<Ref<ExecutableObject>> create_executable(const DeviceObject& device, uint
                                                 const vm::Buffer& format, const vm::Buffer& data,
                                                 const vm::Buffer* constants);
 
+// `scratch` has the bindings already. This leaves in it just the arguments that the kernel takes.
+Result<const Kernel*> choose_kernel(Scratch& scratch, const ExecutableObject& executable,
+                                    uint64_t id, Repeated<uint32_t> constants);
+
 Result<Pattern> make_pattern(uint64_t bits, uint32_t size);
 
 }  // namespace halyard::hal

@@ -2,7 +2,6 @@
 #include "hal/exports.hpp"
 #include "hal/module.hpp"
 #include "hal_inline/modules.hpp"
-#include "tensor/text.hpp"
 
 namespace halyard::hal_inline {
 namespace {
@@ -21,31 +20,29 @@ Result<vm::Ref<hal::ExecutableObject>> load_executable(hal::State& state, const 
 Status dispatch_now(hal::State& state, const hal::ExecutableObject& executable, uint64_t id,
                     uint32_t x, uint32_t y, uint32_t z, vm::Repeated<uint32_t> constants,
                     vm::Repeated<const vm::Buffer&, int64_t, int64_t> bindings) {
-  const std::span<const Kernel> kernels = executable.exports.kernels();
-  if (id >= kernels.size()) {
-    return runtime::invalid("there is no kernel {} in an executable of {}", id, kernels.size());
+  if (state.interrupt_check) {
+    HALYARD_TRY(state.interrupt_check());
   }
   const Device& host = state.devices.front()->device;
-  const hal::Scratch scratch(state);
-  for (const uint32_t constant : constants) {
-    scratch.constants.emplace_back(constant);
-  }
+  hal::Scratch scratch(state);
   for (const auto [buffer, offset, length] : bindings) {
     HALYARD_ASSIGN(const auto bytes, buffer.range(offset, length));
     HALYARD_ASSIGN(scratch.ranges.emplace_back(),
                    host.import_host_memory({const_cast<std::byte*>(bytes.data()), bytes.size()},
                                            std::const_pointer_cast<void>(buffer.owner())));
   }
+  HALYARD_ASSIGN(const Kernel* kernel, hal::choose_kernel(scratch, executable, id, constants));
   const Fence done = Semaphore::create().at(1);
   HALYARD_TRY(
-      host.queue().dispatch({}, done, kernels[id], {x, y, z}, scratch.ranges, scratch.constants));
+      host.queue().dispatch({}, done, *kernel, {x, y, z}, scratch.ranges, scratch.constants));
   return done.wait();
 }
 
 }  // namespace
 
-vm::ModulePtr create_loader_module(const Device& host) {
-  const auto module = std::make_shared<vm::Module>(*hal::create_module({.devices = {host}}));
+vm::ModulePtr create_loader_module(const Device& host, std::function<Status()> interrupt_check) {
+  const auto module = std::make_shared<vm::Module>(
+      *hal::create_module({.devices = {host}, .interrupt_check = std::move(interrupt_check)}));
   module->name = loader_module_name;
   module->version = 1;
   std::erase_if(module->exports,

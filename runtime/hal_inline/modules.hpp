@@ -14,6 +14,6 @@ inline constexpr std::string_view loader_module_name = "hal_loader";
 vm::ModulePtr create_module(const Device& host, TraceSink trace_sink);
 
 // Executables, and dispatches over such bytes that return when they have finished.
-vm::ModulePtr create_loader_module(const Device& host);
+vm::ModulePtr create_loader_module(const Device& host, std::function<Status()> interrupt_check);
 
 }  // namespace halyard::hal_inline

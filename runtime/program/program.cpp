@@ -63,8 +63,9 @@ constexpr BuiltIn built_ins[] = {
        return hal_inline::create_module(program.host_memory, guard(options.trace_sink));
      }},
     {hal_inline::loader_module_name, Needs::host_memory,
-     [](const ProgramOptions&, ProgramState& program) -> Result<vm::ModulePtr> {
-       return hal_inline::create_loader_module(program.host_memory);
+     [](const ProgramOptions& options, ProgramState& program) -> Result<vm::ModulePtr> {
+       return hal_inline::create_loader_module(program.host_memory,
+                                               guard_check(options.interrupt_check));
      }},
     {parameters::module_name, Needs::devices,
      [](const ProgramOptions& options, ProgramState&) {
@@ -106,7 +107,8 @@ Status add_built_ins(const ProgramOptions& options, ProgramState& program,
   }
   if (any_needs(modules, Needs::host_memory)) {
     HALYARD_ASSIGN(program.host_memory, open_host_memory());
-    if (program.devices.empty()) {
+    // Whatever was given, since inputs are best placed where the host can map them.
+    if (!any_needs(modules, Needs::devices)) {
       program.devices = {program.host_memory};
       program.lead_device.reset();
     }

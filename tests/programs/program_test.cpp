@@ -68,6 +68,16 @@ TEST(BuiltInModules, RunAnInlineProgramOnTensorsOfAnyDevice) {
   EXPECT_THAT(only_result<int32_t>(add.call_async({other})->wait(patience)), ElementsAre(111, 222));
 }
 
+TEST(BuiltInModules, KeepAnInlineProgramInHostMemoryAndLetItBeInterrupted) {
+  const ProgramOptions options = {.devices = {*open_device()}, .interrupt_check = [] {
+                                    return Status(Code::cancelled, "stop");
+                                  }};
+  const Program program = load_program(HALYARD_PROGRAM_DIR "/models_dynamic.vmfb", options).value();
+  EXPECT_EQ(program.lead_device().info().driver, "local-sync");
+  const Tensor pair = *Tensor::upload<int32_t>(program.lead_device(), {2}, {1, 2});
+  EXPECT_ERROR(program.function("accumulate")->call({pair}), Code::cancelled, "stop");
+}
+
 TEST_P(Programs, ConvertNumbersThatFit) {
   const Function numbers = function("numbers");
   const auto results = numbers.call({int64_t{-3}, 4, 0.5}).value();

@@ -81,8 +81,9 @@ TEST_F(Contexts, BindImportsByNameAndSignature) {
 
 TEST_F(Contexts, NameACycle) {
   host->dependencies = {{"program"}};
-  EXPECT_ERROR(create(), Code::invalid_argument,
-               "in a cycle: program -> library -> host -> program");
+  EXPECT_ERROR(create(), Code::invalid_argument, "in a cycle: program -> host -> program");
+  host->dependencies = {{"library"}};
+  EXPECT_ERROR(create(), Code::invalid_argument, "in a cycle: host -> library -> host");
 }
 
 TEST_F(Contexts, LeaveOutAnOptionalImportThatWouldCloseACycle) {
