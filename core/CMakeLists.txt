@@ -9,20 +9,27 @@ target_include_directories(halyard_headers INTERFACE
                            $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
+# Opening a library and reading its options. These hold no state, and the runtime links them too.
+add_library(halyard_loading OBJECT base/file.cpp base/text.cpp device/uri.cpp
+                                   plugins/shared_object.cpp)
+target_include_directories(halyard_loading PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(halyard_loading PUBLIC Halyard::headers fmt::fmt ${CMAKE_DL_LIBS})
+target_compile_options(halyard_loading PRIVATE -fno-semantic-interposition)
+
 # Unit tests link these objects to reach what the shared library hides.
 add_library(
   halyard_objects OBJECT
-  base/cgroup.cpp base/file.cpp base/log.cpp base/process.cpp base/recycler.cpp base/status.cpp
-  base/system.cpp base/text.cpp
+  base/cgroup.cpp base/log.cpp base/process.cpp base/recycler.cpp base/status.cpp
+  base/system.cpp
   commands/encoder.cpp commands/lowering.cpp commands/recording.cpp commands/splitting.cpp
   device/abilities.cpp device/description.cpp device/device.cpp device/device_state.cpp
-  device/discovery.cpp device/executable.cpp device/interop.cpp device/uri.cpp
+  device/discovery.cpp device/executable.cpp device/interop.cpp
   io/driver_io.cpp io/file.cpp io/file_transfer.cpp io/io.cpp io/proactor.cpp io/request.cpp
   io/thread_backend.cpp io/uring_backend.cpp
   memory/buffer.cpp memory/imports.cpp memory/pool.cpp memory/staging.cpp memory/storage.cpp
   memory/unaligned.cpp
   plugins/host_executables.cpp plugins/host_services.cpp plugins/layers.cpp plugins/loader.cpp
-  plugins/layer_loader.cpp plugins/native_kernels.cpp plugins/search.cpp plugins/shared_object.cpp
+  plugins/layer_loader.cpp plugins/native_kernels.cpp plugins/search.cpp
   schedule/allocator.cpp schedule/command_operation.cpp schedule/file_operation.cpp
   schedule/host_operation.cpp
   schedule/native_queue.cpp schedule/operation.cpp schedule/prospects.cpp schedule/queue.cpp
@@ -32,7 +39,8 @@ add_library(
 target_include_directories(halyard_objects PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(halyard_objects PUBLIC Halyard::headers PkgConfig::hwloc fmt::fmt
                                              Threads::Threads ${CMAKE_DL_LIBS})
-target_link_libraries(halyard_objects PUBLIC PkgConfig::liburing)
+target_link_libraries(halyard_objects PUBLIC PkgConfig::liburing
+                      INTERFACE $<TARGET_OBJECTS:halyard_loading>)
 add_subdirectory(async)
 target_compile_definitions(halyard_objects PRIVATE HALYARD_VERSION="${PROJECT_VERSION}")
 target_compile_options(halyard_objects PRIVATE -fno-semantic-interposition)

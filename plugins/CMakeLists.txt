@@ -23,3 +23,12 @@ if(HALYARD_BUILD_TESTS)
   endif()
 endif()
 install(DIRECTORY opencl DESTINATION ${CMAKE_INSTALL_DATADIR}/halyard PATTERN build EXCLUDE)
+
+# A native module and an executable plugin, each with a program that uses it.
+foreach(sample IN ITEMS sample_module sample_imports)
+  add_library(halyard_${sample} MODULE ${sample}/${sample}.c)
+  target_link_libraries(halyard_${sample} PRIVATE halyard_extension_headers)
+  set_target_properties(halyard_${sample} PROPERTIES PREFIX "" OUTPUT_NAME ${sample}
+                        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  install(DIRECTORY ${sample} DESTINATION ${CMAKE_INSTALL_DATADIR}/halyard)
+endforeach()

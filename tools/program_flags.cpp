@@ -5,6 +5,7 @@
 
 #include "common_flags.hpp"
 #include "console.hpp"
+#include "native/module.hpp"
 #include "program/state.hpp"
 #include "tensor/text.hpp"
 
@@ -27,9 +28,11 @@ Outcome assemble(const ProgramFlags& flags,
                  const std::function<Outcome(const ProgramParts&)>& job) {
   ProgramParts parts;
   for (const std::filesystem::path& path : flags.modules) {
+    const auto library = native::open_if_native(path.native());
     HALYARD_ASSIGN(parts.options.dependencies.emplace_back(),
-                   open_bytecode(path, flags.module_mode));
+                   library ? *library : open_bytecode(path, flags.module_mode));
   }
+  parts.options.executable_plugins = flags.executable_plugins;
   std::vector<Module>& modules = parts.options.dependencies;
   const bool needs_devices = detail::needs_devices(modules);
   const auto main = modules.begin() + static_cast<ptrdiff_t>(detail::find_main_module(modules));
@@ -61,12 +64,14 @@ std::vector<Flag> program_flags(ProgramFlags& options) {
   constexpr Flag::Use repeated = Flag::Use::repeated;
   std::vector<Flag> flags{
       {"module", "FILE",
-       "Required: a .vmfb file, or - for standard input; repeat it for imported modules",
+       "Required: a .vmfb file, - for standard input, or FILE.so[@entry][?key=value&...]",
        append(options.modules, as_path), repeated},
       {"module_mode", "MODE", "preload (the default), or mmap to map the files",
        store(options.module_mode, parse_module_mode)},
       parameters_flag(options.parameters),
       parameter_mode_flag(options.parameters),
+      {"executable_plugin", "FILE", "A library that provides the imports of CPU kernels",
+       append(options.executable_plugins, as_path), repeated},
       layer_flag(options.layers),
       {"trace_execution", "", "Print each instruction to standard error",
        turn_on(options.trace_execution)},

@@ -14,6 +14,7 @@ struct ProgramFlags {
   std::vector<std::filesystem::path> modules;  // in any order, and "-" is standard input
   ModuleMode module_mode = ModuleMode::preload;
   ParameterFlags parameters;
+  std::vector<std::filesystem::path> executable_plugins;
   bool trace_execution = false;
 };
 

@@ -1,48 +1,58 @@
 #include "executables/cpu_imports.hpp"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
-#include <atomic>
+#include <algorithm>
+#include <utility>
+
+#include "executables/cpu_plugin.hpp"
 
 namespace halyard::runtime::executables {
 namespace {
 
-// Permanent, so that loading takes no lock.
-struct Link {
-  ImportProvider provider;
-  const Link* earlier;
-};
-
-std::atomic<const Link*> newest = nullptr;
-
-Import find_import(std::string_view name) {
-  for (const Link* link = newest; link; link = link->earlier) {
-    if (const Import found = link->provider(name); found.function) {
-      return found;
-    }
-  }
-  return {};
-}
+thread_local const Plugins* plugins_in_scope = nullptr;
 
 }  // namespace
 
-void add_import_provider(ImportProvider provider) {
-  auto* link = new Link{std::move(provider), newest};
-  while (!newest.compare_exchange_weak(link->earlier, link)) {
+Result<Plugins> load_plugins(std::span<const std::filesystem::path> paths) {
+  constexpr std::string_view prefix = "embedded:";
+  Plugins plugins;
+  for (const std::filesystem::path& each : paths) {
+    const std::string& path = each.native();
+    auto plugin = Plugin::load(path.substr(path.starts_with(prefix) ? prefix.size() : 0));
+    HALYARD_TRY(plugin.status().with_context("loading the executable plugin " + path));
+    plugins.push_back(*std::move(plugin));
   }
+  return plugins;
 }
+
+PluginScope::PluginScope(const Plugins& plugins)
+    : outer_(std::exchange(plugins_in_scope, &plugins)) {}
+
+PluginScope::~PluginScope() { plugins_in_scope = outer_; }
 
 Result<ImportTable> resolve_imports(std::span<const char* const> names) {
   ImportTable table;
-  for (const std::string_view name : names) {
-    const bool optional = name.starts_with('?');
-    const Import found = find_import(name.substr(optional ? 1 : 0));
-    if (!found.function && !optional) {
-      return Status(Code::not_found,
-                    fmt::format("the kernels import '{}', which nothing provides", name));
+  table.functions.resize(names.size());
+  table.contexts.resize(names.size());
+  const hy_imports imports = {names.size(), names.data(), table.functions.data(),
+                              table.contexts.data()};
+  size_t left = plugins_in_scope != nullptr ? plugins_in_scope->size() : 0;
+  while (left > 0 && std::ranges::count(table.functions, nullptr) > 0) {
+    table.providers.push_back((*plugins_in_scope)[--left]);
+    HALYARD_TRY(table.providers.back()->resolve(imports));
+  }
+  std::vector<std::string_view> missing;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (table.functions[i] == nullptr && names[i][0] != '?') {
+      missing.emplace_back(names[i]);
     }
-    table.functions.push_back(found.function);
-    table.contexts.push_back(found.context);
+  }
+  if (!missing.empty()) {
+    return Status(Code::not_found,
+                  fmt::format("the kernels import '{}', which no executable plugin provides, so "
+                              "add one with --executable_plugin",
+                              fmt::join(missing, "', '")));
   }
   return table;
 }

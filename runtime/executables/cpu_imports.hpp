@@ -1,7 +1,7 @@
-// The host's functions that CPU kernels call by name.
+// The functions that CPU kernels call by name, which a program's executable plugins provide.
 #pragma once
 
-#include <functional>
+#include <filesystem>
 #include <span>
 #include <vector>
 
@@ -10,24 +10,34 @@
 
 namespace halyard::runtime::executables {
 
-struct Import {
-  abi::ImportFunction function = nullptr;
-  void* context = nullptr;
+class Plugin;
+using Plugins = std::vector<std::shared_ptr<const Plugin>>;
+
+// Each file is a shared library, or a FatELF of them. A leading "embedded:" changes nothing.
+Result<Plugins> load_plugins(std::span<const std::filesystem::path> paths);
+
+// While this lives, libraries that this thread loads take their imports from these plugins. It goes
+// by the thread because a load passes through the device's driver, which carries nothing of ours.
+class PluginScope {
+ public:
+  explicit PluginScope(const Plugins& plugins);
+  PluginScope(const PluginScope&) = delete;
+  PluginScope& operator=(const PluginScope&) = delete;
+  ~PluginScope();
+
+ private:
+  const Plugins* outer_;
 };
 
-// Gives an import with no function for a name that it does not know. What it gives must stay valid
-// for the life of the process.
-using ImportProvider = std::function<Import(std::string_view name)>;
-
-// For every library loaded from now on. The newest provider is asked first.
-void add_import_provider(ImportProvider provider);
-
-// In the order of the names. An optional import that nobody provides is null.
+// In the order of the names. An optional import that no plugin provides is null. Plugins may keep
+// the addresses of the elements, so it is moved and never copied.
 struct ImportTable {
+  Plugins providers;
   std::vector<abi::ImportFunction> functions;
   std::vector<void*> contexts;
 };
 
+// The last plugin is asked first.
 Result<ImportTable> resolve_imports(std::span<const char* const> names);
 
 }  // namespace halyard::runtime::executables

@@ -7,8 +7,8 @@
 
 #include "executables/cpu_features.hpp"
 #include "executables/cpu_imports.hpp"
-#include "executables/elf_image.hpp"
 #include "halyard/kernel.h"
+#include "plugins/shared_object.hpp"
 
 namespace halyard::runtime::executables {
 namespace {
@@ -93,7 +93,7 @@ int call_import(abi::ImportFunction function, void* parameters, void* context, v
 
 // It must not move, since its parts point to each other.
 struct CpuLibrary {
-  std::unique_ptr<ElfImage> image;
+  std::unique_ptr<detail::SharedObject> image;
   std::vector<uint32_t> constants;
   ImportTable imports;
   abi::Environment environment = {.call_import = call_import, .cpu_features = host_cpu_features()};
@@ -102,7 +102,7 @@ struct CpuLibrary {
 };
 
 Result<const abi::Library*> find_table(const CpuLibrary& library) {
-  auto* query = reinterpret_cast<abi::Query*>(library.image->symbol(abi::query_symbol));
+  auto* query = library.image->find<abi::Query>(abi::query_symbol);
   if (!query) {
     return Status(Code::invalid_argument,
                   fmt::format("the library does not export {}", abi::query_symbol));
@@ -176,8 +176,8 @@ Result<std::vector<uint32_t>> read_constants(const hy_executable_source& source,
 
 Result<HostExecutable> load_cpu_library(const hy_host& host, const hy_executable_source& source) {
   auto library = std::make_shared<CpuLibrary>();
-  HALYARD_ASSIGN(library->image,
-                 ElfImage::load({static_cast<const std::byte*>(source.data), source.length}));
+  HALYARD_ASSIGN(library->image, detail::SharedObject::open(
+                                     {static_cast<const std::byte*>(source.data), source.length}));
   HALYARD_ASSIGN(const abi::Library* table, find_table(*library));
   HALYARD_ASSIGN(library->constants, read_constants(source, table->constant_count));
   HALYARD_ASSIGN(library->imports, resolve_imports({table->import_names, table->import_count}));

@@ -25,7 +25,7 @@ Status trace_to_standard_error(std::string_view key, std::span<const Tensor> ten
   return write("\n");
 }
 
-Status refuse_collectives(vm::ModuleState*, const vm::Cell*, vm::Cell*) {
+Status refuse_collectives(vm::ModuleState*, const vm::Cell*, vm::Cell*, const vm::Export&) {
   return {Code::unsupported,
           "channels and collectives are not supported, so compile the program for one process"};
 }

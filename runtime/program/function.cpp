@@ -103,6 +103,7 @@ Result<std::vector<Value>> run(const FunctionState& function, std::vector<vm::Va
   } else {
     HALYARD_TRY(wait.wait());
   }
+  const runtime::executables::PluginScope scope(program.plugins);
   auto returned = program.context->call(function.function, arguments);
   if (!returned.ok()) {
     return while_calling(function, returned.status());

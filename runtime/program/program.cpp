@@ -6,10 +6,15 @@
 #include "check/module.hpp"
 #include "guarded.hpp"
 #include "hal/module.hpp"
+<<<<<<< HEAD
 #include "hal_inline/modules.hpp"
+=======
+#include "native/module.hpp"
+>>>>>>> e714caa (wip)
 #include "parameters/module.hpp"
 #include "program/devices.hpp"
 #include "program/state.hpp"
+#include "program/targets.hpp"
 #include "tensor/text.hpp"
 #include "vmvx/module.hpp"
 
@@ -192,6 +197,16 @@ Result<Program> assemble_program(const Module& module, const ProgramOptions& opt
   program->devices = options.devices;
   program->lead_device = options.lead_device;
   HALYARD_TRY(detail::add_built_ins(options, *program, modules));
+  for (const Module& file : files) {
+    const detail::ModuleState& state = *RuntimeAccess::state(file);
+    HALYARD_TRY(detail::check_processor(*state.module, program->devices)
+                    .with_context("loading " + state.name));
+  }
+  if (!program->devices.empty()) {
+    native::give_device(modules, program->devices[program->lead_device.value_or(0)]);
+  }
+  HALYARD_ASSIGN(program->plugins, runtime::executables::load_plugins(options.executable_plugins));
+  const runtime::executables::PluginScope scope(program->plugins);
   auto context = vm::Context::create(modules, detail::context_options(options.instruction_sink));
   if (!context.ok()) {
     return hal::explain_start_failure(context.status(), program->devices)

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <thread>
 
+#include "executables/cpu_imports.hpp"
 #include "hal/access.hpp"
 #include "vm/context.hpp"
 
@@ -20,6 +21,7 @@ class ProgramState {
   std::optional<uint32_t> lead_device;
   Device host_memory;  // only for the inline execution models
   vm::ModulePtr module;
+  runtime::executables::Plugins plugins;
   std::unique_ptr<vm::Context> context;
   std::shared_ptr<uint64_t> assertion_count = std::make_shared<uint64_t>();  // of the check module
 

@@ -119,7 +119,7 @@ Status Machine::run_native(Function function, std::span<const Value> arguments) 
       copy_number(cell++, address_of(argument), kind_of(argument));
     }
   }
-  HALYARD_TRY(function.info->entry(function.instance->state.get(), first, cell));
+  HALYARD_TRY(function.info->entry(function.instance->state.get(), first, cell, *function.info));
   const std::string_view kinds = function.info->results();
   for (size_t index = 0; index < kinds.size(); ++index, ++cell) {
     results_[index] =
@@ -170,7 +170,8 @@ const Instruction* Machine::call_import(const Instruction* at) {
       copy_number(cell++, values_ + slot.index, slot.kind);
     }
   }
-  if (const Status status = callee.info->entry(callee.instance->state.get(), first, cell);
+  if (const Status status =
+          callee.info->entry(callee.instance->state.get(), first, cell, *callee.info);
       !status.ok()) {
     return fail(at, {status.code(), fmt::format("{}\n  in {}", status.message(), name())});
   }

@@ -29,9 +29,12 @@ union Cell {
   Object* object;
 };
 
+struct Export;
+
 // A repeated group arrives as its count (i64) and then its tuples. References in `arguments` are
 // borrowed. Those in `results` pass to the caller, and are written only on success.
-using NativeEntry = Status (*)(ModuleState* state, const Cell* arguments, Cell* results);
+using NativeEntry = Status (*)(ModuleState* state, const Cell* arguments, Cell* results,
+                               const Export& info);
 
 using Attributes = std::map<std::string, std::string, std::less<>>;
 
@@ -42,7 +45,7 @@ struct Export {
   std::string signature;
   Attributes attributes;
   NativeEntry entry = nullptr;  // In a native module.
-  uint32_t function = 0;        // In a bytecode module.
+  uint32_t function = 0;        // In a bytecode module; a native one may use it as it likes.
 
   // The two halves of the signature, empty for "v".
   std::string_view arguments() const;

@@ -224,7 +224,8 @@ struct Shape {
   }
 
   template <auto function>
-  static Status enter(ModuleState* state, [[maybe_unused]] const Cell* arguments, Cell* results) {
+  static Status enter(ModuleState* state, [[maybe_unused]] const Cell* arguments, Cell* results,
+                      const Export& /*info*/) {
     [[maybe_unused]] const Cell* checked = arguments;
     if (Status error; !(Parameter<P>::check(checked, error) && ...)) {
       return error;

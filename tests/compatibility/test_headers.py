@@ -10,7 +10,8 @@ import pytest
 from harness import SOURCE, missing, run, succeeded
 
 INCLUDE = SOURCE / "core/include"
-C_HEADERS = sorted(file.name for file in INCLUDE.glob("halyard/*.h"))
+FOLDERS = [INCLUDE, SOURCE / "runtime/include"]
+C_HEADERS = sorted(file.name for folder in FOLDERS for file in folder.glob("halyard/*.h"))
 CLANG = "clang-19"
 C = ["-x", "c", "-std=c11"]
 CXX = ["-x", "c++", "-std=c++20"]
@@ -37,7 +38,9 @@ def includes(headers):
 def check_syntax(command, text, *flags):
     if not shutil.which(command[0]):
         missing(command[0])
-    return run(*command, "-fsyntax-only", f"-I{INCLUDE}", *flags, "-", input=text)
+    return run(
+        *command, "-fsyntax-only", *(f"-I{each}" for each in FOLDERS), *flags, "-", input=text
+    )
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)

@@ -70,7 +70,8 @@ def test_commands_print_what_is_shown(page):
     if "vulkan" in str(commands(page)):
         need_vulkan()
     environment = over_the_cuda_double() if "=cuda" in str(commands(page)) else os.environ
-    Path("examples").symlink_to(SOURCE / "examples")
+    for folder in ("core", "examples", "plugins", "runtime"):
+        Path(folder).symlink_to(SOURCE / folder)
     Path("build/release").mkdir(parents=True)
     for folder in ("bin", "lib", "kernels"):
         Path("build/release", folder).symlink_to(BUILD / folder)

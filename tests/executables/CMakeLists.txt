@@ -27,10 +27,11 @@ target_link_libraries(executable_tests PRIVATE halyard_test_support halyard_exec
 target_compile_options(executable_tests PRIVATE -O0)
 target_compile_definitions(
   executable_tests PRIVATE HALYARD_PROGRAM_DIR="${HALYARD_PROGRAM_DIR}"
+  HALYARD_SAMPLE_IMPORTS="$<TARGET_FILE:halyard_sample_imports>"
   HALYARD_TEMPLATE_DRIVER="$<TARGET_FILE:halyard_driver_template>"
   HALYARD_GUIDE_DIR="$<TARGET_FILE_DIR:halyard_driver_guide-format>")
 add_dependencies(executable_tests executable_test_kernels halyard_driver_local-task
-                 halyard_driver_template halyard_driver_guide-format)
+                 halyard_driver_template halyard_driver_guide-format halyard_sample_imports)
 
 if(TARGET halyard_driver_vulkan)
   add_kernels(vulkan kernels.mlir --iree-hal-target-device=vulkan)

@@ -152,25 +152,14 @@ TEST(CpuLibraries, GetConstantsAndImportsAtLoad) {
       device.load_executable(std::as_bytes(std::span(bytes)), {embedded_elf_format, {{1, 14}}}),
       Code::invalid_argument, "a constant for each id from 0 to 0");
   EXPECT_ERROR(load(device, embedded_elf_format, bytes, {14}), Code::not_found,
-               "import 'triple', which nothing provides");
+               "import 'bit_reverse', which no executable plugin provides");
 
-  const auto provide = [](int* factor) {
-    const abi::ImportFunction multiply = [](void* parameters, void* context, void* /*reserved*/) {
-      auto* result_then_argument = static_cast<int*>(parameters);
-      result_then_argument[0] = result_then_argument[1] * *static_cast<int*>(context);
-      return 0;
-    };
-    add_import_provider([=](std::string_view name) {
-      return name == "triple" ? Import{multiply, factor} : Import();
-    });
-  };
-  static int earlier = 2;
-  static int later = 3;
-  provide(&earlier);
-  provide(&later);
+  const Plugins plugins =
+      load_plugins(std::vector<std::filesystem::path>{HALYARD_SAMPLE_IMPORTS}).value();
+  const PluginScope scope(plugins);
   const Buffer out = upload(device, {0});
   ASSERT_OK(run(device, load(device, embedded_elf_format, bytes, {14})->kernels()[0], {1}, {out}));
-  EXPECT_THAT(download(out), ElementsAre(42));
+  EXPECT_THAT(download(out), ElementsAre(0x70000000));
 }
 
 TEST(CpuLibraries, GetLocalMemoryLengthsAndTheProcessorsFeatures) {

@@ -1,4 +1,4 @@
-// Stores what the host's function `triple` makes of a constant that is given at load.
+// Stores what the host's function `bit_reverse` makes of a constant that is given at load.
 
 #layout = #hal.pipeline.layout<bindings = [#hal.pipeline.binding<storage_buffer>]>
 #alone = #iree_codegen.translation_info<pipeline = #iree_codegen.no_pipeline workgroup_size = [1, 1, 1]>
@@ -11,12 +11,12 @@ hal.executable.source public @hosted {
     hal.return %unused : i32
   }
   builtin.module {
-    func.func private @triple(i32) -> i32
+    func.func private @bit_reverse(i32) -> i32
     func.func @call_host() attributes {translation_info = #alone} {
       %out = hal.interface.binding.subspan layout(#layout) binding(0) : !word
       %first = arith.constant 0 : index
       %seed = hal.executable.constant.load "seed" : i32
-      %result = func.call @triple(%seed) : (i32) -> i32
+      %result = func.call @bit_reverse(%seed) : (i32) -> i32
       memref.store %result, %out[%first] : !word
       return
     }

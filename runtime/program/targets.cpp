@@ -1,0 +1,84 @@
+#include "program/targets.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "executables/cpu_features.hpp"
+#include "executables/executables.hpp"
+#include "tensor/text.hpp"
+#include "vm/bytecode.hpp"
+
+namespace halyard::detail {
+namespace {
+
+// What follows each `opening`, as far as the next.
+std::vector<std::string_view> pieces_after(std::string_view text, std::string_view opening) {
+  std::vector<std::string_view> pieces;
+  for (size_t at = text.find(opening); at != std::string_view::npos;) {
+    text.remove_prefix(at + opening.size());
+    at = text.find(opening);
+    pieces.push_back(text.substr(0, at));
+  }
+  return pieces;
+}
+
+std::vector<std::string_view> lacking_features(const CompiledTarget& target) {
+  std::vector<std::string_view> lacking;
+  for (const std::string_view rest : pieces_after(target.settings, "cpu_features = \"")) {
+    for (const std::string_view feature : runtime::split(rest.substr(0, rest.find('"')), ',')) {
+      if (feature.starts_with('+') && runtime::executables::host_lacks(feature.substr(1))) {
+        lacking.push_back(feature.substr(1));
+      }
+    }
+  }
+  return lacking;
+}
+
+}  // namespace
+
+std::vector<std::vector<CompiledTarget>> compiled_targets(const vm::Module& module) {
+  std::vector<std::vector<CompiledTarget>> devices;
+  if (!module.bytecode) {
+    return devices;
+  }
+  for (const vm::FunctionBody& function : module.bytecode->functions) {
+    const std::string_view code(reinterpret_cast<const char*>(function.code.data()),
+                                function.code.size());
+    for (const auto device : pieces_after(code, "not found or unavailable: #hal.device.")) {
+      std::vector<CompiledTarget>& targets = devices.emplace_back();
+      // Each goes on as: BACKEND", "FORMAT", {...
+      for (const std::string_view target : pieces_after(device, "#hal.executable.target<\"")) {
+        const size_t brace = std::min(target.find('{'), target.size());
+        if (const auto quoted = runtime::split(target.substr(0, brace), '"'); quoted.size() > 2) {
+          targets.push_back({quoted[2], target.substr(brace)});
+        }
+      }
+    }
+  }
+  return devices;
+}
+
+Status check_processor(const vm::Module& module, std::span<const Device> devices) {
+  if (std::ranges::count(module.imports, "hal.executable.create", &vm::Import::name) == 0) {
+    return {};
+  }
+  for (std::vector<CompiledTarget>& targets : compiled_targets(module)) {
+    std::erase_if(targets, [&](const CompiledTarget& target) {
+      return std::ranges::none_of(devices, [&](const Device& device) {
+        return runtime::executables::takes_format(device, target.format);
+      });
+    });
+    const auto runs = [](const CompiledTarget& each) { return lacking_features(each).empty(); };
+    if (!targets.empty() && std::ranges::none_of(targets, runs)) {
+      return {Code::unsupported,
+              fmt::format("the program was compiled for a processor with {}, which this one lacks, "
+                          "so compile it with --iree-llvmcpu-target-cpu=generic, or on this "
+                          "machine with --iree-llvmcpu-target-cpu=host",
+                          fmt::join(lacking_features(targets.back()), ", "))};
+    }
+  }
+  return {};
+}
+
+}  // namespace halyard::detail
