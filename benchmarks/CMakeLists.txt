@@ -21,6 +21,7 @@ add_executable(halyard_bench
   kernels.c # for OpenMP to call
   latency.cpp
   parameters.cpp
+  programs.cpp
   scaling.cpp
   transfers.cpp
   vulkan.cpp)

@@ -12,6 +12,7 @@ Rows file_rows();
 Rows footprint_rows();
 Rows latency_rows();
 Rows parameter_rows();
+Rows program_rows();
 Rows scaling_rows();
 Rows transfer_rows();
 Rows vulkan_rows();

@@ -96,7 +96,7 @@ install_python_packages() {
     return
   fi
   install_packages python3-venv
-  say "installing into build/venv: $(paste -sd ' ' "$root/$file")"
+  say "installing into ${venv#"$root/"}: $(paste -sd ' ' "$root/$file")"
   [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
   "$venv/bin/pip" install --quiet --requirement "$root/$file"
   cp "$root/$file" "$venv/$file"

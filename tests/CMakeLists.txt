@@ -33,11 +33,9 @@ add_subdirectory(gpu)
 if(HALYARD_IREE_COMPILE)
   add_subdirectory(check)
   add_subdirectory(executables)
-<<<<<<< HEAD
   add_subdirectory(onnx)
-=======
   add_subdirectory(extending)
->>>>>>> e714caa (wip)
+  add_subdirectory(models)
   add_subdirectory(parameters)
   add_subdirectory(programs)
   add_subdirectory(vm)

@@ -23,13 +23,18 @@ class NextToken(torch.nn.Module):
         )
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
-        states = self.transformer(tokens, use_cache=False).last_hidden_state
+        # The mask that the model would build for itself uses vmap, which cannot be imported.
+        places = torch.arange(tokens.shape[1])
+        mask = torch.where(places > places[:, None], -1e9, 0.0)[None, None]
+        states = self.transformer(tokens, attention_mask=mask, use_cache=False).last_hidden_state
         return torch.nn.functional.linear(states[:, -1], self.transformer.wte.weight)
 
 
 def export_text_model(folder: str) -> aot.ExportOutput:
     model = NextToken(folder).eval()
     aot.externalize_module_parameters(model, external_scope="model")
+    # With its cache, PyTorch 2.9 loses track of sizes that depend on the length.
+    torch._dynamo.config.fake_tensor_cache_enabled = False
     length = torch.export.Dim("length", max=model.transformer.config.n_positions - 1)
     tokens = torch.zeros((1, 8), dtype=torch.int64)
     return aot.export(torch.export.export(model, (tokens,), dynamic_shapes=[{1: length}]))
@@ -38,7 +43,9 @@ def export_text_model(folder: str) -> aot.ExportOutput:
 def export_image_model(folder: str) -> aot.ExportOutput:
     model = timm.create_model(f"local-dir:{folder}", pretrained=True).eval()
     image = torch.zeros((1, *model.pretrained_cfg["input_size"]))
-    return aot.export(torch.export.export(model, (image,)))
+    # The compiler takes neither batch norms as they are, nor operators that work in place.
+    program = torch.export.export(model, (image,))
+    return aot.export(program.run_decompositions(aot.current_aot_decompositions()))
 
 
 if __name__ == "__main__":

@@ -52,8 +52,13 @@ def download(model: str, file: str) -> Path:
     try:
         return Path(huggingface_hub.hf_hub_download(model, file))
     except errors.LocalEntryNotFoundError as error:
-        raise Unavailable(f"cannot reach the hub for {file} of {model}: {error}") from error
-    except (errors.EntryNotFoundError, errors.HFValidationError) as error:
+        cause = " ".join(str(error.__cause__ or error).split())
+        raise Unavailable(f"cannot get {file} of {model} from the hub: {cause}") from error
+    except (
+        errors.EntryNotFoundError,
+        errors.RepositoryNotFoundError,
+        errors.HFValidationError,
+    ) as error:
         raise ModelError(f"the hub has no model {model} with a file {file}") from error
     except errors.HfHubHTTPError as error:
         status = error.response.status_code

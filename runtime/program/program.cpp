@@ -6,11 +6,8 @@
 #include "check/module.hpp"
 #include "guarded.hpp"
 #include "hal/module.hpp"
-<<<<<<< HEAD
 #include "hal_inline/modules.hpp"
-=======
 #include "native/module.hpp"
->>>>>>> e714caa (wip)
 #include "parameters/module.hpp"
 #include "program/devices.hpp"
 #include "program/state.hpp"

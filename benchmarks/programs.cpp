@@ -1,0 +1,143 @@
+// Compiled programs under the halyard command, beside IREE's tools with the same flags.
+#include <fmt/format.h>
+
+#include <fstream>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "harness/commands.hpp"
+#include "harness/cores.hpp"
+#include "harness/folders.hpp"
+#include "subjects.hpp"
+
+namespace halyard::bench {
+namespace {
+
+struct ProgramCase {
+  std::string name;  // as program_flags.py takes it
+  std::string device;
+
+  auto operator<=>(const ProgramCase&) const = default;
+  // A software GPU takes seconds for a model.
+  int rounds() const { return device == "vulkan" ? 3 : 9; }
+};
+
+// The flags of a call, and the one with which a command checks its result against IREE's.
+struct CallFlags {
+  Command call;
+  Command check;
+};
+
+CallFlags prepare_call(const ProgramCase& program) {
+  const uint64_t binding_limit = open_or_skip(program.device).info().limits.max_binding_length;
+  if (program.name == "DistilGPT-2" && binding_limit < uint64_t{50257} * 768 * sizeof(float)) {
+    throw Skipped("the device cannot bind the 147 MiB of its embeddings");
+  }
+  const std::string peer = iree_command("iree-run-module");
+  const Finished made =
+      run_command({python_command(), "-B", source_folder() / "benchmarks/program_flags.py",
+                   program.name, program.device});
+  if (made.status == 77) {
+    throw Skipped(made.errors);
+  }
+  verify(made.status == 0, made.errors.c_str());
+
+  Command call = {"--device=" + program.device,
+                  fmt::format("--task_topology_group_count={}", core_count())};
+  std::istringstream lines(made.output);
+  for (std::string line; std::getline(lines, line);) {
+    call.push_back(line);
+  }
+  const std::string result = program_folder() / (program.name + "-" + program.device + ".npy");
+  const Command check = {"--expected_output=@" + result};
+  // These also bring the files and the shaders into their caches, for both sides.
+  run_to_success(Command{peer, "--output=@" + result} + call);
+  run_to_success(Command{halyard_command(), "run"} + call + check);
+  return {call, check};
+}
+
+const CallFlags& flags_of(const ProgramCase& program) {
+  static std::map<ProgramCase, CallFlags> prepared;
+  if (!prepared.contains(program)) {
+    prepared[program] = prepare_call(program);
+  }
+  return prepared[program];
+}
+
+nlohmann::json halyard_bench_report(const ProgramCase& program, const std::string& length) {
+  const CallFlags& flags = flags_of(program);
+  const std::string file = program_folder() / "calls.json";
+  run_to_success(Command{halyard_command(), "bench", length, "--json=" + file} + flags.call +
+                 flags.check);
+  return nlohmann::json::parse(std::ifstream(file));
+}
+
+// Each side gives its own mean, after a call that is not timed.
+Measurement measure_calls(const ProgramCase& program) {
+  const Command peer =
+      Command{iree_command("iree-benchmark-module"), "--benchmark_format=json", "--time_unit=us",
+              "--benchmark_min_warmup_time=0.001", "--benchmark_min_time=0.3s"} +
+      flags_of(program).call;
+  const auto with_halyard = [&](const Stopwatch&) {
+    const nlohmann::json report = halyard_bench_report(program, "--seconds=0.4");
+    return Cost{1 / report.at("calls_per_second").get<double>()};
+  };
+  const auto with_iree = [&](const Stopwatch&) {
+    const nlohmann::json report = nlohmann::json::parse(run_to_success(peer).output);
+    return Cost{report.at("benchmarks").at(0).at("real_time").get<double>() * 1e-6};
+  };
+  return compare_in_rounds({"halyard bench", with_halyard}, {"iree-benchmark-module", with_iree},
+                           program.rounds());
+}
+
+Command one_call(const Command& tool, const ProgramCase& program) {
+  return tool + flags_of(program).call + flags_of(program).check;
+}
+
+Measurement measure_start(const ProgramCase& program) {
+  return compare_in_rounds(whole_run(one_call({halyard_command(), "run"}, program)),
+                           whole_run(one_call({iree_command("iree-run-module")}, program)),
+                           program.rounds());
+}
+
+Measurement measure_peak(const ProgramCase& program) {
+  return compare_peak_memory(one_call({halyard_command(), "run"}, program),
+                             one_call({iree_command("iree-run-module")}, program));
+}
+
+Measurement measure_growth_over_calls(const ProgramCase& program) {
+  const auto peak_after = [&](const char* calls) {
+    return halyard_bench_report(program, calls).at("peak_memory_bytes").get<double>() / (1 << 20);
+  };
+  const double before = peak_after("--calls=1000");
+  const double after = peak_after("--calls=11000");
+  return {after / before,
+          {fmt::format("a peak of {:.2f} MiB with 1,000 calls, {:.2f} MiB with 11,000", before,
+                       after)}};
+}
+
+}  // namespace
+
+Rows program_rows() {
+  Rows rows;
+  const auto add = [&](const char* what, const ProgramCase& program, double target, auto measure) {
+    rows.push_back({fmt::format("program {}, {}, {}", program.name, what,
+                                program.device == "vulkan" ? "Vulkan" : program.device),
+                    target, [=] { return measure(program); }});
+  };
+  add("a call", {"tiny", "local-task"}, 0.25, measure_calls);
+  for (const char* device : {"local-task", "vulkan"}) {
+    for (const char* model : {"MiniLM", "ResNet-18", "DistilGPT-2"}) {
+      add("a call", {model, device}, 1, measure_calls);
+      add("start to first result", {model, device}, 1, measure_start);
+      add("peak memory", {model, device}, 1, measure_peak);
+    }
+    add("start to first result", {"tiny", device}, 1, measure_start);
+    add("peak memory", {"tiny", device}, 1, measure_peak);
+    add("memory over 10,000 calls", {"cube", device}, 1.05, measure_growth_over_calls);
+  }
+  return rows;
+}
+
+}  // namespace halyard::bench

@@ -1,0 +1,49 @@
+"""How these tests reach the models. Those marked `all_models` run only under ./dev models."""
+
+import os
+import sys
+
+import hub_models
+import numpy as np
+import pytest
+from harness import BUILD, HALYARD, SOURCE, need_vulkan, run, succeeded
+
+DEVICES = ["local-task", "template", "vulkan"]
+TEMPLATE_FOLDER = BUILD / "plugins/template"
+
+
+def or_skip(provide, *arguments):
+    try:
+        return provide(*arguments)
+    except hub_models.Unavailable as reason:
+        pytest.skip(str(reason))
+
+
+def download(model, file):
+    return or_skip(hub_models.download, model, file)
+
+
+def compiled(model, device):
+    if device == "vulkan":
+        need_vulkan()
+    return or_skip(hub_models.compiled, model, hub_models.target_of(device))
+
+
+def call(model, device, inputs, *flags):
+    """The model's one result, from `halyard run`."""
+    command = [HALYARD, "run", f"--module={compiled(model, device)}", f"--device={device}", *flags]
+    for index, array in enumerate(inputs):
+        np.save(f"{index}.npy", array)
+        command.append(f"--input=@{index}.npy")
+    succeeded(run(*command, f"--driver_path={TEMPLATE_FOLDER}", "--output=@result.npy"))
+    return np.load("result.npy")
+
+
+def example(name, *arguments):
+    environment = {
+        **os.environ,
+        "PATH": f"{HALYARD.parent}:{os.environ['PATH']}",
+        "PYTHONPATH": str(BUILD / "python"),
+    }
+    script = SOURCE / "examples/models" / name
+    return run(sys.executable, "-B", script, *arguments, env=environment)
