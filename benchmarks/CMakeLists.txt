@@ -22,6 +22,7 @@ add_executable(halyard_bench
   latency.cpp
   parameters.cpp
   programs.cpp
+  python.cpp
   scaling.cpp
   transfers.cpp
   vulkan.cpp)
@@ -32,6 +33,10 @@ target_compile_definitions(halyard_bench PRIVATE HALYARD_SOURCE_DIR="${PROJECT_S
 add_dependencies(halyard_bench bench_kernels_cpu halyard_command halyard_driver_local-task)
 
 include(async.cmake)
+
+if(TARGET halyard_python)
+  add_dependencies(halyard_bench halyard_python)
+endif()
 
 if(TARGET halyard_driver_vulkan)
   find_package(Vulkan REQUIRED)

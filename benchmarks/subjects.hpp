@@ -13,6 +13,7 @@ Rows footprint_rows();
 Rows latency_rows();
 Rows parameter_rows();
 Rows program_rows();
+Rows python_rows();
 Rows scaling_rows();
 Rows transfer_rows();
 Rows vulkan_rows();

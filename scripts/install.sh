@@ -17,14 +17,14 @@ opencl_packages=(ocl-icd-opencl-dev pocl-opencl-icd)
 
 install_for_testing() {
   install_for_building vulkan-validationlayers libgmock-dev librapidcheck-dev \
-    libseccomp-dev python3-venv clang-19 dpkg-dev file "${mlir_packages[@]}" \
+    libseccomp-dev python3-dev python3-venv clang-19 dpkg-dev file "${mlir_packages[@]}" \
     "${gpu_kit_packages[@]}" "${opencl_packages[@]}"
   install_python_packages test
 }
 
 # The peers that rows are measured beside.
 install_for_benchmarks() {
-  install_for_building fio time "${mlir_packages[@]}"
+  install_for_building fio time python3-dev "${mlir_packages[@]}"
   install_python_packages test
 }
 
@@ -58,6 +58,7 @@ is_installed() {
     nlohmann-json3-dev) pkg-config --exists nlohmann_json ;;
     ocl-icd-opencl-dev) pkg-config --exists OpenCL ;;
     pocl-opencl-icd) [[ -e /etc/OpenCL/vendors/pocl.icd ]] ;;
+    python3-dev) [[ -e $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h ]] ;;
     python3-venv) python3 -c 'import ensurepip' ;;
     qemu-user) command -v qemu-aarch64 ;;
     spirv-tools) pkg-config --exists SPIRV-Tools ;;

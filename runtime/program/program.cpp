@@ -14,6 +14,7 @@
 #include "program/targets.hpp"
 #include "tensor/text.hpp"
 #include "vmvx/module.hpp"
+#include "vm/bytecode.hpp"
 
 namespace halyard {
 namespace detail {
@@ -175,6 +176,14 @@ using detail::RuntimeAccess;
 
 namespace {
 
+// The initialiser runs before there is any input.
+bool may_keep_refs(const vm::ModulePtr& module) {
+  const auto& bytecode = module->bytecode;
+  return !bytecode || std::ranges::any_of(bytecode->routines, [&](const vm::Routine& routine) {
+    return routine.stores_refs && bytecode->functions[routine.function].name != "__init";
+  });
+}
+
 Result<Program> assemble_program(const Module& module, const ProgramOptions& options) {
   HALYARD_TRY(detail::check_device_options(options));
   std::vector<vm::ModulePtr> modules;
@@ -191,6 +200,7 @@ Result<Program> assemble_program(const Module& module, const ProgramOptions& opt
 
   const auto program = std::make_shared<detail::ProgramState>();
   program->module = modules.back();
+  program->may_keep_inputs = std::ranges::any_of(modules, may_keep_refs);
   program->devices = options.devices;
   program->lead_device = options.lead_device;
   HALYARD_TRY(detail::add_built_ins(options, *program, modules));
@@ -234,6 +244,10 @@ Result<Program> load_program(const std::filesystem::path& path, const ProgramOpt
 
 std::span<const Device> Program::devices() const {
   return *this ? RuntimeAccess::state(*this)->devices : std::span<const Device>();
+}
+
+bool Program::may_keep_inputs() const {
+  return *this && RuntimeAccess::state(*this)->may_keep_inputs;
 }
 
 std::vector<Function> Program::functions() const {

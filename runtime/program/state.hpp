@@ -22,6 +22,7 @@ class ProgramState {
   Device host_memory;  // only for the inline execution models
   vm::ModulePtr module;
   runtime::executables::Plugins plugins;
+  bool may_keep_inputs = false;
   std::unique_ptr<vm::Context> context;
   std::shared_ptr<uint64_t> assertion_count = std::make_shared<uint64_t>();  // of the check module
 

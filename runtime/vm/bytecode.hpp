@@ -56,6 +56,7 @@ struct Routine {
   uint32_t function = 0;
   uint32_t value_count = 0;
   uint32_t ref_count = 0;
+  bool stores_refs = false;  // in a global or a list, where they may outlive the call
   std::vector<Instruction> instructions;
   std::vector<std::vector<Slot>> lists;
   std::vector<Listing> listings;

@@ -96,6 +96,9 @@ class Translator {
       emit({.run = control::trace, .words = {static_cast<uint32_t>(routine_.listings.size())}});
       routine_.listings.push_back({.opcode = opcodes[number].name});
     }
+    const std::string_view name = opcodes[number].name;
+    routine_.stores_refs |=
+        name == "global.store.ref" || name == "global.store.indirect.ref" || name == "list.set.ref";
     block_ended_ = translate_opcode(opcodes[number]);
   }
 

@@ -143,6 +143,8 @@ class HALYARD_API Program : public detail::RuntimeHandle<detail::ProgramState> {
   std::span<const Device> devices() const;
   // The best place for inputs, though any of those will do. Empty if there is no device.
   Device lead_device() const;
+  // False if, once a call is complete, only its results can still refer to the bytes of its inputs.
+  bool may_keep_inputs() const;
   // In the file's order, without the compiler's own: those that start with __ or hold a $.
   std::vector<Function> functions() const;
   // With no name, the only one there is.

@@ -1,0 +1,122 @@
+"""Runs kernels and compiled programs on any of Halyard's devices, with NumPy and asyncio.
+
+device = halyard.open_device("vulkan")
+program = halyard.load("model.vmfb", device=device)
+result = program.main(array)  # numpy.asarray(result) reads it
+result = await program.main.call_async(array)
+"""
+
+from halyard import _native
+from halyard._arrays import aligned_empty
+from halyard._bridge import LoopBridge
+from halyard._errors import (
+    AbortedError,
+    CancelledError,
+    DeadlineExceededError,
+    DeviceLostError,
+    Error,
+    FailedPreconditionError,
+    InternalError,
+    InvalidArgumentError,
+    IoError,
+    NotFoundError,
+    OutOfMemoryError,
+    OutOfRangeError,
+    UnavailableError,
+    UnsupportedError,
+)
+from halyard._info import (
+    DeviceInfo,
+    DriverInfo,
+    HeapInfo,
+    Launch,
+    Limits,
+    MemoryStatistics,
+    QueueInfo,
+    QueueStatistics,
+)
+from halyard._native import (
+    Buffer,
+    CommandBuffer,
+    CommandRecorder,
+    Device,
+    Executable,
+    Fence,
+    FenceDescriptor,
+    File,
+    Kernel,
+    List,
+    Mapping,
+    Module,
+    Opaque,
+    Parameter,
+    Queue,
+    Range,
+    Semaphore,
+    Tensor,
+    list_drivers,
+    open_device,
+    open_devices,
+    set_log_level,
+)
+from halyard._parameters import Parameters
+from halyard._program import Call, Function, Program, load
+from halyard._sinks import NpySink, print_trace
+
+__version__ = _native.version()
+
+__all__ = [
+    "AbortedError",
+    "Buffer",
+    "Call",
+    "CancelledError",
+    "CommandBuffer",
+    "CommandRecorder",
+    "DeadlineExceededError",
+    "Device",
+    "DeviceInfo",
+    "DeviceLostError",
+    "DriverInfo",
+    "Error",
+    "Executable",
+    "FailedPreconditionError",
+    "Fence",
+    "FenceDescriptor",
+    "File",
+    "Function",
+    "HeapInfo",
+    "InternalError",
+    "InvalidArgumentError",
+    "IoError",
+    "Kernel",
+    "Launch",
+    "Limits",
+    "List",
+    "LoopBridge",
+    "Mapping",
+    "MemoryStatistics",
+    "Module",
+    "NotFoundError",
+    "NpySink",
+    "Opaque",
+    "OutOfMemoryError",
+    "OutOfRangeError",
+    "Parameter",
+    "Parameters",
+    "Program",
+    "Queue",
+    "QueueInfo",
+    "QueueStatistics",
+    "Range",
+    "Semaphore",
+    "Tensor",
+    "UnavailableError",
+    "UnsupportedError",
+    "aligned_empty",
+    "list_drivers",
+    "load",
+    "open_device",
+    "open_devices",
+    "print_trace",
+    "set_log_level",
+]

@@ -1,0 +1,18 @@
+"""The `halyard` command, which is a program inside the package."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+
+def main() -> None:
+    program = Path(__file__).parent / "bin" / "halyard"
+    # Python ignores these two, and the program would inherit that.
+    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored, signal.SIG_DFL)
+    os.execv(program, ["halyard", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()

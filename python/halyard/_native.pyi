@@ -1,0 +1,585 @@
+# Written by scripts/make_stub.py, from the compiled module.
+"""The compiled half of the package. Import its names from halyard."""
+
+from collections.abc import (
+    Callable,
+    Coroutine,
+    Generator,
+    Iterable,
+    Mapping as _Mapping,
+    Sequence
+)
+import os
+from typing import Any, SupportsFloat
+
+import numpy
+import numpy.typing
+
+import halyard._info
+import halyard._types
+
+
+def report_leaks(on: bool = True) -> None:
+    """Lists, at exit, the objects that were never destroyed."""
+
+def version() -> str: ...
+
+def set_log_level(level: str) -> None:
+    """
+    Sets what goes to standard error: 'error', 'warning', 'info' or 'debug'.
+    """
+
+class FenceDescriptor:
+    """
+    Turns readable, for select or poll, once its fence is reached or has failed.
+    """
+
+    def fileno(self) -> int:
+        """It closes with this object. Do not read or close it."""
+
+class Fence:
+    """Values that semaphores are to reach. It can be awaited."""
+
+    def __init__(self, fences: halyard._types.FenceLike | None = None) -> None:
+        """Joins fences. With none, it is reached already."""
+
+    def query(self) -> bool:
+        """Whether it is reached. Raises its failure, if it has one."""
+
+    def signal(self) -> None:
+        """Signals each semaphore to its value."""
+
+    def fail(self, cause: str | BaseException) -> None:
+        """Fails each semaphore."""
+
+    def wait(self, timeout: float | None = None) -> None:
+        """
+        Blocks until it is reached. Raises its failure, or DeadlineExceededError.
+        """
+
+    def wait_any(self, timeout: float | None = None) -> int:
+        """
+        Blocks until one semaphore reaches its value, and gives its index among them.
+        """
+
+    def export_descriptor(self) -> FenceDescriptor:
+        """A descriptor for an event loop other than asyncio."""
+
+    def __await__(self) -> Generator[Any, None, None]: ...
+
+class Semaphore:
+    """A rising 64-bit value. It works with any device."""
+
+    def __init__(self, initial: int = 0) -> None: ...
+
+    def at(self, value: int) -> Fence:
+        """
+        The fence that is reached once the semaphore is at this value or above.
+        """
+
+    def query(self) -> int:
+        """Its value. Raises its failure, if it has one."""
+
+    def signal(self, value: int) -> None:
+        """Sets the value, which must rise."""
+
+    def fail(self, cause: str | BaseException) -> None:
+        """
+        Fails every wait for a higher value, for good. An Error keeps its class, and any other
+        cause becomes an AbortedError.
+        """
+
+    def wait(self, value: int, timeout: float | None = None) -> None:
+        """
+        Blocks until it reaches the value. Raises its failure, or DeadlineExceededError.
+        """
+
+    def reached(self, value: int) -> Coroutine[Any, Any, None]:
+        """
+        A coroutine that ends when it reaches the value, or raises its failure.
+        """
+
+class Notifier:
+    """Turns readable when a fence that it watches ends."""
+
+    def __init__(self) -> None: ...
+
+    def fileno(self) -> int: ...
+
+    def watch(self, fence: Fence, token: int) -> None: ...
+
+    def cancel(self, token: int) -> None: ...
+
+    def take(self) -> list[tuple[int, BaseException | None]]:
+        """The tokens of the fences that ended, with their failures."""
+
+class Mapping:
+    """
+    A buffer's bytes, for memoryview or numpy.frombuffer. It keeps them alive.
+    """
+
+    def flush(self) -> None:
+        """Shows the host's writes to the device, as dropping the mapping does."""
+
+    def invalidate(self) -> None:
+        """Shows the device's writes to the host, as making the mapping does."""
+
+class Range:
+    """Part of a buffer, or of a slot of a binding table."""
+
+    @staticmethod
+    def of_slot(slot: int, offset: int = 0, length: int | None = None) -> Range:
+        """
+        Stands, in a command buffer, for an entry of the table that Queue.execute is given.
+        """
+
+    @property
+    def buffer(self) -> Buffer | None:
+        """None for a slot."""
+
+    @property
+    def offset(self) -> int:
+        """In bytes."""
+
+    @property
+    def length(self) -> int | None:
+        """In bytes. None means all from the offset on."""
+
+class Buffer:
+    """
+    Bytes on a device. The host's reads and writes act at once, so first wait for its work.
+    """
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+
+    @property
+    def mappable(self) -> bool:
+        """Whether map() works."""
+
+    def range(self, offset: int = 0, length: int | None = None) -> Range:
+        """Part of it, in bytes."""
+
+    def map(self, offset: int = 0, length: int | None = None, *, writable: bool = True) -> Mapping:
+        """The host's view of it, with no copy."""
+
+    def read(self, offset: int = 0, length: int | None = None) -> bytes:
+        """A copy of its bytes."""
+
+    def read_into(self, target: halyard._types.ArrayLike, offset: int = 0) -> None:
+        """Fills a dense array with its bytes from the offset on."""
+
+    def write(self, source: halyard._types.ArrayLike, offset: int = 0) -> None:
+        """Stores an array's elements, in row-major order."""
+
+    def export_memory(self, type: str) -> tuple[int, int]:
+        """
+        A handle for another library or process, and the buffer's offset in it.
+        """
+
+class File:
+    """What a queue reads or writes. Work in flight keeps it open."""
+
+    @staticmethod
+    def open(path: str | os.PathLike, mode: str = 'read', *, direct: bool = False) -> File:
+        """
+        The mode is 'read', 'update', 'create' or 'write'. The last two make or empty the file.
+        `direct` bypasses the page cache where it can.
+        """
+
+    @staticmethod
+    def from_descriptor(fd: int) -> File:
+        """It duplicates the descriptor, so yours can be closed at once."""
+
+    @staticmethod
+    def from_memory(array: halyard._types.ArrayLike) -> File:
+        """A file over a dense array, with no copy."""
+
+    @property
+    def name(self) -> str:
+        """As errors call it."""
+
+    def size(self) -> int:
+        """How many bytes it has now."""
+
+class Tensor:
+    """
+    A dense array in a device's memory. numpy.asarray and from_dlpack read it, with no copy
+    where the memory allows.
+    """
+
+    def __init__(self, memory: halyard._types.RangeLike, dtype: numpy.typing.DTypeLike, shape: Sequence[int]) -> None:
+        """
+        A tensor over the start of the memory, whose offset is a multiple of 64.
+        """
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Its extents, outermost first."""
+
+    @property
+    def dtype(self) -> numpy.dtype[Any]:
+        """
+        NumPy's type for its elements. An integer with no sign of its own is signed.
+        """
+
+    @property
+    def range(self) -> Range:
+        """Exactly its bytes."""
+
+    @property
+    def _element(self) -> int: ...
+
+    @property
+    def _gpu(self) -> int | None: ...
+
+    @property
+    def _writable(self) -> bool: ...
+
+    def _host_bytes(self) -> Mapping: ...
+
+    def __array__(self, dtype: numpy.typing.DTypeLike | None = None, copy: bool | None = None) -> numpy.typing.NDArray[Any]: ...
+
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+
+    def __dlpack__(self, *, stream: object | None = None, max_version: tuple[int, int] | None = None, dl_device: tuple[int, int] | None = None, copy: bool | None = None) -> Any: ...
+
+    def __repr__(self) -> str: ...
+
+class ForeignArray:
+    """What a DLPack capsule held."""
+
+    def __init__(self, capsule: object) -> None: ...
+
+    @property
+    def writable(self) -> bool: ...
+
+    @property
+    def device_type(self) -> int: ...
+
+    @property
+    def address(self) -> int: ...
+
+    @property
+    def shape(self) -> list[int]: ...
+
+    @property
+    def strides(self) -> list[int]: ...
+
+    @property
+    def dtype(self) -> tuple[int, int, int]: ...
+
+def dlpack_producer(address: int, shape: Sequence[int], code: int, bits: int, gpu: int | None, writable: bool, owner: object) -> Any:
+    """An object whose __dlpack__ gives this memory, and keeps its owner."""
+
+class Kernel:
+    """One entry point. It keeps its executable loaded."""
+
+    @property
+    def name(self) -> str:
+        """As it is exported."""
+
+    @property
+    def binding_count(self) -> int | None:
+        """None if the format does not say."""
+
+    @property
+    def constant_count(self) -> int | None:
+        """None if the format does not say."""
+
+    @property
+    def workgroup_size(self) -> tuple[int, int, int]:
+        """The invocations in one workgroup."""
+
+class Executable:
+    """Kernels that are loaded on a device."""
+
+    @property
+    def kernels(self) -> list[Kernel]:
+        """All that it exports."""
+
+    def kernel(self, name: str = '') -> Kernel:
+        """With no name, the only one there is."""
+
+class CommandBuffer:
+    """Finished commands, which may be in flight many times at once."""
+
+    @property
+    def slot_count(self) -> int:
+        """How many entries its binding table needs."""
+
+class CommandRecorder:
+    """
+    Records commands in chained calls. They run in any order, except across a barrier. The
+    arguments are those of Queue, and finish() raises the first mistake.
+    """
+
+    def fill(self, target: halyard._types.RangeLike, pattern: halyard._types.PatternLike) -> CommandRecorder:
+        """Repeats a pattern."""
+
+    def update(self, target: halyard._types.RangeLike, data: halyard._types.ArrayLike) -> CommandRecorder:
+        """Stores what the array holds now."""
+
+    def copy(self, source: halyard._types.RangeLike, target: halyard._types.RangeLike) -> CommandRecorder:
+        """Copies all of the source."""
+
+    def dispatch(self, kernel: Kernel, grid: int | Sequence[int], bindings: Iterable[halyard._types.RangeLike], constants: Iterable[SupportsFloat] = ()) -> CommandRecorder:
+        """Runs a kernel."""
+
+    def dispatch_indirect(self, kernel: Kernel, grid: halyard._types.RangeLike, bindings: Iterable[halyard._types.RangeLike], constants: Iterable[SupportsFloat] = ()) -> CommandRecorder:
+        """Runs a kernel on a grid that is in memory."""
+
+    def timestamp(self, target: halyard._types.RangeLike) -> CommandRecorder:
+        """Stores the device's time, as a uint64 of nanoseconds."""
+
+    def barrier(self) -> CommandRecorder:
+        """Orders what follows after what came before."""
+
+    def finish(self) -> CommandBuffer:
+        """Ends the recording, for good."""
+
+class Queue:
+    """
+    Each operation starts once `wait` is reached, and then signals `signal`, which it returns.
+    With no `signal` it makes a new fence. Nothing else orders operations, and none blocks.
+    """
+
+    def execute(self, commands: CommandBuffer, binding_table: Iterable[halyard._types.RangeLike] = (), *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
+        """Runs a command buffer. The table's entries stand for its slots."""
+
+    def dispatch(self, kernel: Kernel, grid: int | Sequence[int], bindings: Iterable[halyard._types.RangeLike], constants: Iterable[SupportsFloat] = (), *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
+        """
+        Runs a kernel on a grid of workgroups. Each constant is an int or a float, of 32 bits.
+        """
+
+    def dispatch_indirect(self, kernel: Kernel, grid: halyard._types.RangeLike, bindings: Iterable[halyard._types.RangeLike], constants: Iterable[SupportsFloat] = (), *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
+        """As dispatch, with the grid as three uint32 that are read when it runs."""
+
+    def fill(self, target: halyard._types.RangeLike, pattern: halyard._types.PatternLike, *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
+        """
+        Repeats an int or a float as 32 bits, or bytes or a NumPy number of 1, 2 or 4 bytes.
+        """
+
+    def update(self, target: halyard._types.RangeLike, data: halyard._types.ArrayLike, *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
+        """Stores what the array holds now."""
+
+    def copy(self, source: halyard._types.RangeLike, target: halyard._types.RangeLike, *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
+        """Copies all of the source. The buffers may belong to any devices."""
+
+    def barrier(self, *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
+        """Only waits and signals."""
+
+    def read(self, source: File, offset: int, target: halyard._types.RangeLike, *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
+        """Fills the target from the file, at the offset."""
+
+    def write(self, source: halyard._types.RangeLike, target: File, offset: int, *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
+        """Writes the source to the file, at the offset."""
+
+    def host_call(self, function: Callable[[], object], *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
+        """
+        Calls the function on one of Halyard's threads. An exception fails the signal.
+        """
+
+    def free(self, buffer: Buffer, *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
+        """
+        Returns the buffer's storage to the pool. Later uses of the buffer fail.
+        """
+
+    def allocate(self, size: int, mappable: bool = False, *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> tuple[Buffer, Fence]:
+        """
+        A buffer and a fence. The buffer can be used at once, in work that waits for the fence.
+        """
+
+class Device:
+    """
+    An open device. It closes with close(), at the end of a `with` block, or once neither it nor
+    its queues, buffers, tensors and programs are in use.
+    """
+
+    @property
+    def info(self) -> halyard._info.DeviceInfo:
+        """What it is and can do."""
+
+    @property
+    def _gpu(self) -> int | None: ...
+
+    def queue(self, index: int = 0) -> Queue:
+        """One of info.queues."""
+
+    def create_semaphore(self, initial: int = 0) -> Semaphore:
+        """A new semaphore, which works with other devices too."""
+
+    def record(self) -> CommandRecorder:
+        """Starts a command buffer."""
+
+    def allocate(self, size: int, mappable: bool = False) -> Buffer:
+        """
+        A buffer that is not cleared. Unless it is `mappable`, the host may be unable to map it.
+        """
+
+    def upload(self, array: halyard._types.ArrayLike, mappable: bool = False) -> Buffer:
+        """A buffer with a copy of the elements, in row-major order."""
+
+    def import_host_memory(self, array: halyard._types.ArrayLike) -> Buffer:
+        """A buffer over a dense, writable and aligned array, with no copy."""
+
+    def tensor(self, array: halyard._types.ArrayLike, *, copy: bool | None = None) -> Tensor:
+        """
+        The array as a tensor, which shares its memory where it can. copy=True never shares, and
+        copy=False raises if it cannot.
+        """
+
+    def load_executable(self, source: str | os.PathLike[str] | bytes | bytearray | memoryview, *, format: str = '', specializations: _Mapping[int, SupportsFloat] | None = None, launches: Iterable[halyard._info.Launch] = ()) -> Executable:
+        """
+        Loads kernels from a file or from bytes. The default format is the first of info.formats.
+        """
+
+    def memory_statistics(self) -> halyard._info.MemoryStatistics:
+        """The state of its pool."""
+
+    def queue_statistics(self) -> list[halyard._info.QueueStatistics]:
+        """The counters of each queue."""
+
+    def trim(self) -> None:
+        """Gives unused memory back to the driver."""
+
+    def close(self, timeout: float | None = 60.0) -> None:
+        """
+        Cancels work whose wait nothing submitted will signal, and waits for the rest.
+        """
+
+    def __enter__(self) -> Device: ...
+
+    def __exit__(self, *args) -> None: ...
+
+    def __repr__(self) -> str: ...
+
+    def native_handle(self, type: str, queue: int = 0) -> int:
+        """The backend's own object, such as a 'CUstream'."""
+
+    def allocate_shared(self, type: str, size: int) -> Buffer:
+        """A buffer that can be exported as one of info.shared_types."""
+
+    def import_memory(self, type: str, handle: int, size: int, owner: object | None = None) -> Buffer:
+        """
+        A buffer over another library's memory. `owner` is kept while the bytes are needed.
+        """
+
+    def import_sync(self, type: str, handle: int, queue: int = 0) -> Fence:
+        """A fence for the work that the handle stands for now."""
+
+    def export_sync(self, fence: Fence, type: str, handle: int = 0, timeout: float | None = None) -> int:
+        """
+        Orders the handle's later work after the fence, or gives a descriptor for the fence.
+        """
+
+def open_device(uri: str = 'local-task', *, driver_path: Sequence[str | os.PathLike] = ()) -> Device:
+    """
+    Opens driver[://index-or-uuid][?key=value&...]. Drivers are sought in `driver_path`, then in
+    HALYARD_DRIVER_PATH, and then in the package.
+    """
+
+def open_devices(uris: Sequence[str], *, driver_path: Sequence[str | os.PathLike] = ()) -> list[Device]:
+    """
+    Opens devices as one group, which tracks the order of their work together.
+    """
+
+def list_drivers(*, driver_path: Sequence[str | os.PathLike] = ()) -> list[halyard._info.DriverInfo]:
+    """
+    Loads every driver that it finds, and lists it with its devices. It opens none of them.
+    """
+
+class Parameter:
+    """Named bytes, which numpy.asarray reads. It keeps its file open."""
+
+    @property
+    def name(self) -> str:
+        """As a program asks for it."""
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+
+    @property
+    def type(self) -> str:
+        """
+        As its format spells it, such as 'BF16'. Empty if the format has no types.
+        """
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """In elements, outermost first."""
+
+    @property
+    def _element(self) -> int | None: ...
+
+    def read_into(self, target: halyard._types.ArrayLike, offset: int = 0) -> None:
+        """Fills a dense array with its bytes from the offset on."""
+
+    def __array__(self, dtype: numpy.typing.DTypeLike | None = None, copy: bool | None = None) -> numpy.typing.NDArray[Any]: ...
+
+class ParameterSet:
+    @staticmethod
+    def open(path: str | os.PathLike, mode: str, progress: Callable[[int, int], object] | None) -> ParameterSet: ...
+
+    @staticmethod
+    def from_arrays(names: Sequence[str], arrays: Sequence[halyard._types.ArrayLike], writable: bool) -> ParameterSet: ...
+
+    @property
+    def format(self) -> str: ...
+
+    def entries(self) -> list[Parameter]: ...
+
+    def find(self, name: str) -> Parameter: ...
+
+class Module:
+    """
+    A compiled file that has been read and verified. Any number of programs can share it.
+    """
+
+    @staticmethod
+    def open(path: str | os.PathLike, mode: str = 'preload') -> Module:
+        """
+        The mode 'preload' reads the file. With 'mmap', it must not change while it is in use.
+        """
+
+    @staticmethod
+    def from_bytes(data: halyard._types.ArrayLike) -> Module:
+        """The bytes are copied."""
+
+    @staticmethod
+    def open_native(path: str | os.PathLike, entry: str = '', options: _Mapping[str, str] | None = None) -> Module:
+        """
+        A library that was written against halyard/module.h, for the dependencies of load().
+        """
+
+class Opaque:
+    """A result that can only be passed back."""
+
+class List:
+    """A program's own kind of list, as an input or a result."""
+
+    def __init__(self, items: Iterable[object]) -> None: ...
+
+    def items(self) -> list[Any]:
+        """What it holds now. No call that has the list may be running."""
+
+class StartedCall:
+    @property
+    def fence(self) -> Fence: ...
+
+    def results(self) -> Any: ...
+
+    def pending_results(self, timeout: float | None) -> Any: ...
+
+class LoadedProgram:
+    def __init__(self, module: Module, devices: Sequence[Device], lead: int | None, dependencies: Sequence[Module], plugins: Sequence[str | os.PathLike], scopes: Sequence[str], parameters: Sequence[ParameterSet], trace: object | None, instruction: object | None, progress: Callable[[int, int], object] | None) -> None: ...
+
+    def names(self) -> list[str]: ...
+
+    def find(self, name: str) -> tuple[int, str, str]: ...
+
+    def call(self, index: int, inputs: tuple[object, ...], /) -> Any: ...
+
+    def call_async(self, index: int, inputs: tuple[object, ...], wait: halyard._types.FenceLike | None) -> StartedCall: ...

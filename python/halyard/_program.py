@@ -1,0 +1,234 @@
+"""Compiled programs, their functions, and calls in flight."""
+
+import os
+from collections.abc import Callable, Coroutine, Generator, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from halyard import _native
+from halyard._callbacks import Callbacks
+from halyard._errors import AbortedError, InvalidArgumentError, NotFoundError, OutOfRangeError
+from halyard._native import Device, Fence, Module, Tensor
+from halyard._parameters import Parameters
+from halyard._sinks import print_trace
+from halyard._types import FenceLike
+
+_Path: TypeAlias = str | os.PathLike[str]
+_ModuleLike: TypeAlias = Module | _Path | bytes | bytearray | memoryview
+_ParametersLike: TypeAlias = Parameters | _Path
+_Scope: TypeAlias = _ParametersLike | Sequence[_ParametersLike]
+
+
+class Call(Coroutine[Any, Any, Any]):
+    """A call that has started. Awaiting it gives the results, as often as you like.
+
+    Cancelling the wait, or dropping this object, does not stop the call.
+    """
+
+    def __init__(self, started: _native.StartedCall, function: "Function") -> None:
+        self._started = started
+        self._function = function
+        self._raised: BaseException | None = None
+        self._steps: Generator[Any, None, Any] | None = None
+
+    @property
+    def fence(self) -> Fence:
+        """Reached once the results are complete. It fails if the call does."""
+        return self._started.fence
+
+    def result(self, timeout: float | None = None) -> Any:
+        """Blocks until the results are complete, and gives them."""
+        try:
+            self.fence.wait(timeout)
+            return self._started.results()
+        except AbortedError as error:
+            raised = self._claim(error)
+        raise raised
+
+    def pending_result(self, timeout: float | None = None) -> Any:
+        """The results once the function has returned, when the device may yet have to write them.
+
+        They are only for other work that waits for `fence`.
+        """
+        try:
+            return self._started.pending_results(timeout)
+        except AbortedError as error:
+            raised = self._claim(error)
+        raise raised
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        try:
+            yield from self.fence.__await__()
+            return self._started.results()
+        except AbortedError as error:
+            raised = self._claim(error)
+        raise raised
+
+    # These make it a coroutine, which asyncio.create_task and asyncio.run insist on.
+    def send(self, value: Any) -> Any:
+        return self._own_steps().send(value)
+
+    def throw(self, *exception: Any) -> Any:
+        return self._own_steps().throw(*exception)
+
+    def close(self) -> None:
+        self._own_steps().close()
+
+    def _own_steps(self) -> Generator[Any, None, Any]:
+        self._steps = self._steps or self.__await__()
+        return self._steps
+
+    def _claim(self, error: AbortedError) -> BaseException:
+        if self._raised is None:
+            self._raised = self._function._callbacks.claim(error)
+        return self._raised
+
+
+class Function:
+    """An exported function, which keeps its program loaded.
+
+    It takes arrays, tensors, numbers and buffers. It gives None, one result, or a tuple of them.
+    The calls of one program run one at a time, in the order in which they are made.
+    """
+
+    def __init__(self, loaded: _native.LoadedProgram, callbacks: Callbacks, name: str) -> None:
+        self._loaded = loaded
+        self._callbacks = callbacks
+        self._index, self.name, self.signature = loaded.find(name)
+
+    def __call__(self, *inputs: object) -> Any:
+        """Blocks until the results are complete, and gives them."""
+        try:
+            return self._loaded.call(self._index, inputs)
+        except AbortedError as error:
+            raised = self._callbacks.claim(error)
+        # Outside the handler, so that a sink's exception keeps its own context.
+        raise raised
+
+    def call_async(self, *inputs: object, wait: FenceLike | None = None) -> Call:
+        """Starts a call. It copies arrays now, and uses tensors once `wait` is reached."""
+        return Call(self._loaded.call_async(self._index, inputs, wait), self)
+
+    def __repr__(self) -> str:
+        return f"<halyard.Function {self.signature}>"
+
+
+class Program:
+    """A module that is ready to run. Its functions are `program.NAME` and `program["NAME"]`."""
+
+    def __init__(
+        self, loaded: _native.LoadedProgram, callbacks: Callbacks, devices: tuple[Device, ...]
+    ) -> None:
+        self._loaded = loaded
+        self._callbacks = callbacks
+        self._devices = devices
+        self._found: dict[str, Function] = {}
+
+    @property
+    def devices(self) -> tuple[Device, ...]:
+        """Those that it runs on."""
+        return self._devices
+
+    @property
+    def functions(self) -> dict[str, Function]:
+        """Its functions by name, without the compiler's own."""
+        return {name: self[name] for name in self._loaded.names()}
+
+    def __getitem__(self, name: str) -> Function:
+        if name not in self._found:
+            self._found[name] = Function(self._loaded, self._callbacks, name)
+        return self._found[name]
+
+    def __getattr__(self, name: str) -> Function:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        try:
+            function = vars(self)[name] = self[name]
+        except NotFoundError as error:
+            raise AttributeError(str(error)) from None
+        return function
+
+    def __dir__(self) -> Iterable[str]:
+        return {*super().__dir__(), *self._loaded.names()}
+
+
+def _to_module(given: _ModuleLike) -> Module:
+    if isinstance(given, Module):
+        return given
+    return Module.open(given) if isinstance(given, str | os.PathLike) else Module.from_bytes(given)
+
+
+def _to_devices(given: Device | str | Sequence[Device | str]) -> tuple[Device, ...]:
+    each = [given] if isinstance(given, Device | str) else list(given)
+    if not each:
+        raise InvalidArgumentError("the list of devices is empty")
+    uris = [device for device in each if isinstance(device, str)]
+    opened = iter(_native.open_devices(uris) if uris else ())
+    return tuple(next(opened) if isinstance(device, str) else device for device in each)
+
+
+def _to_scopes(given: _Scope | Mapping[str, _Scope]) -> list[tuple[str, _native.ParameterSet]]:
+    scopes = (
+        given if isinstance(given, Mapping) and not isinstance(given, Parameters) else {"": given}
+    )
+    pairs = []
+    for scope, sets in scopes.items():
+        for each in sets if isinstance(sets, Sequence) and not isinstance(sets, str) else [sets]:
+            if not isinstance(each, Parameters | str | os.PathLike):
+                raise TypeError(
+                    f"the scope {scope!r} needs paths or Parameters, not {type(each).__name__}:"
+                    " for arrays, use Parameters.from_arrays"
+                )
+            opened = each if isinstance(each, Parameters) else Parameters.open(each)
+            pairs.append((scope, opened._handle))
+    return pairs
+
+
+def load(
+    module: _ModuleLike,
+    device: Device | str | Sequence[Device | str] = "local-task",
+    *,
+    debug_sink: Callable[[str, list[Tensor]], object] | None = print_trace,
+    parameters: _Scope | Mapping[str, _Scope] = (),
+    dependencies: Iterable[_ModuleLike] = (),
+    executable_plugins: Sequence[_Path] = (),
+    lead_device: int | None = None,
+    progress: Callable[[int, int], object] | None = None,
+    instruction_sink: Callable[[str], object] | None = None,
+) -> Program:
+    """Loads a compiled program from a path, from bytes or from a Module.
+
+    device: a Device or a URI, or a list of them for a program that was compiled for several.
+    debug_sink: gets the key and the tensors of each trace. None switches traces off.
+    parameters: paths or Parameters, or a mapping from each scope to those.
+    dependencies: the modules that it imports, compiled or native.
+    executable_plugins: libraries that provide the imports of CPU kernels.
+    lead_device: the index of the device that holds the inputs and the results.
+    progress: gets the bytes of parameters that are loaded, and their total so far.
+    instruction_sink: gets a line for each instruction that runs.
+
+    A callback may run on one of Halyard's threads. Its exception stops the call, or the load, and
+    is raised to the caller.
+    """
+    main = _to_module(module)
+    devices = _to_devices(device)
+    if lead_device is not None and not 0 <= lead_device < len(devices):
+        raise OutOfRangeError(f"lead_device is {lead_device}, but the last is {len(devices) - 1}")
+    scopes = _to_scopes(parameters)
+    callbacks = Callbacks()
+    try:
+        loaded = _native.LoadedProgram(
+            main,
+            devices,
+            lead_device,
+            [_to_module(each) for each in dependencies],
+            executable_plugins,
+            [scope for scope, _ in scopes],
+            [handle for _, handle in scopes],
+            callbacks.add("debug_sink", debug_sink),
+            callbacks.add("instruction_sink", instruction_sink),
+            callbacks.add("progress", progress),
+        )
+        return Program(loaded, callbacks, devices)
+    except AbortedError as error:
+        raised = callbacks.claim(error)
+    raise raised

@@ -1,0 +1,12 @@
+// Halyard's descriptions as the dataclasses of _info.py, whose fields are in the same order.
+#pragma once
+
+#include "objects.hpp"
+
+namespace halyard::python {
+
+Typed<"halyard._info.DeviceInfo"> describe(const DeviceInfo& info);
+Typed<"halyard._info.MemoryStatistics"> describe(const MemoryStatistics& statistics);
+Typed<"halyard._info.QueueStatistics"> describe(const QueueStatistics& statistics);
+
+}  // namespace halyard::python

@@ -1,0 +1,126 @@
+// The module itself, and the conversions that its parts share.
+#include <fmt/ranges.h>
+
+#include "halyard/halyard.hpp"
+#include "objects.hpp"
+
+namespace halyard::python {
+
+OpenDevices::OpenDevices(std::vector<Device> opened) : devices(std::move(opened)) {
+  int gpus = 0;
+  for (const Device& device : devices) {
+    if (const Result<uint64_t> number = native_handle(device, "CUdevice"); number.ok()) {
+      gpu = ++gpus == 1 ? std::optional(*number) : std::nullopt;
+    }
+  }
+}
+
+OpenDevices::~OpenDevices() { drop(std::make_shared<std::vector<Device>>(std::move(devices))); }
+
+void refuse(std::string cause) { throw Exception({Code::invalid_argument, std::move(cause)}); }
+
+void wrong_type(nb::handle given, const char* wanted) {
+  throw nb::type_error(
+      fmt::format("expected {}, but got {}", wanted, nb::inst_name(given).c_str()).c_str());
+}
+
+uint32_t choose(const std::string& given, std::initializer_list<std::string_view> names) {
+  const auto* const found = std::ranges::find(names, given);
+  if (found == names.end()) {
+    refuse(fmt::format("'{}' is not one of {}", given, fmt::join(names, ", ")));
+  }
+  return static_cast<uint32_t>(found - names.begin());
+}
+
+Fence to_fence(const FenceLike& fences) {
+  const nb::object& given = fences.object;
+  if (given.is_none()) {
+    return {};
+  }
+  const char* const wanted = "a Fence, such as semaphore.at(1), or a list of them";
+  if (nb::isinstance<Fence>(given)) {
+    return nb::cast<const Fence&>(given);
+  }
+  if (!nb::isinstance<nb::iterable>(given)) {
+    wrong_type(given, wanted);
+  }
+  Fence joined;
+  for (const nb::handle each : given) {
+    if (!nb::isinstance<Fence>(each)) {
+      wrong_type(each, wanted);
+    }
+    joined.extend(nb::cast<const Fence&>(each));
+  }
+  return joined;
+}
+
+Range to_range(const RangeLike& range) {
+  const nb::object& given = range.object;
+  if (nb::isinstance<BufferObject>(given)) {
+    return nb::cast<const BufferObject&>(given).handle;
+  }
+  if (nb::isinstance<RangeObject>(given)) {
+    return nb::cast<const RangeObject&>(given).handle;
+  }
+  if (!nb::isinstance<TensorObject>(given)) {
+    wrong_type(given, "a Buffer, a Range or a Tensor");
+  }
+  return nb::cast<const TensorObject&>(given).handle.range();
+}
+
+Keeper keeper_of(nb::handle range) {
+  if (nb::isinstance<BufferObject>(range)) {
+    return nb::cast<const BufferObject&>(range).keeper;
+  }
+  return nb::isinstance<RangeObject>(range) ? nb::cast<const RangeObject&>(range).keeper
+                                            : nb::cast<const TensorObject&>(range).keeper;
+}
+
+uint32_t to_word(nb::handle number) {
+  if (PyIndex_Check(number.ptr()) == 0) {
+    double real = 0;
+    if (!nb::try_cast(number, real)) {
+      wrong_type(number, "an int or a float");
+    }
+    return Constant(static_cast<float>(real)).bits;
+  }
+  int64_t integer = 0;
+  if (!nb::try_cast(nb::int_(number), integer) || integer < INT32_MIN || integer > UINT32_MAX) {
+    refuse(fmt::format("{} does not fit in 32 bits", nb::str(number).c_str()));
+  }
+  return static_cast<uint32_t>(integer);
+}
+
+nb::tuple to_shape(std::span<const uint64_t> shape) {
+  return nb::tuple(nb::cast(std::vector(shape.begin(), shape.end())));
+}
+
+}  // namespace halyard::python
+
+NB_MODULE(_native, module) {
+  using namespace halyard::python;
+  module.doc() = "The compiled half of the package. Import its names from halyard.";
+  attach_to_interpreter();
+  // Python never frees what a daemon thread holds, so an innocent program would get the warnings.
+  nb::set_leak_warnings(false);
+  module.def("report_leaks", nb::set_leak_warnings, "on"_a = true,
+             "Lists, at exit, the objects that were never destroyed.");
+  module.def("version", halyard::version);
+  module.def(
+      "set_log_level",
+      [](const std::string& level) {
+        halyard::set_log_level(
+            halyard::LogLevel{choose(level, {"error", "warning", "info", "debug"})});
+      },
+      "level"_a, "Sets what goes to standard error: 'error', 'warning', 'info' or 'debug'.");
+  bind_fences(module);
+  bind_notifier(module);
+  bind_buffers(module);
+  bind_arrays(module);
+  bind_executables(module);
+  bind_queues(module);
+  bind_devices(module);
+  bind_descriptions(module);
+  bind_parameters(module);
+  bind_programs(module);
+}

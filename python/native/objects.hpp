@@ -1,0 +1,121 @@
+// What stands behind the module's classes, and how arguments become Halyard's types.
+#pragma once
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+
+#include "halyard/device.hpp"
+#include "halyard/tensor.hpp"
+#include "interpreter.hpp"
+
+namespace halyard::python {
+
+using namespace nb::literals;
+
+// Keeps devices open for as long as Python can reach them or their memory. It needs the GIL to die.
+struct OpenDevices {
+  explicit OpenDevices(std::vector<Device> opened);
+  OpenDevices(const OpenDevices&) = delete;
+  OpenDevices& operator=(const OpenDevices&) = delete;
+  ~OpenDevices();
+
+  std::vector<Device> devices;
+  std::optional<uint64_t> gpu;  // CUDA's number for it, if just one of them is CUDA's
+};
+using Keeper = std::shared_ptr<const OpenDevices>;
+
+// The keeper comes first, so that it goes last.
+template <class T>
+struct Kept {
+  Keeper keeper;
+  T handle;
+};
+
+struct DeviceObject {
+  const Device& device() const { return keeper->devices.front(); }
+
+  Keeper keeper;
+};
+
+struct QueueObject {
+  Keeper keeper;
+  uint32_t index;
+};
+
+using BufferObject = Kept<Buffer>;
+using RangeObject = Kept<Range>;
+
+struct TensorObject {
+  Keeper keeper;
+  Tensor handle;
+  bool writable = false;  // a result is not, since it may be a program's constant or global
+};
+
+// The host's view of some bytes: a mapping, or a copy of memory that cannot be mapped.
+struct MappingObject {
+  Keeper keeper;
+  Mapping handle;
+  bool writable = false;
+  std::vector<std::byte> copy{};
+};
+
+template <size_t size>
+struct TypeName {
+  constexpr TypeName(const char (&name)[size]) { std::copy_n(name, size, text); }
+
+  char text[size];
+};
+
+// Any object, which signatures show under this name. The function that takes it checks it.
+template <TypeName name>
+struct Typed {
+  nb::object object;
+};
+
+using ArrayLike = Typed<"halyard._types.ArrayLike">;
+using FenceLike = Typed<"halyard._types.FenceLike">;
+using RangeLike = Typed<"halyard._types.RangeLike">;
+
+[[noreturn]] void refuse(std::string cause);
+[[noreturn]] void wrong_type(nb::handle given, const char* wanted);
+// The position of `given` among the names.
+uint32_t choose(const std::string& given, std::initializer_list<std::string_view> names);
+
+Fence to_fence(const FenceLike& fences);
+Range to_range(const RangeLike& range);
+// Of something that to_range takes.
+Keeper keeper_of(nb::handle range);
+// Of an int, or of a float as 32 bits.
+uint32_t to_word(nb::handle number);
+nb::tuple to_shape(std::span<const uint64_t> shape);
+
+void bind_arrays(nb::module_& module);
+void bind_buffers(nb::module_& module);
+void bind_descriptions(nb::module_& module);
+void bind_devices(nb::module_& module);
+void bind_executables(nb::module_& module);
+void bind_fences(nb::module_& module);
+void bind_notifier(nb::module_& module);
+void bind_parameters(nb::module_& module);
+void bind_programs(nb::module_& module);
+void bind_queues(nb::module_& module);
+
+}  // namespace halyard::python
+
+template <halyard::python::TypeName type>
+struct nanobind::detail::type_caster<halyard::python::Typed<type>> {
+  NB_TYPE_CASTER(halyard::python::Typed<type>, const_name(type.text))
+
+  bool from_python(handle source, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
+    value.object = borrow(source);
+    return true;
+  }
+  static handle from_cpp(const Value& typed, rv_policy /*policy*/,
+                         cleanup_list* /*cleanup*/) noexcept {
+    return typed.object.inc_ref();
+  }
+};
