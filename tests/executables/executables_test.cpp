@@ -1,5 +1,6 @@
 #include "executables/executables.hpp"
 
+#include <flatbuffers/flatbuffers.h>
 #include <gmock/gmock.h>
 
 #include <numeric>
@@ -295,6 +296,27 @@ TEST(PtxContainers, DamageGivesAnErrorOrKernels) {
   const size_t end = bytes.find('\0', start);
   expect_damage_to_be_survived(open("cuda"), cuda_format, bytes,
                                [&](size_t i) { return i >= start && i < end; });
+}
+
+TEST(PtxContainers, OneThatWouldGrowWhenUnpackedIsRefused) {
+  flatbuffers::FlatBufferBuilder builder;
+  const auto table = [&](auto first, auto second) {
+    const flatbuffers::uoffset_t start = builder.StartTable();
+    builder.AddOffset(flatbuffers::FieldIndexToOffset(0), first);
+    builder.AddOffset(flatbuffers::FieldIndexToOffset(1), second);
+    return flatbuffers::Offset<void>(builder.EndTable(start));
+  };
+  const flatbuffers::Offset<void> absent;
+  const auto text = builder.CreateString(std::string(1000, 'a'));
+  const auto exports = builder.CreateVector(std::vector(100, table(absent, text)));
+  const auto modules = builder.CreateVector(std::vector{table(text, absent)});
+  builder.Finish(table(exports, modules));
+
+  const uint64_t length = builder.GetSize();
+  std::string bytes = compiled("cuda").substr(0, 64);
+  std::memcpy(&bytes[8], &length, sizeof(length));
+  bytes.append(reinterpret_cast<const char*>(builder.GetBufferPointer()), length);
+  EXPECT_ERROR(load(open("cuda"), cuda_format, bytes), Code::invalid_argument, "kernels overlap");
 }
 
 // The double reads its variables once, so this has a process of its own.
