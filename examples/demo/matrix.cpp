@@ -34,7 +34,7 @@ Result<Matrix> load_matrix(const std::filesystem::path& path) {
   const ValueSpec value = FileValue{path};
   HALYARD_ASSIGN(const auto tensors, read_values(host, {&value, 1}));
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): a file always gives a tensor.
-  const auto& [type, buffer] = *tensors.front();
+  const auto& [type, buffer, offset] = *tensors.front();
   const std::vector<uint64_t>& shape = type.shape();
   if (type.element() != f32) {
     return invalid("{} holds {}, not f32; convert it with astype('float32')", path.string(),
@@ -46,7 +46,7 @@ Result<Matrix> load_matrix(const std::filesystem::path& path) {
   }
   Matrix matrix{static_cast<uint32_t>(shape[0]), static_cast<uint32_t>(shape[1]),
                 std::vector<float>(type.element_count())};
-  HALYARD_TRY(buffer.read(std::as_writable_bytes(std::span(matrix.values))));
+  HALYARD_TRY(buffer.read(std::as_writable_bytes(std::span(matrix.values)), offset));
   return matrix;
 }
 

@@ -24,8 +24,7 @@ Result<Ref<BufferObject>> allocate(const AllocatorObject& allocator, uint64_t /*
 Result<Ref<BufferObject>> import_bytes(const AllocatorObject& allocator, bool only_try,
                                        uint64_t /*affinity*/, uint32_t memory_types, uint32_t usage,
                                        const vm::Buffer& source, int64_t offset, int64_t length) {
-  constexpr uint32_t immutable = 0x80000;
-  const bool constant = (usage & immutable) != 0;
+  const bool constant = (usage & immutable_usage) != 0;
   if (!constant && !source.writable()) {
     return invalid("read-only bytes can be imported only as a constant");
   }
@@ -34,24 +33,18 @@ Result<Ref<BufferObject>> import_bytes(const AllocatorObject& allocator, bool on
   }
   HALYARD_ASSIGN(const auto bytes, source.range(offset, length));
   const Device& device = allocator.device;
-  // A discrete device would fetch imported weights over its bus for every kernel.
-  const bool worthwhile = !constant || device.info().kind != DeviceKind::discrete;
-  Status refusal =
-      invalid("bytes that are not aligned to {} cannot be imported", binding_alignment);
-  if (worthwhile && reinterpret_cast<uintptr_t>(bytes.data()) % binding_alignment == 0) {
-    const Result<Buffer> imported =
-        device.import_host_memory({const_cast<std::byte*>(bytes.data()), bytes.size()},
-                                  std::const_pointer_cast<void>(source.owner()));
-    if (imported.ok()) {
-      return whole_buffer(*imported);
+  if (!constant) {
+    const Result<Buffer> imported = import_bindable(device, bytes, source.owner());
+    if (!imported.ok() && !only_try) {
+      return imported.status();
     }
-    refusal = imported.status();
+    return imported.ok() ? whole_buffer(*imported) : Ref<BufferObject>();
+  }
+  if (const Buffer imported = import_constant(device, bytes, source.owner())) {
+    return whole_buffer(imported);
   }
   if (only_try) {
     return Ref<BufferObject>();
-  }
-  if (!constant) {
-    return refusal;
   }
   HALYARD_ASSIGN(const Buffer copy,
                  device.upload(bytes, AllocatorObject::memory_for(memory_types)));

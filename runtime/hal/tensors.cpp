@@ -77,6 +77,27 @@ Status wrong_size(Element element, std::span<const uint64_t> shape, uint64_t siz
 
 }  // namespace
 
+Result<Buffer> import_bindable(const Device& device, std::span<const std::byte> bytes,
+                               const std::shared_ptr<const void>& owner) {
+  if (reinterpret_cast<uintptr_t>(bytes.data()) % binding_alignment != 0) {
+    return invalid("bytes that are not aligned to {} cannot be imported", binding_alignment);
+  }
+  return device.import_host_memory({const_cast<std::byte*>(bytes.data()), bytes.size()},
+                                   std::const_pointer_cast<void>(owner));
+}
+
+Buffer import_constant(const Device& device, std::span<const std::byte> bytes,
+                       const std::shared_ptr<const void>& owner) {
+  // A discrete device would fetch the bytes over its bus for every kernel. Other GPUs have few
+  // imports to spend.
+  const DeviceKind kind = device.info().kind;
+  if (kind == DeviceKind::discrete || (kind != DeviceKind::cpu && bytes.size() < 1 << 20)) {
+    return {};
+  }
+  const Result<Buffer> imported = import_bindable(device, bytes, owner);
+  return imported.ok() ? *imported : Buffer();
+}
+
 Result<Range> check_bindable(const Range& range) {
   if (!range.buffer) {
     return detail::empty_runtime_handle("Buffer");

@@ -19,6 +19,16 @@ namespace halyard::hal {
 // What the compiler assumes of every binding.
 inline constexpr uint64_t binding_alignment = 64;
 
+// The bit of a buffer's usage with which a program promises never to write to it.
+inline constexpr uint32_t immutable_usage = 0x80000;
+
+// A buffer over the bytes themselves, if kernels can bind them there.
+Result<Buffer> import_bindable(const Device& device, std::span<const std::byte> bytes,
+                               const std::shared_ptr<const void>& owner);
+// The same for bytes that never change, or an empty handle if a copy has to do, or does better.
+Buffer import_constant(const Device& device, std::span<const std::byte> bytes,
+                       const std::shared_ptr<const void>& owner);
+
 // The range with its true length, if it lies in its buffer and kernels can bind it.
 Result<Range> check_bindable(const Range& range);
 

@@ -8,15 +8,25 @@
 namespace halyard::parameters {
 namespace {
 
+// Leaves the parser, which at an early end would make several copies of what it holds.
+struct Overlong {};
+
 // It ends early if it fails.
 class JsonBytes final : public std::streambuf {
  public:
   JsonBytes(Cursor& file, uint64_t length) : file_(file), left_(length) {}
 
   const Status& status() const { return status_; }
+  // The parser holds all that it has read since its last string or number.
+  void parser_let_go() { held_ = 0; }
 
  private:
   int_type underflow() override {
+    constexpr uint64_t most_held = 16 << 20;
+    if (held_ > most_held) {
+      status_ = runtime::invalid("a value in its JSON may have {} MiB at most", most_held >> 20);
+      throw Overlong();
+    }
     if (left_ == 0 || !status_.ok()) {
       return traits_type::eof();
     }
@@ -32,6 +42,7 @@ class JsonBytes final : public std::streambuf {
       return traits_type::eof();
     }
     left_ -= bytes->size();
+    held_ += bytes->size();
     char* start = const_cast<char*>(bytes->data());
     setg(start, start, start + bytes->size());
     return traits_type::to_int_type(*start);
@@ -39,6 +50,7 @@ class JsonBytes final : public std::streambuf {
 
   Cursor& file_;
   uint64_t left_;
+  uint64_t held_ = 0;
   Status status_;
 };
 
@@ -59,6 +71,7 @@ struct JsonRelay {
   bool end_array() { return leave(); }
 
   bool key(const std::string& text) {
+    bytes.parser_let_go();
     last_key = text;
     return true;
   }
@@ -72,6 +85,9 @@ struct JsonRelay {
   }
 
   bool visit(Kind kind, std::string_view text = {}, uint64_t number = 0) {
+    if (kind == Kind::text || kind == Kind::whole_number) {
+      bytes.parser_let_go();
+    }
     status = visitor({kind, depth, last_key, text, number});
     last_key.clear();
     return status.ok();
@@ -91,6 +107,7 @@ struct JsonRelay {
   }
 
   const std::function<Status(const JsonStep&)>& visitor;
+  JsonBytes& bytes;
   uint64_t start;
   size_t depth = 0;
   std::string last_key{};
@@ -101,10 +118,14 @@ struct JsonRelay {
 
 Status walk_json(Cursor& file, uint64_t length,
                  const std::function<Status(const JsonStep&)>& visitor) {
-  JsonRelay relay{visitor, file.position()};
   JsonBytes bytes(file, length);
+  JsonRelay relay{visitor, bytes, file.position()};
   std::istream stream(&bytes);
-  nlohmann::json::sax_parse(stream, &relay);
+  try {
+    nlohmann::json::sax_parse(stream, &relay);
+  } catch (const Overlong&) {
+    return bytes.status();
+  }
   HALYARD_TRY(bytes.status());
   return relay.status;
 }

@@ -52,23 +52,13 @@ Buffer in_place(const DeviceObject& device, const Slice& slice) {
   if (source.memory.empty() || source.writable || !slice.entry->splat.empty()) {
     return {};
   }
-  // A discrete device would fetch the weights over its bus for every kernel. Other GPUs have few
-  // imports to spend.
-  const DeviceKind kind = device.device.info().kind;
-  const bool worthwhile =
-      kind == DeviceKind::cpu || (kind != DeviceKind::discrete && slice.length >= 1 << 20);
-  auto* address = const_cast<std::byte*>(source.memory.data()) + start;
-  if (!worthwhile || reinterpret_cast<uintptr_t>(address) % hal::binding_alignment != 0) {
-    return {};
-  }
   // If a mapped file has shrunk by now, reading it will say so.
   if (const Result<uint64_t> size = source.file.size();
       !size.ok() || *size < start + slice.length) {
     return {};
   }
-  const Result<Buffer> imported = device.device.import_host_memory(
-      {address, slice.length}, std::const_pointer_cast<void>(source.owner));
-  return imported.ok() ? *imported : Buffer();
+  return hal::import_constant(device.device, source.memory.subspan(start, slice.length),
+                              source.owner);
 }
 
 class Provider final : public vm::ModuleState {
@@ -86,13 +76,12 @@ class Provider final : public vm::ModuleState {
                                  uint64_t /*target_affinity*/, uint32_t memory_types,
                                  uint32_t usage, const vm::Buffer& keys, const vm::Buffer& names,
                                  const vm::Buffer& spans) {
-    constexpr uint32_t immutable = 0x80000;
     HALYARD_ASSIGN(const std::vector<Slice> slices, resolve(scope, keys, names, spans));
     Batch batch(device, affinity, hal::fence_of(wait), progress_);
     std::vector<Buffer> imported;
     uint64_t to_copy = 0;
     for (const Slice& slice : slices) {
-      imported.push_back((usage & immutable) != 0 ? in_place(device, slice) : Buffer());
+      imported.push_back((usage & hal::immutable_usage) != 0 ? in_place(device, slice) : Buffer());
       to_copy += imported.back() ? 0 : slice.length;
     }
     HALYARD_TRY(expect(to_copy));

@@ -334,3 +334,17 @@ def test_huge_claims_are_refused_in_little_memory(suffix, anchor, offset, value,
     process = run(*limit, DUMP, path)
     path.unlink()
     assert_refused(process, 1, phrase)
+
+
+@pytest.mark.parametrize(("start", "filler"), [(b'"', b"a"), (b"", b"1"), (b"[", b"[],")])
+def test_a_huge_value_is_refused_in_little_memory(start, filler):
+    path = edit_header(lambda _: b'{"__metadata__":' + start + filler * (60_000_000 // len(filler)))
+    limit = [] if SANITIZED else ["prlimit", f"--as={100 << 20}"]
+    process = run(*limit, DUMP, path)
+    path.unlink()
+    assert_refused(process, 1, "16 MiB at most")
+
+
+def test_long_metadata_is_read_past():
+    metadata = {name: "a" * (9 << 20) for name in ("tags", "thumbnail")}
+    assert contents(save_safetensors("a.safetensors", PAIR, metadata)) == bytes_of(PAIR)

@@ -133,7 +133,7 @@ struct ProgramOptions {
   // The index of the device that holds inputs, computed tensors and what the devices share. With
   // none it is the first, but results stay where the program puts them.
   std::optional<uint32_t> lead_device{};
-  // Runs as a sink does, each time that the program is about to wait for a device.
+  // Runs as a sink does, now and then during a call: at least before each wait for a device.
   std::function<Status()> interrupt_check{};
 };
 
