@@ -105,11 +105,11 @@ def imported(model: str) -> Path:
             lambda output: run_with_pytorch(EXPORTER, kind, folder, output),
         )
     # The compiler lacks some operators in their older forms.
-    command = [TOOLS / "iree-import-onnx", download(model, "onnx/model.onnx"), "--opset-version=17"]
+    arguments = download(model, "onnx/model.onnx"), "--opset-version=17"
     return cached(
         name,
-        (command[1:], version("iree-base-compiler")),
-        lambda output: run_tool(*command, "-o", output),
+        (list(arguments), version("iree-base-compiler")),
+        lambda output: run_tool(TOOLS / "iree-import-onnx", *arguments, "-o", output),
     )
 
 

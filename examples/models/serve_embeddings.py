@@ -51,7 +51,9 @@ class Embedder:
                     answer.set_result(vector)
 
     async def call(self, texts: list[str]) -> Vector:
-        rows = self.tokenizer.encode_batch(texts, padding=Padding(), truncation=Truncation(MAX_TOKENS))
+        rows = self.tokenizer.encode_batch(
+            texts, padding=Padding(), truncation=Truncation(MAX_TOKENS)
+        )
         tokens = np.array([row.ids for row in rows])
         mask = np.array([row.attention_mask for row in rows])
         # The loop goes on serving clients while the device works.

@@ -1,5 +1,6 @@
 """Between NumPy's arrays and tensors. The compiled half needs none of it for a plain array."""
 
+import builtins
 import importlib
 import math
 import reprlib
@@ -95,6 +96,12 @@ def to_numpy(tensor: _native.Tensor, dtype: npt.DTypeLike | None, copy: bool | N
         raise InvalidArgumentError("the host cannot read this tensor without a copy")
     array = np.frombuffer(memory_of(tensor), tensor.dtype).reshape(tensor.shape)
     return np.array(array, dtype, copy=copy)
+
+
+def to_scalar(tensor: _native.Tensor, kind: str) -> object:
+    if math.prod(tensor.shape) != 1:
+        raise InvalidArgumentError(f"{kind}() takes a tensor of one element, not {tensor.shape}")
+    return getattr(builtins, kind)(to_numpy(tensor, None, None).item())
 
 
 def tensor_is_mappable(tensor: _native.Tensor) -> bool:

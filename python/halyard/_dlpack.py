@@ -67,7 +67,9 @@ def _is_dense(foreign: _native.ForeignArray) -> bool:
     )
 
 
-def adopt_gpu_array(device: _native.Device, given: Any, copy: bool) -> _native.Tensor | None:
+def adopt_gpu_array(
+    device: _native.Device, given: Any, copy: bool, in_place: bool
+) -> _native.Tensor | None:
     """A tensor for an array that is on this GPU. None if it has to go through the host."""
     if not hasattr(given, "__dlpack__") or tuple(given.__dlpack_device__()) != (_CUDA, device._gpu):
         return None
@@ -76,6 +78,8 @@ def adopt_gpu_array(device: _native.Device, given: Any, copy: bool) -> _native.T
     size = math.prod(foreign.shape) * foreign.dtype[1] // 8
     if size == 0 or foreign.address % _arrays.ALIGNMENT or not _is_dense(foreign):
         return None
+    if in_place and not foreign.writable:
+        raise InvalidArgumentError("sharing the array's memory: it is read-only")
     memory = device.import_memory("CUdeviceptr", foreign.address, size, foreign)
     # The producer has put its work before that stream's, but a program may use any queue.
     ready = device.import_sync("CUstream", stream)

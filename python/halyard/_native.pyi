@@ -57,11 +57,6 @@ class Fence:
         Blocks until it is reached. Raises its failure, or DeadlineExceededError.
         """
 
-    def wait_any(self, timeout: float | None = None) -> int:
-        """
-        Blocks until one semaphore reaches its value, and gives its index among them.
-        """
-
     def export_descriptor(self) -> FenceDescriptor:
         """A descriptor for an event loop other than asyncio."""
 
@@ -182,7 +177,7 @@ class File:
     """What a queue reads or writes. Work in flight keeps it open."""
 
     @staticmethod
-    def open(path: str | os.PathLike, mode: str = 'read', *, direct: bool = False) -> File:
+    def open(path: str | os.PathLike[str], mode: str = 'read', *, direct: bool = False) -> File:
         """
         The mode is 'read', 'update', 'create' or 'write'. The last two make or empty the file.
         `direct` bypasses the page cache where it can.
@@ -240,6 +235,12 @@ class Tensor:
     def _host_bytes(self) -> Mapping: ...
 
     def __array__(self, dtype: numpy.typing.DTypeLike | None = None, copy: bool | None = None) -> numpy.typing.NDArray[Any]: ...
+
+    def __bool__(self) -> bool: ...
+
+    def __int__(self) -> int: ...
+
+    def __float__(self) -> float: ...
 
     def __dlpack_device__(self) -> tuple[int, int]: ...
 
@@ -424,10 +425,10 @@ class Device:
     def import_host_memory(self, array: halyard._types.ArrayLike) -> Buffer:
         """A buffer over a dense, writable and aligned array, with no copy."""
 
-    def tensor(self, array: halyard._types.ArrayLike, *, copy: bool | None = None) -> Tensor:
+    def tensor(self, array: halyard._types.ArrayLike, *, copy: bool | None = True) -> Tensor:
         """
-        The array as a tensor, which shares its memory where it can. copy=True never shares, and
-        copy=False raises if it cannot.
+        The array as a tensor. As for numpy.array, copy=None shares its memory where it can,
+        and copy=False raises where it cannot.
         """
 
     def load_executable(self, source: str | os.PathLike[str] | bytes | bytearray | memoryview, *, format: str = '', specializations: _Mapping[int, SupportsFloat] | None = None, launches: Iterable[halyard._info.Launch] = ()) -> Executable:
@@ -451,7 +452,7 @@ class Device:
 
     def __enter__(self) -> Device: ...
 
-    def __exit__(self, *args) -> None: ...
+    def __exit__(self, *args: object) -> None: ...
 
     def __repr__(self) -> str: ...
 
@@ -474,18 +475,18 @@ class Device:
         Orders the handle's later work after the fence, or gives a descriptor for the fence.
         """
 
-def open_device(uri: str = 'local-task', *, driver_path: Sequence[str | os.PathLike] = ()) -> Device:
+def open_device(uri: str = 'local-task', *, driver_path: Sequence[str | os.PathLike[str]] = ()) -> Device:
     """
     Opens driver[://index-or-uuid][?key=value&...]. Drivers are sought in `driver_path`, then in
     HALYARD_DRIVER_PATH, and then in the package.
     """
 
-def open_devices(uris: Sequence[str], *, driver_path: Sequence[str | os.PathLike] = ()) -> list[Device]:
+def open_devices(uris: Sequence[str], *, driver_path: Sequence[str | os.PathLike[str]] = ()) -> list[Device]:
     """
     Opens devices as one group, which tracks the order of their work together.
     """
 
-def list_drivers(*, driver_path: Sequence[str | os.PathLike] = ()) -> list[halyard._info.DriverInfo]:
+def list_drivers(*, driver_path: Sequence[str | os.PathLike[str]] = ()) -> list[halyard._info.DriverInfo]:
     """
     Loads every driver that it finds, and lists it with its devices. It opens none of them.
     """
@@ -521,7 +522,7 @@ class Parameter:
 
 class ParameterSet:
     @staticmethod
-    def open(path: str | os.PathLike, mode: str, progress: Callable[[int, int], object] | None) -> ParameterSet: ...
+    def open(path: str | os.PathLike[str], mode: str, progress: Callable[[int, int], object] | None) -> ParameterSet: ...
 
     @staticmethod
     def from_arrays(names: Sequence[str], arrays: Sequence[halyard._types.ArrayLike], writable: bool) -> ParameterSet: ...
@@ -539,7 +540,7 @@ class Module:
     """
 
     @staticmethod
-    def open(path: str | os.PathLike, mode: str = 'preload') -> Module:
+    def open(path: str | os.PathLike[str], mode: str = 'preload') -> Module:
         """
         The mode 'preload' reads the file. With 'mmap', it must not change while it is in use.
         """
@@ -549,7 +550,7 @@ class Module:
         """The bytes are copied."""
 
     @staticmethod
-    def open_native(path: str | os.PathLike, entry: str = '', options: _Mapping[str, str] | None = None) -> Module:
+    def open_native(path: str | os.PathLike[str], entry: str = '', options: _Mapping[str, str] | None = None) -> Module:
         """
         A library that was written against halyard/module.h, for the dependencies of load().
         """
@@ -569,12 +570,12 @@ class StartedCall:
     @property
     def fence(self) -> Fence: ...
 
-    def results(self) -> Any: ...
+    def results(self, timeout: float | None) -> Any: ...
 
     def pending_results(self, timeout: float | None) -> Any: ...
 
 class LoadedProgram:
-    def __init__(self, module: Module, devices: Sequence[Device], lead: int | None, dependencies: Sequence[Module], plugins: Sequence[str | os.PathLike], scopes: Sequence[str], parameters: Sequence[ParameterSet], trace: object | None, instruction: object | None, progress: Callable[[int, int], object] | None) -> None: ...
+    def __init__(self, module: Module, devices: Sequence[Device], lead: int | None, dependencies: Sequence[Module], plugins: Sequence[str | os.PathLike[str]], scopes: Sequence[str], parameters: Sequence[ParameterSet], trace: object | None, instruction: object | None, progress: Callable[[int, int], object] | None) -> None: ...
 
     def names(self) -> list[str]: ...
 

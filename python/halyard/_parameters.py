@@ -36,14 +36,14 @@ class Parameters(Mapping[str, _native.Parameter]):
         try:
             return cls(_native.ParameterSet.open(path, mode, callbacks.add("progress", progress)))
         except AbortedError as error:
-            raised = callbacks.claim(error)
-        raise raised
+            raised = [callbacks.claim(error)]
+        raise raised.pop()
 
     @classmethod
     def from_arrays(
         cls, arrays: Mapping[str, ArrayLike], *, writable: bool = False
     ) -> "Parameters":
-        """Dense arrays are used where they lie, so leave them unchanged.
+        """Dense arrays are used where they lie, so leave them unchanged. Entries are plain bytes.
 
         If they are `writable`, what a program writes to a parameter goes to its array.
         """

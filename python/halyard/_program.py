@@ -1,7 +1,9 @@
 """Compiled programs, their functions, and calls in flight."""
 
+import asyncio
+import contextlib
 import os
-from collections.abc import Callable, Coroutine, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from halyard import _native
@@ -27,8 +29,8 @@ class Call(Coroutine[Any, Any, Any]):
     def __init__(self, started: _native.StartedCall, function: "Function") -> None:
         self._started = started
         self._function = function
-        self._raised: BaseException | None = None
-        self._steps: Generator[Any, None, Any] | None = None
+        self._outcome = function._callbacks.follow(started.fence)
+        self._steps: dict[asyncio.Task[Any] | None, Generator[Any, None, Any]] = {}
 
     @property
     def fence(self) -> Fence:
@@ -37,50 +39,48 @@ class Call(Coroutine[Any, Any, Any]):
 
     def result(self, timeout: float | None = None) -> Any:
         """Blocks until the results are complete, and gives them."""
-        try:
-            self.fence.wait(timeout)
-            return self._started.results()
-        except AbortedError as error:
-            raised = self._claim(error)
-        raise raised
+        return self._collect(self._started.results, timeout)
 
     def pending_result(self, timeout: float | None = None) -> Any:
         """The results once the function has returned, when the device may yet have to write them.
 
         They are only for other work that waits for `fence`.
         """
-        try:
-            return self._started.pending_results(timeout)
-        except AbortedError as error:
-            raised = self._claim(error)
-        raise raised
+        return self._collect(self._started.pending_results, timeout)
 
     def __await__(self) -> Generator[Any, None, Any]:
-        try:
+        # result() raises the failure.
+        with contextlib.suppress(AbortedError):
             yield from self.fence.__await__()
-            return self._started.results()
-        except AbortedError as error:
-            raised = self._claim(error)
-        raise raised
+        return self.result()
 
     # These make it a coroutine, which asyncio.create_task and asyncio.run insist on.
     def send(self, value: Any) -> Any:
-        return self._own_steps().send(value)
+        return self._step(lambda steps: steps.send(value))
 
     def throw(self, *exception: Any) -> Any:
-        return self._own_steps().throw(*exception)
+        return self._step(lambda steps: steps.throw(*exception))
 
     def close(self) -> None:
-        self._own_steps().close()
+        self._steps.clear()
 
-    def _own_steps(self) -> Generator[Any, None, Any]:
-        self._steps = self._steps or self.__await__()
-        return self._steps
+    def _step(self, advance: Callable[[Generator[Any, None, Any]], Any]) -> Any:
+        """Each task that runs it has a wait of its own."""
+        task = asyncio.current_task()
+        steps = self._steps.pop(task, None) or self.__await__()
+        awaited = advance(steps)
+        self._steps[task] = steps
+        return awaited
 
-    def _claim(self, error: AbortedError) -> BaseException:
-        if self._raised is None:
-            self._raised = self._function._callbacks.claim(error)
-        return self._raised
+    def _collect(self, get: Callable[[float | None], Any], timeout: float | None) -> Any:
+        callbacks = self._function._callbacks
+        try:
+            return get(timeout)
+        except AbortedError as error:
+            raised = [callbacks.claim(error, self._outcome)]
+        finally:
+            callbacks.settle()
+        raise raised.pop()
 
 
 class Function:
@@ -100,9 +100,10 @@ class Function:
         try:
             return self._loaded.call(self._index, inputs)
         except AbortedError as error:
-            raised = self._callbacks.claim(error)
-        # Outside the handler, so that a sink's exception keeps its own context.
-        raise raised
+            raised = [self._callbacks.claim(error)]
+        # Outside the handler, so that a sink's exception keeps its own context, and from a list, so
+        # that it and this frame make no cycle.
+        raise raised.pop()
 
     def call_async(self, *inputs: object, wait: FenceLike | None = None) -> Call:
         """Starts a call. It copies arrays now, and uses tensors once `wait` is reached."""
@@ -137,6 +138,12 @@ class Program:
         if name not in self._found:
             self._found[name] = Function(self._loaded, self._callbacks, name)
         return self._found[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._loaded.names()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._loaded.names())
 
     def __getattr__(self, name: str) -> Function:
         if name.startswith("_"):
@@ -230,5 +237,5 @@ def load(
         )
         return Program(loaded, callbacks, devices)
     except AbortedError as error:
-        raised = callbacks.claim(error)
-    raise raised
+        raised = [callbacks.claim(error)]
+    raise raised.pop()

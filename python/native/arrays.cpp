@@ -79,6 +79,12 @@ void release_tensor_view(PyObject* /*object*/, Py_buffer* view) {
   delete static_cast<Export*>(view->internal);
 }
 
+// Without these, every tensor would be true, and int() would read its bytes as text.
+template <TypeName type>
+Typed<type> to_scalar(nb::handle tensor) {
+  return {call_package("_arrays", "to_scalar", nb::make_tuple(tensor, nb::str(type.text)))};
+}
+
 void bind_tensor(nb::module_& module) {
   using DTypeLike = Typed<"numpy.typing.DTypeLike">;
   using Pair = Typed<"tuple[int, int]">;
@@ -131,6 +137,9 @@ void bind_tensor(nb::module_& module) {
             return {call_package("_arrays", "to_numpy", nb::make_tuple(self, dtype.object, copy))};
           },
           "dtype"_a = nb::none(), "copy"_a = nb::none())
+      .def("__bool__", to_scalar<"bool">)
+      .def("__int__", to_scalar<"int">)
+      .def("__float__", to_scalar<"float">)
       .def("__dlpack_device__",
            [](nb::handle self) -> Pair {
              return {call_package("_dlpack", "device_of", nb::make_tuple(self))};

@@ -165,10 +165,9 @@ void bind_devices(nb::module_& module) {
             });
           },
           "array"_a, "A buffer over a dense, writable and aligned array, with no copy.")
-      .def("tensor", make_tensor, "array"_a, nb::kw_only(), "copy"_a = nb::none(),
-           "The array as a tensor, which shares its memory where it can. copy=True never shares, "
-           "and\n"
-           "copy=False raises if it cannot.")
+      .def("tensor", make_tensor, "array"_a, nb::kw_only(), "copy"_a.none() = true,
+           "The array as a tensor. As for numpy.array, copy=None shares its memory where it can,\n"
+           "and copy=False raises where it cannot.")
       .def("load_executable", load_executable, "source"_a, nb::kw_only(), "format"_a = "",
            "specializations"_a = nb::none(), "launches"_a = nb::tuple(),
            "Loads kernels from a file or from bytes. The default format is the first of "

@@ -35,18 +35,6 @@ void bind_fences(nb::module_& module) {
           "timeout"_a = nb::none(),
           "Blocks until it is reached. Raises its failure, or DeadlineExceededError.")
       .def(
-          "wait_any",
-          [](const Fence& self, Timeout timeout) {
-            size_t index = 0;
-            wait_in_slices(self, after(timeout), [&](Deadline until) -> Status {
-              HALYARD_ASSIGN(index, self.wait_any(until));
-              return {};
-            });
-            return index;
-          },
-          "timeout"_a = nb::none(),
-          "Blocks until one semaphore reaches its value, and gives its index among them.")
-      .def(
           "export_descriptor", [](const Fence& self) { return self.export_descriptor().value(); },
           "A descriptor for an event loop other than asyncio.")
       .def(

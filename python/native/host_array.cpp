@@ -101,8 +101,9 @@ nb::object adopt_gpu_array(const DeviceObject& device, nb::handle array, Sharing
   if (!device.keeper->gpu || PyObject_CheckBuffer(array.ptr()) != 0) {
     return nb::none();
   }
-  return call_package("_dlpack", "adopt_gpu_array",
-                      nb::make_tuple(device, array, sharing == Sharing::never));
+  return call_package(
+      "_dlpack", "adopt_gpu_array",
+      nb::make_tuple(device, array, sharing == Sharing::never, sharing == Sharing::always));
 }
 
 }  // namespace halyard::python

@@ -106,6 +106,13 @@ Result<Tensor> copy_of(const Device& device, const Tensor& tensor) {
   return Tensor::upload(device, tensor.element(), tensor.shape(), bytes);
 }
 
+Result<Range> copy_of(const Device& device, const Range& range) {
+  std::vector<std::byte> bytes(range.length);
+  HALYARD_TRY(range.buffer.read(bytes, range.offset));
+  HALYARD_ASSIGN(const Buffer copy, device.upload(std::span<const std::byte>(bytes)));
+  return copy.range(0, range.length);
+}
+
 // What the time of a call mostly depends on.
 struct Workload {
   uint64_t bytes = 0;
@@ -153,6 +160,11 @@ class Inputs {
       const Result<Tensor> tensor = results[i].tensor();
       if (tensor.ok() && std::ranges::count(borrowed_, tensor->range().buffer) > 0) {
         results[i] = unlocked([&] { return copy_of(lead_.device(), *tensor); }).value();
+      } else if (results[i].kind() == ValueKind::buffer) {
+        const Range range = *results[i].buffer();
+        if (std::ranges::count(borrowed_, range.buffer) > 0) {
+          results[i] = unlocked([&] { return copy_of(lead_.device(), range); }).value();
+        }
       }
     }
   }
@@ -445,11 +457,13 @@ void bind_programs(nb::module_& module) {
 
   nb::class_<CallObject>(module, "StartedCall")
       .def_prop_ro("fence", [](const CallObject& self) { return self.handle.done(); })
-      .def("results",
-           [](const CallObject& self) {
-             wait_for(self.handle.done());
-             return from_results(self.keeper, self.handle.wait().value());
-           })
+      .def(
+          "results",
+          [](const CallObject& self, std::optional<double> timeout) {
+            wait_for(self.handle.done(), after(timeout));
+            return from_results(self.keeper, self.handle.wait().value());
+          },
+          "timeout"_a.none())
       .def(
           "pending_results",
           [](const CallObject& self, std::optional<double> timeout) {

@@ -1,6 +1,7 @@
 // What the files that define the module's functions share.
 #pragma once
 
+#include "hal/interruption.hpp"
 #include "hal/objects.hpp"
 #include "halyard/program.hpp"
 #include "vm/buffer.hpp"
@@ -17,7 +18,7 @@ struct State final : vm::ModuleState {
   std::vector<Ref<DeviceObject>> devices;
   const DeviceObject* lead = nullptr;
   TraceSink trace_sink;
-  std::function<Status()> interrupt_check;
+  Interruption interruption;
   // Empty between calls, and kept only for their capacity.
   std::vector<Range> ranges;
   std::vector<Constant> constants;

@@ -60,7 +60,7 @@ vm::ModulePtr create_module(ModuleOptions options) {
     }
     state->lead = state->devices[options.lead].get();
     state->trace_sink = options.trace_sink ? options.trace_sink : trace_to_standard_error;
-    state->interrupt_check = options.interrupt_check;
+    state->interruption = {options.interrupt_check, options.devices};
     return Result<std::unique_ptr<vm::ModuleState>>(std::move(state));
   };
   return module;

@@ -151,14 +151,12 @@ Ref<FenceObject> join(uint64_t /*flags*/, Repeated<MaybeFence> fences) {
 // A failure ends the call, as a number would lose its cause.
 Result<Answer> await(State& state, int32_t milliseconds, uint64_t /*flags*/,
                      Repeated<MaybeFence> fences) {
-  if (state.interrupt_check) {
-    HALYARD_TRY(state.interrupt_check());
-  }
   const Deadline deadline =
       milliseconds == -1 ? Deadline()
                          : Deadline(std::chrono::milliseconds(static_cast<uint32_t>(milliseconds)));
-  const Status status = fences.size() == 1 ? fence_of(fences[0]).wait(deadline)
-                                           : still_awaited(fences).wait(deadline);
+  const Status status = fences.size() == 1
+                            ? state.interruption.wait(fence_of(fences[0]), deadline)
+                            : state.interruption.wait(still_awaited(fences), deadline);
   if (status.code() == Code::deadline_exceeded && !deadline.never()) {
     // A fence may have failed with that code too.
     HALYARD_TRY(still_awaited(fences).query().status());

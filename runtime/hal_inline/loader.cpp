@@ -20,9 +20,7 @@ Result<vm::Ref<hal::ExecutableObject>> load_executable(hal::State& state, const 
 Status dispatch_now(hal::State& state, const hal::ExecutableObject& executable, uint64_t id,
                     uint32_t x, uint32_t y, uint32_t z, vm::Repeated<uint32_t> constants,
                     vm::Repeated<const vm::Buffer&, int64_t, int64_t> bindings) {
-  if (state.interrupt_check) {
-    HALYARD_TRY(state.interrupt_check());
-  }
+  HALYARD_TRY(state.interruption.check());
   const Device& host = state.devices.front()->device;
   hal::Scratch scratch(state);
   for (const auto [buffer, offset, length] : bindings) {

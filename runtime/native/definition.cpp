@@ -93,6 +93,9 @@ Result<Function> read_function(const Definition& module, const hy_function& tabl
   if (table.call == nullptr) {
     return invalid("its `call` is null");
   }
+  if ((table.flags & ~uint32_t{HY_FUNCTION_ASYNCHRONOUS}) != 0) {
+    return invalid("its flags, {:#x}, need a later release of Halyard", table.flags);
+  }
   if (function.asynchronous && !has_fences) {
     return invalid("it is asynchronous, so its last two arguments must be fences");
   }

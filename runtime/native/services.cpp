@@ -186,6 +186,15 @@ Status map_object(const hy_call* call, hy_object* object, uint32_t access, void*
   return {};
 }
 
+Status unmap_all(const hy_call* call) {
+  for (const Frame::View& view : std::exchange(frame_of(call).views, {})) {
+    if (view.written.buffer) {
+      HALYARD_TRY(view.written.buffer.write(view.copy, view.written.offset));
+    }
+  }
+  return {};
+}
+
 Status create_bytes(const void* data, uint64_t length, hy_object** object) {
   HALYARD_ASSIGN(vm::Ref<vm::Buffer> bytes,
                  vm::Buffer::allocate(static_cast<int64_t>(std::min<uint64_t>(length, INT64_MAX))));
@@ -246,6 +255,7 @@ const hy_module_host& module_services() {
       .create_bytes = service<create_bytes>,
       .layout = layout,
       .map = service<map_object>,
+      .unmap = service<unmap_all>,
       .read = service<read_part>,
       .write = service<write_part>,
       .create_fence = service<create_fence>,
@@ -265,14 +275,11 @@ Result<Device> LazyDevice::get() {
 Status Frame::run(hy_status (*function)(const hy_call*)) {
   const Status outcome =
       runtime::guarded("the function", [&] { return detail::adopt(function(this)); });
-  const std::vector<View> ended = std::exchange(views, {});
-  HALYARD_TRY(outcome);
-  for (const View& view : ended) {
-    if (view.written.buffer) {
-      HALYARD_TRY(view.written.buffer.write(view.copy, view.written.offset));
-    }
+  if (!outcome.ok()) {
+    views.clear();
+    return outcome;
   }
-  return {};
+  return unmap_all(this);
 }
 
 }  // namespace halyard::native

@@ -25,7 +25,7 @@ class LazyDevice {
 
 // One run of a module's `call` or `finish`.
 struct Frame : hy_call {
-  // What `map` gave, which lasts until the run ends.
+  // What `map` gave, which lasts until `unmap` or the end of the run.
   struct View {
     vm::Ref<vm::Object> object;
     Mapping mapping;

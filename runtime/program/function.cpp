@@ -111,7 +111,8 @@ Result<std::vector<Value>> run(const FunctionState& function, std::vector<vm::Va
   if (gathers) {
     const Device& lead = program.devices[*program.lead_device];
     HALYARD_ASSIGN(const Fence gathered, gather_results(lead, computed, *returned));
-    HALYARD_TRY(function.takes_fences ? lead.queue().barrier(gathered, signal) : gathered.wait());
+    HALYARD_TRY(function.takes_fences ? lead.queue().barrier(gathered, signal)
+                                      : program.interruption.wait(gathered));
   }
   return from_results(*returned);
 }
@@ -230,8 +231,10 @@ Result<std::vector<Value>> Function::call(List<Value> inputs) const {
   const Fence signal = function.takes_fences ? Fence(Semaphore::create().at(1)) : Fence();
   auto results = detail::run_in_turn(function, function.program->next_ticket++,
                                      std::move(arguments), {}, signal);
-  if (const Status done = results.ok() ? signal.wait() : Status(); !done.ok()) {
-    return detail::while_calling(function, done);
+  if (results.ok() && function.takes_fences) {
+    if (const Status done = function.program->interruption.wait(signal); !done.ok()) {
+      return detail::while_calling(function, done);
+    }
   }
   return results;
 }

@@ -13,8 +13,8 @@
 #include "program/state.hpp"
 #include "program/targets.hpp"
 #include "tensor/text.hpp"
-#include "vmvx/module.hpp"
 #include "vm/bytecode.hpp"
+#include "vmvx/module.hpp"
 
 namespace halyard {
 namespace detail {
@@ -204,6 +204,7 @@ Result<Program> assemble_program(const Module& module, const ProgramOptions& opt
   program->devices = options.devices;
   program->lead_device = options.lead_device;
   HALYARD_TRY(detail::add_built_ins(options, *program, modules));
+  program->interruption = {detail::guard_check(options.interrupt_check), program->devices};
   for (const Module& file : files) {
     const detail::ModuleState& state = *RuntimeAccess::state(file);
     HALYARD_TRY(detail::check_processor(*state.module, program->devices)

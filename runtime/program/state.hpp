@@ -6,6 +6,7 @@
 
 #include "executables/cpu_imports.hpp"
 #include "hal/access.hpp"
+#include "hal/interruption.hpp"
 #include "vm/context.hpp"
 
 namespace halyard::detail {
@@ -23,6 +24,7 @@ class ProgramState {
   vm::ModulePtr module;
   runtime::executables::Plugins plugins;
   bool may_keep_inputs = false;
+  hal::Interruption interruption;
   std::unique_ptr<vm::Context> context;
   std::shared_ptr<uint64_t> assertion_count = std::make_shared<uint64_t>();  // of the check module
 

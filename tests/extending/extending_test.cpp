@@ -97,6 +97,8 @@ TEST(NativeModules, WriteToMemoryThatTheHostCannotMap) {
   const Value same = call(probe({.devices = {device}}), "increment", {tensor});
   EXPECT_EQ(*same.tensor(), tensor);
   EXPECT_THAT(*tensor.read<int32_t>(), ElementsAre(2, 42));
+  const Function unmapping = *probe({.devices = {device}}).function("increment_and_peek");
+  EXPECT_EQ(*unmapping.call({tensor})->at(1).integer(), 3);
 }
 
 TEST(ExecutablePlugins, BelongToOneProgram) {

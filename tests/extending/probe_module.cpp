@@ -56,6 +56,13 @@ hy_status increment(Call call) {
   return status;
 }
 
+// Also gives the first element, as the device has it while the function still runs.
+hy_status increment_and_peek(Call call) {
+  hy_status status = increment(call);
+  status = status ? status : host->unmap(call);
+  return status ? status : host->read(argument(call, 0), 0, &call->results[1].i32, 4);
+}
+
 hy_status token(Call call) {
   ++live;
   return host->wrap(call, types, &live, &call->results[0].object);
@@ -118,6 +125,7 @@ constexpr hy_function functions[] = {
     function("greet", "bytes", "bytes", greet),
     function("as_tensor", "object", "tensor", as_tensor),
     function("increment", "tensor", "tensor", increment),
+    function("increment_and_peek", "tensor", "tensor, i32", increment_and_peek),
     function("token", nullptr, "token", token),
     function("misuse", "i32, tensor", "tensor", misuse),
     function("broken_fence", "", "fence", broken_fence),
@@ -188,6 +196,7 @@ constexpr hy_module probe = {
 
 constexpr hy_function bad_type[] = {function("f", "i32, float", "", nothing)};
 constexpr hy_function no_call[] = {function("f", "", "", nullptr)};
+constexpr hy_function new_flag[] = {function("f", "", "", nothing, nullptr, 2)};
 constexpr hy_function no_fences[] = {function("f", "fence", "", nothing, nothing)};
 constexpr hy_function twice[] = {function("f", "", "", nothing), function("f", "i32", "", nothing)};
 constexpr hy_function other_ticket[] = {function("ticket", "i32", "f32", nothing)};
@@ -225,6 +234,7 @@ ENTRY(dotted, m.name = "a.b")
 ENTRY(no_array, m.functions = nullptr)
 ENTRY(unknown_type, WITH(bad_type))
 ENTRY(null_call, WITH(no_call))
+ENTRY(unknown_flag, WITH(new_flag))
 ENTRY(lone_finish, WITH(no_fences))
 ENTRY(repeated, WITH(twice))
 ENTRY(taken_name, m.types = reserved_name, m.type_count = 1)

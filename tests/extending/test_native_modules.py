@@ -176,6 +176,7 @@ def test_null_is_refused_unless_the_function_takes_it():
         ("no_array", "their array is null"),
         ("unknown_type", 'the function "f": "float" is not i32'),
         ("null_call", "its `call` is null"),
+        ("unknown_flag", "0x2, need a later release"),
         ("lone_finish", "its last two arguments must be fences"),
         ("repeated", 'two functions are named "f"'),
         ("taken_name", 'a type named "tensor" already'),

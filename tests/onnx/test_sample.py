@@ -8,7 +8,6 @@ from harness import HALYARD, need_vulkan
 # Each case, and the module of ONNX that defines it.
 SAMPLE = {
     "test_add_int8": "add",
-    "test_argmax_keepdims_random": "argmax",
     "test_basic_conv_with_padding": "conv",
     "test_concat_3d_axis_1": "concat",
     "test_gather_0": "gather",
@@ -17,6 +16,7 @@ SAMPLE = {
     "test_reshape_negative_dim": "reshape",
     "test_softmax_axis_1": "softmax",
     "test_split_equal_parts_2d": "split",
+    "test_transpose_default": "transpose",
     "test_where_long_example": "where",
     "test_xor3d": "xor",
 }

@@ -346,5 +346,5 @@ def test_a_huge_value_is_refused_in_little_memory(start, filler):
 
 
 def test_long_metadata_is_read_past():
-    metadata = {name: "a" * (9 << 20) for name in ("tags", "thumbnail")}
+    metadata = dict.fromkeys(("tags", "thumbnail"), "a" * (9 << 20))
     assert contents(save_safetensors("a.safetensors", PAIR, metadata)) == bytes_of(PAIR)

@@ -269,3 +269,12 @@ func.func @second_item(%list: !util.list<?>) -> i32 {
   %item = util.list.get %list[%c1] : !util.list<?> -> i32
   return %item : i32
 }
+
+func.func @wait_for_good() -> i32 {
+  %c0 = arith.constant 0 : index
+  %forever = arith.constant -1 : i32
+  %device = hal.devices.get %c0 : !hal.device
+  %fence = hal.fence.create device(%device : !hal.device) flags("None") : !hal.fence
+  %status = hal.fence.await until([%fence]) timeout_millis(%forever) flags("None") : i32
+  return %status : i32
+}

@@ -209,6 +209,16 @@ TEST(Calls, StopWhenTheInterruptCheckSaysSo) {
   EXPECT_ERROR(program.function("double_until")->call({zero, 1}), Code::cancelled, "enough");
 }
 
+TEST(Calls, AreInterruptedInTheMiddleOfAWaitForADevice) {
+  int checks = -100;
+  const auto check = [&] { return ++checks == 3 ? Status(Code::cancelled, "enough") : Status(); };
+  const Device device = *open_device("template", {HALYARD_PROGRAM_DIR "/../plugins/template"});
+  const Program program = *load_program(HALYARD_PROGRAM_DIR "/direct.vmfb",
+                                        {.devices = {device}, .interrupt_check = check});
+  checks = 0;
+  EXPECT_ERROR(program.function("wait_for_good")->call({}), Code::cancelled, "enough");
+}
+
 TEST(Calls, TakeAndGiveLists) {
   const Program program = *load_program(HALYARD_PROGRAM_DIR "/direct.vmfb");
   const Tensor tensor = *Tensor::upload<float>(program.lead_device(), {1}, {3});

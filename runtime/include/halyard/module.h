@@ -54,7 +54,8 @@ typedef struct hy_layout {
   uint64_t length;       /* in bytes */
 } hy_layout;
 
-/* The host has checked the arguments' types, and checks those of the results. */
+/* The host has checked the arguments' types, and checks those of the results. Services need this
+ * very struct, and not a copy. */
 typedef struct hy_call {
   uint32_t size;
   uint32_t reserved;
@@ -109,9 +110,11 @@ typedef struct hy_module_host {
    * Write only to what you made, or were given as storage. Strings are bytes, with no 0 at their
    * end. */
   hy_layout (*layout)(hy_object* object);
-  /* All of its bytes, until this `call` or `finish` returns. Memory that the host cannot address is
-   * copied here, and back at the end. With HY_MAP_WRITE alone, write every byte. */
+  /* All of its bytes, until `unmap` or until this `call` or `finish` returns. Only then is the
+   * device sure to see what was written. With HY_MAP_WRITE alone, write every byte. */
   hy_status (*map)(const hy_call* call, hy_object* object, uint32_t access, void** data);
+  /* Ends all of this call's mappings. Do it before you signal that their bytes are written. */
+  hy_status (*unmap)(const hy_call* call);
   hy_status (*read)(hy_object* object, uint64_t offset, void* target, uint64_t length);
   hy_status (*write)(hy_object* object, uint64_t offset, const void* source, uint64_t length);
 
@@ -150,7 +153,8 @@ typedef struct hy_function {
   hy_status (*call)(const hy_call* call);
   /* Optional, and implies that flag. Once `call` has made the results and the wait is reached, this
    * gets the same state and values, and its outcome goes to the signal. It runs on a thread of the
-   * host's, where it may block, at the same time as other calls of `call` and `finish`. */
+   * host's, where it may block, at the same time as other calls of `call` and `finish`. If the wait
+   * fails, it does not run. */
   hy_status (*finish)(const hy_call* call);
 } hy_function;
 

@@ -133,7 +133,8 @@ struct ProgramOptions {
   // The index of the device that holds inputs, computed tensors and what the devices share. With
   // none it is the first, but results stay where the program puts them.
   std::optional<uint32_t> lead_device{};
-  // Runs as a sink does, now and then during a call: at least before each wait for a device.
+  // Runs as a sink does, now and then during a call: before each wait for a device, and
+  // during one unless all the devices are local-task or local-sync.
   std::function<Status()> interrupt_check{};
 };
 

@@ -80,6 +80,14 @@ def test_each_type_goes_in_and_out(dtype):
             assert np.array_equal(np.asarray(each), given)
 
 
+def test_a_tensor_of_one_element_is_a_number():
+    tensor = halyard.open_device().tensor
+    assert not tensor(False) and tensor([True])
+    assert (int(tensor(np.int8(55))), float(tensor(np.float32([[0.5]])))) == (55, 0.5)
+    with pytest.raises(ValueError, match=r"one element, not \(4,\)"):
+        bool(tensor(FOUR))
+
+
 def test_other_exporters_are_read():
     device = halyard.open_device()
     big = (ctypes.c_int16.__ctype_be__ * 2)(1, 2)
@@ -95,9 +103,13 @@ def test_other_exporters_are_read():
 def test_aligned_memory_is_shared_both_ways(wrap):
     device, given = halyard.open_device(), aligned(GRID)
     tensor = device.tensor(wrap(given), copy=False)
-    for view in np.asarray(tensor), np.from_dlpack(tensor), np.asarray(device.tensor(wrap(given))):
+    for view in (
+        np.asarray(tensor),
+        np.from_dlpack(tensor),
+        np.asarray(device.tensor(wrap(given), copy=None)),
+    ):
         assert np.shares_memory(view, given) and view.flags.writeable
-    assert not np.shares_memory(np.asarray(device.tensor(wrap(given), copy=True)), given)
+    assert not np.shares_memory(np.asarray(device.tensor(wrap(given))), given)
     assert not np.shares_memory(np.from_dlpack(tensor, copy=True), given)
     for bad, phrase in (given.ravel()[1:], "64"), (read_only(given), "read-only"), (given.T, "C-"):
         with pytest.raises(halyard.InvalidArgumentError, match=phrase):
@@ -118,6 +130,15 @@ def test_results_do_not_change_with_their_input():
     given[:] = 1
     gate.signal(1)
     assert not np.asarray(result).any() and not np.asarray(call.result(PATIENCE)).any()
+
+
+def test_a_buffer_that_is_a_result_does_not_change_with_its_input():
+    weights = {"model": halyard.Parameters.from_arrays({"scale": FOUR})}
+    program = halyard.load(PROGRAMS / "python_weights.vmfb", parameters=weights)
+    given = aligned(np.zeros(16384, np.float32))
+    result = program.buffer_of(given)
+    given[:] = 1
+    assert not any(result.buffer.read())
 
 
 def test_a_global_does_not_change_with_the_array_that_set_it():
@@ -173,7 +194,7 @@ def test_memory_that_cannot_be_mapped_and_dlpack_on_the_cuda_double():
         device, asked = halyard.open_device("cuda"), []
         tensor = device.tensor(FOUR, copy=True)
         assert tensor.__dlpack_device__() == (2, 0) and not tensor.range.buffer.mappable
-        shared, copied = device.tensor(Spy()), device.tensor(Spy(), copy=True)
+        shared, copied = device.tensor(Spy(), copy=False), device.tensor(Spy())
         assert asked == [device.native_handle("CUstream")] * 2
         device.queue().fill(tensor, 9.0).wait()
         on_cpu = halyard.open_device().tensor(Spy())

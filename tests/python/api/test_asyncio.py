@@ -55,6 +55,8 @@ def test_a_wait_that_times_out_is_forgotten_and_the_call_goes_on(loop):
                 await asyncio.wait_for(awaitable, 0.001)
         assert halyard._bridge._bridges[id(loop)].pending == 0
         gate.signal(1)
+        again = await asyncio.gather(asyncio.wait_for(call, PATIENCE), asyncio.create_task(call))
+        assert [*map(values, again)] == [[2, 4, 6, 8]] * 2
         return await call
 
     assert values(finish(loop, main())) == [2, 4, 6, 8]

@@ -72,4 +72,4 @@ def test_a_program_runs_on_two_devices(lead):
     devices = [halyard.open_device(), "vulkan"]
     program = halyard.load(PROGRAMS / "cpu_and_vulkan.vmfb", devices, lead_device=lead)
     assert [device.info.driver for device in program.devices] == ["local-task", "vulkan"]
-    assert values(program.round_trip(FOUR)) == [4, 16, 36, 64]
+    assert values(program.round_trip(np.int32(FOUR))) == [4, 16, 36, 64]

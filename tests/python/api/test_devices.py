@@ -120,7 +120,7 @@ def test_semaphores_and_fences():
     first, second = halyard.Semaphore(), halyard.Semaphore(3)
     both = halyard.Fence([first.at(1), second.at(3)])
     descriptor = both.export_descriptor()
-    assert both.wait_any(0) == 1 and not select.select([descriptor], [], [], 0)[0]
+    assert not select.select([descriptor], [], [], 0)[0]
     with pytest.raises(TimeoutError, match="from 0 to 1"):
         both.wait(0.06)
     first.signal(1)
@@ -128,7 +128,7 @@ def test_semaphores_and_fences():
 
     first.fail(halyard.DeadlineExceededError("the upstream was late"))
     with pytest.raises(halyard.DeadlineExceededError, match="the upstream was late"):
-        halyard.Fence(first.at(2)).wait_any()
+        halyard.Fence(first.at(2)).wait()
     second.fail(ValueError("bad \ud800"))
     with pytest.raises(halyard.AbortedError, match="ValueError: bad"):
         second.query()

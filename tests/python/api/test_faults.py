@@ -38,7 +38,6 @@ def test_ctrl_c_interrupts_each_wait():
         for wait in [
             lambda: never.wait(1),
             lambda: never.at(1).wait(PATIENCE * 2),
-            never.at(1).wait_any,
             held.result,
             held.pending_result,
             lambda: program.loop(FOUR, 1),
@@ -50,7 +49,7 @@ def test_ctrl_c_interrupts_each_wait():
         never.signal(1)
         print(np.asarray(program.loop(FOUR, 2)))
     """
-    assert succeeded(child(INTERRUPTING, script)) == "interrupted\n" * 9 + "[ 3.  6.  9. 12.]\n"
+    assert succeeded(child(INTERRUPTING, script)) == "interrupted\n" * 8 + "[ 3.  6.  9. 12.]\n"
 
 
 def test_ctrl_c_interrupts_calls_of_functions_that_were_quick_before():

@@ -76,6 +76,42 @@ def test_each_call_in_flight_gets_its_own_exception():
             started[number].result(PATIENCE)
 
 
+def test_an_exception_belongs_to_the_call_that_raised_it_and_goes_with_it():
+    class Refusal(Exception):
+        pass
+
+    raised = weakref.WeakSet()
+
+    def sink(key, tensors):
+        raised.add(refusal := Refusal())
+        raise refusal
+
+    overwrite, one = calls(debug_sink=sink).overwrite, np.int32([1])
+    first = overwrite.call_async(one)
+    with pytest.raises(halyard.AbortedError, match="Refusal"):
+        overwrite.call_async(one, wait=first.fence).result(PATIENCE)
+    with pytest.raises(Refusal):
+        first.result(PATIENCE)
+    for _ in range(20):
+        with pytest.raises(halyard.AbortedError):
+            overwrite.call_async(one).fence.wait(PATIENCE)
+    del first
+    gc.collect()
+    assert not raised
+
+
+def test_a_call_keeps_its_sink_when_all_else_is_dropped():
+    gate, keys = halyard.Semaphore(), []
+    program = tour(debug_sink=lambda key, tensors: keys.append(key))
+    done = program.traced.call_async(FOUR, wait=gate.at(1)).fence
+    assert "traced" in program and "absent" not in program and "traced" in list(program)
+    del program
+    gc.collect()
+    gate.signal(1)
+    done.wait(PATIENCE)
+    assert keys == ["before and after"]
+
+
 def test_a_sink_may_call_another_program_but_not_its_own():
     other, seen = tour(), []
     program = tour(debug_sink=lambda key, tensors: seen.append(other.loop(tensors[0], 2)))
