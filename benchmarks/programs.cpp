@@ -30,8 +30,12 @@ struct CallFlags {
 };
 
 CallFlags prepare_call(const ProgramCase& program) {
-  const uint64_t binding_limit = open_or_skip(program.device).info().limits.max_binding_length;
-  if (program.name == "DistilGPT-2" && binding_limit < uint64_t{50257} * 768 * sizeof(float)) {
+  const DeviceInfo device = open_or_skip(program.device).info();
+  if (program.name == "ResNet-18" && device.driver == "vulkan" && device.kind == DeviceKind::cpu) {
+    throw Skipped("a software device takes minutes for its convolutions");
+  }
+  if (program.name == "DistilGPT-2" &&
+      device.limits.max_binding_length < uint64_t{50257} * 768 * sizeof(float)) {
     throw Skipped("the device cannot bind the 147 MiB of its embeddings");
   }
   const std::string peer = iree_command("iree-run-module");

@@ -35,6 +35,7 @@ Result<std::string> read_text(const std::filesystem::path& path) {
 
 class Expansion {
  public:
+  // NOLINTNEXTLINE(misc-no-recursion): max_files bounds it
   Status add(std::string_view word) {
     if (!word.starts_with(flag_name) || !word.substr(flag_name.size()).starts_with('=')) {
       words.emplace_back(word);
@@ -52,6 +53,7 @@ class Expansion {
   std::vector<std::string> words;
 
  private:
+  // NOLINTNEXTLINE(misc-no-recursion): as above
   Status add_file(const std::string& path) {
     HALYARD_ASSIGN(const std::string text, read_text(path));
     size_t number = 0;

@@ -191,7 +191,7 @@ void bind_devices(nb::module_& module) {
       .def("close", close_device, "timeout"_a.none() = close_seconds,
            "Cancels work whose wait nothing submitted will signal, and waits for the rest.")
       .def(
-          "__enter__", [](DeviceSelf self) -> DeviceSelf { return self; }, nb::rv_policy::none)
+          "__enter__", [](const DeviceObject* self) { return self; }, nb::rv_policy::none)
       .def("__exit__",
            [](DeviceSelf self, const nb::args& /*exception*/) {
              close_device(self, double{close_seconds});

@@ -106,9 +106,9 @@ void bind_queues(nb::module_& module);
 
 }  // namespace halyard::python
 
-template <halyard::python::TypeName type>
-struct nanobind::detail::type_caster<halyard::python::Typed<type>> {
-  NB_TYPE_CASTER(halyard::python::Typed<type>, const_name(type.text))
+template <halyard::python::TypeName spelling>
+struct nanobind::detail::type_caster<halyard::python::Typed<spelling>> {
+  NB_TYPE_CASTER(halyard::python::Typed<spelling>, const_name(spelling.text))
 
   bool from_python(handle source, uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
     value.object = borrow(source);

@@ -58,6 +58,7 @@ void bind_parameters(nb::module_& module) {
           "open",
           [](const std::filesystem::path& path, const std::string& mode, const Progress& progress) {
             const ParameterMode chosen{choose(mode, {"file", "preload", "mmap", "update"})};
+            // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): std::function owns it
             return make_interruptibly<Parameters>(
                 [path, chosen, sink = to_progress_sink(progress)] {
                   return Parameters::open(path, chosen, sink);

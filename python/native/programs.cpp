@@ -248,6 +248,7 @@ class LoadedProgram {
   }
   LoadedProgram(const LoadedProgram&) = delete;
   LoadedProgram& operator=(const LoadedProgram&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): a result is read only once it is known to be ok
   ~LoadedProgram() {
     if (!is_idle() && !started_.empty()) {
       linger_at_exit(started_.back());

@@ -158,7 +158,7 @@ void bind_queues(nb::module_& module) {
       module, "Queue",
       "Each operation starts once `wait` is reached, and then signals `signal`, which it returns.\n"
       "With no `signal` it makes a new fence. Nothing else orders operations, and none blocks.");
-  const auto define = [&](const char* name, const char* doc, auto function, auto... names) {
+  const auto define = [&](const char* name, const char* doc, auto function, const auto&... names) {
     type.def(name, function, names..., nb::kw_only(), "wait"_a = nb::none(),
              "signal"_a = nb::none(), doc);
   };

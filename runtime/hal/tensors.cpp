@@ -191,7 +191,8 @@ std::span<const uint64_t> Tensor::shape() const {
 
 const Range& Tensor::range() const {
   static const Range none({}, 0, 0);
-  return *this ? RuntimeAccess::state(*this)->range : none;
+  const auto& state = RuntimeAccess::state(*this);
+  return state ? state->range : none;
 }
 
 Status Tensor::read(Element wanted, std::span<std::byte> target) const {

@@ -273,8 +273,7 @@ Result<Device> LazyDevice::get() {
 }
 
 Status Frame::run(hy_status (*function)(const hy_call*)) {
-  const Status outcome =
-      runtime::guarded("the function", [&] { return detail::adopt(function(this)); });
+  Status outcome = runtime::guarded("the function", [&] { return detail::adopt(function(this)); });
   if (!outcome.ok()) {
     views.clear();
     return outcome;

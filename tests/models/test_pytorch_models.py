@@ -32,11 +32,11 @@ def pytorch_scores(model, given):
     return np.load(or_skip(hub_models.cached, "scores.npy", recipe, make))
 
 
-def vulkan_binding_limit():
+def vulkan_device():
     need_vulkan()
     drivers = json.loads(succeeded(run(HALYARD, "devices", "--json")))["drivers"]
     devices = {device["uri"]: device for driver in drivers for device in driver["devices"]}
-    return devices["vulkan://0"]["limits"]["max_binding_length"]
+    return devices["vulkan://0"]
 
 
 def weights_as(suffix):
@@ -65,6 +65,8 @@ def next_scores(tokens, device="local-task", suffix="safetensors", mode="file"):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_resnet_matches_pytorch(device):
+    if device == "vulkan" and vulkan_device()["kind"] == "cpu":
+        pytest.skip("a software Vulkan device takes minutes for ResNet-18's convolutions")
     image = np.random.default_rng(1).standard_normal((1, 3, 224, 224), np.float32)
     scores = call(RESNET, device, [image])
     np.testing.assert_allclose(scores, pytorch_scores(RESNET, image), atol=1e-4, strict=True)
@@ -72,7 +74,7 @@ def test_resnet_matches_pytorch(device):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_distilgpt2_matches_pytorch(device, prompt):
-    if device == "vulkan" and vulkan_binding_limit() < 50257 * 768 * 4:
+    if device == "vulkan" and vulkan_device()["limits"]["max_binding_length"] < 50257 * 768 * 4:
         pytest.skip("the Vulkan device cannot bind the 147 MiB of DistilGPT-2's embeddings")
     expected = pytorch_scores(DISTILGPT2, prompt)
     np.testing.assert_allclose(next_scores(prompt, device), expected[:1], atol=1e-3, strict=True)

@@ -175,10 +175,10 @@ typedef struct hy_module {
 } hy_module;
 
 /* A library of several modules exports a function of this type for each, under any names. It is
- * called each time the module is opened, always with the same host. Keep `host`, return a table
+ * called each time the module is opened, always with the same services. Keep them, return a table
  * that lives for good, and do nothing else: the host compares versions before any other call. */
 __attribute__((visibility("default"))) const hy_module* halyard_module_entry(
-    const hy_module_host* host);
+    const hy_module_host* services);
 
 #ifdef __cplusplus
 }

@@ -86,7 +86,7 @@ class HALYARD_API Tensor : public detail::RuntimeHandle<const detail::TensorStat
   const Range& range() const;
 
   // Copies all of it to the host. The element must be its own, but for an integer's sign.
-  Status read(Element element, std::span<std::byte> target) const;
+  Status read(Element wanted, std::span<std::byte> target) const;
   template <class T>
     requires(!std::is_same_v<T, bool>)
   Result<std::vector<T>> read() const {
