@@ -33,6 +33,23 @@ Result<std::string> read_text(const std::filesystem::path& path) {
   return lines;
 }
 
+// What a shell would take apart, but here would pass for part of the value.
+const char* find_shell_syntax(std::string_view value) {
+  if (value.starts_with('"')) {
+    return value.ends_with('"') ? nullptr : "has something after its closing quote, or lacks one";
+  }
+  if (value.starts_with('\'')) {
+    return "has single quotes, so use double ones or none";
+  }
+  for (const char* start : {" --", "\t--", " #", "\t#", " //", "\t//"}) {
+    if (value.find(start) != std::string_view::npos) {
+      return "seems to go on with a flag or a comment, which needs a line of its own; if that is "
+             "part of the value, put the value in double quotes";
+    }
+  }
+  return nullptr;
+}
+
 class Expansion {
  public:
   // NOLINTNEXTLINE(misc-no-recursion): max_files bounds it
@@ -66,6 +83,9 @@ class Expansion {
         return runtime::invalid("line {} is {}, which is not a flag", number, runtime::quote(line));
       }
       const size_t equals = line.find('=');
+      if (const char* mistake = find_shell_syntax(runtime::trim(line.substr(equals + 1)))) {
+        return runtime::invalid("line {} {}", number, mistake);
+      }
       HALYARD_TRY(add(equals == std::string_view::npos
                           ? std::string(line)
                           : fmt::format("{}={}", runtime::trim(line.substr(0, equals)),

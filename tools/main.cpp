@@ -63,6 +63,10 @@ Status take_value(const Flag& flag, std::string_view value) {
     return flag.take(value == "true" ? "" : value);
   }
   if (!flag.value_name.empty()) {
+    if (value.starts_with("--")) {
+      return {Code::invalid_argument,
+              fmt::format("it needs a value, but is followed by {}", value)};
+    }
     return flag.take(value);
   }
   if (value == "false" || value == "0") {
@@ -124,6 +128,10 @@ Outcome run(std::span<char* const> arguments) {
     for (const std::string& unknown : app.remaining(true)) {
       if (const auto explanation = explain_iree_flag(unknown)) {
         return wrong_call(app, *explanation);
+      }
+      if (unknown.ends_with(".vmfb") && !unknown.starts_with('-') &&
+          !app.got_subcommand("inspect")) {
+        return wrong_call(app, "a program is given as --module=" + unknown);
       }
     }
     return wrong_call(app, error.what());

@@ -161,7 +161,9 @@ class Program:
 def _to_module(given: _ModuleLike) -> Module:
     if isinstance(given, Module):
         return given
-    return Module.open(given) if isinstance(given, str | os.PathLike) else Module.from_bytes(given)
+    if not isinstance(given, str | os.PathLike):
+        return Module.from_bytes(given)
+    return Module.open_native(given) if os.fspath(given).endswith(".so") else Module.open(given)
 
 
 def _to_devices(given: Device | str | Sequence[Device | str]) -> tuple[Device, ...]:
@@ -196,8 +198,8 @@ def load(
     *,
     debug_sink: Callable[[str, list[Tensor]], object] | None = print_trace,
     parameters: _Scope | Mapping[str, _Scope] = (),
-    dependencies: Iterable[_ModuleLike] = (),
-    executable_plugins: Sequence[_Path] = (),
+    dependencies: _ModuleLike | Iterable[_ModuleLike] = (),
+    executable_plugins: _Path | Sequence[_Path] = (),
     lead_device: int | None = None,
     progress: Callable[[int, int], object] | None = None,
     instruction_sink: Callable[[str], object] | None = None,
@@ -216,6 +218,10 @@ def load(
     A callback may run on one of Halyard's threads. Its exception stops the call, or the load, and
     is raised to the caller.
     """
+    if isinstance(dependencies, Module | str | os.PathLike | bytes | bytearray | memoryview):
+        dependencies = [dependencies]
+    if isinstance(executable_plugins, str | os.PathLike):
+        executable_plugins = [executable_plugins]
     main = _to_module(module)
     devices = _to_devices(device)
     if lead_device is not None and not 0 <= lead_device < len(devices):

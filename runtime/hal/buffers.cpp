@@ -129,7 +129,13 @@ Result<Ref<BufferView>> create_view(BufferObject& source, uint64_t offset, uint6
 Status assert_view(const BufferView& view, const vm::Buffer& label, Element element,
                    uint32_t encoding, Repeated<uint64_t> shape) {
   const std::span<const uint64_t> actual = view.tensor.shape();
-  bool fits = actual.size() == shape.size() && elements_fit(view.tensor.element(), element);
+  if (actual.size() != shape.size()) {
+    // The program has filled in its dynamic extents from the wrong axes, so they would mislead.
+    return invalid("{} is {}, but must be {} with {}", label.text(),
+                   type_name(view.tensor.element(), actual), type_name(element, {}),
+                   runtime::count_of(shape.size(), "dimension"));
+  }
+  bool fits = elements_fit(view.tensor.element(), element);
   for (size_t i = 0; fits && i < actual.size(); ++i) {
     fits = actual[i] == shape[i];
   }

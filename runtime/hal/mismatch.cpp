@@ -59,7 +59,7 @@ std::string explain_device(std::string_view text, std::span<const Device> device
                        count);
   }
   return fmt::format("the program needs a {}, but {}{}", need, offers(devices),
-                     std::ranges::any_of(devices, is_of_the_kind) ? "" : ", or use such a device");
+                     std::ranges::any_of(devices, is_of_the_kind) ? "" : ", or add such a device");
 }
 
 }  // namespace

@@ -87,6 +87,10 @@ def test_flag_files(start, newline):
     [
         (b"--function=f\nmodel.vmfb\n", "line 2 is"),
         ("--function=f\n".encode("utf-16"), "UTF-16"),
+        (b"--output=@a.npy --expected_output=f32=9\n", "line 1 seems to go on with a flag"),
+        (b"\n--output=@a.npy # result\n", "line 2 seems to go on with a flag or a comment"),
+        (b'--output="@a.npy" # result\n', "after its closing quote"),
+        (b"--input='2xf32=1 2'\n", "single quotes"),
         (b"--flagfile=flags\n", "include itself"),
         (b"--flagfile=absent\n", "absent: No such file"),
     ],
@@ -94,6 +98,15 @@ def test_flag_files(start, newline):
 def test_bad_flag_files(contents, phrase):
     Path("flags").write_bytes(contents)
     assert_refused(ours("--flagfile=flags"), 2, phrase)
+
+
+def test_a_bare_file_name_is_shown_its_flag():
+    assert_refused(ours("model.vmfb"), 2, "--module=model.vmfb")
+
+
+def test_a_flag_is_not_taken_for_the_value_of_another():
+    process = ours(module("library"), "--output", "--input=4xf32")
+    assert_refused(process, 2, "--output: it needs a value, but is followed by --input=4xf32")
 
 
 def first_line(process):
@@ -109,6 +122,7 @@ def first_line(process):
         ("matmul", ["2x3xf32", "1"], "takes 1 input, but was given 2"),
         ("matmul", ["3x2xf32"], "input0 is 3x2xf32, but must be 2x3xf32"),
         ("matmul", ["2x3xi32"], "input0 is 2x3xi32, but must be 2x3xf32"),
+        ("matmul", ["6xf32"], "input0 is 6xf32, but must be f32 with 2 dimensions"),
         ("matmul", ["(null)"], "null"),
         ("matmul", ["&2x3xf32"], "hal.buffer_view"),
         ("dynamic", ["2x4xf32", "f32=1"], "is f32, but must have at least 1 dimension"),

@@ -59,8 +59,10 @@ def test_a_native_module_and_an_executable_plugin():
     program = halyard.load(PROGRAMS / "uses_module.vmfb", dependencies=[module])
     assert program.tickets() == (7, 8)
     assert values(program.sorted_distances(np.float32([3, -1, 2]))) == [1, 2, 3]
+    by_path = str(BUILD / "plugins/sample_module.so")
+    assert halyard.load(PROGRAMS / "uses_module.vmfb", dependencies=by_path).tickets() == (1, 2)
 
-    plugins = [BUILD / "plugins/sample_imports.so"]
+    plugins = BUILD / "plugins/sample_imports.so"
     program = halyard.load(PROGRAMS / "uses_imports.vmfb", executable_plugins=plugins)
     [reverse_bits] = program.functions.values()
     assert values(reverse_bits(np.int32([1 << 30, 0]))) == [2, 0]
