@@ -135,11 +135,13 @@ void wait_begin(std::span<const Timepoint> entries, bool any) {
 void wait_end(const Status& outcome) { notify(&hy_layer::wait_end, Outcome(outcome).view()); }
 
 void map(hy_layer_range range, uint32_t access, const void* host) {
-  notify(&hy_layer::map, range, access, host);
+  const hy_layer_access event = {sizeof(event), HY_HOST_MAP, range, host, 0, 0, access};
+  notify(&hy_layer::access, &event);
 }
 
 void unmap(hy_layer_range range, uint32_t access, const void* host) {
-  notify(&hy_layer::unmap, range, access, host);
+  const hy_layer_access event = {sizeof(event), HY_HOST_UNMAP, range, host, 0, 0, access};
+  notify(&hy_layer::access, &event);
 }
 
 Status allocate(uint64_t device, uint64_t length) {

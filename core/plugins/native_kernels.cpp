@@ -111,7 +111,9 @@ Result<HostExecutable> load_native_kernels(const hy_host& /*host*/,
                                 native.kernel.constant_count,
                                 {1, 1, 1},
                                 native.kernel.name,
-                                static_cast<hy_host_kernel*>(&native)});
+                                static_cast<hy_host_kernel*>(&native),
+                                nullptr,
+                                native.kernel.access});
   }
   return HostExecutable{library->entries, library};
 }

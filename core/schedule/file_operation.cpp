@@ -49,7 +49,6 @@ class FileOperation final : public Operation {
 
   hy_layer_operation describe() const override {
     return {.kind = kind_ == HY_IO_READ ? HY_OPERATION_FILE_READ : HY_OPERATION_FILE_WRITE,
-            .file = file_->name().c_str(),
             .file_offset = offset_};
   }
 

@@ -168,6 +168,9 @@ typedef struct hy_entry {
   /* NULL, or why it cannot run, which the core tells whoever dispatches it. Such an entry needs
    * only its size and name. */
   const char* problem;
+  /* Optional, for layers. A letter for each binding: 'r' if the kernel only reads it, 'w' if it may
+   * write it, and '?' if the format does not say, as for all that the text does not reach. */
+  const char* access;
 } hy_entry;
 
 /* The entries stay valid until the executable is freed. */

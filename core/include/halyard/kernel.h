@@ -46,6 +46,8 @@ typedef struct hy_kernel {
   uint32_t scratch_length;
   const char* name;
   hy_kernel_function function;
+  /* Optional, for the hazard check: for each binding 'r' if it is only read, and else 'w'. */
+  const char* access;
 } hy_kernel;
 
 typedef struct hy_kernel_library {
@@ -65,7 +67,9 @@ __attribute__((visibility("default"))) const hy_kernel_library* halyard_kernel_l
 #endif
 
 #define HY_KERNEL_WITH_SCRATCH(name, function, bindings, constants, scratch_length) \
-  {sizeof(hy_kernel), (bindings), (constants), (scratch_length), (name), (function)}
+  {sizeof(hy_kernel), (bindings), (constants), (scratch_length), (name), (function), ""}
+#define HY_KERNEL_WITH_ACCESS(name, function, access, constants) \
+  {sizeof(hy_kernel), sizeof("" access) - 1, (constants), 0, (name), (function), (access)}
 #define HY_KERNEL(name, function, bindings, constants) \
   HY_KERNEL_WITH_SCRATCH(name, function, bindings, constants, 0)
 
