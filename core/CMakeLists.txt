@@ -22,6 +22,8 @@ add_library(
   base/cgroup.cpp base/log.cpp base/process.cpp base/recycler.cpp base/status.cpp
   base/system.cpp
   commands/encoder.cpp commands/lowering.cpp commands/recording.cpp commands/splitting.cpp
+  debug/blocked_waits.cpp debug/hang_report.cpp debug/names.cpp debug/timing.cpp
+  debug/wait_graph.cpp debug/watchdog.cpp
   device/abilities.cpp device/description.cpp device/device.cpp device/device_state.cpp
   device/discovery.cpp device/executable.cpp device/interop.cpp
   io/driver_io.cpp io/file.cpp io/file_transfer.cpp io/io.cpp io/proactor.cpp io/request.cpp
@@ -44,6 +46,9 @@ target_link_libraries(halyard_objects PUBLIC PkgConfig::liburing
 add_subdirectory(async)
 target_compile_definitions(halyard_objects PRIVATE HALYARD_VERSION="${PROJECT_VERSION}")
 target_compile_options(halyard_objects PRIVATE -fno-semantic-interposition)
+if(NOT HALYARD_LAYER_HOOKS)
+  target_compile_definitions(halyard_objects PUBLIC HALYARD_WITHOUT_HOOKS)
+endif()
 
 add_library(halyard SHARED)
 add_library(Halyard::halyard ALIAS halyard)

@@ -8,6 +8,7 @@
 
 #include "async/task_queue.hpp"
 #include "base/process.hpp"
+#include "plugins/layers.hpp"
 #include "threads/topology.hpp"
 #include "threads/worker_pool.hpp"
 
@@ -107,11 +108,17 @@ class TaskPool {
     std::fesetenv(FE_DFL_ENV);
     Shift shift;
     current_shift = &shift;
+    const layers::Activity activity(HY_ACTIVITY_TASK, worker_number());
+    uint64_t count = 0;
     while (Task task = next_task()) {
       task.run();
+      ++count;
       if (shift.replaced || jobs_are_waiting()) {
         break;
       }
+    }
+    if (count > 0) {
+      activity.end(count);
     }
     current_shift = nullptr;
     if (!shift.replaced) {

@@ -2,7 +2,7 @@
 //
 // Lock order, outermost first: Allocator; a Storage's imports; Pool, Imports or NativeQueue; and
 // then the leaves, which are a semaphore, a buffer, a roster, a proactor's inbox and the
-// two thread pools.
+// two thread pools. The locks of the layers come after all of these.
 //
 // No lock is held while a driver submits, or while application code runs, the log's sink and layers
 // excepted. A driver may lose the device from any function, so whoever calls one under a lock opens

@@ -43,6 +43,22 @@ void** Recording::cell_for_submission(uint32_t queue) const {
                                                                                   : nullptr;
 }
 
+const KernelState* Recording::find_kernel(const void* entry) const {
+  std::call_once(indexed, [this] {
+    for (const auto& kernel : kernels) {
+      kernel_by_entry.emplace(kernel->entry.handle, kernel.get());
+    }
+  });
+  return kernel_by_entry.at(entry);
+}
+
+const KernelState* CommandOrigin::kernel_of(const hy_command& command) const {
+  if (command.kind != HY_COMMAND_DISPATCH && command.kind != HY_COMMAND_DISPATCH_INDIRECT) {
+    return nullptr;
+  }
+  return recording ? recording->find_kernel(command.as.dispatch.entry) : kernel;
+}
+
 Status Recording::bind(List<Range> table, std::span<BoundSlot> bound) const {
   if (table.size() < table_size) {
     return error(Code::invalid_argument, "the commands use {}, but the binding table has {}",

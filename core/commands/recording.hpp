@@ -2,6 +2,8 @@
 #pragma once
 
 #include <memory_resource>
+#include <mutex>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "commands/encoder.hpp"
@@ -36,6 +38,9 @@ struct Recording {
   // For hy_submission.prepared. Commands that run only once are not worth preparing.
   void** cell_for_submission(uint32_t queue) const;
 
+  // Only layers and hang reports ask.
+  const KernelState* find_kernel(const void* entry) const;
+
   std::shared_ptr<DeviceState> device;
   std::vector<hy_command> commands;
   std::vector<Slot> slots;
@@ -46,6 +51,30 @@ struct Recording {
   uint32_t needs = 0;
   mutable std::vector<void*> prepared;  // the driver's, by queue; empty without the extension
   mutable std::atomic<bool> submitted = false;
+  mutable std::once_flag indexed;
+  mutable std::unordered_map<const void*, const KernelState*> kernel_by_entry;
+  Identity identity;  // last, so that it goes before what the commands use
+};
+
+// Where commands came from, which tells their kernels. Whoever has the commands keeps it valid.
+struct CommandOrigin {
+  // Null unless the command is a dispatch.
+  const KernelState* kernel_of(const hy_command& command) const;
+
+  const Recording* recording = nullptr;
+  const KernelState* kernel = nullptr;  // of a single dispatch
+};
+
+class FileState;
+
+// What an operation does, for layers and hang reports.
+struct Contents {
+  uint32_t kind;  // of hy_layer_operation
+  std::span<const BoundSlot> slots;
+  std::span<const hy_command> commands;
+  CommandOrigin origin;
+  const FileState* file = nullptr;
+  uint64_t file_offset = 0;
 };
 
 }  // namespace halyard::detail

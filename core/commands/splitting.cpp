@@ -2,6 +2,7 @@
 
 #include "commands/lowering.hpp"
 #include "device/device_state.hpp"
+#include "memory/staging.hpp"
 #include "memory/unaligned.hpp"
 #include "schedule/command_operation.hpp"
 
@@ -103,7 +104,8 @@ class Splitter {
     }
     const auto part = std::make_shared<std::pair<std::vector<hy_command>, decltype(work_.owner)>>(
         std::exchange(gathered_, {}), work_.owner);
-    return run_for_core(device_, queue_, {part->first, work_.slots, part}, Company::any);
+    return run_for_core(device_, queue_, {part->first, work_.slots, part, work_.origin},
+                        Company::any);
   }
 
   Status emulate(const hy_command& command) {
@@ -117,7 +119,7 @@ class Splitter {
     if (command.kind == HY_COMMAND_TIMESTAMP) {
       const uint64_t now = std::chrono::nanoseconds(Clock::now().time_since_epoch()).count();
       const Range target = range_of(command.as.timestamp);
-      return target.buffer.write(std::as_bytes(std::span(&now, 1)), target.offset);
+      return write_for_core(target.buffer, std::as_bytes(std::span(&now, 1)), target.offset);
     }
     return split_transfer(command);
   }
@@ -125,7 +127,7 @@ class Splitter {
   Status gather_as_direct(hy_dispatch dispatch) {
     std::array<uint32_t, 3> counts{};
     const Range grid = range_of(dispatch.grid.indirect);
-    HALYARD_TRY(grid.buffer.read(std::as_writable_bytes(std::span(counts)), grid.offset));
+    HALYARD_TRY(read_for_core(grid.buffer, std::as_writable_bytes(std::span(counts)), grid.offset));
     HALYARD_TRY(check_grid(device_, counts).with_context("an indirect dispatch"));
     if (std::ranges::count(counts, 0U) == 0) {
       dispatch.grid = {.direct = {counts[0], counts[1], counts[2]}};

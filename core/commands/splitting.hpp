@@ -11,6 +11,7 @@ struct BoundCommands {
   std::span<const hy_command> commands;
   std::span<const BoundSlot> slots;
   std::shared_ptr<const void> owner;
+  CommandOrigin origin;
 };
 
 // `needs` is Encoder::needs. Storage starts on a multiple of the copy alignment, so the slots need

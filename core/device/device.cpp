@@ -14,6 +14,21 @@ DeviceState* lockable_state(const Device& device) {
   return state && !state->inherited() ? state : nullptr;
 }
 
+Result<Buffer> import_bytes(const Device& handle, std::span<std::byte> bytes,
+                            std::shared_ptr<void> owner, uint32_t flags) {
+  HALYARD_ASSIGN(DeviceState * device, usable_state(handle));
+  if (!device->abilities().host_import.import_memory) {
+    return detail::error(Code::unsupported, "{} cannot import host memory", device->uri());
+  }
+  if (bytes.empty()) {
+    return handle.allocate(0, Memory::mappable);
+  }
+  auto storage = std::make_shared<detail::Storage>(*device, bytes, std::move(owner));
+  HALYARD_TRY(storage->span_on(*device).status());
+  return detail::make_buffer(*device, bytes.size(), HY_HEAP_MAPPABLE | HY_HEAP_CACHED,
+                             std::move(storage), {flags, bytes.data()});
+}
+
 }  // namespace
 
 const DeviceInfo& Device::info() const {
@@ -40,17 +55,14 @@ Result<Buffer> Device::upload(std::span<const std::byte> bytes, Memory memory) c
 
 Result<Buffer> Device::import_host_memory(std::span<std::byte> bytes,
                                           std::shared_ptr<void> owner) const {
-  HALYARD_ASSIGN(DeviceState * device, usable_state(*this));
-  if (!device->abilities().host_import.import_memory) {
-    return detail::error(Code::unsupported, "{} cannot import host memory", device->uri());
-  }
-  if (bytes.empty()) {
-    return allocate(0, Memory::mappable);
-  }
-  auto storage = std::make_shared<detail::Storage>(*device, bytes, std::move(owner));
-  HALYARD_TRY(storage->span_on(*device).status());
-  return detail::make_buffer(*device, bytes.size(), HY_HEAP_MAPPABLE | HY_HEAP_CACHED,
-                             std::move(storage));
+  return import_bytes(*this, bytes, std::move(owner), 0);
+}
+
+Result<Buffer> Device::import_constant_memory(std::span<const std::byte> bytes,
+                                              std::shared_ptr<const void> owner) const {
+  const std::span never_written(const_cast<std::byte*>(bytes.data()), bytes.size());
+  return import_bytes(*this, never_written, std::const_pointer_cast<void>(std::move(owner)),
+                      HY_OBJECT_CONSTANT);
 }
 
 MemoryStatistics Device::memory_statistics() const {

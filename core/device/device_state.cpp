@@ -1,5 +1,7 @@
 #include "device/device_state.hpp"
 
+#include "debug/watchdog.hpp"
+#include "plugins/layers.hpp"
 #include "plugins/loader.hpp"
 #include "schedule/host_operation.hpp"
 #include "schedule/prospects.hpp"
@@ -20,6 +22,7 @@ DeviceState::DeviceState(const Driver& driver, DeviceUri uri,
 DeviceState::~DeviceState() {
   allocator_ = nullptr;
   staging_pool_ = nullptr;
+  identity_.retire();
   if (opened_) {
     vtable_.close(handle_);
   }
@@ -41,6 +44,10 @@ Result<std::shared_ptr<DeviceState>> DeviceState::open(const Driver& driver, uin
   std::shared_ptr<DeviceState> device(new DeviceState(driver, std::move(uri), std::move(tracker)),
                                       destroy);
   HALYARD_TRY(device->start(driver, index));
+  list_for_watchdogs(device);
+  if (layers::active()) {
+    layers::opened(*device);
+  }
   return device;
 }
 
@@ -62,7 +69,7 @@ Status DeviceState::start(const Driver& driver, uint32_t index) {
     queues_.push_back(std::make_unique<NativeQueue>(*this, queue, tracker_->add_axis()));
   }
   allocator_ = std::make_unique<Allocator>(*this, memory_limit);
-  staging_pool_ = std::make_unique<Pool>(*this, UINT64_MAX);
+  staging_pool_ = std::make_unique<Pool>(*this, UINT64_MAX, Pool::Purpose::staging);
   if (topology().nodes().size() > 1) {
     staging_pool_->bind_to(topology().io_place(io_node()).memory_node);
   }
@@ -144,7 +151,9 @@ void DeviceState::report_broken_rule(std::string_view rule, std::string_view how
 
 Status DeviceState::close(Deadline deadline) {
   HALYARD_TRY(check_process());
-  roster_.close();
+  if (roster_.close() && layers::active()) {
+    layers::closing(*this);
+  }
   cancel_hopeless_work();
   if (!current_host_operation()) {
     return drain(deadline);

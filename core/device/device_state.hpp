@@ -26,7 +26,7 @@ class DeviceState : public hy_core, public std::enable_shared_from_this<DeviceSt
   DeviceState(const DeviceState&) = delete;
   DeviceState& operator=(const DeviceState&) = delete;
 
-  uint64_t id() const { return id_; }
+  const Identity& identity() const { return identity_; }
   const std::string& uri() const { return description_.info.uri; }
   const DeviceUri& options() const { return options_; }
   const Description& description() const { return description_; }
@@ -90,7 +90,7 @@ class DeviceState : public hy_core, public std::enable_shared_from_this<DeviceSt
   hy_device_vtable vtable_;
   Abilities abilities_;
 
-  uint64_t id_ = next_id();
+  Identity identity_;
   ProcessTag process_;
   DeviceUri options_;
   Description description_;

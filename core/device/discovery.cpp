@@ -2,6 +2,7 @@
 #include <cctype>
 
 #include "base/text.hpp"
+#include "debug/watchdog.hpp"
 #include "device/device_state.hpp"
 #include "plugins/layer_loader.hpp"
 #include "plugins/loader.hpp"
@@ -58,6 +59,7 @@ Result<std::shared_ptr<DeviceState>> open_with(const Driver& driver, DeviceUri u
 Result<Device> open_in_group(std::string_view text, const DriverPath& driver_path,
                              std::shared_ptr<FrontierTracker> tracker) {
   HALYARD_TRY(load_environment_layers());
+  HALYARD_TRY(start_environment_watchdog());
   HALYARD_ASSIGN(const DeviceUri uri, DeviceUri::parse(text));
   HALYARD_ASSIGN(const Driver* driver, find_driver(uri.driver, driver_path));
   const auto device = open_with(*driver, uri, std::move(tracker));

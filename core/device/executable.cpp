@@ -39,46 +39,39 @@ std::string problem_of(const hy_entry& entry, const hy_executable_source& source
 
 }  // namespace
 
-class ExecutableState {
- public:
-  ExecutableState(DeviceState& device, const hy_executable& loaded)
-      : device_(device.shared_from_this()), handle_(loaded.handle) {}
-  ExecutableState(const ExecutableState&) = delete;
-  ExecutableState& operator=(const ExecutableState&) = delete;
+ExecutableState::ExecutableState(DeviceState& device, const hy_executable& loaded,
+                                 bool loose_bindings)
+    : device_(device.shared_from_this()), handle_(loaded.handle), loose_bindings_(loose_bindings) {}
 
-  ~ExecutableState() {
-    if (!device_->inherited()) {
-      device_->vtable().free_executable(device_->handle(), handle_);
+ExecutableState::~ExecutableState() {
+  identity_.retire();
+  if (!device_->inherited()) {
+    device_->vtable().free_executable(device_->handle(), handle_);
+  }
+}
+
+Status ExecutableState::read_entries(const hy_executable& loaded,
+                                     const hy_executable_source& source) {
+  std::set<std::string_view> names;
+  entries_ = read_sized_array(loaded.entries, loaded.entries ? loaded.entry_count : 0);
+  for (hy_entry& entry : entries_) {
+    if (!entry.name || !names.insert(entry.name).second) {
+      return broken_rule("entries-valid", "an entry has no name, or that of another");
+    }
+    entry.size = sizeof(entry);
+    kernels_.push_back({device_.get(), entry.name, entry, problem_of(entry, source), this,
+                        static_cast<uint32_t>(kernels_.size())});
+  }
+  if (kernels_.size() != loaded.entry_count) {
+    return broken_rule("entries-valid", "the entries are missing, or have no size");
+  }
+  for (const hy_launch& launch : std::span(source.launches, source.launch_count)) {
+    if (launch.entry && !names.contains(launch.entry)) {
+      return no_such_entry(launch.entry, kernels_);
     }
   }
-
-  Status read_entries(const hy_executable& loaded, const hy_executable_source& source) {
-    std::set<std::string_view> names;
-    const uint32_t count = loaded.entries ? loaded.entry_count : 0;
-    for (const hy_entry& entry : read_sized_array(loaded.entries, count)) {
-      if (!entry.name || !names.insert(entry.name).second) {
-        return broken_rule("entries-valid", "an entry has no name, or that of another");
-      }
-      kernels_.push_back({device_.get(), entry.name, entry, problem_of(entry, source)});
-    }
-    if (kernels_.size() != loaded.entry_count) {
-      return broken_rule("entries-valid", "the entries are missing, or have no size");
-    }
-    for (const hy_launch& launch : std::span(source.launches, source.launch_count)) {
-      if (launch.entry && !names.contains(launch.entry)) {
-        return no_such_entry(launch.entry, kernels_);
-      }
-    }
-    return {};
-  }
-
-  const std::vector<KernelState>& kernels() const { return kernels_; }
-
- private:
-  std::shared_ptr<DeviceState> device_;
-  void* handle_;
-  std::vector<KernelState> kernels_;
-};
+  return {};
+}
 
 namespace {
 
@@ -212,12 +205,16 @@ Result<Executable> Device::load_executable(std::span<const std::byte> bytes,
       .launches = launches.data(),
       .launch_count = static_cast<uint32_t>(launches.size())};
   if (detail::layers::active()) {
-    HALYARD_TRY(detail::layers::load(device.id(), source));
+    HALYARD_TRY(detail::layers::load(device, source));
   }
   hy_executable loaded = {};
   HALYARD_TRY(detail::adopt(device.vtable().load_executable(device.handle(), &source, &loaded)));
-  auto executable = std::make_shared<detail::ExecutableState>(device, loaded);
+  auto executable =
+      std::make_shared<detail::ExecutableState>(device, loaded, options.loose_bindings);
   HALYARD_TRY(executable->read_entries(loaded, source));
+  if (detail::layers::active()) {
+    detail::layers::loaded(*executable, source);
+  }
   return Access::wrap<Executable>(std::move(executable));
 }
 
@@ -229,6 +226,7 @@ Result<Executable> Device::load_executable_file(const std::filesystem::path& pat
   if (!executable.ok()) {
     return executable.status().with_context("loading " + path.string());
   }
+  executable->set_name(path.filename().native());
   return executable;
 }
 

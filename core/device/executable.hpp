@@ -1,11 +1,13 @@
 #pragma once
 
+#include "debug/identity.hpp"
 #include "halyard/driver.h"
 #include "halyard/executable.hpp"
 
 namespace halyard::detail {
 
 class DeviceState;
+class ExecutableState;
 
 // It lives inside its executable, which a pointer to it keeps alive.
 struct KernelState {
@@ -13,6 +15,32 @@ struct KernelState {
   std::string name;
   hy_entry entry;
   std::string problem;  // why it cannot be dispatched, or empty
+  const ExecutableState* executable;
+  uint32_t index;
+};
+
+class ExecutableState {
+ public:
+  ExecutableState(DeviceState& device, const hy_executable& loaded, bool loose_bindings);
+  ExecutableState(const ExecutableState&) = delete;
+  ExecutableState& operator=(const ExecutableState&) = delete;
+  ~ExecutableState();
+
+  Status read_entries(const hy_executable& loaded, const hy_executable_source& source);
+
+  const Identity& identity() const { return identity_; }
+  const DeviceState& device() const { return *device_; }
+  const std::vector<KernelState>& kernels() const { return kernels_; }
+  std::span<const hy_entry> entries() const { return entries_; }
+  bool has_loose_bindings() const { return loose_bindings_; }
+
+ private:
+  std::shared_ptr<DeviceState> device_;
+  void* handle_;
+  std::vector<hy_entry> entries_;  // with the core's own stride
+  std::vector<KernelState> kernels_;
+  bool loose_bindings_;
+  Identity identity_;
 };
 
 }  // namespace halyard::detail

@@ -7,6 +7,7 @@
 #include "base/descriptor.hpp"
 #include "device/device_state.hpp"
 #include "halyard/io.hpp"
+#include "plugins/layers.hpp"
 #include "schedule/command_operation.hpp"
 
 namespace halyard {
@@ -58,7 +59,8 @@ Status check_size(uint64_t size) {
 Buffer buffer_over(DeviceState& device, hy_memory memory, uint64_t length, uint64_t size,
                    std::shared_ptr<void> owner) {
   return make_buffer(device, size, memory.host ? HY_HEAP_MAPPABLE | HY_HEAP_CACHED : 0,
-                     std::make_shared<Storage>(device, memory, length, std::move(owner)));
+                     std::make_shared<Storage>(device, memory, length, std::move(owner)),
+                     {HY_OBJECT_SHARED});
 }
 
 Result<Fence> follow_descriptor(const Device& device, uint64_t fd) {
@@ -184,6 +186,9 @@ Result<uint64_t> export_sync(const Device& device, const Fence& fence, std::stri
   HALYARD_TRY(elsewhere.wait(deadline));
   HALYARD_TRY(fence.query().status());
   HALYARD_TRY(call(timepoints.data(), static_cast<uint32_t>(timepoints.size()), &handle));
+  if (detail::layers::active()) {
+    detail::layers::observed(fence.timepoints());
+  }
   return handle;
 }
 

@@ -97,6 +97,7 @@ Result<DeviceUri> DeviceUri::parse(std::string_view text) {
 
   DeviceUri uri = {
       {}, std::string(name), std::string(device.substr(0, device.find_last_not_of('/') + 1))};
+  uri.text = trimmed(text).empty() ? default_driver : trimmed(text);
   HALYARD_TRY(read_options(query, text, uri));
   return uri;
 }

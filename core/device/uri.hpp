@@ -25,6 +25,7 @@ struct DeviceUri : UriOptions {
 
   std::string driver;
   std::string device;
+  std::string text;  // all of it, as it was given
 };
 
 // name[?key=value&...]

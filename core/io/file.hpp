@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/descriptor.hpp"
+#include "debug/identity.hpp"
 #include "halyard/file.hpp"
 
 namespace halyard::detail {
@@ -21,6 +22,7 @@ class FileState {
   FileState& operator=(const FileState&) = delete;
   ~FileState();
 
+  const Identity& identity() const { return identity_; }
   const std::string& name() const { return name_; }
   Result<uint64_t> size() const;
   // An error if it was not opened for this, or if no file could hold the range.
@@ -47,6 +49,7 @@ class FileState {
   bool stream_ = false;
   std::span<std::byte> bytes_;
   std::shared_ptr<const void> owner_;
+  Identity identity_;
 };
 
 // An error if the descriptor is not open.

@@ -4,6 +4,7 @@
 
 #include "device/device_state.hpp"
 #include "memory/staging.hpp"
+#include "plugins/layers.hpp"
 #include "sync/watch.hpp"
 #include "threads/topology.hpp"
 
@@ -33,10 +34,11 @@ class ContinuationWatch final : public Watch {
 }  // namespace
 
 FileTransfer::FileTransfer(uint32_t kind, std::shared_ptr<FileState> file, uint64_t offset,
-                           Range range)
+                           Range range, uint64_t layer_id)
     : kind_(kind),
       file_(std::move(file)),
       offset_(offset),
+      layer_id_(layer_id),
       range_(std::move(range)),
       device_(Access::state(range_.buffer)->device()),
       proactor_(ProactorState::of_node(device_.io_node())) {}
@@ -46,8 +48,9 @@ void FileTransfer::start(std::function<void(const Status&)> done) {
   BufferState& buffer = *Access::state(range_.buffer);
   if (kind_ == HY_IO_READ ? buffer.safe_to_write(range_.offset, range_.length)
                           : buffer.fast_to_read()) {
-    Result<Mapping> mapping = range_.buffer.map(
-        kind_ == HY_IO_READ ? MapAccess::write : MapAccess::read, range_.offset, range_.length);
+    Result<Mapping> mapping =
+        map_for_core(range_.buffer, kind_ == HY_IO_READ ? MapAccess::write : MapAccess::read,
+                     range_.offset, range_.length);
     failure_.set(mapping.status());
     mapping_ = mapping.ok() ? *std::move(mapping) : Mapping();
   } else {
@@ -117,17 +120,21 @@ Status FileTransfer::allocate_staging(Chunk& chunk) {
   const uint64_t gap = offset_ + chunk.start - reinterpret_cast<uintptr_t>(storage->host());
   chunk.staging = buffer.range(chunk.budget > chunk.length ? gap % FileState::direct_alignment : 0,
                                chunk.length);
-  HALYARD_ASSIGN(chunk.mapping, buffer.map(kind_ == HY_IO_READ ? MapAccess::write : MapAccess::read,
-                                           chunk.staging.offset, chunk.length));
+  HALYARD_ASSIGN(chunk.mapping,
+                 map_for_core(buffer, kind_ == HY_IO_READ ? MapAccess::write : MapAccess::read,
+                              chunk.staging.offset, chunk.length));
   return {};
 }
 
 void FileTransfer::start_io(const ChunkPointer& chunk, std::span<std::byte> bytes,
                             Continuation next) {
-  const auto resume = [self = shared_from_this(), chunk, next](const Status& outcome) {
+  const auto resume = [self = shared_from_this(), chunk, bytes, next](const Status& outcome) {
     {
       const std::lock_guard lock(self->mutex_);
       self->requests_.erase(chunk.get());
+    }
+    if (outcome.ok()) {
+      self->report(*chunk, bytes);
     }
     (*self.*next)(chunk, outcome);
   };
@@ -142,6 +149,17 @@ void FileTransfer::start_io(const ChunkPointer& chunk, std::span<std::byte> byte
   if (!started.ok()) {
     request = nullptr;
     resume(started);
+  }
+}
+
+void FileTransfer::report(const Chunk& chunk, std::span<const std::byte> bytes) const {
+  if (layer_id_ != 0) {
+    layers::access(*Access::state(range_.buffer),
+                   {.kind = HY_HOST_FILE,
+                    .range = {0, range_.offset + chunk.start, chunk.length},
+                    .bytes = bytes.data(),
+                    .operation = layer_id_,
+                    .access = kind_ == HY_IO_READ ? HY_ACCESS_WRITE : HY_ACCESS_READ});
   }
 }
 

@@ -13,8 +13,10 @@ class DeviceState;
 // No step blocks, and each runs in a cascade on whichever thread ended the step before.
 class FileTransfer : public std::enable_shared_from_this<FileTransfer> {
  public:
-  // The range is valid and has an explicit length. `kind` is HY_IO_READ or HY_IO_WRITE.
-  FileTransfer(uint32_t kind, std::shared_ptr<FileState> file, uint64_t offset, Range range);
+  // The range is valid and has an explicit length. `kind` is HY_IO_READ or HY_IO_WRITE. Layers
+  // know the operation by `layer_id`, unless that is 0.
+  FileTransfer(uint32_t kind, std::shared_ptr<FileState> file, uint64_t offset, Range range,
+               uint64_t layer_id);
 
   // It drops the file and the buffer, and then calls `done`, once nothing touches their memory.
   void start(std::function<void(const Status&)> done);
@@ -36,6 +38,7 @@ class FileTransfer : public std::enable_shared_from_this<FileTransfer> {
   void stage(const ChunkPointer& chunk);
   Status allocate_staging(Chunk& chunk);
   void start_io(const ChunkPointer& chunk, std::span<std::byte> bytes, Continuation next);
+  void report(const Chunk& chunk, std::span<const std::byte> bytes) const;
   void start_copy(const ChunkPointer& chunk, Continuation next);
   void after_staged_read(const ChunkPointer& chunk, const Status& outcome);
   void before_staged_write(const ChunkPointer& chunk, const Status& outcome);
@@ -47,6 +50,7 @@ class FileTransfer : public std::enable_shared_from_this<FileTransfer> {
   const uint32_t kind_;
   std::shared_ptr<FileState> file_;
   const uint64_t offset_;
+  const uint64_t layer_id_;
   Range range_;
   DeviceState& device_;  // the buffer's, which the range keeps alive
   ProactorState& proactor_;

@@ -94,6 +94,7 @@ Status ProactorState::open_backend() {
 
 Status ProactorState::submit(const std::shared_ptr<Request>& request) {
   HALYARD_TRY(request->check());
+  request->begin(node_);
   if (request->task_.file && request->task_.file->in_memory()) {
     // No system call can copy for it, and copying here would hold up all other I/O.
     post_callback([request] {

@@ -138,7 +138,13 @@ std::string Request::activity() const {
   }
 }
 
+void Request::begin(uint32_t proactor) {
+  const uint32_t transfer = task_.kind == HY_IO_READ ? HY_ACTIVITY_IO_READ : HY_ACTIVITY_IO_WRITE;
+  time_ = {moves_bytes() ? transfer : uint32_t{HY_ACTIVITY_IO_OTHER}, proactor};
+}
+
 void Request::finish(const Status& outcome) {
+  time_.end(outcome.ok() ? length_ : 0);
   const Status explained = outcome.ok() ? outcome : outcome.with_context(activity());
   task_.file = nullptr;
   finished(explained);

@@ -9,6 +9,7 @@
 #include "halyard/driver.h"
 #include "io/backend.hpp"
 #include "io/file.hpp"
+#include "plugins/layers.hpp"
 
 namespace halyard::detail {
 
@@ -42,6 +43,7 @@ class Request : private Attempt {
   std::optional<Status> plan_attempt();
   std::optional<Status> review_attempt();
   Status copy_in_memory();
+  void begin(uint32_t proactor);
   void finish(const Status& outcome);
 
   bool moves_bytes() const { return task_.kind == HY_IO_READ || task_.kind == HY_IO_WRITE; }
@@ -50,6 +52,8 @@ class Request : private Attempt {
   std::string activity() const;
 
   IoTask task_;  // the bytes and the offset advance
+  uint64_t length_ = task_.bytes.size();
+  layers::Activity time_;
   std::atomic<bool> cancelled_ = false;
   bool stream_is_ready_ = false;
   std::shared_ptr<Request> self_;  // while the proactor's thread has it

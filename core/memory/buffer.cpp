@@ -7,9 +7,10 @@ namespace halyard {
 namespace detail {
 
 BufferState::BufferState(DeviceState& device, uint64_t size, uint32_t heap_flags,
-                         std::shared_ptr<Storage> storage)
+                         std::shared_ptr<Storage> storage, BufferOrigin origin)
     : device_(device.shared_from_this()),
       size_(size),
+      origin_(origin),
       heap_flags_(heap_flags),
       storage_(std::move(storage)) {}
 
@@ -87,25 +88,29 @@ Status BufferState::why_unbound() const {
 }
 
 Buffer make_buffer(DeviceState& device, uint64_t size, uint32_t heap_flags,
-                   std::shared_ptr<Storage> storage) {
-  return Access::wrap<Buffer>(
-      std::make_shared<BufferState>(device, size, heap_flags, std::move(storage)));
+                   std::shared_ptr<Storage> storage, BufferOrigin origin) {
+  auto buffer = std::make_shared<BufferState>(device, size, heap_flags, std::move(storage), origin);
+  if (layers::active()) {
+    layers::made(*buffer);
+  }
+  return Access::wrap<Buffer>(std::move(buffer));
 }
 
 class MappingState {
  public:
   // The storage has counted this mapping already.
-  MappingState(std::shared_ptr<Storage> storage, hy_layer_range range, MapAccess access)
-      : storage_(std::move(storage)), range_(range), access_(static_cast<uint32_t>(access)) {}
+  MappingState(std::shared_ptr<Storage> storage, uint64_t offset, uint64_t length, MapAccess access)
+      : storage_(std::move(storage)),
+        offset_(offset),
+        length_(length),
+        access_(static_cast<uint32_t>(access)) {}
   MappingState(const MappingState&) = delete;
   MappingState& operator=(const MappingState&) = delete;
 
   ~MappingState() {
     if (open_ && !process_.inherited()) {
-      if (layers::active()) {
-        layers::unmap(range_, access_, bytes().data());
-      }
-      if (const Status flushed = flush(); !flushed.ok()) {
+      report(HY_HOST_UNMAP);
+      if (const Status flushed = write_back(); !flushed.ok()) {
         log(LogLevel::error, "writes through a mapping were lost: {}", flushed.message());
       }
     }
@@ -116,25 +121,71 @@ class MappingState {
     // Even for writing: a flush writes whole atoms back, stale neighbouring bytes included.
     HALYARD_TRY(invalidate());
     open_ = true;
-    if (layers::active()) {
-      layers::map(range_, access_, bytes().data());
-    }
     return {};
   }
 
-  std::span<std::byte> bytes() const { return {storage_->host() + range_.offset, range_.length}; }
-  Status invalidate() const { return storage_->invalidate(range_.offset, range_.length); }
+  void show_to_layers(std::shared_ptr<BufferState> buffer) {
+    shown_ = std::move(buffer);
+    id_ = next_id();
+    report(HY_HOST_MAP);
+  }
+
+  std::span<std::byte> bytes() const { return {storage_->host() + offset_, length_}; }
+
+  Status invalidate() const {
+    HALYARD_TRY(storage_->invalidate(offset_, length_));
+    report(HY_HOST_INVALIDATE);
+    return {};
+  }
+
   Status flush() const {
-    return access_ & HY_ACCESS_WRITE ? storage_->flush(range_.offset, range_.length) : Status();
+    if (access_ & HY_ACCESS_WRITE) {
+      report(HY_HOST_FLUSH);
+    }
+    return write_back();
   }
 
  private:
+  Status write_back() const {
+    return access_ & HY_ACCESS_WRITE ? storage_->flush(offset_, length_) : Status();
+  }
+
+  void report(uint32_t kind) const {
+    if (shown_ && layers::active()) {
+      layers::access(*shown_, {.kind = kind,
+                               .range = {0, offset_, length_},
+                               .bytes = bytes().data(),
+                               .mapping = id_,
+                               .access = access_});
+    }
+  }
+
   std::shared_ptr<Storage> storage_;
-  hy_layer_range range_;
+  std::shared_ptr<BufferState> shown_;  // null for the core's own
+  uint64_t id_ = 0;
+  uint64_t offset_;
+  uint64_t length_;
   uint32_t access_;
   bool open_ = false;
   ProcessTag process_;
 };
+
+Result<Mapping> map_for_core(const Buffer& handle, MapAccess access, uint64_t offset,
+                             uint64_t length) {
+  BufferState& buffer = *Access::state(handle);
+  HALYARD_TRY(buffer.device().check_process());
+  if (!buffer.mappable()) {
+    return error(
+        Code::unsupported,
+        "the host cannot map this buffer of {}: use read and write, or allocate Memory::mappable",
+        buffer.device().uri());
+  }
+  HALYARD_ASSIGN(length, buffer.check_range(offset, length));
+  HALYARD_ASSIGN(auto storage, buffer.storage_for_mapping());
+  auto mapping = std::make_shared<MappingState>(std::move(storage), offset, length, access);
+  HALYARD_TRY(mapping->open());
+  return Access::wrap<Mapping>(std::move(mapping));
+}
 
 }  // namespace detail
 
@@ -162,20 +213,9 @@ Result<Mapping> Buffer::map(MapAccess access, uint64_t offset, uint64_t length) 
   if (!*this) {
     return detail::empty_handle("Buffer");
   }
-  detail::BufferState& buffer = *Access::state(*this);
-  HALYARD_TRY(buffer.device().check_process());
-  if (!buffer.mappable()) {
-    return detail::error(
-        Code::unsupported,
-        "the host cannot map this buffer of {}: use read and write, or allocate Memory::mappable",
-        buffer.device().uri());
-  }
-  HALYARD_ASSIGN(length, buffer.check_range(offset, length));
-  HALYARD_ASSIGN(auto storage, buffer.storage_for_mapping());
-  auto mapping = std::make_shared<detail::MappingState>(
-      std::move(storage), hy_layer_range{buffer.id(), offset, length}, access);
-  HALYARD_TRY(mapping->open());
-  return Access::wrap<Mapping>(std::move(mapping));
+  HALYARD_ASSIGN(Mapping mapping, detail::map_for_core(*this, access, offset, length));
+  Access::state(mapping)->show_to_layers(Access::state(*this));
+  return mapping;
 }
 
 }  // namespace halyard

@@ -2,17 +2,26 @@
 #pragma once
 
 #include "base/access.hpp"
+#include "debug/identity.hpp"
+#include "halyard/layer.h"
 #include "memory/storage.hpp"
 
 namespace halyard::detail {
 
+// What layers are told of how a buffer came about.
+struct BufferOrigin {
+  uint32_t flags = 0;  // of hy_layer_object
+  const void* host = nullptr;
+};
+
 class BufferState {
  public:
   BufferState(DeviceState& device, uint64_t size, uint32_t heap_flags,
-              std::shared_ptr<Storage> storage = nullptr);
+              std::shared_ptr<Storage> storage, BufferOrigin origin);
 
   DeviceState& device() const { return *device_; }
-  uint64_t id() const { return id_; }
+  const Identity& identity() const { return identity_; }
+  BufferOrigin origin() const { return origin_; }
   uint64_t size() const { return size_; }
   bool mappable() const { return heap_flags_ & HY_HEAP_MAPPABLE; }
   bool fast_to_read() const { return mappable() && (heap_flags_ & HY_HEAP_CACHED); }
@@ -36,16 +45,21 @@ class BufferState {
 
   std::shared_ptr<DeviceState> device_;
   uint64_t size_;
-  uint64_t id_ = next_id();
+  BufferOrigin origin_;
   uint32_t heap_flags_;
   Mutex mutex_;
   std::shared_ptr<Storage> storage_;
   Status allocation_failure_;
   bool freed_ = false;
+  Identity identity_;  // last, so that it goes before the storage and the device
 };
 
-// A new buffer that has its storage.
+// The storage is null if an operation is to provide it.
 Buffer make_buffer(DeviceState& device, uint64_t size, uint32_t heap_flags,
-                   std::shared_ptr<Storage> storage);
+                   std::shared_ptr<Storage> storage, BufferOrigin origin);
+
+// As Buffer::map, but unseen by layers.
+Result<Mapping> map_for_core(const Buffer& handle, MapAccess access, uint64_t offset,
+                             uint64_t length);
 
 }  // namespace halyard::detail

@@ -16,8 +16,8 @@ constexpr uint64_t largest_block = 64 << 20;
 
 }  // namespace
 
-Pool::Pool(DeviceState& device, uint64_t limit)
-    : device_(device), heaps_(device.description().heaps.size()) {
+Pool::Pool(DeviceState& device, uint64_t limit, Purpose purpose)
+    : device_(device), purpose_(purpose), heaps_(device.description().heaps.size()) {
   uint64_t capacity = 0;
   for (size_t i = 0; i < heaps_.size(); ++i) {
     Heap& heap = heaps_[i];
@@ -91,6 +91,7 @@ Pool::Piece Pool::cut(Block& block, uint64_t offset, uint64_t length) {
   block.used += length;
   statistics_.used += length;
   statistics_.peak_used = std::max(statistics_.peak_used, statistics_.used);
+  report();
   return {&block, offset, length};
 }
 
@@ -136,7 +137,7 @@ Result<Pool::Block*> Pool::add_block(uint32_t heap_index, uint64_t length) {
 
 Status Pool::allocate(Block& block) const {
   if (layers::active()) {
-    HALYARD_TRY(layers::allocate(device_.id(), block.length));
+    HALYARD_TRY(layers::allocate(device_, block.length));
   }
   hy_memory& memory = block.memory;
   HALYARD_TRY(
@@ -155,6 +156,7 @@ void Pool::give_back(Piece piece) {
   Block& block = *piece.block;
   block.used -= piece.length;
   statistics_.used -= piece.length;
+  report();
   if (block.divided) {
     if (block.gaps.contains(piece.offset + piece.length)) {
       piece.length += remove_gap(block, piece.offset + piece.length);
@@ -198,7 +200,14 @@ void Pool::free_unused() {
       heap.reserved -= block->length;
       statistics_.reserved -= block->length;
       --statistics_.blocks;
+      report();
     }
+  }
+}
+
+void Pool::report() const {
+  if (layers::active()) {
+    layers::memory(device_, purpose_ == Purpose::staging, statistics_.reserved, statistics_.used);
   }
 }
 

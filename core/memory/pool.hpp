@@ -38,7 +38,9 @@ class Pool {
     uint64_t length = 0;
   };
 
-  Pool(DeviceState& device, uint64_t limit);
+  enum class Purpose { buffers, staging };
+
+  Pool(DeviceState& device, uint64_t limit, Purpose purpose = Purpose::buffers);
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
   ~Pool() { trim(); }
@@ -80,8 +82,10 @@ class Pool {
   void add_gap(Block& block, uint64_t offset, uint64_t length);
   uint64_t remove_gap(Block& block, uint64_t offset);
   void free_unused();
+  void report() const;
 
   DeviceState& device_;
+  Purpose purpose_;
   mutable Mutex mutex_;
   std::vector<Heap> heaps_;
   MemoryStatistics statistics_;

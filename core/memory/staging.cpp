@@ -5,7 +5,9 @@
 
 #include "device/device_state.hpp"
 #include "memory/buffer.hpp"
+#include "plugins/layers.hpp"
 #include "schedule/command_operation.hpp"
+#include "sync/watch.hpp"
 
 namespace halyard {
 namespace detail {
@@ -40,7 +42,8 @@ class StagingRing {
       HALYARD_TRY(fetch(chunk + 1));
       HALYARD_TRY(await(chunk));
       HALYARD_ASSIGN(const Range staging, staging_for(chunk));
-      HALYARD_ASSIGN(const Mapping mapping, staging.buffer.map(MapAccess::read, 0, staging.length));
+      HALYARD_ASSIGN(const Mapping mapping,
+                     map_for_core(staging.buffer, MapAccess::read, 0, staging.length));
       std::ranges::copy(mapping.bytes(), &target[chunk * chunk_length]);
     }
     return {};
@@ -76,7 +79,7 @@ class StagingRing {
     return {};
   }
 
-  Status await(uint64_t chunk) { return copies_[chunk % 2].wait(); }
+  Status await(uint64_t chunk) { return wait_for_core(copies_[chunk % 2]); }
 
   DeviceState& device_;
   Buffer buffer_;
@@ -94,10 +97,22 @@ Status check_transfer(const Buffer& buffer, uint64_t offset, uint64_t length) {
   return Access::state(buffer)->check_range(offset, length).status();
 }
 
+void report_transfer(const Buffer& buffer, uint32_t kind, std::span<const std::byte> bytes,
+                     uint64_t offset) {
+  if (layers::active()) {
+    layers::access(*Access::state(buffer),
+                   {.kind = kind,
+                    .range = {0, offset, bytes.size()},
+                    .bytes = bytes.data(),
+                    .access = kind == HY_HOST_WRITE ? HY_ACCESS_WRITE : HY_ACCESS_READ});
+  }
+}
+
 }  // namespace
 
 Status write_in_place(const Buffer& buffer, std::span<const std::byte> source, uint64_t offset) {
-  HALYARD_ASSIGN(const Mapping mapping, buffer.map(MapAccess::write, offset, source.size()));
+  HALYARD_ASSIGN(const Mapping mapping,
+                 map_for_core(buffer, MapAccess::write, offset, source.size()));
   std::ranges::copy(source, mapping.bytes().data());
   return mapping.flush();
 }
@@ -105,7 +120,7 @@ Status write_in_place(const Buffer& buffer, std::span<const std::byte> source, u
 Result<Buffer> allocate_staging_buffer(DeviceState& device, uint64_t length) {
   const hy_heap_info& heap = device.description().heaps[device.heap_for(Memory::mappable)];
   HALYARD_ASSIGN(auto storage, device.allocate_staging(length));
-  return make_buffer(device, length, heap.flags, std::move(storage));
+  return make_buffer(device, length, heap.flags, std::move(storage), {HY_OBJECT_BY_CORE});
 }
 
 Result<Fence> start_staged_copy(DeviceState& device, const Range& source, const Range& target) {
@@ -119,47 +134,61 @@ Result<Fence> start_staged_copy(DeviceState& device, const Range& source, const 
 Status copy_through_host(const Range& source, const Range& target) {
   if (Access::state(source.buffer)->fast_to_read()) {
     HALYARD_ASSIGN(const Mapping from,
-                   source.buffer.map(MapAccess::read, source.offset, source.length));
-    return target.buffer.write(from.bytes(), target.offset);
+                   map_for_core(source.buffer, MapAccess::read, source.offset, source.length));
+    return write_for_core(target.buffer, from.bytes(), target.offset);
   }
   if (Access::state(target.buffer)->safe_to_write(target.offset, target.length)) {
     HALYARD_ASSIGN(const Mapping to,
-                   target.buffer.map(MapAccess::write, target.offset, target.length));
-    HALYARD_TRY(source.buffer.read(to.bytes(), source.offset));
+                   map_for_core(target.buffer, MapAccess::write, target.offset, target.length));
+    HALYARD_TRY(read_for_core(source.buffer, to.bytes(), source.offset));
     return to.flush();
   }
   std::vector<std::byte> bounce(std::min(source.length, 4 * chunk_length));
   for (uint64_t done = 0; done < source.length; done += bounce.size()) {
     const auto part = std::span(bounce).first(std::min(bounce.size(), source.length - done));
-    HALYARD_TRY(source.buffer.read(part, source.offset + done));
-    HALYARD_TRY(target.buffer.write(part, target.offset + done));
+    HALYARD_TRY(read_for_core(source.buffer, part, source.offset + done));
+    HALYARD_TRY(write_for_core(target.buffer, part, target.offset + done));
   }
+  return {};
+}
+
+Status write_for_core(const Buffer& buffer, std::span<const std::byte> source, uint64_t offset) {
+  HALYARD_TRY(check_transfer(buffer, offset, source.size()));
+  const BufferState& state = *Access::state(buffer);
+  if (state.safe_to_write(offset, source.size()) ||
+      (state.mappable() && state.device().roster().closed())) {
+    return write_in_place(buffer, source, offset);
+  }
+  return StagingRing(buffer, offset, source.size()).write(source);
+}
+
+Status read_for_core(const Buffer& buffer, std::span<std::byte> target, uint64_t offset) {
+  HALYARD_TRY(check_transfer(buffer, offset, target.size()));
+  // Reading uncached memory across a bus is slower than a copy, unless there is little of it.
+  const BufferState& state = *Access::state(buffer);
+  const bool direct =
+      state.fast_to_read() ||
+      (state.mappable() && (target.size() <= 4096 || state.device().roster().closed()));
+  if (!direct) {
+    return StagingRing(buffer, offset, target.size()).read(target);
+  }
+  HALYARD_ASSIGN(const Mapping mapping,
+                 map_for_core(buffer, MapAccess::read, offset, target.size()));
+  std::ranges::copy(mapping.bytes(), target.data());
   return {};
 }
 
 }  // namespace detail
 
 Status Buffer::write(std::span<const std::byte> source, uint64_t offset) const {
-  HALYARD_TRY(detail::check_transfer(*this, offset, source.size()));
-  const detail::BufferState& buffer = *detail::Access::state(*this);
-  if (buffer.safe_to_write(offset, source.size()) ||
-      (mappable() && buffer.device().roster().closed())) {
-    return detail::write_in_place(*this, source, offset);
-  }
-  return detail::StagingRing(*this, offset, source.size()).write(source);
+  HALYARD_TRY(detail::write_for_core(*this, source, offset));
+  detail::report_transfer(*this, HY_HOST_WRITE, source, offset);
+  return {};
 }
 
 Status Buffer::read(std::span<std::byte> target, uint64_t offset) const {
-  HALYARD_TRY(detail::check_transfer(*this, offset, target.size()));
-  // Reading uncached memory across a bus is slower than a copy, unless there is little of it.
-  const detail::BufferState& buffer = *detail::Access::state(*this);
-  const bool direct = buffer.fast_to_read() ||
-                      (mappable() && (target.size() <= 4096 || buffer.device().roster().closed()));
-  if (!direct) {
-    return detail::StagingRing(*this, offset, target.size()).read(target);
-  }
-  HALYARD_ASSIGN(const Mapping mapping, map(MapAccess::read, offset, target.size()));
-  std::ranges::copy(mapping.bytes(), target.data());
+  HALYARD_TRY(detail::read_for_core(*this, target, offset));
+  detail::report_transfer(*this, HY_HOST_READ, target, offset);
   return {};
 }
 

@@ -8,6 +8,9 @@ namespace halyard::detail {
 
 class DeviceState;
 
+// As Buffer::write and Buffer::read, but unseen by layers.
+Status write_for_core(const Buffer& buffer, std::span<const std::byte> source, uint64_t offset);
+Status read_for_core(const Buffer& buffer, std::span<std::byte> target, uint64_t offset);
 // Through a mapping.
 Status write_in_place(const Buffer& buffer, std::span<const std::byte> source, uint64_t offset);
 

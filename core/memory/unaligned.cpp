@@ -46,7 +46,8 @@ class Lines {
   }
 
   static Status copy_out(const Buffer& source, uint64_t offset, std::span<std::byte> bytes) {
-    HALYARD_ASSIGN(const Mapping mapping, source.map(MapAccess::read, offset, bytes.size()));
+    HALYARD_ASSIGN(const Mapping mapping,
+                   map_for_core(source, MapAccess::read, offset, bytes.size()));
     std::ranges::copy(mapping.bytes(), bytes.data());
     return {};
   }

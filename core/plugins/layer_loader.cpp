@@ -20,10 +20,15 @@
 namespace halyard::detail {
 namespace {
 
+struct LoadedLayer {
+  std::weak_ptr<AttachedLayer> state;
+  bool from_environment;
+};
+
 struct LoadedLayers {
   std::mutex mutex;
   std::map<PluginIdentity, hy_layer_plugin> plugins;
-  std::vector<std::weak_ptr<AttachedLayer>> layers;  // oldest first
+  std::vector<LoadedLayer> layers;  // oldest first
 };
 
 struct EnvironmentLayers {
@@ -50,15 +55,22 @@ struct OptionReader : hy_layer_options {
   const UriOptions& uri;
 };
 
-void detach_at_exit() {
+void detach_at_exit(int exit_status, void* /*unused*/) {
   auto& loaded = per_process<LoadedLayers>();
   std::unique_lock lock(loaded.mutex);
   const auto remaining = std::exchange(loaded.layers, {});
   lock.unlock();
-  for (const auto& held : std::views::reverse(remaining)) {
-    if (const auto layer = Access::wrap<Layer>(held.lock())) {
-      layers::log_if_unfinished(layer.detach());
+  bool failed = false;
+  for (const LoadedLayer& held : std::views::reverse(remaining)) {
+    if (const auto layer = Access::wrap<Layer>(held.state.lock())) {
+      const Status ended = layer.detach();
+      layers::log_if_unfinished(ended);
+      failed = failed || (held.from_environment && !ended.ok());
     }
+  }
+  if (failed && exit_status == 0) {
+    // The GNU C library goes on with the other handlers, so the program's own output is complete.
+    std::exit(1);
   }
 }
 
@@ -96,13 +108,14 @@ Status load_plugin(const PluginFile& file, hy_layer_plugin& plugin) {
     }
     loaded.plugins.emplace(key, *read);
     // Once for each plugin, and after it is loaded, so as to run before its globals are destroyed.
-    std::atexit(detach_at_exit);
+    on_exit(detach_at_exit, nullptr);
   }
   plugin = loaded.plugins.at(key);
   return {};
 }
 
-Result<Layer> create_layer(const hy_layer_plugin& plugin, const LayerUri& uri) {
+Result<Layer> create_layer(const hy_layer_plugin& plugin, const LayerUri& uri,
+                           bool from_environment) {
   HALYARD_TRY(uri.check_keys(read_names(plugin.options)));
   const OptionReader options(uri);
   const hy_layer* table = nullptr;
@@ -113,15 +126,28 @@ Result<Layer> create_layer(const hy_layer_plugin& plugin, const LayerUri& uri) {
   HALYARD_ASSIGN(Layer layer, attach_layer(*table));
   auto& loaded = per_process<LoadedLayers>();
   const std::lock_guard lock(loaded.mutex);
-  std::erase_if(loaded.layers, [](const auto& earlier) { return earlier.expired(); });
-  loaded.layers.emplace_back(Access::state(layer));
+  std::erase_if(loaded.layers, [](const auto& earlier) { return earlier.state.expired(); });
+  loaded.layers.push_back({Access::state(layer), from_environment});
+  return layer;
+}
+
+Result<Layer> load_named(std::string_view uri, const DriverPath& driver_path,
+                         bool from_environment) {
+  HALYARD_ASSIGN(const LayerUri parsed, LayerUri::parse(uri));
+  hy_layer_plugin plugin{};
+  HALYARD_TRY(load_first("layer", parsed.name, driver_path,
+                         [&](const PluginFile& file) { return load_plugin(file, plugin); }));
+  Result<Layer> layer = create_layer(plugin, parsed, from_environment);
+  if (!layer.ok()) {
+    return layer.status().with_context(fmt::format("loading the layer {}", uri));
+  }
   return layer;
 }
 
 Result<std::vector<Layer>> load_listed(std::string_view list) {
   std::vector<Layer> layers;
   for (const std::string& uri : split(list, ';')) {
-    HALYARD_ASSIGN(layers.emplace_back(), load_layer(uri));
+    HALYARD_ASSIGN(layers.emplace_back(), load_named(uri, {}, true));
   }
   return layers;
 }
@@ -143,16 +169,7 @@ Status load_environment_layers() {
 namespace halyard {
 
 Result<Layer> load_layer(std::string_view uri, const DriverPath& driver_path) {
-  HALYARD_ASSIGN(const detail::LayerUri parsed, detail::LayerUri::parse(uri));
-  hy_layer_plugin plugin{};
-  HALYARD_TRY(detail::load_first(
-      "layer", parsed.name, driver_path,
-      [&](const detail::PluginFile& file) { return detail::load_plugin(file, plugin); }));
-  Result<Layer> layer = detail::create_layer(plugin, parsed);
-  if (!layer.ok()) {
-    return layer.status().with_context(fmt::format("loading the layer {}", uri));
-  }
-  return layer;
+  return detail::load_named(uri, driver_path, false);
 }
 
 }  // namespace halyard

@@ -7,39 +7,37 @@
 #include "commands/recording.hpp"
 #include "device/device_state.hpp"
 #include "halyard/extend.hpp"
+#include "io/file.hpp"
 #include "plugins/host_services.hpp"
 
 namespace halyard {
 namespace detail {
 namespace {
 
-struct Layers {
-  std::shared_mutex mutex;  // shared while hooks run
-  std::vector<const hy_layer*> in_order;
+struct NumberedLayer {
+  hy_layer table;
+  uint32_t number;  // rises with each layer, through forks too
 };
 
-// Stops at the first hook that returns an error.
-template <class Hook, class... Arguments>
-Status call_hooks(Hook hy_layer::* hook, Arguments... arguments) {
-  auto& layers = per_process<Layers>();
-  const std::shared_lock lock(layers.mutex);
-  for (const hy_layer* layer : layers.in_order) {
-    if (!(layer->*hook)) {
-      continue;
+struct Layers {
+  void publish() {
+    layers::attached_count = in_order.size();
+    uint32_t finest = HY_TIMING_NONE;
+    for (const NumberedLayer* layer : in_order) {
+      finest = std::max(finest, layer->table.timed ? layer->table.timing : 0);
     }
-    if constexpr (std::is_void_v<std::invoke_result_t<Hook, void*, Arguments...>>) {
-      (layer->*hook)(layer->self, arguments...);
-    } else {
-      HALYARD_TRY(adopt((layer->*hook)(layer->self, arguments...)));
-    }
+    timing = finest;
   }
-  return {};
-}
 
-template <class... Arguments>
-void notify(Arguments... arguments) {
-  std::ignore = call_hooks(arguments...);
-}
+  std::shared_mutex mutex;  // shared while hooks run
+  std::vector<const NumberedLayer*> in_order;
+  std::atomic<uint32_t> timing = HY_TIMING_NONE;
+  std::mutex identity_mutex;  // after the other
+};
+
+std::atomic<uint32_t> layers_numbered = 0;
+
+uint32_t flag_if(bool condition, uint32_t flag) { return condition ? flag : 0; }
 
 // The message lives until the end of the expression.
 struct Outcome {
@@ -50,23 +48,154 @@ struct Outcome {
   std::string message;
 };
 
-std::vector<hy_layer_timepoint> describe(std::span<const Timepoint> entries) {
-  std::vector<hy_layer_timepoint> described;
-  for (const Timepoint& entry : entries) {
-    described.push_back({semaphore_of(entry).id(), entry.value});
+}  // namespace
+
+namespace layers {
+
+// One event. No layer comes or goes during it, so each knows every object that the event mentions.
+class Hooks {
+ public:
+  // Stops at the first hook that returns an error.
+  template <class Hook, class... Arguments>
+  Status ask(Hook hy_layer::* hook, Arguments... arguments) const {
+    for (const NumberedLayer* layer : layers_.in_order) {
+      if (layer->table.*hook) {
+        HALYARD_TRY(adopt((layer->table.*hook)(layer->table.self, arguments...)));
+      }
+    }
+    return {};
   }
-  return described;
+
+  template <class Hook, class... Arguments>
+  void tell(Hook hy_layer::* hook, Arguments... arguments) const {
+    tell_between(0, UINT32_MAX, hook, arguments...);
+  }
+
+  // Each of these introduces the object to the layers that do not know it, and returns its id.
+
+  uint64_t mention(const DeviceState& device) const {
+    return introduce(device.identity(), {.kind = HY_OBJECT_DEVICE,
+                                         .name = device.uri().c_str(),
+                                         .group = device.tracker().id(),
+                                         .uri = device.options().text.c_str(),
+                                         .info = &device.description().limits});
+  }
+
+  uint64_t mention(const SemaphoreState& semaphore, uint32_t flags = 0) const {
+    return introduce(semaphore.identity(),
+                     {.kind = HY_OBJECT_SEMAPHORE, .value = semaphore.value(), .flags = flags});
+  }
+
+  uint64_t mention(const BufferState& buffer, uint32_t flags = HY_OBJECT_EARLIER) const {
+    return introduce(buffer.identity(), {.kind = HY_OBJECT_BUFFER,
+                                         .device = mention(buffer.device()),
+                                         .length = buffer.size(),
+                                         .host = buffer.origin().host,
+                                         .flags = flags | buffer.origin().flags |
+                                                  flag_if(buffer.mappable(), HY_OBJECT_MAPPABLE)});
+  }
+
+  uint64_t mention(const ExecutableState& executable,
+                   const hy_executable_source* source = nullptr) const {
+    return introduce(executable.identity(),
+                     {.kind = HY_OBJECT_EXECUTABLE,
+                      .device = mention(executable.device()),
+                      .source = source,
+                      .entries = executable.entries().data(),
+                      .entry_count = static_cast<uint32_t>(executable.entries().size()),
+                      .flags = flag_if(!source, HY_OBJECT_EARLIER) |
+                               flag_if(executable.has_loose_bindings(), HY_OBJECT_LOOSE_BINDINGS)});
+  }
+
+  uint64_t mention(const Recording& recording) const {
+    return introduce(recording.identity,
+                     {.kind = HY_OBJECT_COMMAND_BUFFER, .device = mention(*recording.device)});
+  }
+
+  uint64_t mention(const FileState& file) const {
+    return introduce(file.identity(), {.kind = HY_OBJECT_FILE,
+                                       .name = file.name().c_str(),
+                                       .length = file.bytes().size(),
+                                       .host = file.bytes().data(),
+                                       .fd = file.fd(),
+                                       .flags = flag_if(file.is_stream(), HY_OBJECT_STREAM)});
+  }
+
+  std::vector<hy_layer_timepoint> mention(std::span<const Timepoint> entries,
+                                          uint32_t flags = 0) const {
+    std::vector<hy_layer_timepoint> timepoints;
+    timepoints.reserve(entries.size());
+    for (const Timepoint& entry : entries) {
+      timepoints.push_back({mention(semaphore_of(entry), flags), entry.value});
+    }
+    return timepoints;
+  }
+
+  void rename(const Identity& identity, std::string_view name) const {
+    auto copy = std::make_unique<std::string>(name.substr(0, name.find('\0')));
+    const std::lock_guard lock(layers_.identity_mutex);
+    identity.name_.swap(copy);
+    tell_between(0, identity.newest_layer_, &hy_layer::renamed, identity.id(),
+                 identity.name_->c_str());
+  }
+
+  void retire(Identity& identity) const {
+    tell_between(0, identity.newest_layer_.exchange(0), &hy_layer::destroyed, identity.id());
+  }
+
+ private:
+  // For the layers whose number is above `after`, and at most `last`.
+  template <class Hook, class... Arguments>
+  void tell_between(uint32_t after, uint32_t last, Hook hy_layer::* hook,
+                    Arguments... arguments) const {
+    for (const NumberedLayer* layer : layers_.in_order) {
+      if (layer->table.*hook && layer->number > after && layer->number <= last) {
+        (layer->table.*hook)(layer->table.self, arguments...);
+      }
+    }
+  }
+
+  // A name in `object` serves until the application gives one.
+  uint64_t introduce(const Identity& identity, hy_layer_object object) const {
+    const uint32_t newest = layers_.in_order.empty() ? 0 : layers_.in_order.back()->number;
+    if (identity.newest_layer_.load(std::memory_order_acquire) >= newest) {
+      return identity.id();
+    }
+    const std::lock_guard lock(layers_.identity_mutex);
+    object.size = sizeof(object);
+    object.id = identity.id();
+    object.fd = object.kind == HY_OBJECT_FILE ? object.fd : -1;
+    if (identity.name_ || !object.name) {
+      object.name = identity.name_ ? identity.name_->c_str() : "";
+    }
+    tell_between(identity.newest_layer_, newest, &hy_layer::introduce, &object);
+    identity.newest_layer_.store(newest, std::memory_order_release);
+    return identity.id();
+  }
+
+  Layers& layers_ = per_process<Layers>();
+  std::shared_lock<std::shared_mutex> lock_{layers_.mutex};
+};
+
+}  // namespace layers
+
+std::string Identity::name() const {
+  const std::lock_guard lock(per_process<Layers>().identity_mutex);
+  return name_ ? *name_ : std::string();
 }
 
-}  // namespace
+void Identity::set_name(std::string_view name) const { layers::Hooks().rename(*this, name); }
+
+void Identity::report_destruction() { layers::Hooks().retire(*this); }
 
 class AttachedLayer {
  public:
-  explicit AttachedLayer(const hy_layer& table) : table_(table) {
+  explicit AttachedLayer(const hy_layer& table) {
     auto& layers = per_process<Layers>();
     const std::lock_guard lock(layers.mutex);
-    layers.in_order.push_back(&table_);
-    layers::attached_count = layers.in_order.size();
+    layer_ = {table, ++layers_numbered};
+    layers.in_order.push_back(&layer_);
+    layers.publish();
   }
   AttachedLayer(const AttachedLayer&) = delete;
   AttachedLayer& operator=(const AttachedLayer&) = delete;
@@ -77,85 +206,165 @@ class AttachedLayer {
   Status detach() const {
     auto& layers = per_process<Layers>();
     std::unique_lock lock(layers.mutex);
-    const bool was_attached = std::erase(layers.in_order, &table_) > 0;
-    layers::attached_count = layers.in_order.size();
+    const bool was_attached = std::erase(layers.in_order, &layer_) > 0;
+    layers.publish();
     lock.unlock();
-    return was_attached && table_.detached ? adopt(table_.detached(table_.self)) : Status();
+    const hy_layer& table = layer_.table;
+    return was_attached && table.detached ? adopt(table.detached(table.self)) : Status();
   }
 
  private:
-  hy_layer table_;
+  NumberedLayer layer_{};
 };
 
 namespace layers {
 
 std::atomic<uint32_t> attached_count = 0;
 
-Result<uint64_t> submit(const Order& order, hy_layer_operation operation,
-                        std::span<const BoundSlot> slots) {
-  const std::vector<hy_layer_timepoint> waits = describe(order.wait.timepoints());
-  const std::vector<hy_layer_timepoint> signals = describe(order.signal.timepoints());
-  std::vector<hy_layer_range> ranges;
-  for (const BoundSlot& slot : slots) {
-    ranges.push_back({slot.buffer->id(), slot.offset, slot.length});
+uint32_t timing() { return per_process<Layers>().timing; }
+
+void opened(const DeviceState& device) { Hooks().mention(device); }
+
+void made(const BufferState& buffer) { Hooks().mention(buffer, 0); }
+
+void loaded(const ExecutableState& executable, const hy_executable_source& source) {
+  Hooks().mention(executable, &source);
+}
+
+void closing(const DeviceState& device) {
+  const Hooks hooks;
+  hooks.tell(&hy_layer::closing, hooks.mention(device));
+}
+
+Result<uint64_t> submit(const Order& order, const Contents& contents) {
+  const Hooks hooks;
+  const bool by_core = order.from == Order::From::core;
+  const uint64_t device = hooks.mention(order.device);
+  const auto waits = hooks.mention(order.wait.timepoints());
+  const auto signals =
+      hooks.mention(order.signal.timepoints(), flag_if(by_core, HY_OBJECT_BY_CORE));
+  std::vector<hy_layer_range> slots;
+  slots.reserve(contents.slots.size());
+  for (const BoundSlot& slot : contents.slots) {
+    slots.push_back({hooks.mention(*slot.buffer), slot.offset, slot.length});
   }
-  operation.size = sizeof(operation);
-  operation.id = next_id();
-  operation.device = order.device.id();
-  operation.queue = order.queue;
-  operation.flags = order.from == Order::From::core ? HY_OPERATION_BY_CORE : 0;
-  operation.waits = waits.data();
-  operation.wait_count = waits.size();
-  operation.signals = signals.data();
-  operation.signal_count = signals.size();
-  operation.slots = ranges.data();
-  operation.slot_count = ranges.size();
-  if (Status refusal = call_hooks(&hy_layer::submit, &operation); !refusal.ok()) {
-    complete(operation.id, refusal);
+  std::vector<hy_layer_kernel> kernels(contents.commands.size());
+  for (size_t i = 0; i < kernels.size(); ++i) {
+    if (const KernelState* kernel = contents.origin.kernel_of(contents.commands[i])) {
+      const ExecutableState& executable = *kernel->executable;
+      kernels[i] = {hooks.mention(executable), &executable.entries()[kernel->index], kernel->index};
+    }
+  }
+  const Recording* recording = by_core ? nullptr : contents.origin.recording;
+  const hy_layer_operation operation = {.size = sizeof(operation),
+                                        .kind = contents.kind,
+                                        .id = next_id(),
+                                        .device = device,
+                                        .waits = waits.data(),
+                                        .signals = signals.data(),
+                                        .commands = contents.commands.data(),
+                                        .kernels = kernels.data(),
+                                        .slots = slots.data(),
+                                        .wait_count = static_cast<uint32_t>(waits.size()),
+                                        .signal_count = static_cast<uint32_t>(signals.size()),
+                                        .command_count = static_cast<uint32_t>(kernels.size()),
+                                        .slot_count = static_cast<uint32_t>(slots.size()),
+                                        .queue = order.queue,
+                                        .flags = flag_if(by_core, HY_OPERATION_BY_CORE),
+                                        .command_buffer = recording ? hooks.mention(*recording) : 0,
+                                        .file = contents.file ? hooks.mention(*contents.file) : 0,
+                                        .file_offset = contents.file_offset};
+  if (Status refusal = hooks.ask(&hy_layer::submit, &operation); !refusal.ok()) {
+    hooks.tell(&hy_layer::complete, operation.id, Outcome(refusal).view());
     return refusal;
   }
   return operation.id;
 }
 
-Status hand_over(uint64_t operation) { return call_hooks(&hy_layer::hand_over, operation); }
+Status hand_over(uint64_t operation) { return Hooks().ask(&hy_layer::hand_over, operation); }
 
-void complete(uint64_t operation, const Status& outcome) {
-  notify(&hy_layer::complete, operation, Outcome(outcome).view());
+void call_begin(uint64_t operation) { Hooks().tell(&hy_layer::call_begin, operation); }
+
+void call_end(uint64_t operation) { Hooks().tell(&hy_layer::call_end, operation); }
+
+void timed(uint64_t operation, std::span<const hy_layer_interval> intervals) {
+  Hooks().tell(&hy_layer::timed, operation, intervals.data(),
+               static_cast<uint32_t>(intervals.size()));
 }
 
-void host_signal(hy_layer_timepoint timepoint, const Status& outcome) {
-  notify(&hy_layer::host_signal, timepoint, Outcome(outcome).view());
+void complete(uint64_t operation, const Status& outcome) {
+  Hooks().tell(&hy_layer::complete, operation, Outcome(outcome).view());
+}
+
+void host_signal(const SemaphoreState& semaphore, uint64_t value, const Status& outcome) {
+  const Hooks hooks;
+  hooks.tell(&hy_layer::host_signal, hy_layer_timepoint{hooks.mention(semaphore), value},
+             Outcome(outcome).view());
 }
 
 void wait_begin(std::span<const Timepoint> entries, bool any) {
-  notify(&hy_layer::wait_begin, describe(entries).data(), static_cast<uint32_t>(entries.size()),
-         any);
+  const Hooks hooks;
+  hooks.tell(&hy_layer::wait_begin, hooks.mention(entries).data(),
+             static_cast<uint32_t>(entries.size()), any);
 }
 
-void wait_end(const Status& outcome) { notify(&hy_layer::wait_end, Outcome(outcome).view()); }
+void wait_end(const Status& outcome) { Hooks().tell(&hy_layer::wait_end, Outcome(outcome).view()); }
 
-void map(hy_layer_range range, uint32_t access, const void* host) {
-  const hy_layer_access event = {sizeof(event), HY_HOST_MAP, range, host, 0, 0, access};
-  notify(&hy_layer::access, &event);
+void observed(std::span<const Timepoint> entries, const Status& outcome) {
+  const Hooks hooks;
+  std::vector<hy_layer_timepoint> seen;
+  for (const Timepoint& entry : entries) {
+    if (outcome.ok() || semaphore_of(entry).failed_before(entry.value)) {
+      seen.push_back({hooks.mention(semaphore_of(entry)), entry.value});
+    }
+  }
+  if (!seen.empty()) {
+    hooks.tell(&hy_layer::observed, seen.data(), static_cast<uint32_t>(seen.size()));
+  }
 }
 
-void unmap(hy_layer_range range, uint32_t access, const void* host) {
-  const hy_layer_access event = {sizeof(event), HY_HOST_UNMAP, range, host, 0, 0, access};
-  notify(&hy_layer::access, &event);
+void access(const BufferState& buffer, hy_layer_access event) {
+  const Hooks hooks;
+  event.size = sizeof(event);
+  event.range.buffer = hooks.mention(buffer);
+  hooks.tell(&hy_layer::access, &event);
 }
 
-Status allocate(uint64_t device, uint64_t length) {
-  return call_hooks(&hy_layer::allocate, device, length);
+void memory(const DeviceState& device, bool staging, uint64_t reserved, uint64_t used) {
+  const Hooks hooks;
+  const hy_layer_memory event = {sizeof(event), staging, hooks.mention(device), reserved, used};
+  hooks.tell(&hy_layer::memory, &event);
 }
 
-Status load(uint64_t device, const hy_executable_source& source) {
-  return call_hooks(&hy_layer::load, device, &source);
+uint64_t scope_begin(std::string_view name) {
+  const uint64_t scope = next_id();
+  Hooks().tell(&hy_layer::scope_begin, scope, std::string(name).c_str());
+  return scope;
+}
+
+void scope_end(uint64_t scope) { Hooks().tell(&hy_layer::scope_end, scope); }
+
+Status allocate(const DeviceState& device, uint64_t length) {
+  const Hooks hooks;
+  return hooks.ask(&hy_layer::allocate, hooks.mention(device), length);
+}
+
+Status load(const DeviceState& device, const hy_executable_source& source) {
+  const Hooks hooks;
+  return hooks.ask(&hy_layer::load, hooks.mention(device), &source);
 }
 
 void log_if_unfinished(const Status& outcome) {
   if (!outcome.ok()) {
     log(LogLevel::error, "a layer could not finish: {}", outcome.message());
   }
+}
+
+uint64_t now() { return std::chrono::nanoseconds(Clock::now().time_since_epoch()).count(); }
+
+void Activity::report(uint64_t amount) const {
+  const hy_layer_activity event = {sizeof(event), kind_, {begin_, now()}, amount, entry_, place_};
+  Hooks().tell(&hy_layer::activity, &event);
 }
 
 }  // namespace layers
@@ -166,6 +375,9 @@ Status Layer::detach() const {
 }
 
 Result<Layer> attach_layer(const hy_layer& layer) {
+  if (!detail::layers::built_in) {
+    return Status(Code::unsupported, "this Halyard was built with HALYARD_LAYER_HOOKS=OFF");
+  }
   const hy_layer table = detail::read_sized(&layer);
   if (table.version != HY_LAYER_VERSION) {
     return detail::error(Code::unsupported,

@@ -13,6 +13,8 @@ namespace {
 constexpr size_t max_unclaimed_frees = 8;
 constexpr size_t max_frees_examined = 64;
 
+uint32_t flags_for(Memory memory) { return memory == Memory::mappable ? HY_OBJECT_HOST_MEMORY : 0; }
+
 }  // namespace
 
 // It reaches the driver only to carry native waits, and then has no commands.
@@ -22,7 +24,6 @@ class Allocator::BufferOperation : public Operation {
       : Operation(order, arena), slot_{buffer, 0, buffer->size()} {}
 
  protected:
-  std::span<const BoundSlot> slots() const override { return {&slot_, 1}; }
   Allocator& allocator() const { return device().allocator(); }
 
   BoundSlot slot_;
@@ -58,7 +59,7 @@ class Allocator::Allocate final : public BufferOperation, public Link<Allocate> 
   }
 
   void drop_resources() override { slot_ = {}; }
-  hy_layer_operation describe() const override { return {.kind = HY_OPERATION_ALLOCATE}; }
+  Contents contents() const override { return {HY_OPERATION_ALLOCATE, {&slot_, 1}}; }
 
   uint32_t heap_;
 };
@@ -78,7 +79,7 @@ class Allocator::Free final : public BufferOperation, public Link<Free>, public 
   void start() override { allocator().start(*this); }
 
   void drop_resources() override { allocator().finish(*this); }
-  hy_layer_operation describe() const override { return {.kind = HY_OPERATION_FREE}; }
+  Contents contents() const override { return {HY_OPERATION_FREE, {&slot_, 1}}; }
 };
 
 Result<Buffer> Allocator::allocate_now(uint64_t size, Memory memory) {
@@ -92,7 +93,7 @@ Result<Buffer> Allocator::allocate_now(uint64_t size, Memory memory) {
     }
     if (*storage) {
       return make_buffer(device_, size, device_.description().heaps[heap].flags,
-                         *std::move(storage));
+                         *std::move(storage), {flags_for(memory)});
     }
     const SleepingTask sleeping;
     ++blocked_threads_;
@@ -123,10 +124,10 @@ Result<std::shared_ptr<Storage>> Allocator::try_allocate_now(uint32_t heap, uint
 
 Result<Buffer> Allocator::submit_allocate(const Order& order, uint64_t size, Memory memory) {
   const uint32_t heap = device_.heap_for(memory);
-  auto buffer =
-      std::make_shared<BufferState>(device_, size, device_.description().heaps[heap].flags);
-  HALYARD_TRY(Operation::make<Allocate>(order, 0, buffer, heap)->submit(order));
-  return Access::wrap<Buffer>(std::move(buffer));
+  Buffer buffer = make_buffer(device_, size, device_.description().heaps[heap].flags, nullptr,
+                              {flags_for(memory) | HY_OBJECT_QUEUE_ORDERED});
+  HALYARD_TRY(Operation::make<Allocate>(order, 0, Access::state(buffer), heap)->submit(order));
+  return buffer;
 }
 
 Status Allocator::submit_free(const Order& order, const Buffer& buffer) {

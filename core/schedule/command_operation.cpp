@@ -2,9 +2,11 @@
 
 #include "commands/lowering.hpp"
 #include "commands/recording.hpp"
+#include "debug/timing.hpp"
 #include "device/device_state.hpp"
 #include "memory/staging.hpp"
 #include "schedule/host_operation.hpp"
+#include "sync/watch.hpp"
 
 namespace halyard::detail {
 namespace {
@@ -28,9 +30,11 @@ class CommandOperation : public Operation {
   std::span<BoundSlot> bound_slots() { return slots_; }
   void keep(std::shared_ptr<const void> code) { code_ = std::move(code); }
   void set_commands(std::span<const hy_command> commands) {
+    commands_ = commands;
     submission_.commands = commands.data();
     submission_.command_count = commands.size();
   }
+  void set_origin(CommandOrigin origin) { origin_ = origin; }
   void set_prepared(void** cell) { submission_.prepared = cell; }
   void set_company(Company company) { company_ = company; }
 
@@ -40,7 +44,11 @@ class CommandOperation : public Operation {
       return error(Code::unsupported, "queue {} of {} cannot run kernels", order.queue,
                    device().uri());
     }
-    split_ = needs_splitting(device(), order.queue, needs, commands(), slots_);
+    split_ = needs_splitting(device(), order.queue, needs, commands_, slots_);
+    if (layers::active() && (needs & HY_QUEUE_DISPATCH)) {
+      timed_on_host_ = Timing::falls_to_host(device());
+      split_ = split_ || timed_on_host_;
+    }
     waits_on_host_ = waits_on_host_ || split_;
     return submit(order);
   }
@@ -65,6 +73,9 @@ class CommandOperation : public Operation {
       HALYARD_ASSIGN(const hy_span span, slot.storage->span_on(device()));
       spans_[i] = subspan(span, slot.offset, slot.length);
     }
+    if (layer_id() != 0) {
+      timing_ = Timing::add_to(device(), submission_);
+    }
     if (needs_lowering(device().description().limits, submission_)) {
       HALYARD_ASSIGN(lowered_, lower(device(), submission_));
     }
@@ -82,21 +93,19 @@ class CommandOperation : public Operation {
     }
   }
 
-  std::span<const BoundSlot> slots() const override { return slots_; }
+  std::span<const BoundSlot> slots() const { return slots_; }
 
   bool split_ = false;
 
  private:
-  std::span<const hy_command> commands() const {
-    return {submission_.commands, submission_.command_count};
-  }
-
   void start_in_parts() {
     // A part that is abandoned on hung hardware outlives this operation, but reads its arguments.
     auto owner =
         std::make_shared<std::pair<Ref<>, std::shared_ptr<const void>>>(Ref<>(*this), code_);
     execute_on_host(*this, [this, owner = std::move(owner)] {
-      return run_in_parts(device(), submission_.queue, {commands(), slots_, owner});
+      const BoundCommands work = {commands_, slots_, owner, origin_};
+      return timed_on_host_ ? Timing::run_one_by_one(device(), queue(), work, layer_id())
+                            : run_in_parts(device(), queue(), work);
     });
   }
 
@@ -106,21 +115,28 @@ class CommandOperation : public Operation {
     }
     std::ranges::fill(slots_, BoundSlot());
     lowered_ = nullptr;
+    timing_ = nullptr;
     code_ = nullptr;
   }
 
-  hy_layer_operation describe() const override {
-    return {.kind = HY_OPERATION_COMMANDS,
-            .commands = submission_.commands,
-            .command_count = submission_.command_count};
+  Contents contents() const override { return {HY_OPERATION_COMMANDS, slots_, commands_, origin_}; }
+
+  void report_times() const override {
+    if (timing_) {
+      timing_->report(layer_id());
+    }
   }
 
   bool in_gate_ = false;
+  bool timed_on_host_ = false;
   Company company_ = Company::any;
   std::span<BoundSlot> slots_;
   hy_span* spans_;
+  std::span<const hy_command> commands_;  // as they were given; the submission's may be rewritten
+  CommandOrigin origin_;
   std::shared_ptr<const void> code_;  // what keeps the commands and their kernels valid
   std::unique_ptr<Lowered> lowered_;
+  std::unique_ptr<Timing> timing_;
 };
 
 // A copy with another device's buffer. It is staged through the host where importing fails.
@@ -140,11 +156,11 @@ class ForeignCopy final : public CommandOperation {
     const auto importable = [this](const BoundSlot& slot) {
       return slot.buffer->usable_on(device());
     };
+    const hy_copy& copy = submission_.commands->as.copy;
     if (!split_ && std::ranges::all_of(slots(), importable) && prepare().ok()) {
       run_prepared();
       return;
     }
-    const hy_copy& copy = submission_.commands->as.copy;
     execute_on_host(*this, [source = range_of(copy.source), target = range_of(copy.target)] {
       return copy_through_host(source, target);
     });
@@ -189,7 +205,10 @@ class SingleCommand final : public Encoder {
 
   void* reserve(size_t bytes) override { return arena_.take<std::byte>(bytes).data(); }
 
-  void keep(const std::shared_ptr<const KernelState>& kernel) override { operation_->keep(kernel); }
+  void keep(const std::shared_ptr<const KernelState>& kernel) override {
+    operation_->keep(kernel);
+    operation_->set_origin({.kernel = kernel.get()});
+  }
 
   void emit(const hy_command& command) override {
     const std::span<hy_command> stored = arena_.take<hy_command>(1);
@@ -236,6 +255,7 @@ Status submit_recording(const Order& order, const CommandBuffer& commands, List<
   const auto operation =
       make_operation(order, recording->commands, recording->slots.size(), recording);
   HALYARD_TRY(recording->bind(table, operation->bound_slots()));
+  operation->set_origin({.recording = recording.get()});
   operation->set_prepared(recording->cell_for_submission(order.queue));
   return operation->check_and_submit(order, recording->needs);
 }
@@ -290,8 +310,9 @@ Status run_for_core(DeviceState& device, uint32_t queue, const BoundCommands& wo
   const auto operation = make_operation(order, work.commands, work.slots.size(), work.owner);
   std::ranges::copy(work.slots, operation->bound_slots().begin());
   operation->set_company(company);
+  operation->set_origin(work.origin);
   HALYARD_TRY(operation->submit(order));
-  return done.wait();
+  return wait_for_core(done);
 }
 
 }  // namespace halyard::detail

@@ -23,7 +23,7 @@ class FileOperation final : public Operation {
   void start() override {
     const auto transfer = std::make_shared<FileTransfer>(
         kind_, file_, offset_,
-        Range(Access::wrap<Buffer>(slot_.buffer), slot_.offset, slot_.length));
+        Range(Access::wrap<Buffer>(slot_.buffer), slot_.offset, slot_.length), layer_id());
     {
       const std::lock_guard lock(mutex_);
       transfer_ = transfer;
@@ -47,12 +47,12 @@ class FileOperation final : public Operation {
     file_ = nullptr;
   }
 
-  hy_layer_operation describe() const override {
+  Contents contents() const override {
     return {.kind = kind_ == HY_IO_READ ? HY_OPERATION_FILE_READ : HY_OPERATION_FILE_WRITE,
+            .slots = {&slot_, 1},
+            .file = file_.get(),
             .file_offset = offset_};
   }
-
-  std::span<const BoundSlot> slots() const override { return {&slot_, 1}; }
 
   uint32_t kind_;
   std::shared_ptr<FileState> file_;

@@ -8,6 +8,8 @@
 #include <deque>
 #include <vector>
 
+#include "base/access.hpp"
+
 namespace halyard::detail {
 
 // For each of a few queues, a serial up to which all its work precedes something. Past that many
@@ -50,6 +52,9 @@ class Frontier {
 
 class FrontierTracker {
  public:
+  // What layers know the group by.
+  uint64_t id() const { return id_; }
+
   // Only while the group is being opened.
   uint32_t add_axis() {
     retired_.emplace_back();
@@ -76,6 +81,7 @@ class FrontierTracker {
   };
 
   std::deque<Axis> retired_;
+  uint64_t id_ = next_id();
 };
 
 }  // namespace halyard::detail

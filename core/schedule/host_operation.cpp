@@ -1,5 +1,6 @@
 #include "schedule/host_operation.hpp"
 
+#include "commands/recording.hpp"
 #include "threads/callback_pool.hpp"
 
 namespace halyard::detail {
@@ -23,7 +24,7 @@ class HostCall final : public Operation {
   }
 
   void drop_resources() override {}
-  hy_layer_operation describe() const override { return {.kind = HY_OPERATION_HOST_CALL}; }
+  Contents contents() const override { return {HY_OPERATION_HOST_CALL}; }
 
   std::function<Status()> function_;
 };
@@ -40,8 +41,14 @@ Status submit_host_call(const Order& order, std::function<Status()> function) {
 void execute_on_host(Operation& operation, std::function<Status()> work) {
   post_callback([&operation, work = std::move(work)]() mutable {
     running_on_this_thread = &operation;
+    if (operation.layer_id() != 0) {
+      layers::call_begin(operation.layer_id());
+    }
     const Status outcome = call_guarded(work);
     work = nullptr;
+    if (operation.layer_id() != 0) {
+      layers::call_end(operation.layer_id());
+    }
     running_on_this_thread = nullptr;
     const Cascade cascade;
     operation.executed(outcome);

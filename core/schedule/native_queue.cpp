@@ -12,6 +12,11 @@ QueueStatistics NativeQueue::statistics() const {
   return {submitted_, retired_, native_waits_, implied_waits_};
 }
 
+Ref<> NativeQueue::oldest() const {
+  const std::lock_guard lock(mutex_);
+  return window_.empty() ? Ref<>() : Ref<>(*window_.front());
+}
+
 void NativeQueue::enqueue(Operation& operation) {
   const std::lock_guard lock(mutex_);
   operation.submission_.serial = ++submitted_;

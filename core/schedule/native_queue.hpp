@@ -26,6 +26,8 @@ class NativeQueue final : private Step {
   uint64_t retired() const;
   bool has_work_in_flight() const { return completed_ < accepted_; }
   QueueStatistics statistics() const;
+  // The operation of the lowest serial that has not completed, if any.
+  Ref<> oldest() const;
   void count_implied(uint32_t waits) {
     if (waits > 0) {
       implied_waits_.fetch_add(waits, std::memory_order_relaxed);

@@ -1,5 +1,6 @@
 #include "schedule/operation.hpp"
 
+#include "commands/recording.hpp"
 #include "device/device_state.hpp"
 #include "plugins/layers.hpp"
 
@@ -59,6 +60,22 @@ void Operation::release() {
   }
 }
 
+Operation::Pin::Pin(Operation& operation) {
+  for (uint32_t pending = operation.pending_; pending != 0 && !operation_;) {
+    if (operation.pending_.compare_exchange_weak(pending, pending + 1)) {
+      operation_ = &operation;
+    }
+  }
+}
+
+Operation::Pin::~Pin() {
+  if (operation_) {
+    // As on a driver's thread, what this releases must not run kernels here.
+    const Cascade cascade(Cascade::Origin::driver);
+    operation_->drop_pending();
+  }
+}
+
 Status Operation::check_signals() const {
   for (const Wait& wait : waits_) {
     HALYARD_TRY(wait.semaphore->check_process());
@@ -72,11 +89,11 @@ Status Operation::check_signals() const {
 Status Operation::submit(const Order& order) {
   HALYARD_TRY(check_signals());
   if (layers::active()) {
-    HALYARD_ASSIGN(layer_id_, layers::submit(order, describe(), slots()));
+    HALYARD_ASSIGN(layer_id_, layers::submit(order, contents()));
   }
   const Cascade cascade;
   if (const Status admitted = device_.admit(*this, order.from); !admitted.ok()) {
-    if (layer_id_ != 0) {
+    if (layer_id() != 0) {
       layers::complete(layer_id_, admitted);
     }
     return admitted;
@@ -187,7 +204,7 @@ void Operation::hand_over() {
   const Ref<> self(*this);
   gather_native_waits();
   Status obstacle = failure_ahead();
-  if (obstacle.ok() && layer_id_ != 0) {
+  if (layer_id() != 0 && obstacle.ok()) {
     obstacle = layers::hand_over(layer_id_);
     if (obstacle.code() == Code::device_lost) {
       device_.fail(obstacle, DeviceState::Hardware::running);
@@ -304,7 +321,10 @@ void Operation::executed(const Status& outcome) {
 
 void Operation::finish() {
   const Status outcome = is_doomed() ? wait_failure_.get() : own_failure_.get();
-  if (layer_id_ != 0) {
+  if (layer_id() != 0) {
+    if (outcome.ok()) {
+      report_times();
+    }
     layers::complete(layer_id_, outcome);
   }
   drop_resources();

@@ -12,6 +12,7 @@
 #include "base/chain.hpp"
 #include "base/recycler.hpp"
 #include "halyard/layer.h"
+#include "plugins/layers.hpp"
 #include "schedule/frontier.hpp"
 #include "sync/semaphore.hpp"
 #include "threads/cascade.hpp"
@@ -20,7 +21,7 @@ namespace halyard::detail {
 
 class DeviceState;
 class Operation;
-struct BoundSlot;
+struct Contents;
 
 // Where an operation goes, and what orders it.
 struct Order {
@@ -70,6 +71,21 @@ class Operation : public Link<Operation>, private Step {
     Ref<> producer;  // set under the semaphore's lock, once the wait is covered
   };
 
+  // Keeps an operation from finishing, so that its contents and its device can be looked at. It is
+  // false if that is too late. Its end may finish the operation, so hold no lock.
+  class Pin {
+   public:
+    explicit Pin(Operation& operation);
+    Pin(const Pin&) = delete;
+    Pin& operator=(const Pin&) = delete;
+    ~Pin();
+
+    explicit operator bool() const { return operation_ != nullptr; }
+
+   private:
+    Operation* operation_ = nullptr;
+  };
+
   // One allocation holds the operation and its arrays, `extra` bytes of which are the subclass's.
   template <class Kind, class... Arguments>
   static Ref<Kind> make(const Order& order, size_t extra, Arguments&&... arguments) {
@@ -90,6 +106,11 @@ class Operation : public Link<Operation>, private Step {
   Status submit(const Order& order);
 
   DeviceState& device() const { return device_; }
+  uint32_t queue() const { return submission_.queue; }
+  // Until it finishes.
+  virtual Contents contents() const = 0;
+  // What layers know it by, or 0.
+  uint64_t layer_id() const { return layers::built_in ? layer_id_ : 0; }
   // Those that were not reached when it was made.
   std::span<const Wait> waits() const { return waits_; }
   bool is_doomed() const { return wait_failure_.has_value(); }
@@ -97,6 +118,7 @@ class Operation : public Link<Operation>, private Step {
   bool is_starved() const { return starved_; }
   void set_starved(bool starved) { starved_ = starved; }
 
+  bool is_queued() const { return queued_.load(std::memory_order_acquire); }
   // Once the driver has it: its place on the native queue.
   bool is_accepted() const;
   hy_timepoint timepoint() const { return {submission_.serial, submission_.queue}; }
@@ -121,9 +143,8 @@ class Operation : public Link<Operation>, private Step {
   // In place of start.
   virtual void skip(const Status& cause) { executed(cause); }
   virtual void drop_resources() = 0;
-  // The kind, and the commands if there are any.
-  virtual hy_layer_operation describe() const = 0;
-  virtual std::span<const BoundSlot> slots() const { return {}; }
+  // It has succeeded, and layers know it.
+  virtual void report_times() const {}
   virtual void submitted() {}
   // It has been cancelled, so if it is running on the host it may stop early. From any thread.
   virtual void interrupt(const Status& /*cause*/) {}

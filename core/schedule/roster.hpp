@@ -38,7 +38,13 @@ class Roster {
   }
 
   bool closed() const { return state_.load(std::memory_order_relaxed) & closed_flag; }
-  void close() { state_.fetch_or(closed_flag); }
+  // False if it was closed already.
+  bool close() { return !(state_.fetch_or(closed_flag) & closed_flag); }
+
+  Ref<> oldest() {
+    const std::lock_guard lock(mutex_);
+    return operations_.empty() ? Ref<>() : Ref<>(operations_.front());
+  }
 
   std::vector<Ref<>> snapshot() {
     std::vector<Ref<>> all;

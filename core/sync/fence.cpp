@@ -5,6 +5,7 @@
 #include <bit>
 #include <vector>
 
+#include "plugins/layers.hpp"
 #include "sync/semaphore.hpp"
 
 namespace halyard {
@@ -66,6 +67,18 @@ Timepoint failed_timepoint() {
   const Semaphore semaphore = Semaphore::create();
   semaphore.fail(detail::empty_handle("Semaphore"));
   return semaphore.at(1);
+}
+
+Result<bool> look_at(std::span<const Timepoint> entries) {
+  bool all_reached = true;
+  for (const Timepoint& entry : entries) {
+    const detail::SemaphoreState& semaphore = detail::semaphore_of(entry);
+    if (semaphore.failed_before(entry.value)) {
+      return semaphore.failure();
+    }
+    all_reached = all_reached && semaphore.reached(entry.value);
+  }
+  return all_reached;
 }
 
 }  // namespace
@@ -145,15 +158,11 @@ std::span<const Timepoint> Fence::timepoints() const {
 }
 
 Result<bool> Fence::query() const {
-  bool all_reached = true;
-  for (const Timepoint& entry : timepoints()) {
-    const detail::SemaphoreState& semaphore = detail::semaphore_of(entry);
-    if (semaphore.failed_before(entry.value)) {
-      return semaphore.failure();
-    }
-    all_reached = all_reached && semaphore.reached(entry.value);
+  Result<bool> answer = look_at(timepoints());
+  if (detail::layers::active() && (!answer.ok() || *answer)) {
+    detail::layers::observed(timepoints(), answer.status());
   }
-  return all_reached;
+  return answer;
 }
 
 Status Fence::signal() const {

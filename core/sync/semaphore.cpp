@@ -112,8 +112,14 @@ Result<uint64_t> Semaphore::query() const {
     return detail::empty_handle("Semaphore");
   }
   const auto& state = Access::state(*this);
-  HALYARD_TRY(state->failure());
-  return state->value();
+  const Status failure = state->failure();
+  const uint64_t value = state->value();
+  if (detail::layers::active() && (value > 0 || !failure.ok())) {
+    const Timepoint seen = at(failure.ok() ? value : value + 1);
+    detail::layers::observed({&seen, 1}, failure);
+  }
+  HALYARD_TRY(failure);
+  return value;
 }
 
 Status Semaphore::signal(uint64_t value) const {
@@ -124,7 +130,7 @@ Status Semaphore::signal(uint64_t value) const {
   }
   HALYARD_TRY(state->check_process());
   if (detail::layers::active()) {
-    detail::layers::host_signal({state->id(), value}, {});
+    detail::layers::host_signal(*state, value, {});
   }
   const detail::Cascade cascade;
   return state->signal(value);
@@ -137,7 +143,7 @@ void Semaphore::fail(const Status& cause) const {
   }
   const Status failure = cause.ok() ? Status(Code::cancelled, "failed with no cause given") : cause;
   if (detail::layers::active()) {
-    detail::layers::host_signal({state->id(), state->value()}, failure);
+    detail::layers::host_signal(*state, state->value(), failure);
   }
   const detail::Cascade cascade;
   state->fail(failure);

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/mutex.hpp"
 #include "base/process.hpp"
+#include "debug/identity.hpp"
 #include "halyard/fence.hpp"
 #include "sync/value_tree.hpp"
 
@@ -35,7 +36,7 @@ class SemaphoreState {
  public:
   explicit SemaphoreState(uint64_t initial) : value_(initial) {}
 
-  uint64_t id() const { return id_; }
+  const Identity& identity() const { return identity_; }
   Status check_process() const { return process_.check("semaphore"); }
 
   uint64_t value() const { return value_.load(std::memory_order_acquire); }
@@ -43,6 +44,7 @@ class SemaphoreState {
   Status failure() const { return failure_.get(); }
   // Whether a wait for the value has failed. The value stops at a failure, so it is read second.
   bool failed_before(uint64_t value) const { return failure_.has_value() && !reached(value); }
+  bool is_over(uint64_t value) const { return reached(value) || failure_.has_value(); }
   bool has_waiters() const { return has_waiters_.load(std::memory_order_relaxed); }
 
   // An error if a signal of this value, now or later, could not raise it.
@@ -87,12 +89,22 @@ class SemaphoreState {
     return true;
   }
 
+  // Under the lock, gives `inspect` each producer that can still raise the value, lowest first,
+  // until it returns false.
+  template <class Inspect>
+  void inspect_producers(const Inspect& inspect) {
+    const std::lock_guard lock(mutex_);
+    ValueNode* node = is_over(UINT64_MAX) ? nullptr : producers_.first_from(value() + 1);
+    while (node && inspect(static_cast<const Producer&>(*node))) {
+      node = producers_.after(*node);
+    }
+  }
+
   // Calls producer_queued on those who wait for exactly the producer's value.
   void announce(Producer& producer);
 
  private:
   Status would_not_rise(uint64_t value) const;
-  bool is_over(uint64_t value) const { return reached(value) || failure_.has_value(); }
   Producer* producer_for(uint64_t value) {
     return static_cast<Producer*>(producers_.first_from(value));
   }
@@ -107,7 +119,7 @@ class SemaphoreState {
   ValueTree waiters_;
   ValueTree producers_;
   ProcessTag process_;
-  uint64_t id_ = next_id();
+  Identity identity_;
 };
 
 // The entries of a Fence are never empty handles.

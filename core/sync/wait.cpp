@@ -3,6 +3,8 @@
 
 #include "async/delivery.hpp"
 #include "async/task_pool.hpp"
+#include "debug/blocked_waits.hpp"
+#include "debug/hang_report.hpp"
 #include "device/device_state.hpp"
 #include "plugins/layers.hpp"
 #include "schedule/operation.hpp"
@@ -18,6 +20,8 @@ using namespace std::chrono_literals;
 
 // About what a sleep and a wake-up cost, so spinning at most doubles the cost of any wait.
 constexpr auto spin_time = 30us;
+// Bounds how far past its deadline a wait may run to explain itself.
+constexpr size_t operations_followed_at_a_timeout = 1000;
 
 // Looks at the entries without registering. On average, a look at a wait for all takes constant
 // time.
@@ -163,10 +167,17 @@ class SleepingWatch final : public Watch {
   std::atomic<uint32_t> woken_ = 0;
 };
 
-Status timed_out(const Poller& poller) {
-  const Timepoint& entry = poller.unreached().front();
-  return error(Code::deadline_exceeded, "timed out waiting for a semaphore to go from {} to {}",
-               semaphore_of(entry).value(), entry.value);
+Status timed_out(const Poller& poller, Deadline deadline) {
+  const bool only_polls = deadline.time() == Clock::time_point::min();
+  const Explanation why = only_polls
+                              ? Explanation()
+                              : explain_wait(poller.unreached(), poller.mode() == Watch::Mode::any,
+                                             operations_followed_at_a_timeout);
+  if (why.subject.empty()) {
+    return error(Code::deadline_exceeded, "timed out waiting for {}",
+                 describe_rise(poller.unreached().front()));
+  }
+  return error(Code::deadline_exceeded, "timed out waiting for {}: {}", why.subject, why.cause);
 }
 
 Result<size_t> wait_until_over(std::span<const Timepoint> entries, Watch::Mode mode,
@@ -177,9 +188,10 @@ Result<size_t> wait_until_over(std::span<const Timepoint> entries, Watch::Mode m
   }
   HALYARD_TRY(check_process(entries));
   if (has_passed(deadline)) {
-    return timed_out(poller);
+    return timed_out(poller, deadline);
   }
   deliver_postponed();
+  const BlockedWait blocked(entries, poller.mode() == Watch::Mode::any, deadline);
   // A driver that gave up has waited long enough already, and one entry of `any` must not keep the
   // thread from seeing another.
   if (poller.mode() == Watch::Mode::any || !take_shortcut(poller, deadline)) {
@@ -191,7 +203,7 @@ Result<size_t> wait_until_over(std::span<const Timepoint> entries, Watch::Mode m
     watch->sleep(deadline);
     watch->cancel();
     if (!poller.interrupted()) {
-      return timed_out(poller);
+      return timed_out(poller, deadline);
     }
   }
   return poller.outcome();
@@ -203,11 +215,18 @@ Result<size_t> wait_for(std::span<const Timepoint> entries, Watch::Mode mode, De
   }
   layers::wait_begin(entries, mode == Watch::Mode::any);
   Result<size_t> outcome = wait_until_over(entries, mode, deadline);
+  const bool only_one = mode == Watch::Mode::any && outcome.ok() && !entries.empty();
+  layers::observed(only_one ? entries.subspan(*outcome, 1) : entries, outcome.status());
   layers::wait_end(outcome.status());
   return outcome;
 }
 
 }  // namespace
+
+Status wait_for_core(const Fence& fence) {
+  return wait_until_over(fence.timepoints(), Watch::Mode::all, {}).status();
+}
+
 }  // namespace detail
 
 Status Fence::wait(Deadline deadline) const {

@@ -4,6 +4,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/log.hpp"
+#include "plugins/layers.hpp"
 #include "schedule/operation.hpp"
 #include "threads/callback_pool.hpp"
 
@@ -113,14 +114,21 @@ class CallbackWatch final : public Watch {
 
 class EventWatch final : public Watch {
  public:
-  explicit EventWatch(int fd) : event_(fd) {}
+  EventWatch(int fd, const Fence& fence)
+      : event_(fd), observed_(layers::active() ? fence : Fence()) {}
 
   int fd() const { return event_.get(); }
 
  private:
-  void settled(const Status& /*outcome*/) override { eventfd_write(fd(), 1); }
+  void settled(const Status& outcome) override {
+    if (!observed_.empty()) {
+      layers::observed(observed_.timepoints(), outcome);
+    }
+    eventfd_write(fd(), 1);
+  }
 
   Descriptor event_;
+  Fence observed_;  // empty with no layer
 };
 
 }  // namespace
@@ -128,7 +136,7 @@ class EventWatch final : public Watch {
 // The application's share of an EventWatch, which a signalling thread may still be writing to.
 class DescriptorWatch {
  public:
-  explicit DescriptorWatch(int fd) : watch(std::make_shared<EventWatch>(fd)) {}
+  DescriptorWatch(int fd, const Fence& fence) : watch(std::make_shared<EventWatch>(fd, fence)) {}
   DescriptorWatch(const DescriptorWatch&) = delete;
   DescriptorWatch& operator=(const DescriptorWatch&) = delete;
   ~DescriptorWatch() { watch->cancel(); }
@@ -143,6 +151,12 @@ using detail::Access;
 Subscription Fence::on_done(std::function<void(const Status&)> callback) const {
   if (!callback) {
     return {};
+  }
+  if (detail::layers::active()) {
+    callback = [fence = *this, inner = std::move(callback)](const Status& outcome) {
+      detail::layers::observed(fence.timepoints(), outcome);
+      inner(outcome);
+    };
   }
   auto watch = std::make_shared<detail::CallbackWatch>(std::move(callback));
   watch->start(timepoints(), detail::Watch::Mode::all);
@@ -160,7 +174,7 @@ Result<FenceDescriptor> Fence::export_descriptor() const {
   if (fd < 0) {
     return detail::system_error().with_context("making a descriptor for the fence");
   }
-  auto descriptor = std::make_shared<detail::DescriptorWatch>(fd);
+  auto descriptor = std::make_shared<detail::DescriptorWatch>(fd, *this);
   descriptor->watch->start(timepoints(), detail::Watch::Mode::all);
   return Access::wrap<FenceDescriptor>(std::move(descriptor));
 }

@@ -10,6 +10,9 @@ namespace halyard::detail {
 // An error if any entry's semaphore was inherited through a fork.
 Status check_process(std::span<const Timepoint> entries);
 
+// As Fence::wait with no deadline, but unseen by layers.
+Status wait_for_core(const Fence& fence);
+
 class Watch : public std::enable_shared_from_this<Watch> {
  public:
   enum class Mode { all, any };

@@ -8,6 +8,7 @@
 #include "base/mutex.hpp"
 #include "base/process.hpp"
 #include "base/sized.hpp"
+#include "plugins/layers.hpp"
 #include "threads/callback_pool.hpp"
 #include "threads/cascade.hpp"
 #include "threads/topology.hpp"
@@ -70,7 +71,9 @@ class InlineJob final : public Step {
     {
       const KernelFloatMode mode;
       const hy_worker worker = {sizeof(hy_worker), 0};
+      const layers::Activity activity(HY_ACTIVITY_JOB, worker_number(), task_.entry);
       task_.run(task_.context, 0, task_.count, &worker);
+      activity.end(task_.count);
     }
     task_.done(task_.context);
     --crew_.inline_jobs;
@@ -88,6 +91,7 @@ struct Worker {
   enum State : uint32_t { asleep, searching, working };
 
   WorkerPlace place;
+  uint32_t number = 0;
   std::atomic<uint32_t> state = asleep;  // changes under the pool's lock; also its futex
   bool has_thread = false;               // one starts when it is woken without
 };
@@ -228,6 +232,7 @@ class WorkerPool {
     while (workers_.size() < count) {
       const WorkerPlace place = topology_.place_of(workers_.size());
       workers_.emplace_back().place = place;
+      workers_.back().number = workers_.size() - 1;
       sleepers_.push_back(&workers_.back());
     }
   }
@@ -293,11 +298,17 @@ class WorkerPool {
 
     {
       const KernelFloatMode mode;
+      const layers::Activity activity(HY_ACTIVITY_JOB, worker_number(), task.entry);
+      uint64_t items = 0;
       while (const WorkRanges::Claim claim = job.ranges.claim(node)) {
         task.run(task.context, claim.first, claim.end, &worker);
+        items += claim.end - claim.first;
         if (waiter && waiter->interrupted()) {
           break;
         }
+      }
+      if (items > 0) {
+        activity.end(items);
       }
     }
 
@@ -507,6 +518,8 @@ bool help_with_jobs(hy_crew* crew, uint64_t tag, hy_waiter* waiter) {
   return crew->size > 0 && has_kernel_stack() &&
          per_process<WorkerPool>().help(*crew, tag, *waiter);
 }
+
+uint32_t worker_number() { return this_worker ? this_worker->number : HY_NO_WORKER; }
 
 void post_errand(void (*run)(void*), void* context) {
   per_process<WorkerPool>().post_errand(run, context);

@@ -12,6 +12,9 @@ void destroy_crew(hy_crew* crew);
 void post_job(hy_crew* crew, const hy_job* job);
 bool help_with_jobs(hy_crew* crew, uint64_t tag, hy_waiter* waiter);
 
+// The calling thread's number among the workers, or HY_NO_WORKER.
+uint32_t worker_number();
+
 // Has one worker call the function, in turn with the jobs. Unlike a job, an errand may sleep.
 void post_errand(void (*run)(void* context), void* context);
 // A hint for a long errand that it should end, and post another to carry on.

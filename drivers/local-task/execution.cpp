@@ -68,7 +68,8 @@ bool Execution::start_next_phase() {
   hy_crew* const crew = crew_;
   const uint64_t serial = submission_->serial;
   for (Task& task : std::span(tasks_)) {
-    const hy_job job = {sizeof(hy_job), 0, task.items, serial, &task, run_task, task_done};
+    const void* entry = is_dispatch(*task.command) ? task.command->as.dispatch.entry : nullptr;
+    const hy_job job = {sizeof(hy_job), 0, task.items, serial, &task, run_task, task_done, entry};
     host->post(crew, &job);
   }
   return true;
@@ -92,6 +93,9 @@ void Execution::plan_phase() {
   for (const hy_command& command : phase) {
     if (is_dispatch(command)) {
       plan_dispatch(command);
+    } else if (command.kind == HY_COMMAND_TIMESTAMP) {
+      // At once, as a job would cost more than much of the work that is timed.
+      run_transfer(*submission_, command, 0, transfer_length(command));
     } else {
       tasks_.push_back({this, &command, (transfer_length(command) - 1) / tile_bytes + 1});
     }

@@ -42,12 +42,10 @@ struct Spy {
         .wait_begin = [](void* self, const hy_layer_timepoint*, uint32_t,
                          bool) { of(self).events.emplace_back("wait_begin"); },
         .wait_end = [](void* self, hy_layer_outcome) { of(self).events.emplace_back("wait_end"); },
-        .map = [](void* self, hy_layer_range, uint32_t,
-                  const void*) { of(self).events.emplace_back("map"); },
-        .unmap =
-            [](void* self, hy_layer_range range, uint32_t, const void* bytes) {
-              of(self).events.push_back("unmap " +
-                                        std::string(static_cast<const char*>(bytes), range.length));
+        .access =
+            [](void* self, const hy_layer_access* event) {
+              const std::string bytes(static_cast<const char*>(event->bytes), event->range.length);
+              of(self).events.push_back(event->kind == HY_HOST_MAP ? "map" : "unmap " + bytes);
             },
     };
     return attach_layer(table).value();

@@ -113,9 +113,9 @@ def test_an_empty_variable_names_no_layer():
     assert succeeded(with_variable()) == succeeded(dispatch(*JOB))
 
 
-@pytest.mark.parametrize(("launch", "status"), [(with_flags, 1), (with_variable, 0)])
-def test_a_layer_that_cannot_finish_is_reported_and_spares_the_results(launch, status):
+@pytest.mark.parametrize("launch", [with_flags, with_variable])
+def test_a_layer_that_cannot_finish_is_reported_and_spares_the_results(launch):
     process = launch("tally?file=/dev/full")
-    assert process.returncode == status
+    assert process.returncode == 1
     assert process.stdout == succeeded(dispatch(*JOB))
     assert "could not finish: writing the tally: No space left" in process.stderr

@@ -44,6 +44,8 @@ class HALYARD_API Buffer : public detail::Handle<detail::BufferState> {
   uint64_t size() const;
   bool mappable() const;
   Range range(uint64_t offset, uint64_t length = whole) const;
+  // For traces, captures and hang reports.
+  void set_name(std::string_view name) const;
 
   // These act at once, so first wait for any work that uses the bytes. read and write block, and
   // go through bounded staging memory where the host cannot map the buffer.

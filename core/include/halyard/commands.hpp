@@ -50,6 +50,8 @@ class HALYARD_API CommandBuffer : public detail::Handle<const detail::Recording>
  public:
   // How many entries its binding table needs.
   uint32_t slot_count() const;
+  // For traces, captures and hang reports.
+  void set_name(std::string_view name) const;
 };
 
 // Records commands, which run in any order except across a barrier. Arguments, the bytes of an

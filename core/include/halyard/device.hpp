@@ -82,6 +82,8 @@ struct QueueStatistics {
 class HALYARD_API Device : public detail::Handle<detail::DeviceOwner> {
  public:
   const DeviceInfo& info() const;
+  // For traces, captures and hang reports.
+  void set_name(std::string_view name) const;
   // Operations on a queue that the device lacks give errors.
   Queue queue(uint32_t index = 0) const;
 
@@ -94,6 +96,10 @@ class HALYARD_API Device : public detail::Handle<detail::DeviceOwner> {
   // buffer nor any work needs the bytes.
   Result<Buffer> import_host_memory(std::span<std::byte> bytes,
                                     std::shared_ptr<void> owner = {}) const;
+  // The same for bytes that neither the host nor the device will change, which a capture then has
+  // to look at only once.
+  Result<Buffer> import_constant_memory(std::span<const std::byte> bytes,
+                                        std::shared_ptr<const void> owner = {}) const;
 
   // Executables hold native code, and are trusted like any library.
   Result<Executable> load_executable(std::span<const std::byte> bytes,

@@ -315,6 +315,7 @@ typedef struct hy_job {
   void (*run)(void* context, uint64_t first, uint64_t end, const hy_worker* worker);
   /* Called once, after every run has returned and with their writes visible. */
   void (*done)(void* context);
+  const void* entry; /* optional, for layers: the hy_dispatch.entry that it runs */
 } hy_job;
 
 enum {

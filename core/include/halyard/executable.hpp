@@ -28,6 +28,8 @@ class HALYARD_API Executable : public detail::Handle<const detail::ExecutableSta
   std::vector<Kernel> kernels() const;
   // With no name, the only one there is.
   Result<Kernel> kernel(std::string_view name = {}) const;
+  // For traces, captures and hang reports.
+  void set_name(std::string_view name) const;
 };
 
 // The 32 bits for a SPIR-V specialisation constant, or the like in another format.
@@ -48,6 +50,9 @@ struct ExecutableOptions {
   std::string format{};  // one of DeviceInfo::formats; empty means the first
   std::vector<Specialization> specializations{};
   std::vector<Launch> launches{};
+  // For the hazard check: its kernels may be given far more than they touch, as when a compiler
+  // binds a whole arena and passes offsets as constants.
+  bool loose_bindings = false;
 };
 
 }  // namespace halyard

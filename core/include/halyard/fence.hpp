@@ -30,6 +30,8 @@ class HALYARD_API Semaphore : public detail::Handle<detail::SemaphoreState> {
   // Does nothing if it has failed already. An ok cause counts as Code::cancelled.
   void fail(const Status& cause) const;
   Status wait(uint64_t value, Deadline deadline = {}) const;
+  // For traces, captures and hang reports.
+  void set_name(std::string_view name) const;
 };
 
 // Reached once the semaphore's value is at least `value`.
@@ -81,8 +83,9 @@ class HALYARD_API Fence {
   void fail(const Status& cause) const;
 
   // Returns when all entries are reached, or as soon as one fails. Running out of time is
-  // Code::deadline_exceeded, and harms nothing. With no deadline, the thread may help to run the
-  // CPU work that it waits for, and notices a failure elsewhere only between batches of that work.
+  // Code::deadline_exceeded, which explains the delay and harms nothing. With no deadline, the
+  // thread may help to run the CPU work that it waits for, and notices a failure elsewhere only
+  // between batches of that work.
   Status wait(Deadline deadline = {}) const;
   // Returns the index of a reached entry, or else the failure of one. An empty fence gives 0.
   Result<size_t> wait_any(Deadline deadline = {}) const;

@@ -47,14 +47,15 @@ enum {
 };
 
 enum {
-  HY_OBJECT_BY_CORE = 1,        /* a semaphore or a buffer for the core's own transfers */
-  HY_OBJECT_EARLIER = 2,        /* a buffer or an executable that is older than the layer */
-  HY_OBJECT_MAPPABLE = 4,       /* a buffer that the host can map */
-  HY_OBJECT_HOST_MEMORY = 8,    /* a buffer that was asked for as Memory::mappable */
-  HY_OBJECT_QUEUE_ORDERED = 16, /* a buffer that gets its storage from an operation */
-  HY_OBJECT_SHARED = 32,        /* a buffer from interop, which others may write unseen */
-  HY_OBJECT_CONSTANT = 64,      /* the host never changes the bytes at `host` */
-  HY_OBJECT_STREAM = 128        /* a file that ignores offsets, such as a pipe */
+  HY_OBJECT_BY_CORE = 1,         /* a semaphore or a buffer for the core's own transfers */
+  HY_OBJECT_EARLIER = 2,         /* a buffer or an executable that is older than the layer */
+  HY_OBJECT_MAPPABLE = 4,        /* a buffer that the host can map */
+  HY_OBJECT_HOST_MEMORY = 8,     /* a buffer that was asked for as Memory::mappable */
+  HY_OBJECT_QUEUE_ORDERED = 16,  /* a buffer that gets its storage from an operation */
+  HY_OBJECT_SHARED = 32,         /* a buffer from interop, which others may write unseen */
+  HY_OBJECT_CONSTANT = 64,       /* the host never changes the bytes at `host` */
+  HY_OBJECT_STREAM = 128,        /* a file that ignores offsets, such as a pipe */
+  HY_OBJECT_LOOSE_BINDINGS = 256 /* as ExecutableOptions::loose_bindings says */
 };
 
 /* Fields that do not belong to the kind are zero, and `fd` is -1. */
@@ -69,8 +70,8 @@ typedef struct hy_layer_object {
   uint64_t group;  /* of a device: the same for those that were opened together */
   uint64_t value;  /* of a semaphore, at present */
   uint64_t length; /* of a buffer, or of a file in memory */
-  /* The application's own memory behind a buffer or a file, valid until `destroyed`. The host reads
-   * and writes it with no event. */
+  /* The application's own memory behind a buffer or a file, which the host reads and writes with no
+   * event. It is valid from the `submit` of an operation that uses it until its `complete`. */
   const void* host;
   const char* uri;                    /* of a device, as it was given, with its options */
   const hy_device_info* info;         /* of a device */
@@ -178,7 +179,8 @@ typedef struct hy_layer_activity {
   uint32_t size;
   uint32_t kind;
   hy_layer_interval time; /* on CLOCK_MONOTONIC */
-  uint64_t amount;        /* items or bytes */
+  uint64_t amount;        /* items, tasks or bytes */
+  const void* entry;      /* hy_entry.handle of the kernel that a job runs, or NULL */
   uint32_t place; /* the worker's number or HY_NO_WORKER, or for I/O the proactor's number */
   uint32_t reserved;
 } hy_layer_activity;
@@ -223,9 +225,9 @@ typedef struct hy_layer {
    * between the two calls is a part of the operation. */
   void (*call_begin)(void* self, uint64_t operation);
   void (*call_end)(void* self, uint64_t operation);
-  /* Comes before `complete`, if timing was asked for and a device with timestamps ran the commands
-   * with success. There is an interval for each command, on the device's clock, of which only
-   * differences have a meaning. */
+  /* Comes before `complete`, if timing was asked for and the commands ran with success. There is an
+   * interval for each command, on the device's clock, of which only differences have a meaning. A
+   * device without timestamps is timed by the host, for HY_TIMING_COMMANDS alone. */
   void (*timed)(void* self, uint64_t operation, const hy_layer_interval* intervals, uint32_t count);
   /* It ended, or another layer refused it. Its signals follow. */
   void (*complete)(void* self, uint64_t operation, hy_layer_outcome outcome);
@@ -235,8 +237,9 @@ typedef struct hy_layer {
   /* Both calls for a wait come on the waiting thread. The core's own waits do not appear. */
   void (*wait_begin)(void* self, const hy_layer_timepoint* timepoints, uint32_t count, bool any);
   void (*wait_end)(void* self, hy_layer_outcome outcome);
-  /* The application is about to learn that these are reached: from a wait (before its `wait_end`),
-   * a query, a callback, a coroutine or a descriptor. It may learn the same thing many times. */
+  /* The application is about to learn that these are reached or have failed: from a wait (before
+   * its `wait_end`), a query, a callback, a coroutine or a descriptor. It may learn the same thing
+   * many times. For export_sync this comes at once, although they may be pending. */
   void (*observed)(void* self, const hy_layer_timepoint* timepoints, uint32_t count);
   void (*access)(void* self, const hy_layer_access* access);
 

@@ -1,0 +1,101 @@
+#include "debug/timing.hpp"
+
+#include <cstring>
+
+#include "device/device_state.hpp"
+#include "plugins/layers.hpp"
+
+namespace halyard::detail {
+
+std::unique_ptr<Timing> Timing::add_to(DeviceState& device, hy_submission& submission) {
+  const uint32_t fineness = layers::timing();
+  // An await has to stay alone in its submission.
+  if (fineness == HY_TIMING_NONE || device.abilities().timestamps.size == 0 ||
+      submission.command_count == 0 || submission.commands->kind == HY_COMMAND_AWAIT) {
+    return nullptr;
+  }
+  auto timing = std::make_unique<Timing>();
+  timing->rewrite(submission, fineness);
+  const auto times = device.allocate_staging(timing->stamp_count_ * sizeof(uint64_t));
+  if (!times.ok()) {
+    return nullptr;
+  }
+  timing->times_ = *times;
+  timing->slots_.assign(submission.slots, submission.slots + submission.slot_count);
+  timing->slots_.push_back(*timing->times_->span_on(device));
+  submission.commands = timing->commands_.data();
+  submission.command_count = timing->commands_.size();
+  submission.slots = timing->slots_.data();
+  submission.slot_count = timing->slots_.size();
+  submission.prepared = nullptr;
+  return timing;
+}
+
+bool Timing::falls_to_host(const DeviceState& device) {
+  return layers::timing() >= HY_TIMING_COMMANDS && device.abilities().timestamps.size == 0;
+}
+
+Status Timing::run_one_by_one(DeviceState& device, uint32_t queue, const BoundCommands& work,
+                              uint64_t operation) {
+  std::vector<hy_layer_interval> intervals;
+  for (const hy_command& command : work.commands) {
+    const uint64_t begin = layers::now();
+    HALYARD_TRY(run_in_parts(device, queue, {{&command, 1}, work.slots, work.owner, work.origin}));
+    intervals.push_back({begin, command.kind == HY_COMMAND_BARRIER ? begin : layers::now()});
+  }
+  if (operation != 0) {
+    layers::timed(operation, intervals);
+  }
+  return {};
+}
+
+// The times take the slot after the submission's own.
+void Timing::rewrite(const hy_submission& submission, uint32_t fineness) {
+  const std::span commands(submission.commands, submission.command_count);
+  stamps_.reserve(commands.size());
+  add_stamp(submission.slot_count);
+  for (const hy_command& command : commands) {
+    const bool is_barrier = command.kind == HY_COMMAND_BARRIER;
+    if (is_barrier && fineness != HY_TIMING_OPERATIONS) {
+      if (fineness == HY_TIMING_STAGES) {
+        add_stamp(submission.slot_count);
+      }
+      stamps_.push_back({stamp_count_ - 1, stamp_count_ - 1});
+      continue;
+    }
+    stamps_.push_back({stamp_count_ - 1, stamp_count_});
+    commands_.push_back(command);
+    if (fineness >= HY_TIMING_COMMANDS) {
+      add_stamp(submission.slot_count);
+    }
+  }
+  if (fineness < HY_TIMING_COMMANDS) {
+    add_stamp(submission.slot_count);
+  }
+  commands_.pop_back();  // drivers never see a barrier with nothing after it
+}
+
+void Timing::add_stamp(uint32_t slot) {
+  if (!commands_.empty()) {
+    commands_.push_back({.kind = HY_COMMAND_BARRIER});
+  }
+  const hy_range target = {stamp_count_++ * sizeof(uint64_t), sizeof(uint64_t), slot};
+  commands_.push_back({.kind = HY_COMMAND_TIMESTAMP, .as = {.timestamp = target}});
+  commands_.push_back({.kind = HY_COMMAND_BARRIER});
+}
+
+void Timing::report(uint64_t operation) const {
+  std::vector<uint64_t> times(stamp_count_);
+  if (!times_->invalidate(0, std::span(times).size_bytes()).ok()) {
+    return;
+  }
+  std::memcpy(times.data(), times_->host(), std::span(times).size_bytes());
+  std::vector<hy_layer_interval> intervals;
+  intervals.reserve(stamps_.size());
+  for (const Stamps& stamps : stamps_) {
+    intervals.push_back({times[stamps.before], times[stamps.after]});
+  }
+  layers::timed(operation, intervals);
+}
+
+}  // namespace halyard::detail
