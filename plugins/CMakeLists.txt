@@ -1,6 +1,7 @@
 # Loadable parts other than the main drivers. Each has a folder.
 
 add_subdirectory(faults)
+add_subdirectory(hazards)
 
 # Its own CMakeLists.txt is the vendor's. It is kept out of the folder that the loader searches.
 if(HALYARD_BUILD_TESTS)

@@ -24,4 +24,4 @@ static int saxpy(const hy_kernel_call* call, const hy_workgroup* group) {
   return 0;
 }
 
-HY_EXPORT_KERNELS(HY_KERNEL("main", saxpy, /*bindings=*/3, /*constants=*/2))
+HY_EXPORT_KERNELS(HY_KERNEL_WITH_ACCESS("main", saxpy, "rrw", /*constants=*/2))

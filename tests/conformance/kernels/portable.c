@@ -65,8 +65,10 @@ static int sum(const hy_kernel_call* call, const hy_workgroup* group) {
   return 0;
 }
 
-HY_EXPORT_KERNELS(HY_KERNEL("add", add, 3, 0), HY_KERNEL("affine", affine, 1, 2),
-                  HY_KERNEL("count", count, 1, 0), HY_KERNEL("echo", echo, 1, 8),
-                  HY_KERNEL("fail", fail, 0, 1), HY_KERNEL("locate", locate, 1, 0),
-                  HY_KERNEL("measure", measure, 2, 0), HY_KERNEL("nothing", nothing, 0, 0),
-                  HY_KERNEL("sum", sum, 2, 2))
+HY_EXPORT_KERNELS(HY_KERNEL_WITH_ACCESS("add", add, "rrw", 0),
+                  HY_KERNEL_WITH_ACCESS("affine", affine, "w", 2),
+                  HY_KERNEL_WITH_ACCESS("count", count, "w", 0),
+                  HY_KERNEL_WITH_ACCESS("echo", echo, "w", 8), HY_KERNEL("fail", fail, 0, 1),
+                  HY_KERNEL_WITH_ACCESS("locate", locate, "w", 0),
+                  HY_KERNEL_WITH_ACCESS("measure", measure, "rw", 0),
+                  HY_KERNEL("nothing", nothing, 0, 0), HY_KERNEL_WITH_ACCESS("sum", sum, "rw", 2))

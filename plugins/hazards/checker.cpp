@@ -1,0 +1,222 @@
+#include "hazards/checker.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "halyard/driver.hpp"
+
+namespace halyard::hazards {
+namespace {
+
+bool changes_bytes(const Use& use) {
+  return use.effect == Effect::write || use.effect == Effect::free;
+}
+
+bool precedes(const Access& earlier, const Access& later, const Clock& clock) {
+  return earlier.event == later.event ? earlier.use->stage < later.use->stage
+                                      : clock.covers(earlier.event->stamp);
+}
+
+// Whether all that would race with the earlier access now races with the later one too.
+bool stands_for(const Access& later, const Access& earlier, const Clock& clock) {
+  const bool ordered = precedes(earlier, later, clock);
+  if (earlier.event == later.event && !ordered && later.use->loose && !earlier.use->loose) {
+    return false;
+  }
+  // Keeping one reader for each chain bounds them.
+  return changes_bytes(*later.use) ||
+         (!changes_bytes(*earlier.use) &&
+          (ordered || earlier.event->stamp.chain == later.event->stamp.chain));
+}
+
+}  // namespace
+
+void Checker::introduce(const hy_layer_object& object) {
+  const bool is_file = object.kind == HY_OBJECT_FILE;
+  if ((!is_file && object.kind != HY_OBJECT_BUFFER) || (object.flags & HY_OBJECT_BY_CORE)) {
+    return;
+  }
+  Memory memory = {.shadow = host_memory_,
+                   .base = reinterpret_cast<uintptr_t>(object.host),
+                   .length = object.length,
+                   .constant = (object.flags & HY_OBJECT_CONSTANT) != 0};
+  if (!object.host) {
+    memory.shadow = is_file ? shadow_of_file(object.fd) : std::make_shared<Shadow>();
+  }
+  if (object.host || (object.flags & (HY_OBJECT_EARLIER | HY_OBJECT_SHARED))) {
+    memory.written.add(0, object.length);
+  }
+  if (memory.shadow) {
+    memories_.emplace(object.id, std::move(memory));
+  }
+}
+
+std::shared_ptr<Shadow> Checker::shadow_of_file(int fd) {
+  struct stat file{};
+  if (::fstat(fd, &file) != 0 || !(S_ISREG(file.st_mode) || S_ISBLK(file.st_mode))) {
+    return nullptr;
+  }
+  std::weak_ptr<Shadow>& known = files_[{file.st_dev, file.st_ino}];
+  std::shared_ptr<Shadow> shadow = known.lock();
+  if (!shadow) {
+    known = shadow = std::make_shared<Shadow>();
+  }
+  return shadow;
+}
+
+void Checker::forget(uint64_t object) {
+  const auto gone = memories_.extract(object);
+  // The application may give the address to something else.
+  if (gone && gone.mapped().shadow == host_memory_) {
+    host_memory_->forget(gone.mapped().base, gone.mapped().base + gone.mapped().length);
+  }
+}
+
+Checker::Memory* Checker::memory_of(const Use& use) {
+  const auto found = memories_.find(use.object);
+  return found == memories_.end() ? nullptr : &found->second;
+}
+
+void Checker::expect(const std::shared_ptr<Event>& event) {
+  const Use& use = event->uses.front();
+  if (Memory* memory = memory_of(use); memory && use.effect == Effect::allocate) {
+    memory->allocation = {event, &use};
+  }
+}
+
+void Checker::withdraw(const Event& event) {
+  const Use& use = event.uses.front();
+  if (Memory* memory = memory_of(use); memory && use.effect == Effect::allocate) {
+    memory->allocation = {};
+  }
+}
+
+void Checker::check(const std::shared_ptr<Event>& event, const Clock& clock, bool succeeded) {
+  std::vector<std::pair<Access, Memory*>> checked;
+  for (auto next = event->uses.begin(); next != event->uses.end();) {
+    // A command cannot race with itself, so all its uses are compared before any is recorded.
+    for (const uint32_t command = next->command;
+         next != event->uses.end() && next->command == command; ++next) {
+      const Access access = {event, &*next};
+      Memory* memory = memory_of(*next);
+      if (!memory || next->effect == Effect::allocate || !is_alive_for(access, *memory, clock)) {
+        continue;
+      }
+      decide_effect(*next, *memory);
+      if (next->begin < next->end) {
+        memory->shadow->visit(memory->base + next->begin, memory->base + next->end,
+                              [&](const Access& earlier) { compare(earlier, access, clock); });
+      }
+      checked.emplace_back(access, memory);
+    }
+    for (const auto& [access, memory] : checked) {
+      record(access, *memory, clock, succeeded);
+    }
+    checked.clear();
+    reported_.clear();
+  }
+}
+
+void Checker::decide_effect(Use& use, const Memory& memory) const {
+  if (use.binding != Use::none && memory.constant) {
+    use.effect = Effect::read;
+  } else if (use.effect == Effect::undeclared &&
+             (options_.strict || !memory.written.overlap(use.begin, use.end))) {
+    // Bytes that nothing has written can only be an output.
+    use.effect = Effect::write;
+  }
+}
+
+bool Checker::is_alive_for(const Access& access, const Memory& memory, const Clock& clock) {
+  if (memory.allocation && !clock.covers(memory.allocation.event->stamp)) {
+    report("a use of {} is not ordered after its allocation", memory.allocation, access);
+  }
+  if (memory.free) {
+    report(clock.covers(memory.free.event->stamp) ? "{} is used after its free"
+                                                  : "a use of {} is not ordered before its free",
+           memory.free, access);
+  }
+  return !memory.free;
+}
+
+void Checker::compare(const Access& earlier, const Access& later, const Clock& clock) {
+  const Use& first = *earlier.use;
+  const Use& second = *later.use;
+  const bool loose = first.loose || second.loose;
+  // Only the compiler knows which parts of their bindings such kernels touch.
+  if (precedes(earlier, later, clock) || (loose && earlier.event == later.event)) {
+    return;
+  }
+  if (second.effect == Effect::free) {
+    report("a use of {} is not ordered before its free", earlier, later);
+  } else if (changes_bytes(first) || changes_bytes(second)) {
+    report(earlier.event == later.event ? "no barrier orders two accesses to {}"
+                                        : "no semaphore orders two accesses to {}",
+           earlier, later);
+  } else if (!loose) {
+    doubt(first);
+    doubt(second);
+  }
+}
+
+void Checker::record(const Access& access, Memory& memory, const Clock& clock, bool succeeded) {
+  const Use& use = *access.use;
+  if (use.effect == Effect::free) {
+    if (succeeded) {
+      memory.free = access;
+      memory.shadow->forget(memory.base, memory.base + memory.length);
+    }
+  } else if (use.begin < use.end) {
+    if (use.effect != Effect::read) {
+      memory.written.add(use.begin, use.end);
+    }
+    memory.shadow->record(
+        memory.base + use.begin, memory.base + use.end, access,
+        [&](const Access& earlier) { return stands_for(access, earlier, clock); });
+    ++recorded_;
+  }
+}
+
+void Checker::settle(const Clock& horizon) {
+  const auto is_settled = [&](const Access& access) { return horizon.covers(access.event->stamp); };
+  survivors_ = memories_.size() + host_memory_->forget_if(is_settled);
+  for (auto& [id, memory] : memories_) {
+    if (memory.shadow != host_memory_) {
+      survivors_ += memory.shadow->forget_if(is_settled);
+    }
+    if (memory.allocation && is_settled(memory.allocation)) {
+      memory.allocation = {};
+    }
+  }
+  std::erase_if(files_, [](const auto& file) { return file.second.expired(); });
+  recorded_ = survivors_;
+}
+
+void Checker::report(const char* problem, const Access& earlier, const Access& later) {
+  if (!reported_.emplace(earlier.event.get(), earlier.use->command).second ||
+      ++hazard_count_ > options_.limit) {
+    return;
+  }
+  std::string subject = names_.of(later.use->object);
+  // Two handles of one file have one name, and the first may be gone.
+  if (memory_of(*earlier.use) && names_.of(earlier.use->object) != subject) {
+    subject =
+        fmt::format("the bytes that {} and {} share", names_.of(earlier.use->object), subject);
+  }
+  plugin::host->log(HY_LOG_ERROR, "hazards", "%s\n  %s\n  %s",
+                    fmt::format(fmt::runtime(problem), subject).c_str(), describe(earlier).c_str(),
+                    describe(later).c_str());
+}
+
+void Checker::doubt(const Use& use) {
+  if (use.effect == Effect::undeclared && doubted_kernels_.size() < options_.limit &&
+      doubted_kernels_.insert(*use.kernel).second) {
+    plugin::host->log(HY_LOG_WARNING, "hazards",
+                      "kernel %s does not say whether it writes binding %u, which shares bytes of "
+                      "%s with unordered work",
+                      use.kernel->c_str(), use.binding, names_.of(use.object).c_str());
+  }
+}
+
+}  // namespace halyard::hazards

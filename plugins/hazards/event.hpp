@@ -1,0 +1,65 @@
+// What an operation, or one call by the host, does to memory.
+#pragma once
+
+#include "common/names.hpp"
+#include "hazards/order.hpp"
+
+namespace halyard::hazards {
+
+enum class Effect {
+  read,
+  write,
+  undeclared,  // a binding whose kernel does not say
+  allocate,
+  free,
+};
+
+struct Use {
+  static constexpr uint32_t none = UINT32_MAX;
+
+  uint64_t object = 0;  // a buffer or a file
+  uint64_t begin = 0;
+  uint64_t end = 0;
+  Effect effect = Effect::read;
+  const char* action = "";  // such as "fill"
+  plugin::SharedName kernel{};
+  uint32_t binding = none;
+  uint32_t command = 0;
+  uint32_t stage = 0;  // the barriers before its command
+  bool loose = false;  // the kernel picks its own part of the range
+};
+
+struct Event {
+  explicit Event(Order& order) : order(order) {}
+  Event(const Event&) = delete;
+  Event& operator=(const Event&) = delete;
+  ~Event() {
+    if (stamp.number != 0) {
+      order.release(stamp);
+    }
+  }
+
+  Order& order;
+  Stamp stamp;
+  std::vector<Use> uses;  // in the order of their commands
+  std::string origin;     // such as "operation 7 on queue 0 of vulkan://0"
+  bool in_command_buffer = false;
+};
+
+// One use by one event.
+struct Access {
+  std::shared_ptr<const Event> event;
+  const Use* use = nullptr;
+
+  explicit operator bool() const { return use != nullptr; }
+  bool operator==(const Access& other) const { return use == other.use; }
+};
+
+// `is_loose` has an element for each command.
+std::vector<Use> uses_of(const hy_layer_operation& operation, const plugin::Names& names,
+                         const std::vector<bool>& is_loose);
+
+// Such as `write by binding 2 of the kernel add, command 3 of operation 7 on ...`.
+std::string describe(const Access& access);
+
+}  // namespace halyard::hazards

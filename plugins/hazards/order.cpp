@@ -1,0 +1,74 @@
+#include "hazards/order.hpp"
+
+#include <algorithm>
+
+namespace halyard::hazards {
+
+const Clock::Stamps& Clock::stamps() const {
+  static const auto* const none = new Stamps;  // a layer may still run after static destructors
+  return stamps_ ? *stamps_ : *none;
+}
+
+bool Clock::covers(Stamp event) const {
+  const auto found = std::ranges::lower_bound(stamps(), event.chain, {}, &Stamp::chain);
+  return event.number != 0 && found != stamps().end() && found->chain == event.chain &&
+         found->number >= event.number;
+}
+
+Stamp Order::add_event(Clock& clock) {
+  const Stamp event = {chain_after(clock), ++last_number_};
+  Chain& chain = chains_[event.chain];
+  if (chain.held++ == 0) {
+    chain.first = event.number;
+  }
+  chain.last = event.number;
+  clock = merge(clock.stamps(), {event});
+  return event;
+}
+
+uint32_t Order::chain_after(const Clock& clock) {
+  for (const Stamp& known : clock.stamps()) {
+    if (chains_[known.chain].last == known.number) {
+      return known.chain;
+    }
+  }
+  if (const auto idle = std::ranges::find(chains_, 0U, &Chain::held); idle != chains_.end()) {
+    return idle - chains_.begin();
+  }
+  if (chains_.size() == most_chains) {
+    return overflows_++ % most_chains;
+  }
+  chains_.emplace_back();
+  return chains_.size() - 1;
+}
+
+void Order::join(Clock& clock, const Clock& other) const {
+  if (!clock.stamps_) {
+    clock = other;
+  } else if (other.stamps_ && other.stamps_ != clock.stamps_) {
+    clock = merge(clock.stamps(), other.stamps());
+  }
+}
+
+Clock Order::merge(const Clock::Stamps& one, const Clock::Stamps& other) const {
+  Clock::Stamps merged;
+  merged.reserve(std::max(one.size(), other.size()) + 1);
+  for (auto left = one.begin(), right = other.begin(); left != one.end() || right != other.end();) {
+    const bool from_left =
+        right == other.end() || (left != one.end() && left->chain < right->chain);
+    const Stamp next = from_left ? *left++ : *right++;
+    if (const Chain& chain = chains_[next.chain]; chain.held == 0 || next.number < chain.first) {
+      continue;
+    }
+    if (merged.empty() || merged.back().chain != next.chain) {
+      merged.push_back(next);
+    } else {
+      merged.back().number = std::max(merged.back().number, next.number);
+    }
+  }
+  Clock clock;
+  clock.stamps_ = std::make_shared<const Clock::Stamps>(std::move(merged));
+  return clock;
+}
+
+}  // namespace halyard::hazards
