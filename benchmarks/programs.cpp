@@ -69,12 +69,17 @@ const CallFlags& flags_of(const ProgramCase& program) {
   return prepared[program];
 }
 
-nlohmann::json halyard_bench_report(const ProgramCase& program, const std::string& length) {
+nlohmann::json halyard_bench_report(const ProgramCase& program, const Command& choices) {
   const CallFlags& flags = flags_of(program);
   const std::string file = program_folder() / "calls.json";
-  run_to_success(Command{halyard_command(), "bench", length, "--json=" + file} + flags.call +
+  run_to_success(Command{halyard_command(), "bench", "--json=" + file} + choices + flags.call +
                  flags.check);
   return nlohmann::json::parse(std::ifstream(file));
+}
+
+Cost time_of_a_call(const ProgramCase& program, const Command& choices = {}) {
+  const nlohmann::json report = halyard_bench_report(program, Command{"--seconds=0.4"} + choices);
+  return {1 / report.at("calls_per_second").get<double>()};
 }
 
 // Each side gives its own mean, after a call that is not timed.
@@ -83,10 +88,7 @@ Measurement measure_calls(const ProgramCase& program) {
       Command{iree_command("iree-benchmark-module"), "--benchmark_format=json", "--time_unit=us",
               "--benchmark_min_warmup_time=0.001", "--benchmark_min_time=0.3s"} +
       flags_of(program).call;
-  const auto with_halyard = [&](const Stopwatch&) {
-    const nlohmann::json report = halyard_bench_report(program, "--seconds=0.4");
-    return Cost{1 / report.at("calls_per_second").get<double>()};
-  };
+  const auto with_halyard = [&](const Stopwatch&) { return time_of_a_call(program); };
   const auto with_iree = [&](const Stopwatch&) {
     const nlohmann::json report = nlohmann::json::parse(run_to_success(peer).output);
     return Cost{report.at("benchmarks").at(0).at("real_time").get<double>() * 1e-6};
@@ -110,15 +112,24 @@ Measurement measure_peak(const ProgramCase& program) {
                              one_call({iree_command("iree-run-module")}, program));
 }
 
-Measurement measure_growth_over_calls(const ProgramCase& program) {
+Measurement measure_growth_over_calls(const ProgramCase& program, const Command& choices) {
   const auto peak_after = [&](const char* calls) {
-    return halyard_bench_report(program, calls).at("peak_memory_bytes").get<double>() / (1 << 20);
+    const nlohmann::json report = halyard_bench_report(program, Command{calls} + choices);
+    return report.at("peak_memory_bytes").get<double>() / (1 << 20);
   };
   const double before = peak_after("--calls=1000");
   const double after = peak_after("--calls=11000");
   return {after / before,
           {fmt::format("a peak of {:.2f} MiB with 1,000 calls, {:.2f} MiB with 11,000", before,
                        after)}};
+}
+
+// The calls with a debugging tool's flag, beside the same calls without.
+Measurement measure_tool(const ProgramCase& program, const std::string& flag) {
+  return compare_in_rounds(
+      {"with it", [&](const Stopwatch&) { return time_of_a_call(program, {flag}); }},
+      {"without", [&](const Stopwatch&) { return time_of_a_call(program); }},
+      2 * program.rounds() + 1);
 }
 
 }  // namespace
@@ -139,8 +150,17 @@ Rows program_rows() {
     }
     add("start to first result", {"tiny", device}, 1, measure_start);
     add("peak memory", {"tiny", device}, 1, measure_peak);
-    add("memory over 10,000 calls", {"cube", device}, 1.05, measure_growth_over_calls);
+    add("memory over 10,000 calls", {"cube", device}, 1.05,
+        [](const ProgramCase& program) { return measure_growth_over_calls(program, {}); });
   }
+  const auto add_tool = [&](const char* tool, const std::string& flag, double target) {
+    add(fmt::format("a call with {}", tool).c_str(), {"MiniLM", "local-task"}, target,
+        [=](const ProgramCase& program) { return measure_tool(program, flag); });
+    add(fmt::format("memory over 10,000 calls with {}", tool).c_str(), {"cube", "local-task"}, 1.05,
+        [=](const ProgramCase& program) { return measure_growth_over_calls(program, {flag}); });
+  };
+  add_tool("a trace", "--trace=" + (program_folder() / "calls.pftrace").string(), 1.03);
+  add_tool("the hazard check", "--check_hazards", 1.1);
   return rows;
 }
 

@@ -1,0 +1,278 @@
+#include "trace/drawing.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+
+namespace halyard::trace {
+namespace {
+
+constexpr size_t most_listed = 4;
+
+// Moves the device's times to the host's clock. The offset changes only as far as it must to put
+// them within the bounds, so it stays 0 if the clocks are one, and follows a drift if they are not.
+hy_layer_interval align(std::span<hy_layer_interval> intervals, hy_layer_interval bounds,
+                        uint64_t& offset) {
+  const auto is_before = [](uint64_t one, uint64_t other) {
+    return static_cast<int64_t>(one - other) < 0;
+  };
+  if (is_before(intervals.front().begin + offset, bounds.begin)) {
+    offset = bounds.begin - intervals.front().begin;
+  }
+  if (is_before(bounds.end, intervals.back().end + offset)) {
+    offset = bounds.end - intervals.back().end;
+  }
+  for (hy_layer_interval& interval : intervals) {
+    interval.begin = std::clamp(interval.begin + offset, bounds.begin, bounds.end);
+    interval.end = std::clamp(interval.end + offset, interval.begin, bounds.end);
+  }
+  return {intervals.front().begin, std::max(intervals.front().begin, intervals.back().end)};
+}
+
+}  // namespace
+
+uint64_t now() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+Drawing::Drawing(std::string path, const plugin::Names& names)
+    : names_(names), output_(std::move(path)), scope_row_(process_track, "scopes") {
+  packets_.declare_clock(now());
+  packets_.declare_process(process_track, ::getpid(),
+                           plugin::printable(program_invocation_short_name));
+  flush();
+}
+
+void Drawing::introduce(const hy_layer_object& object) {
+  if (object.kind == HY_OBJECT_SEMAPHORE) {
+    semaphores_.emplace(object.id, Semaphore{plugin::Timeline<Signal, Signal*>(object.value)});
+  } else if (object.kind == HY_OBJECT_EXECUTABLE) {
+    threads_.add_kernels(object);
+  }
+}
+
+void Drawing::forget(uint64_t object) {
+  if (semaphores_.erase(object) == 0 && devices_.erase(object) == 0) {
+    threads_.remove_kernels(object);
+  }
+}
+
+// Its track is declared at its first use, by when it may have been given a name.
+Drawing::Device& Drawing::device(uint64_t id) {
+  Device& device = devices_[id];
+  if (device.track == 0) {
+    device.track = new_id();
+    // Perfetto would merge two devices of one name.
+    packets_.declare_track(device.track, process_track,
+                           fmt::format("{} (device {})", names_.of(id), id));
+  }
+  return device;
+}
+
+std::string Drawing::name_of(hy_layer_timepoint timepoint) const {
+  return fmt::format("{} = {}", names_.of(timepoint.semaphore), timepoint.value);
+}
+
+std::string Drawing::list_of(std::span<const hy_layer_timepoint> timepoints) const {
+  std::string list;
+  for (const auto& timepoint : timepoints.first(std::min(timepoints.size(), most_listed))) {
+    list += (list.empty() ? "" : ", ") + name_of(timepoint);
+  }
+  return timepoints.size() > most_listed
+             ? fmt::format("{} and {} more", list, timepoints.size() - most_listed)
+             : list;
+}
+
+Signal Drawing::signal_for(hy_layer_timepoint timepoint) {
+  auto& timeline = semaphores_.at(timepoint.semaphore).timeline;
+  const Signal* signal = timeline.find(timepoint.value);
+  return signal && !timeline.is_forgotten(timepoint.value) ? *signal : Signal();
+}
+
+// Perfetto chains the slices that share an arrow's id, so each waiter needs a start of its own.
+uint64_t Drawing::start_arrow(Signal signal, const std::string& name) {
+  const uint64_t arrow = new_id();
+  packets_.instant(signal.track, signal.time, name, {.arrow_out = arrow});
+  return arrow;
+}
+
+void Drawing::signal(hy_layer_timepoint timepoint, bool failed, Signal source) {
+  auto& timeline = semaphores_.at(timepoint.semaphore).timeline;
+  const auto tell = [&](Signal* waiter) { *waiter = source; };
+  if (failed) {
+    timeline.fail(source, tell);
+  } else {
+    timeline.reach(timepoint.value, source, tell);
+  }
+}
+
+void Drawing::expect(Operation& operation) {
+  for (Operation::Wait& wait : operation.waits) {
+    wait.name = name_of(wait.timepoint);
+    wait.signal = signal_for(wait.timepoint);
+    auto& timeline = semaphores_.at(wait.timepoint.semaphore).timeline;
+    if (!timeline.is_reached(wait.timepoint.value)) {
+      timeline.add_waiter(wait.timepoint.value, &wait.signal);
+    }
+  }
+}
+
+void Drawing::draw(Operation& operation, uint64_t ended, const std::string& problem) {
+  hy_layer_interval time = {operation.started != 0 ? operation.started : ended, ended};
+  std::vector<uint64_t> arrows;
+  std::vector<hy_layer_timepoint> unmet;
+  for (Operation::Wait& wait : operation.waits) {
+    // One that was reached at submission may be gone.
+    if (const auto found = semaphores_.find(wait.timepoint.semaphore); found != semaphores_.end()) {
+      found->second.timeline.remove_waiter(wait.timepoint.value, &wait.signal);
+      if (!found->second.timeline.is_reached(wait.timepoint.value)) {
+        unmet.push_back(wait.timepoint);
+      }
+    }
+    if (wait.signal.track != 0) {
+      arrows.push_back(start_arrow(wait.signal, wait.name));
+      // The device may have had it long before its producer ended.
+      time.begin = std::max(time.begin, wait.signal.time + 1);
+    }
+  }
+  time.end = std::max(time.begin, time.end);
+  Device& owner = device(operation.device);
+  if (!operation.intervals.empty()) {
+    time = align(operation.intervals, time, owner.clock_offset);
+  }
+  time.end = std::max(time.begin + 1, time.end);
+
+  Row& queue =
+      owner.queues
+          .try_emplace(operation.queue, owner.track, fmt::format("queue {}", operation.queue))
+          .first->second;
+  const Track track = queue.occupy(packets_, time.begin);
+  packets_.begin(track, time.begin, operation.name,
+                 {.notes = {{"operation", operation.id},
+                            {"clock", operation.intervals.empty() ? "host" : "device"},
+                            {"queued_ns", time.begin - std::min(time.begin, operation.submitted)},
+                            {"signals", list_of(operation.signals)},
+                            {"unmet_waits", list_of(unmet)},
+                            {"subject", operation.subject},
+                            {"made_by", operation.by_core ? "core" : ""},
+                            {"problem", problem}},
+                  .arrows_in = arrows});
+  if (operation.commands.size() > 1) {
+    draw_commands(operation, track);
+  }
+  packets_.end(track, time.end);
+  queue.vacate(track, time.end);
+  for (const hy_layer_timepoint& timepoint : operation.signals) {
+    signal(timepoint, !problem.empty(), {track, time.end - 1});
+  }
+  flush();
+}
+
+// Commands that were timed together share a slice.
+void Drawing::draw_commands(const Operation& operation, Track track) {
+  const std::vector<hy_layer_interval>& intervals = operation.intervals;
+  uint64_t drawn_until = 0;
+  std::string name;
+  for (size_t first = 0, next = 0; first < intervals.size(); first = next) {
+    const hy_layer_interval time = intervals[first];
+    uint64_t count = 0;
+    name.clear();
+    for (; next < intervals.size() && intervals[next].begin == time.begin &&
+           intervals[next].end == time.end;
+         ++next) {
+      const Operation::Command& command = operation.commands[next];
+      if (command.kind != HY_COMMAND_BARRIER && ++count <= most_listed) {
+        name += count > 1 ? " + " : "";
+        name += command.kernel ? command.kernel->c_str() : plugin::command_word(command.kind);
+      }
+    }
+    if (count > most_listed) {
+      name += fmt::format(" + {} more", count - most_listed);
+    }
+    // A faulty clock must not break the nesting.
+    const uint64_t begin = std::max({time.begin, drawn_until, intervals.front().begin});
+    const uint64_t end = std::min(time.end, intervals.back().end);
+    if (count > 0 && begin <= end) {
+      packets_.begin(track, begin, name, {{{"command", first}}});
+      packets_.end(track, end);
+      drawn_until = end;
+    }
+  }
+}
+
+void Drawing::host_signal(hy_layer_timepoint timepoint, bool failed) {
+  const Signal source = {threads_.track_of_caller(packets_), now()};
+  packets_.instant(
+      source.track, source.time,
+      failed ? "fail " + names_.of(timepoint.semaphore) : "signal " + name_of(timepoint));
+  signal(timepoint, failed, source);
+  flush();
+}
+
+void Drawing::wait_begin(std::span<const hy_layer_timepoint> timepoints, bool any) {
+  const Track track = threads_.track_of_caller(packets_);
+  waiting_threads_.insert(track);
+  packets_.begin(track, now(), any ? "wait for any" : "wait", {{{"for", list_of(timepoints)}}});
+  flush();
+}
+
+void Drawing::wait_end(const std::string& problem) {
+  const Track track = threads_.track_of_caller(packets_);
+  if (waiting_threads_.erase(track) > 0) {
+    packets_.end(track, now(), {{{"problem", problem}}});
+  }
+  flush();
+}
+
+void Drawing::observed(std::span<const hy_layer_timepoint> timepoints) {
+  const Track track = threads_.track_of_caller(packets_);
+  for (const hy_layer_timepoint& timepoint : timepoints) {
+    const Signal source = signal_for(timepoint);
+    // A loop that polls gets one arrow for each value.
+    const bool is_news = std::exchange(semaphores_.at(timepoint.semaphore).last_observed,
+                                       timepoint.value) != timepoint.value;
+    if (source.track != 0 && (is_news || waiting_threads_.contains(track))) {
+      const std::string name = name_of(timepoint);
+      const uint64_t arrow = start_arrow(source, name);
+      packets_.instant(track, std::max(now(), source.time + 1), "saw " + name,
+                       {.arrows_in = {&arrow, 1}});
+    }
+  }
+  flush();
+}
+
+void Drawing::scope_begin(uint64_t scope, const char* name) {
+  const uint64_t time = now();
+  const Track track = scopes_[scope] = scope_row_.occupy(packets_, time);
+  packets_.begin(track, time, plugin::printable(name));
+  flush();
+}
+
+void Drawing::scope_end(uint64_t scope) {
+  if (const auto ended = scopes_.extract(scope)) {
+    const uint64_t time = now();
+    packets_.end(ended.mapped(), time);
+    scope_row_.vacate(ended.mapped(), time);
+    flush();
+  }
+}
+
+void Drawing::memory(const hy_layer_memory& memory) {
+  Device& owner = device(memory.device);
+  auto& [used, reserved] = owner.counters[memory.staging != 0 ? 1 : 0];
+  if (used == 0) {
+    const std::string pool = memory.staging != 0 ? "staging" : "memory";
+    packets_.declare_byte_counter(used = new_id(), owner.track, pool + " used");
+    packets_.declare_byte_counter(reserved = new_id(), owner.track, pool + " reserved");
+  }
+  const uint64_t time = now();
+  packets_.count(used, time, memory.used);
+  packets_.count(reserved, time, memory.reserved);
+  flush();
+}
+
+void Drawing::finish() { output_.finish(); }
+
+}  // namespace halyard::trace

@@ -1,0 +1,72 @@
+// Draws the tracks of devices, and the host's waits and scopes, with arrows between them.
+#pragma once
+
+#include <optional>
+
+#include "common/timeline.hpp"
+#include "trace/operation.hpp"
+#include "trace/threads.hpp"
+
+namespace halyard::trace {
+
+uint64_t now();
+
+// For one thread at a time, apart from `threads`.
+class Drawing {
+ public:
+  Drawing(std::string path, const plugin::Names& names);
+
+  Threads& threads() { return threads_; }
+
+  void introduce(const hy_layer_object& object);
+  void forget(uint64_t object);
+
+  // The operation stays where it is until `draw`.
+  void expect(Operation& operation);
+  // `problem` is empty if it succeeded.
+  void draw(Operation& operation, uint64_t ended, const std::string& problem);
+
+  void host_signal(hy_layer_timepoint timepoint, bool failed);
+  void wait_begin(std::span<const hy_layer_timepoint> timepoints, bool any);
+  void wait_end(const std::string& problem);
+  void observed(std::span<const hy_layer_timepoint> timepoints);
+  void scope_begin(uint64_t scope, const char* name);
+  void scope_end(uint64_t scope);
+  void memory(const hy_layer_memory& memory);
+
+  void finish();
+
+ private:
+  struct Device {
+    Track track = 0;
+    std::map<uint32_t, Row> queues;
+    std::array<std::array<Track, 2>, 2> counters{};  // by pool, and then used or reserved
+    uint64_t clock_offset = 0;                       // added to the device's times, with wrapping
+  };
+
+  struct Semaphore {
+    plugin::Timeline<Signal, Signal*> timeline;  // a waiter is the place for its signal
+    std::optional<uint64_t> last_observed{};
+  };
+
+  Device& device(uint64_t id);
+  std::string name_of(hy_layer_timepoint timepoint) const;
+  std::string list_of(std::span<const hy_layer_timepoint> timepoints) const;
+  Signal signal_for(hy_layer_timepoint timepoint);
+  uint64_t start_arrow(Signal signal, const std::string& name);
+  void signal(hy_layer_timepoint timepoint, bool failed, Signal source);
+  void draw_commands(const Operation& operation, Track track);
+  void flush() { output_.take(0, packets_); }
+
+  const plugin::Names& names_;
+  Output output_;
+  Threads threads_{output_};
+  Packets packets_;
+  std::unordered_map<uint64_t, Device> devices_;
+  std::unordered_map<uint64_t, Semaphore> semaphores_;
+  Row scope_row_;
+  std::map<uint64_t, Track> scopes_;
+  std::set<Track> waiting_threads_;
+};
+
+}  // namespace halyard::trace

@@ -1,0 +1,184 @@
+#include "trace/packets.hpp"
+
+namespace halyard::trace {
+namespace {
+
+// The numbers of the fields and values that are used, by message, from perfetto_trace.proto.
+// clang-format off
+namespace file { enum { packet = 1 }; }
+namespace packet { enum { clock_snapshot = 6, timestamp = 8, sequence = 10, event = 11, clock = 58, track = 60 }; }
+namespace snapshot { enum { clock = 1, primary_clock = 2 }; }
+namespace reading { enum { id = 1, timestamp = 2 }; }
+namespace descriptor { enum { uuid = 1, name = 2, process = 3, thread = 4, parent = 5, counter = 8 }; }
+namespace owner { enum { pid = 1, tid = 2, thread_name = 5, process_name = 6 }; }
+namespace counter { enum { unit = 3 }; }
+namespace event { enum { annotation = 4, type = 9, track = 11, name = 23, value = 30, flow = 47, last_flow = 48 }; }
+namespace annotation { enum { number = 3, text = 6, name = 10 }; }
+namespace event_type { enum { begin = 1, end = 2, instant = 3, count = 4 }; }
+// clang-format on
+constexpr uint64_t monotonic_clock = 3;
+constexpr uint64_t unit_of_bytes = 3;
+
+// Appends the fields of a message, whose length it fills in when it goes.
+class Message {
+ public:
+  Message(std::string& bytes, uint32_t field) : bytes_(bytes) {
+    add_varint(field << 3 | delimited);
+    bytes_.append(length_size, '\0');
+    start_ = bytes_.size();
+  }
+  Message(const Message&) = delete;
+  Message& operator=(const Message&) = delete;
+
+  // A varint may be padded, so nothing has to move.
+  ~Message() {
+    const size_t length = bytes_.size() - start_;
+    for (size_t i = 0; i < length_size; ++i) {
+      const size_t more = i + 1 < length_size ? 0x80 : 0;
+      bytes_[start_ - length_size + i] = static_cast<char>((length >> (7 * i) & 0x7F) | more);
+    }
+  }
+
+  Message open(uint32_t field) { return {bytes_, field}; }
+
+  Message& number(uint32_t field, uint64_t value) {
+    add_varint(field << 3 | varint);
+    add_varint(value);
+    return *this;
+  }
+
+  Message& fixed(uint32_t field, uint64_t value) {
+    add_varint(field << 3 | eight_bytes);
+    for (int shift = 0; shift < 64; shift += 8) {
+      bytes_.push_back(static_cast<char>(value >> shift));
+    }
+    return *this;
+  }
+
+  Message& text(uint32_t field, std::string_view value) {
+    add_varint(field << 3 | delimited);
+    add_varint(value.size());
+    bytes_.append(value);
+    return *this;
+  }
+
+ private:
+  enum WireType : uint32_t { varint = 0, eight_bytes = 1, delimited = 2 };
+  static constexpr size_t length_size = 4;
+
+  void add_varint(uint64_t value) {
+    for (; value >= 0x80; value >>= 7) {
+      bytes_.push_back(static_cast<char>(value | 0x80));
+    }
+    bytes_.push_back(static_cast<char>(value));
+  }
+
+  std::string& bytes_;
+  size_t start_;
+};
+
+// No packet relies on another's state, so one sequence serves all threads.
+struct Packet : Message {
+  explicit Packet(std::string& bytes) : Message(bytes, file::packet) {
+    number(packet::sequence, 1);
+  }
+  Packet(std::string& bytes, uint64_t time) : Packet(bytes) {
+    number(packet::timestamp, time).number(packet::clock, monotonic_clock);
+  }
+};
+
+}  // namespace
+
+void Packets::declare_clock(uint64_t now) {
+  Packet(bytes_)
+      .open(packet::clock_snapshot)
+      .number(snapshot::primary_clock, monotonic_clock)
+      .open(snapshot::clock)
+      .number(reading::id, monotonic_clock)
+      .number(reading::timestamp, now);
+}
+
+void Packets::declare_process(Track track, uint32_t process, std::string_view name) {
+  Packet(bytes_)
+      .open(packet::track)
+      .number(descriptor::uuid, track)
+      .open(descriptor::process)
+      .number(owner::pid, process)
+      .text(owner::process_name, name);
+}
+
+void Packets::declare_thread(Track track, uint32_t process, uint32_t thread,
+                             std::string_view name) {
+  Packet(bytes_)
+      .open(packet::track)
+      .number(descriptor::uuid, track)
+      .open(descriptor::thread)
+      .number(owner::pid, process)
+      .number(owner::tid, thread)
+      .text(owner::thread_name, name);
+}
+
+void Packets::declare_track(Track track, Track parent, std::string_view name) {
+  Packet(bytes_)
+      .open(packet::track)
+      .number(descriptor::uuid, track)
+      .number(descriptor::parent, parent)
+      .text(descriptor::name, name);
+}
+
+void Packets::declare_byte_counter(Track track, Track parent, std::string_view name) {
+  Packet(bytes_)
+      .open(packet::track)
+      .number(descriptor::uuid, track)
+      .number(descriptor::parent, parent)
+      .text(descriptor::name, name)
+      .open(descriptor::counter)
+      .number(counter::unit, unit_of_bytes);
+}
+
+void Packets::begin(Track track, uint64_t time, std::string_view name, const Details& details) {
+  add_event(event_type::begin, track, time, name, details);
+}
+
+void Packets::end(Track track, uint64_t time, const Details& details) {
+  add_event(event_type::end, track, time, {}, details);
+}
+
+void Packets::instant(Track track, uint64_t time, std::string_view name, const Details& details) {
+  add_event(event_type::instant, track, time, name, details);
+}
+
+void Packets::count(Track track, uint64_t time, uint64_t value) {
+  Packet(bytes_, time)
+      .open(packet::event)
+      .number(event::type, event_type::count)
+      .number(event::track, track)
+      .number(event::value, value);
+}
+
+void Packets::add_event(uint32_t type, Track track, uint64_t time, std::string_view name,
+                        const Details& details) {
+  Packet outer(bytes_, time);
+  Message fields = outer.open(packet::event);
+  fields.number(event::type, type).number(event::track, track);
+  if (!name.empty()) {
+    fields.text(event::name, name);
+  }
+  for (const auto& [key, value] : details.notes) {
+    if (const uint64_t* number = std::get_if<uint64_t>(&value)) {
+      fields.open(event::annotation)
+          .text(annotation::name, key)
+          .number(annotation::number, *number);
+    } else if (const std::string_view text = std::get<std::string_view>(value); !text.empty()) {
+      fields.open(event::annotation).text(annotation::name, key).text(annotation::text, text);
+    }
+  }
+  if (details.arrow_out != 0) {
+    fields.fixed(event::flow, details.arrow_out);
+  }
+  for (const uint64_t arrow : details.arrows_in) {
+    fields.fixed(event::last_flow, arrow);
+  }
+}
+
+}  // namespace halyard::trace

@@ -1,0 +1,30 @@
+// The table of time for each kernel.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+namespace halyard::trace {
+
+class Profile {
+ public:
+  // Kernels of one device that have the same name share a row.
+  void add(const std::string& device, const std::string& kernel, uint64_t nanoseconds,
+           bool on_device_clock);
+  // A table for each device, with the costliest kernel first.
+  std::string text() const;
+
+ private:
+  struct Times {
+    uint64_t count = 0;
+    uint64_t total = 0;
+    uint64_t least = UINT64_MAX;
+    uint64_t most = 0;
+    bool on_device_clock = true;
+  };
+
+  std::map<std::string, std::map<std::string, Times>> devices_;
+};
+
+}  // namespace halyard::trace

@@ -1,0 +1,41 @@
+// The rows of the timeline.
+#pragma once
+
+#include <atomic>
+#include <map>
+
+#include "trace/packets.hpp"
+
+namespace halyard::trace {
+
+inline constexpr Track process_track = 1;
+
+// For a track or an arrow.
+inline uint64_t new_id() {
+  static std::atomic<uint64_t> last = process_track;
+  return ++last;
+}
+
+// A row whose slices may overlap without nesting. Each goes on a track that is free at its time.
+class Row {
+ public:
+  Row(Track parent, std::string name) : parent_(parent), name_(std::move(name)) {}
+
+  Track occupy(Packets& packets, uint64_t from) {
+    if (const auto later = free_since_.upper_bound(from); later != free_since_.begin()) {
+      return free_since_.extract(std::prev(later)).mapped();
+    }
+    const Track track = new_id();
+    packets.declare_track(track, parent_, name_);
+    return track;
+  }
+
+  void vacate(Track track, uint64_t from) { free_since_.emplace(from, track); }
+
+ private:
+  Track parent_;
+  std::string name_;
+  std::multimap<uint64_t, Track> free_since_;
+};
+
+}  // namespace halyard::trace
