@@ -17,6 +17,7 @@ add_executable(halyard_command
   conform/runner.cpp
   conform/worker.cpp
   console.cpp
+  debug_flags.cpp
   device_flags.cpp
   devices.cpp
   dispatch.cpp

@@ -89,6 +89,11 @@ Outcome with_call(const CallFlags& flags, const std::function<Outcome(const Prep
       HALYARD_ASSIGN(lead, detail::open_host_memory());
     }
     HALYARD_ASSIGN(const auto read, runtime::read_values(lead, *values));
+    for (size_t i = 0; i < read.size(); ++i) {
+      if (read[i]) {
+        read[i]->buffer.set_name("input " + std::to_string(i));
+      }
+    }
     HALYARD_ASSIGN(auto inputs, to_inputs(*function, flags.inputs, read));
     return job({lead, *function, std::move(inputs)});
   });

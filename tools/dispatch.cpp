@@ -1,5 +1,6 @@
 // `halyard dispatch`: runs one kernel on tensors.
 #include "common_flags.hpp"
+#include "debug_flags.hpp"
 #include "results.hpp"
 #include "tensor/element.hpp"
 #include "tensor/reader.hpp"
@@ -24,7 +25,7 @@ Example:
 struct DispatchOptions {
   std::string device;
   DriverPath driver_path;
-  std::vector<std::string> layers;
+  DebugFlags debugging;
   std::filesystem::path executable;
   ExecutableOptions loading{.launches = {Launch()}};
   std::string entry;
@@ -106,16 +107,19 @@ Result<std::vector<runtime::Tensor>> run_kernel(const DispatchOptions& options,
   bindings.reserve(inputs.size() + options.results.size());
   for (const std::optional<runtime::Tensor>& input : inputs) {
     bindings.emplace_back(input ? input->buffer : Buffer());
+    bindings.back().buffer.set_name("input " + std::to_string(bindings.size() - 1));
   }
   std::vector<runtime::Tensor> results;
   for (const runtime::TensorType& type : options.results) {
     HALYARD_ASSIGN(runtime::Tensor result, runtime::zeroed_tensor(device, type));
+    result.buffer.set_name("result " + std::to_string(results.size()));
     bindings.emplace_back(result.buffer);
     results.push_back(std::move(result));
   }
-  const Fence done = Semaphore::create().at(1);
+  const Timepoint done = Semaphore::create().at(1);
+  done.semaphore.set_name("end of the dispatch");
   HALYARD_TRY(device.queue().dispatch({}, done, kernel, options.grid, bindings, options.constants));
-  HALYARD_TRY(done.wait());
+  HALYARD_TRY(Fence(done).wait());
   return results;
 }
 
@@ -142,7 +146,6 @@ Command dispatch_command() {
       {"device", "URI", "driver[://index-or-uuid][?key=value&...] (default local-task)",
        store(options->device, as_text)},
       driver_path_flag(options->driver_path),
-      layer_flag(options->layers),
       {"executable", "FILE", "Required: in the device's format, such as SPIR-V or PTX",
        store(options->executable, as_path), Flag::Use::required},
       {"entry", "NAME", "The kernel, if the file has more than one",
@@ -161,10 +164,11 @@ Command dispatch_command() {
        append(options->results, runtime::TensorType::parse), repeated},
   };
   add_result_flags(flags, options->delivery);
+  add_debug_flags(flags, options->debugging);
   return {"dispatch", "Run one kernel on tensors", std::string(dispatch_notes), std::move(flags),
           [options] {
-            return with_layers(options->layers, options->driver_path,
-                               [&] { return dispatch(*options); });
+            return with_debugging(options->debugging, options->driver_path,
+                                  [&] { return dispatch(*options); });
           }};
 }
 

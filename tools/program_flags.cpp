@@ -72,11 +72,11 @@ std::vector<Flag> program_flags(ProgramFlags& options) {
       parameter_mode_flag(options.parameters),
       {"executable_plugin", "FILE", "A library that provides the imports of CPU kernels",
        append(options.executable_plugins, as_path), repeated},
-      layer_flag(options.layers),
       {"trace_execution", "", "Print each instruction to standard error",
        turn_on(options.trace_execution)},
   };
   add_device_flags(flags, options.devices);
+  add_debug_flags(flags, options.debugging);
   return flags;
 }
 
@@ -96,7 +96,8 @@ Outcome with_program_parts(const ProgramFlags& flags,
   if (std::ranges::count(flags.modules, "-") > 1) {
     return {Exit::wrong_call, runtime::invalid("only one --module can be standard input")};
   }
-  return with_layers(flags.layers, flags.devices.driver_path, [&] { return assemble(flags, job); });
+  return with_debugging(flags.debugging, flags.devices.driver_path,
+                        [&] { return assemble(flags, job); });
 }
 
 }  // namespace halyard::tools

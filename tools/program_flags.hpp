@@ -2,6 +2,7 @@
 #pragma once
 
 #include "command.hpp"
+#include "debug_flags.hpp"
 #include "device_flags.hpp"
 #include "halyard/program.hpp"
 #include "parameter_flags.hpp"
@@ -10,7 +11,7 @@ namespace halyard::tools {
 
 struct ProgramFlags {
   DeviceFlags devices;
-  std::vector<std::string> layers;
+  DebugFlags debugging;
   std::vector<std::filesystem::path> modules;  // in any order, and "-" is standard input
   ModuleMode module_mode = ModuleMode::preload;
   ParameterFlags parameters;

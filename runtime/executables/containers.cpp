@@ -108,8 +108,9 @@ Result<std::vector<Kernel>> load_entries(const Device& device, std::span<const M
   for (const Entry& entry : entries) {
     const uint32_t index = entry.module;
     if (!loaded[index]) {
-      HALYARD_ASSIGN(loaded[index],
-                     device.load_executable(modules[index].code, modules[index].options));
+      ExecutableOptions options = modules[index].options;
+      options.loose_bindings = true;
+      HALYARD_ASSIGN(loaded[index], device.load_executable(modules[index].code, options));
     }
     HALYARD_ASSIGN(kernels.emplace_back(), loaded[index].kernel(entry.name));
   }

@@ -58,7 +58,9 @@ Result<std::vector<Kernel>> load_kernels(const Device& device, std::string_view 
   }
   if (lists(device, format)) {
     HALYARD_ASSIGN(const Executable executable,
-                   device.load_executable(bytes, {std::string(format), specializations}));
+                   device.load_executable(bytes, {.format = std::string(format),
+                                                  .specializations = specializations,
+                                                  .loose_bindings = true}));
     return executable.kernels();
   }
   if (const Target* target = find_target(device, format); target && target->unwrap) {

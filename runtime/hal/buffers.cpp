@@ -41,6 +41,7 @@ Result<Ref<BufferObject>> import_bytes(const AllocatorObject& allocator, bool on
     return imported.ok() ? whole_buffer(*imported) : Ref<BufferObject>();
   }
   if (const Buffer imported = import_constant(device, bytes, source.owner())) {
+    imported.set_name("constants");
     return whole_buffer(imported);
   }
   if (only_try) {
@@ -48,6 +49,7 @@ Result<Ref<BufferObject>> import_bytes(const AllocatorObject& allocator, bool on
   }
   HALYARD_ASSIGN(const Buffer copy,
                  device.upload(bytes, AllocatorObject::memory_for(memory_types)));
+  copy.set_name("constants");
   return whole_buffer(copy);
 }
 

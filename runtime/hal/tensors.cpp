@@ -94,7 +94,10 @@ Buffer import_constant(const Device& device, std::span<const std::byte> bytes,
   if (kind == DeviceKind::discrete || (kind != DeviceKind::cpu && bytes.size() < 1 << 20)) {
     return {};
   }
-  const Result<Buffer> imported = import_bindable(device, bytes, owner);
+  if (reinterpret_cast<uintptr_t>(bytes.data()) % binding_alignment != 0) {
+    return {};
+  }
+  const Result<Buffer> imported = device.import_constant_memory(bytes, owner);
   return imported.ok() ? *imported : Buffer();
 }
 

@@ -97,6 +97,7 @@ class Provider final : public vm::ModuleState {
             batch.allocate(slice.length, hal::AllocatorObject::memory_for(memory_types)));
         HALYARD_TRY(batch.read(*slice.entry, slice.parameter_offset, range));
       }
+      range.buffer.set_name(slice.entry->name);
       HALYARD_TRY(list->append(vm::make<BufferObject>(
           std::move(range), vm::Ref<DeviceObject>(imported[index] ? nullptr : &device))));
     }

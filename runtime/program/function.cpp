@@ -1,6 +1,7 @@
 // Calling a function, in either of the compiler's calling models.
 #include "guarded.hpp"
 #include "hal/objects.hpp"
+#include "halyard/debug.hpp"
 #include "program/devices.hpp"
 #include "program/state.hpp"
 #include "program/values.hpp"
@@ -12,13 +13,19 @@ namespace detail {
 struct CallState {
   // `results` is written before `returned` is signalled.
   Semaphore returned = Semaphore::create();
-  Semaphore finished = Semaphore::create();
+  Semaphore finished;
   std::vector<Value> results;
 };
 
 namespace {
 
 constexpr size_t fence_count = 2;
+
+Semaphore end_of_call(const FunctionState& function) {
+  Semaphore end = Semaphore::create();
+  end.set_name("end of " + function.call_name);
+  return end;
+}
 
 Result<std::vector<ValueKind>> kinds_of(std::string_view letters) {
   constexpr std::array kinds{ValueKind::i32, ValueKind::i64, ValueKind::f32, ValueKind::f64,
@@ -146,7 +153,9 @@ struct Job {
       return;
     }
     const Fence finished = call->finished.at(1);
+    Scope scope(function->call_name);
     auto results = run_in_turn(*function, ticket, std::move(arguments), wait, finished);
+    scope = {};
     if (signals_itself && results.ok() && is_pending(finished)) {
       // Closing a device would cancel the work that it still holds.
       finished.on_done([devices = function->program->devices](const Status&) {});
@@ -199,6 +208,7 @@ Result<Function> make_function(const std::shared_ptr<ProgramState>& program,
   HALYARD_ASSIGN(state.inputs, kinds_of(letters));
   HALYARD_ASSIGN(state.results, kinds_of(info.results()));
   state.signature = signature_of(info);
+  state.call_name = fmt::format("call {}.{}", program->module->name, info.name);
   return RuntimeAccess::wrap<Function>(std::make_shared<const FunctionState>(std::move(state)));
 }
 
@@ -228,7 +238,8 @@ Result<std::vector<Value>> Function::call(List<Value> inputs) const {
   }
   const detail::FunctionState& function = *RuntimeAccess::state(*this);
   HALYARD_ASSIGN(auto arguments, detail::make_arguments(function, inputs));
-  const Fence signal = function.takes_fences ? Fence(Semaphore::create().at(1)) : Fence();
+  const Scope scope(function.call_name);
+  const Fence signal = function.takes_fences ? Fence(detail::end_of_call(function).at(1)) : Fence();
   auto results = detail::run_in_turn(function, function.program->next_ticket++,
                                      std::move(arguments), {}, signal);
   if (results.ok() && function.takes_fences) {
@@ -246,6 +257,8 @@ Result<Call> Function::call_async(List<Value> inputs, const Fence& wait) const {
   const auto& function = RuntimeAccess::state(*this);
   HALYARD_ASSIGN(auto arguments, detail::make_arguments(*function, inputs));
   const auto call = std::make_shared<detail::CallState>();
+  call->finished = detail::end_of_call(*function);
+  call->returned.set_name("return from " + function->call_name);
   detail::ProgramState& program = *function->program;
   const uint64_t ticket = program.next_ticket++;
   const Status queued = runtime::guarded("the call", [&] {

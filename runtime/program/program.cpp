@@ -7,6 +7,7 @@
 #include "guarded.hpp"
 #include "hal/module.hpp"
 #include "hal_inline/modules.hpp"
+#include "halyard/debug.hpp"
 #include "native/module.hpp"
 #include "parameters/module.hpp"
 #include "program/devices.hpp"
@@ -186,6 +187,7 @@ bool may_keep_refs(const vm::ModulePtr& module) {
 
 Result<Program> assemble_program(const Module& module, const ProgramOptions& options) {
   HALYARD_TRY(detail::check_device_options(options));
+  const Scope start_up("start-up");
   std::vector<vm::ModulePtr> modules;
   std::vector<Module> files = options.dependencies;
   files.push_back(module);
@@ -200,6 +202,7 @@ Result<Program> assemble_program(const Module& module, const ProgramOptions& opt
 
   const auto program = std::make_shared<detail::ProgramState>();
   program->module = modules.back();
+  program->turns.set_name("turns to call " + program->module->name);
   program->may_keep_inputs = std::ranges::any_of(modules, may_keep_refs);
   program->devices = options.devices;
   program->lead_device = options.lead_device;

@@ -39,6 +39,7 @@ struct FunctionState {
   vm::Function function;
   bool takes_fences = false;
   std::string signature;
+  std::string call_name;  // of the scope of each call
   std::vector<ValueKind> inputs;
   std::vector<ValueKind> results;
 };
