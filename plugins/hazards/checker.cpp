@@ -9,8 +9,13 @@
 namespace halyard::hazards {
 namespace {
 
-bool changes_bytes(const Use& use) {
-  return use.effect == Effect::write || use.effect == Effect::free;
+// Whether the two are harmless with no order, as far as is known.
+bool go_together(const Use& one, const Use& other) {
+  const auto may_only_read = [](const Use& use) {
+    return use.effect == Effect::read || use.effect == Effect::undeclared;
+  };
+  return (may_only_read(one) && may_only_read(other)) ||
+         (one.effect == Effect::atomic && other.effect == Effect::atomic);
 }
 
 bool precedes(const Access& earlier, const Access& later, const Clock& clock) {
@@ -25,8 +30,8 @@ bool stands_for(const Access& later, const Access& earlier, const Clock& clock) 
     return false;
   }
   // Keeping one reader for each chain bounds them.
-  return changes_bytes(*later.use) ||
-         (!changes_bytes(*earlier.use) &&
+  return later.use->effect == Effect::write ||
+         (go_together(*earlier.use, *later.use) &&
           (ordered || earlier.event->stamp.chain == later.event->stamp.chain));
 }
 
@@ -150,7 +155,7 @@ void Checker::compare(const Access& earlier, const Access& later, const Clock& c
   }
   if (second.effect == Effect::free) {
     report("a use of {} is not ordered before its free", earlier, later);
-  } else if (changes_bytes(first) || changes_bytes(second)) {
+  } else if (!go_together(first, second)) {
     report(earlier.event == later.event ? "no barrier orders two accesses to {}"
                                         : "no semaphore orders two accesses to {}",
            earlier, later);

@@ -5,6 +5,20 @@
 namespace halyard::hazards {
 namespace {
 
+Effect effect_of(char letter, bool loose) {
+  switch (letter) {
+    case 'r':
+      return Effect::read;
+    case 'w':
+      // The compiler of such kernels marks no binding as read-only, not even that of the weights.
+      return loose ? Effect::undeclared : Effect::write;
+    case 'a':
+      return Effect::atomic;
+    default:
+      return Effect::undeclared;
+  }
+}
+
 // Lists the uses of one operation's commands.
 class CommandReader {
  public:
@@ -54,9 +68,8 @@ class CommandReader {
   void add_bindings(const hy_dispatch& dispatch, const char* letters, bool loose) {
     const size_t declared = letters ? std::strlen(letters) : 0;
     for (uint32_t binding = 0; binding < dispatch.binding_count; ++binding) {
-      const char letter = binding < declared ? letters[binding] : '?';
-      const Effect other = letter == 'w' ? Effect::write : Effect::undeclared;
-      add(dispatch.bindings[binding], letter == 'r' ? Effect::read : other, binding, loose);
+      add(dispatch.bindings[binding], effect_of(binding < declared ? letters[binding] : '?', loose),
+          binding, loose);
     }
   }
 
@@ -118,7 +131,7 @@ std::string describe(const Access& access) {
                : fmt::format("binding {} of kernel {}", use.binding, *use.kernel);
   }
   if (use.effect != Effect::allocate && use.effect != Effect::free) {
-    const char* other = use.effect == Effect::write ? "writes" : "uses";
+    const char* other = use.effect == Effect::undeclared ? "uses" : "writes";
     what += fmt::format(" {} bytes [{}, {})", use.effect == Effect::read ? "reads" : other,
                         use.begin, use.end);
   }

@@ -9,6 +9,7 @@ namespace halyard::hazards {
 enum class Effect {
   read,
   write,
+  atomic,      // a write that others of its kind may run beside
   undeclared,  // a binding whose kernel does not say
   allocate,
   free,

@@ -17,22 +17,19 @@ bool Clock::covers(Stamp event) const {
 
 Stamp Order::add_event(Clock& clock) {
   const Stamp event = {chain_after(clock), ++last_number_};
-  Chain& chain = chains_[event.chain];
-  if (chain.held++ == 0) {
-    chain.first = event.number;
-  }
-  chain.last = event.number;
+  chains_[event.chain].insert(event.number);
   clock = merge(clock.stamps(), {event});
   return event;
 }
 
 uint32_t Order::chain_after(const Clock& clock) {
   for (const Stamp& known : clock.stamps()) {
-    if (chains_[known.chain].last == known.number) {
+    if (const Chain& chain = chains_[known.chain];
+        chain.empty() || *chain.rbegin() <= known.number) {
       return known.chain;
     }
   }
-  if (const auto idle = std::ranges::find(chains_, 0U, &Chain::held); idle != chains_.end()) {
+  if (const auto idle = std::ranges::find_if(chains_, std::ranges::empty); idle != chains_.end()) {
     return idle - chains_.begin();
   }
   if (chains_.size() == most_chains) {
@@ -57,7 +54,7 @@ Clock Order::merge(const Clock::Stamps& one, const Clock::Stamps& other) const {
     const bool from_left =
         right == other.end() || (left != one.end() && left->chain < right->chain);
     const Stamp next = from_left ? *left++ : *right++;
-    if (const Chain& chain = chains_[next.chain]; chain.held == 0 || next.number < chain.first) {
+    if (const Chain& chain = chains_[next.chain]; chain.empty() || next.number < *chain.begin()) {
       continue;
     }
     if (merged.empty() || merged.back().chain != next.chain) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <vector>
 
 namespace halyard::hazards {
@@ -27,8 +28,8 @@ class Clock {
   std::shared_ptr<const Stamps> stamps_;
 };
 
-// Each event of a chain follows the one before, so a clock needs one stamp for each chain. A chain
-// is used again once all its events are released, so clocks grow only with the unordered work.
+// Each event of a chain follows those before it, so a clock needs one stamp for each chain. Events
+// that are released no longer count, so clocks grow only with the unordered work.
 class Order {
  public:
   static constexpr uint32_t most_chains = 1024;
@@ -36,18 +37,14 @@ class Order {
   // Places a new event after all that the clock covers, and adds it to the clock.
   Stamp add_event(Clock& clock);
   // No clock will be asked about it again.
-  void release(Stamp event) { --chains_[event.chain].held; }
+  void release(Stamp event) { chains_[event.chain].erase(event.number); }
   void join(Clock& clock, const Clock& other) const;
 
   // Whether unordered events had to share a chain. That can hide a hazard, but never invent one.
   bool overflowed() const { return overflows_ > 0; }
 
  private:
-  struct Chain {
-    uint64_t first = 0;  // no earlier event is held
-    uint64_t last = 0;
-    uint64_t held = 0;
-  };
+  using Chain = std::set<uint64_t>;  // the numbers of its events that are not released
 
   uint32_t chain_after(const Clock& clock);
   Clock merge(const Clock::Stamps& one, const Clock::Stamps& other) const;

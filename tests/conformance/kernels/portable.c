@@ -67,7 +67,7 @@ static int sum(const hy_kernel_call* call, const hy_workgroup* group) {
 
 HY_EXPORT_KERNELS(HY_KERNEL_WITH_ACCESS("add", add, "rrw", 0),
                   HY_KERNEL_WITH_ACCESS("affine", affine, "w", 2),
-                  HY_KERNEL_WITH_ACCESS("count", count, "w", 0),
+                  HY_KERNEL_WITH_ACCESS("count", count, "a", 0),
                   HY_KERNEL_WITH_ACCESS("echo", echo, "w", 8), HY_KERNEL("fail", fail, 0, 1),
                   HY_KERNEL_WITH_ACCESS("locate", locate, "w", 0),
                   HY_KERNEL_WITH_ACCESS("measure", measure, "rw", 0),

@@ -249,6 +249,15 @@ const std::map<std::string, Scenario> scenarios = {
        s.dispatch({}, {in, in, s.buffer("y")});  // readers need no order
        s.dispatch(s.after(s.dispatch({}, {in, in, x})), {in, x, s.buffer("z")});
      }},
+    {"atomics",
+     [](const Stage& s) {
+       const Buffer x = s.filled("x");
+       const std::array counted = {new_fence(), new_fence()};
+       for (const Fence& done : counted) {
+         s.queue.dispatch({}, done, s.kernel("count"), {}, {x}).check();
+       }
+       s.copy(Fence::join({s.after(counted[0]), counted[1]}), x, s.buffer("y"));
+     }},
     {"indirect_grid",
      [](const Stage& s) {
        const Buffer x = s.buffer("x");

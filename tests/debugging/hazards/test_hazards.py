@@ -31,6 +31,7 @@ REPORTS = {
     "upload_in_flight": (UNORDERED, COPY, "mapping writes bytes [0, 1024): the host"),
     "host_call": (UNORDERED, "Buffer::write writes bytes [0, 4): the host call that is", COPY),
     "kernels": (UNORDERED, "binding 2 of kernel add writes", "binding 1 of kernel add reads"),
+    "atomics": (UNORDERED, "binding 0 of kernel count writes", COPY),
     "indirect_grid": (UNORDERED, FILL, "grid of kernel add reads bytes [16, 28)"),
     "barrier": (
         'no barrier orders two accesses to buffer "x"',
