@@ -2,6 +2,7 @@
 
 add_subdirectory(faults)
 add_subdirectory(hazards)
+add_subdirectory(record)
 add_subdirectory(trace)
 
 # Its own CMakeLists.txt is the vendor's. It is kept out of the folder that the loader searches.

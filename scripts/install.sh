@@ -8,7 +8,7 @@ install_for_building() {
   install_packages g++ cmake ninja-build pkg-config libhwloc-dev libfmt-dev libcli11-dev \
     nlohmann-json3-dev libvulkan-dev mesa-vulkan-drivers glslang-tools spirv-tools \
     libspirv-cross-c-shared-dev liburing-dev libgtest-dev liblz4-dev libzstd-dev \
-    libflatbuffers-dev "$@"
+    libflatbuffers-dev libxxhash-dev "$@"
 }
 
 mlir_packages=(mlir-19-tools libmlir-19)
@@ -51,6 +51,7 @@ is_installed() {
     liburing-dev) pkg-config --exists liburing ;;
     libvulkan-dev) pkg-config --exists vulkan ;;
     libxext6) /sbin/ldconfig -p | grep libXext.so.6 ;;
+    libxxhash-dev) pkg-config --exists libxxhash ;;
     libzstd-dev) pkg-config --exists libzstd ;;
     mesa-vulkan-drivers) compgen -G "$vulkan/icd.d/lvp_icd*.json" ;;
     mlir-19-tools) command -v mlir-cpu-runner-19 ;;
