@@ -32,6 +32,8 @@ target_link_libraries(halyard_bench PRIVATE Halyard::runtime CLI11::CLI11 fmt::f
 target_compile_definitions(halyard_bench PRIVATE HALYARD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(halyard_bench bench_kernels_cpu halyard_command halyard_driver_local-task)
 
+add_dependencies(halyard_bench halyard_layer_record)
+
 include(async.cmake)
 
 if(TARGET halyard_python)

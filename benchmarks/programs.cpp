@@ -112,6 +112,12 @@ Measurement measure_peak(const ProgramCase& program) {
                              one_call({iree_command("iree-run-module")}, program));
 }
 
+Measurement growth_of(double before, double after) {
+  return {after / before,
+          {fmt::format("a peak of {:.2f} MiB with 1,000 calls, {:.2f} MiB with 11,000", before,
+                       after)}};
+}
+
 Measurement measure_growth_over_calls(const ProgramCase& program, const Command& choices) {
   const auto peak_after = [&](const char* calls) {
     const nlohmann::json report = halyard_bench_report(program, Command{calls} + choices);
@@ -119,9 +125,7 @@ Measurement measure_growth_over_calls(const ProgramCase& program, const Command&
   };
   const double before = peak_after("--calls=1000");
   const double after = peak_after("--calls=11000");
-  return {after / before,
-          {fmt::format("a peak of {:.2f} MiB with 1,000 calls, {:.2f} MiB with 11,000", before,
-                       after)}};
+  return growth_of(before, after);
 }
 
 // The calls with a debugging tool's flag, beside the same calls without.
@@ -130,6 +134,17 @@ Measurement measure_tool(const ProgramCase& program, const std::string& flag) {
       {"with it", [&](const Stopwatch&) { return time_of_a_call(program, {flag}); }},
       {"without", [&](const Stopwatch&) { return time_of_a_call(program); }},
       2 * program.rounds() + 1);
+}
+
+Measurement measure_replay_growth(const ProgramCase& program) {
+  const std::string capture = program_folder() / "calls.hycap";
+  const auto peak_for = [&](const char* calls) {
+    halyard_bench_report(program, {calls, "--device_replay_output=" + capture});
+    return peak_mebibytes({halyard_command(), "replay", capture});
+  };
+  const double before = peak_for("--calls=1000");
+  const double after = peak_for("--calls=11000");
+  return growth_of(before, after);
 }
 
 }  // namespace
@@ -160,6 +175,9 @@ Rows program_rows() {
         [=](const ProgramCase& program) { return measure_growth_over_calls(program, {flag}); });
   };
   add_tool("a trace", "--trace=" + (program_folder() / "calls.pftrace").string(), 1.03);
+  add_tool("a capture", "--device_replay_output=" + (program_folder() / "calls.hycap").string(),
+           1.1);
+  add("memory over 10,000 replayed calls", {"cube", "local-task"}, 1.05, measure_replay_growth);
   add_tool("the hazard check", "--check_hazards", 1.1);
   return rows;
 }

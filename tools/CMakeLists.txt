@@ -29,13 +29,22 @@ add_executable(halyard_command
   new_driver.cpp
   parameter_flags.cpp
   program_flags.cpp
+  replay.cpp
+  replay/comparison.cpp
+  replay/difference.cpp
+  replay/dump.cpp
+  replay/pass.cpp
+  replay/player.cpp
+  replay/stage.cpp
+  replay/survey.cpp
+  replay/wording.cpp
   results.cpp
   run.cpp)
 set_target_properties(halyard_command PROPERTIES OUTPUT_NAME halyard EXPORT_NAME command)
 # It uses the names of its folder unqualified, and some of those are the other files' too.
 set_source_files_properties(conform.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(halyard_command PRIVATE .)
-target_link_libraries(halyard_command PRIVATE halyard_programs CLI11::CLI11
+target_link_libraries(halyard_command PRIVATE halyard_capture halyard_programs CLI11::CLI11
                       nlohmann_json::nlohmann_json)
 include(new_driver.cmake)
 add_executable(Halyard::command ALIAS halyard_command)

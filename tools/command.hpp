@@ -54,6 +54,7 @@ Command devices_command();
 Command dispatch_command();
 Command inspect_command();
 Command new_driver_command();
+Command replay_command();
 Command run_command();
 
 // For a switch. The target must outlive it.

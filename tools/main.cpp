@@ -100,9 +100,9 @@ Outcome wrong_call(const CLI::App& app, std::string_view mistake) {
 }
 
 Outcome run(std::span<char* const> arguments) {
-  const std::vector<Command> commands{devices_command(), run_command(),       bench_command(),
-                                      check_command(),   inspect_command(),   dispatch_command(),
-                                      conform_command(), new_driver_command()};
+  const std::vector<Command> commands{devices_command(), run_command(),     bench_command(),
+                                      check_command(),   inspect_command(), dispatch_command(),
+                                      replay_command(),  conform_command(), new_driver_command()};
   CLI::App app("Runs compiled programs and kernels on the devices that Halyard's drivers offer.",
                "halyard");
   app.set_version_flag("--version", fmt::format("halyard {}", version()));

@@ -8,6 +8,7 @@ function(halyard_add_fuzzer name)
                              HALYARD_PROGRAM_DIR="${HALYARD_PROGRAM_DIR}")
 endfunction()
 
+halyard_add_fuzzer(capture halyard_capture)
 halyard_add_fuzzer(container halyard_vm)
 halyard_add_fuzzer(verifier halyard_vm)
 halyard_add_fuzzer(parameters Halyard::runtime)

@@ -10,6 +10,11 @@ VALUES = ["7", "-1.5e3", "(null)", "&4xf32", "2x2xi32=[[1 2][3 4]]", "3xf16=1,na
 VALUES += ["2xi1=true false", "2xcf64=1 2 3 4", "0x3xui8=", "2xsi64=-9 0x10", "4xi8=01020304"]
 
 
+def capture(programs, corpus):
+    for file in (Path(__file__).parents[1] / "debugging/replay/version_1").glob("*.hycap"):
+        shutil.copy(file, corpus)
+
+
 def container(programs, corpus):
     for name in ["library", "stripped", "program", "assembled"]:
         shutil.copy(programs / f"vm_{name}.vmfb", corpus)

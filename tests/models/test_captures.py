@@ -1,0 +1,49 @@
+"""A capture of MiniLM replays bit for bit."""
+
+import os
+import sys
+
+import numpy as np
+import pytest
+from harness import BUILD, HALYARD, run, succeeded
+from hub_models import MINILM
+from models import call, compiled
+
+TOKENS = [np.array([[101, 7852, 102]]), np.ones((1, 3), np.int64), np.zeros((1, 3), np.int64)]
+EXACT = "matches the capture bit for bit"
+
+
+def replay(*flags):
+    return run(HALYARD, "replay", "run.hycap", f"--driver_path={BUILD / 'tests/drivers'}", *flags)
+
+
+@pytest.mark.parametrize(
+    "device", ["local-task", pytest.param("vulkan", marks=pytest.mark.all_models)]
+)
+def test_it_replays(device):
+    states = call(MINILM, device, TOKENS, "--device_replay_output=run.hycap")
+    assert f"{EXACT}: {states.nbytes} bytes" in succeeded(replay())
+
+
+@pytest.mark.all_models
+def test_one_capture_spans_both_drivers():
+    script = """
+import sys, halyard, numpy as np
+tokens = [np.array([[101, 7852, 102]]), np.ones((1, 3), np.int64), np.zeros((1, 3), np.int64)]
+for path, device in zip(sys.argv[1:], ["local-task", "vulkan"]):
+    np.asarray(halyard.load(path, device=device).torch_jit(*tokens))
+"""
+    environment = {"PYTHONPATH": str(BUILD / "python"), "HALYARD_LAYERS": "record?file=run.hycap"}
+    programs = [compiled(MINILM, device) for device in ("local-task", "vulkan")]
+    succeeded(run(sys.executable, "-B", "-c", script, *programs, env={**os.environ, **environment}))
+    printed = succeeded(replay())
+    assert "on local-task and vulkan" in printed and EXACT in printed
+
+
+def test_a_driver_that_ignores_barriers_is_caught_in_the_first_commands():
+    call(MINILM, "local-task", TOKENS, "--device_replay_output=run.hycap")
+    process = replay("--compare=simulated?bug=ignores_barriers")
+    assert process.returncode == 1
+    assert (
+        "first differ at operation 3 " in process.stdout and "suspect a barrier" in process.stdout
+    )

@@ -1,0 +1,70 @@
+// One run of a capture's buffers and operations on a stage.
+//
+// An operation is submitted at its Start record, and awaited at its Complete. So the driver gets
+// the same work in the same order, and with the same work still in flight. The core hands an
+// operation over only when each wait is reached or is a signal of such work. Those last are the
+// only waits left to make, and no capture can wait for something that never comes.
+#pragma once
+
+#include "replay/stage.hpp"
+
+namespace halyard::tools::replay {
+
+// Its functions throw, except for what goes wrong with an operation itself.
+class Player {
+ public:
+  // With `zeroed`, new buffers are cleared, so that bytes which nothing writes agree among players.
+  Player(Stage& stage, const capture::Reader& reader, capture::RecordFile& file, bool zeroed)
+      : stage_(stage), reader_(reader), file_(file), zeroed_(zeroed) {}
+
+  Stage& stage() const { return stage_; }
+
+  void add(const capture::Buffer& record);
+  void rename(const capture::Name& record);
+  void release(const capture::Release& record);
+
+  void write(capture::Id buffer, uint64_t offset, std::string_view bytes);
+  std::string read(const capture::BufferRange& range);
+
+  // Records the operation's command buffer ahead of `start`, which is then quick.
+  void prepare(const capture::Operation& operation);
+  // For commands, an allocation or a free.
+  void start(const capture::Operation& operation);
+  // Waits for it. One that never started has succeeded.
+  Status finish(capture::Id operation);
+  // Runs one of its commands, and waits.
+  Status run_alone(const capture::Operation& operation, const capture::Command& command);
+
+ private:
+  struct Running {
+    Queue queue;
+    Fence wait;
+    Fence done;
+    std::vector<capture::Timepoint> signals;
+    std::optional<capture::Buffer> to_allocate;
+  };
+
+  const Buffer& buffer(capture::Id id);
+  void adopt(const capture::Buffer& record, Buffer made);
+  Queue queue_for(const capture::Operation& operation) const;
+  void allocate_if_due(Running& running);
+  Status submit(const capture::Operation& operation, const Running& running);
+  Status submit_commands(const capture::Operation& operation,
+                         std::span<const capture::Command> commands, const Running& running);
+  std::vector<Range> table_of(const capture::Operation& operation);
+  Result<CommandBuffer> record_commands(capture::Id device,
+                                        std::span<const capture::Command> commands);
+  void record_command(CommandRecorder& recorder, const capture::Command& command);
+
+  Stage& stage_;
+  const capture::Reader& reader_;
+  capture::RecordFile& file_;
+  bool zeroed_;
+  std::map<capture::Id, Buffer> buffers_;
+  std::map<capture::Id, capture::Id> due_allocations_;  // the operation for each buffer
+  std::map<capture::Id, Result<CommandBuffer>> command_buffers_;
+  std::map<capture::Id, Running> running_;
+  std::map<capture::Timepoint, capture::Id> producers_;
+};
+
+}  // namespace halyard::tools::replay

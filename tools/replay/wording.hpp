@@ -1,0 +1,18 @@
+// What messages call the things in a capture. Names come quoted and escaped.
+#pragma once
+
+#include "capture/reader.hpp"
+
+namespace halyard::tools::replay {
+
+// In full, unlike runtime::quote, since kernels' names differ at their ends.
+std::string quoted_name(std::string_view name);
+
+// Such as: buffer 3 "logits"
+std::string describe_buffer(const capture::Reader& reader, capture::Id buffer);
+// Such as: dispatch "main"
+std::string describe_command(const capture::Reader& reader, const capture::Command& command);
+// Such as: operation 7 (12 commands, in "call module.main")
+std::string describe_operation(const capture::Reader& reader, const capture::Operation& operation);
+
+}  // namespace halyard::tools::replay
