@@ -112,6 +112,16 @@ Kernel compile(const Context& context, VkPipelineCache cache, VkShaderModule sha
   return kernel;
 }
 
+// A binding that the entry does not use is left unknown.
+std::string access_of(const EntryInterface& entry) {
+  std::string letters;
+  for (const auto& [binding, type] : entry.used_bindings) {
+    letters.resize(binding, '?');
+    letters += entry.written_bindings.contains(binding) ? 'w' : 'r';
+  }
+  return letters;
+}
+
 }  // namespace
 
 Executable::Executable(const Context& context, VkPipelineCache cache, Words module,
@@ -129,13 +139,15 @@ Executable::Executable(const Context& context, VkPipelineCache cache, Words modu
   kernels_.reserve(interfaces.size());  // the entries point into it
   for (const EntryInterface& entry : interfaces) {
     Kernel& kernel = kernels_.emplace_back(compile(context, cache, shader.get(), entry));
+    kernel.access = access_of(entry);
     const auto& size = entry.workgroup_size;
     entries_.push_back({.size = sizeof(hy_entry),
                         .binding_count = static_cast<uint32_t>(entry.binding_count),
                         .constant_count = constant_count(entry),
                         .workgroup_size = {size[0], size[1], size[2]},
                         .name = kernel.interface.name.c_str(),
-                        .handle = &kernel});
+                        .handle = &kernel,
+                        .access = kernel.access.c_str()});
   }
 }
 

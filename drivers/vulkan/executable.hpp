@@ -10,6 +10,7 @@ struct Kernel {
   Owned<VkDescriptorSetLayout> set_layout;
   Owned<VkPipelineLayout> layout;
   Owned<VkPipeline> pipeline;
+  std::string access;  // for hy_entry
 };
 
 class Executable {

@@ -114,6 +114,14 @@ void Reflection::refuse_other_resources(spvc_resources used, const char* entry) 
   }
 }
 
+bool Reflection::is_read_only(const spvc_reflected_resource& buffer) const {
+  const SpvDecoration* decorations = nullptr;
+  size_t count = 0;
+  return spvc_compiler_get_buffer_block_decorations(compiler_, buffer.id, &decorations, &count) ==
+             SPVC_SUCCESS &&
+         std::ranges::count(std::span(decorations, count), SpvDecorationNonWritable) > 0;
+}
+
 void Reflection::add_used_buffers(spvc_resources used, EntryInterface& entry) const {
   for (const auto& [type, descriptor] : buffer_kinds) {
     for (const spvc_reflected_resource& buffer : list(used, type)) {
@@ -136,6 +144,8 @@ void Reflection::add_used_buffers(spvc_resources used, EntryInterface& entry) co
       }
       if (descriptor == VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER) {
         entry.largest_uniform_bytes = std::max(entry.largest_uniform_bytes, declared_size(buffer));
+      } else if (!is_read_only(buffer)) {
+        entry.written_bindings.insert(binding);
       }
     }
   }

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <map>
+#include <set>
 
 #include "spirv.hpp"
 
@@ -16,6 +17,7 @@ struct EntryInterface {
   uint64_t binding_count = 0;
   uint64_t constant_bytes = 0;
   std::map<uint32_t, VkDescriptorType> used_bindings;
+  std::set<uint32_t> written_bindings;  // those of them that are not declared read-only
   uint64_t largest_uniform_bytes = 0;
   uint64_t shared_bytes = 0;
   std::array<uint32_t, 3> workgroup_size{};
@@ -36,6 +38,7 @@ class Reflection {
  private:
   EntryInterface describe(const char* name, bool only_entry);
   void refuse_other_resources(spvc_resources used, const char* entry) const;
+  bool is_read_only(const spvc_reflected_resource& buffer) const;
   void add_used_buffers(spvc_resources used, EntryInterface& entry) const;
   void count_arguments(spvc_resources resources, EntryInterface& entry) const;
   std::span<const spvc_reflected_resource> list(spvc_resources resources,
