@@ -57,6 +57,11 @@ class Fence:
         Blocks until it is reached. Raises its failure, or DeadlineExceededError.
         """
 
+    def explain(self) -> str:
+        """
+        Why it is not reached: a verdict, and the chain of waits that leads to the cause.
+        """
+
     def export_descriptor(self) -> FenceDescriptor:
         """A descriptor for an event loop other than asyncio."""
 
@@ -66,6 +71,9 @@ class Semaphore:
     """A rising 64-bit value. It works with any device."""
 
     def __init__(self, initial: int = 0) -> None: ...
+
+    def set_name(self, name: str) -> None:
+        """Names it in traces, captures and hang reports."""
 
     def at(self, value: int) -> Fence:
         """
@@ -144,6 +152,9 @@ class Buffer:
     """
     Bytes on a device. The host's reads and writes act at once, so first wait for its work.
     """
+
+    def set_name(self, name: str) -> None:
+        """Names it in traces, captures and hang reports."""
 
     @property
     def size(self) -> int:
@@ -296,6 +307,9 @@ class Kernel:
 class Executable:
     """Kernels that are loaded on a device."""
 
+    def set_name(self, name: str) -> None:
+        """Names it in traces, captures and hang reports."""
+
     @property
     def kernels(self) -> list[Kernel]:
         """All that it exports."""
@@ -305,6 +319,9 @@ class Executable:
 
 class CommandBuffer:
     """Finished commands, which may be in flight many times at once."""
+
+    def set_name(self, name: str) -> None:
+        """Names it in traces, captures and hang reports."""
 
     @property
     def slot_count(self) -> int:
@@ -398,6 +415,9 @@ class Device:
     its queues, buffers, tensors and programs are in use.
     """
 
+    def set_name(self, name: str) -> None:
+        """Names it in traces, captures and hang reports."""
+
     @property
     def info(self) -> halyard._info.DeviceInfo:
         """What it is and can do."""
@@ -490,6 +510,32 @@ def list_drivers(*, driver_path: Sequence[str | os.PathLike[str]] = ()) -> list[
     """
     Loads every driver that it finds, and lists it with its devices. It opens none of them.
     """
+
+class Layer:
+    """
+    An attached layer. It ends with detach(), with a `with` block, or when deleted.
+    """
+
+    def detach(self) -> None:
+        """Ends it, and raises if it could not finish its job."""
+
+    def __enter__(self) -> Layer: ...
+
+    def __exit__(self, *args: object) -> None: ...
+
+def load_layer(uri: str, *, driver_path: Sequence[str | os.PathLike[str]] = ()) -> Layer:
+    """
+    Puts a layer, such as 'trace?file=run.trace', over every device in the process.
+    """
+
+class Scope:
+    """Names a `with` block in traces and captures."""
+
+    def __init__(self, name: str) -> None: ...
+
+    def __enter__(self) -> None: ...
+
+    def __exit__(self, *args: object) -> None: ...
 
 class Parameter:
     """Named bytes, which numpy.asarray reads. It keeps its file open."""

@@ -104,6 +104,10 @@ void bind_buffers(nb::module_& module) {
   nb::class_<BufferObject>(
       module, "Buffer",
       "Bytes on a device. The host's reads and writes act at once, so first wait for its work.")
+      .def(
+          "set_name",
+          [](const BufferObject& self, const std::string& name) { self.handle.set_name(name); },
+          "name"_a, set_name_doc)
       .def_prop_ro(
           "size", [](const BufferObject& self) { return self.handle.size(); }, "In bytes.")
       .def_prop_ro(

@@ -120,6 +120,10 @@ void bind_devices(nb::module_& module) {
                                 "An open device. It closes with close(), at the end of a `with` "
                                 "block, or once neither it nor\n"
                                 "its queues, buffers, tensors and programs are in use.");
+  type.def(
+      "set_name",
+      [](const DeviceObject& self, const std::string& name) { self.device().set_name(name); },
+      "name"_a, set_name_doc);
   type.def_prop_ro(
           "info", [](DeviceSelf self) { return describe(self.device().info()); },
           "What it is and can do.")

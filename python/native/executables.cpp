@@ -17,6 +17,9 @@ void bind_executables(nb::module_& module) {
           "The invocations in one workgroup.");
 
   nb::class_<Executable>(module, "Executable", "Kernels that are loaded on a device.")
+      .def(
+          "set_name", [](const Executable& self, const std::string& name) { self.set_name(name); },
+          "name"_a, set_name_doc)
       .def_prop_ro("kernels", &Executable::kernels, "All that it exports.")
       .def(
           "kernel",

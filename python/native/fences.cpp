@@ -1,4 +1,5 @@
 // Semaphores and fences.
+#include "halyard/debug.hpp"
 #include "objects.hpp"
 
 namespace halyard::python {
@@ -35,6 +36,10 @@ void bind_fences(nb::module_& module) {
           "timeout"_a = nb::none(),
           "Blocks until it is reached. Raises its failure, or DeadlineExceededError.")
       .def(
+          "explain",
+          [](const Fence& self) { return to_text(unlocked([&] { return explain(self); })); },
+          "Why it is not reached: a verdict, and the chain of waits that leads to the cause.")
+      .def(
           "export_descriptor", [](const Fence& self) { return self.export_descriptor().value(); },
           "A descriptor for an event loop other than asyncio.")
       .def(
@@ -50,6 +55,9 @@ void bind_fences(nb::module_& module) {
             new (self) Semaphore(Semaphore::create(initial));
           },
           "initial"_a = 0)
+      .def(
+          "set_name", [](const Semaphore& self, const std::string& name) { self.set_name(name); },
+          "name"_a, set_name_doc)
       .def(
           "at", [](const Semaphore& self, uint64_t value) { return Fence(self.at(value)); },
           "value"_a, "The fence that is reached once the semaphore is at this value or above.")

@@ -121,6 +121,7 @@ NB_MODULE(_native, module) {
   bind_queues(module);
   bind_devices(module);
   bind_descriptions(module);
+  bind_debugging(module);
   bind_parameters(module);
   bind_programs(module);
 }

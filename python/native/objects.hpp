@@ -80,6 +80,8 @@ using ArrayLike = Typed<"halyard._types.ArrayLike">;
 using FenceLike = Typed<"halyard._types.FenceLike">;
 using RangeLike = Typed<"halyard._types.RangeLike">;
 
+inline constexpr char set_name_doc[] = "Names it in traces, captures and hang reports.";
+
 [[noreturn]] void refuse(std::string cause);
 [[noreturn]] void wrong_type(nb::handle given, const char* wanted);
 // The position of `given` among the names.
@@ -95,6 +97,7 @@ nb::tuple to_shape(std::span<const uint64_t> shape);
 
 void bind_arrays(nb::module_& module);
 void bind_buffers(nb::module_& module);
+void bind_debugging(nb::module_& module);
 void bind_descriptions(nb::module_& module);
 void bind_devices(nb::module_& module);
 void bind_executables(nb::module_& module);

@@ -59,6 +59,10 @@ void bind_recorder(nb::module_& module) {
   using Self = RecorderObject;
   nb::class_<CommandBuffer>(module, "CommandBuffer",
                             "Finished commands, which may be in flight many times at once.")
+      .def(
+          "set_name",
+          [](const CommandBuffer& self, const std::string& name) { self.set_name(name); }, "name"_a,
+          set_name_doc)
       .def_prop_ro("slot_count", &CommandBuffer::slot_count,
                    "How many entries its binding table needs.");
 

@@ -1,0 +1,42 @@
+"""Names, scopes, layers and the reports of waits."""
+
+from pathlib import Path
+
+import halyard
+import pytest
+from harness import BUILD, PATIENCE
+from support import FOUR, tour
+
+LAYERS = [BUILD / "tests/layers"]
+
+
+def test_a_timed_out_wait_explains_itself_by_name():
+    gate = halyard.Semaphore()
+    gate.set_name("gate")
+    program = tour()
+    with halyard.open_device() as device:
+        device.set_name("cpu")
+        done = device.queue().barrier(wait=gate.at(1))
+        with pytest.raises(halyard.DeadlineExceededError, match='nobody will signal "gate" to 1'):
+            done.wait(0.001)
+        assert 'a barrier on queue 0 of "cpu"' in done.explain()
+    call = program.loop.call_async(FOUR, 1, wait=gate.at(1))
+    with pytest.raises(halyard.DeadlineExceededError, match=r'call \w+\.loop"'):
+        call.result(0.001)
+    gate.signal(1)
+    call.result(PATIENCE)
+
+
+def test_a_layer_sees_the_work_of_its_block():
+    queue = halyard.open_device().queue()
+    with halyard.load_layer("tally?file=count", driver_path=LAYERS), halyard.Scope("twice"):
+        queue.barrier().wait(PATIENCE)
+        queue.barrier().wait(PATIENCE)
+    queue.barrier().wait(PATIENCE)
+    assert Path("count").read_text() == "2\n"
+
+
+def test_a_layer_that_cannot_finish_raises():
+    layer = halyard.load_layer("tally?file=/dev/full", driver_path=LAYERS)
+    with pytest.raises(halyard.IoError, match="No space left"):
+        layer.detach()
