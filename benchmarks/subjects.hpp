@@ -10,6 +10,7 @@ Rows cuda_rows();
 Rows dispatch_rows();
 Rows file_rows();
 Rows footprint_rows();
+Rows hook_rows();
 Rows latency_rows();
 Rows parameter_rows();
 Rows program_rows();

@@ -24,7 +24,7 @@ install_for_testing() {
 
 # The peers that rows are measured beside.
 install_for_benchmarks() {
-  install_for_building fio time python3-dev "${mlir_packages[@]}"
+  install_for_building fio time valgrind python3-dev "${mlir_packages[@]}"
   install_python_packages test
 }
 
