@@ -20,6 +20,7 @@ function(halyard_add_example name kernel)
 endfunction()
 
 halyard_add_example(first_program saxpy first_program.cpp)
+halyard_add_example(hangs saxpy hangs.cpp)
 halyard_add_example(pipeline saxpy pipeline.cpp)
 halyard_add_example(stream saxpy stream.cpp)
 halyard_add_example(halyard_demo matmul demo/main.cpp demo/matrix.cpp)

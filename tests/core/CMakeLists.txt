@@ -15,7 +15,7 @@ target_link_options(store_one_cpu PRIVATE LINKER:-z,nodelete)
 
 # Through the public API, over a driver that the tests control.
 add_executable(halyard_core_tests contract_test.cpp driver_io_test.cpp emulation_test.cpp
-               host_kernel_test.cpp
+               hang_test.cpp host_kernel_test.cpp layer_events_test.cpp
                layer_test.cpp loader_test.cpp memory_test.cpp mock_driver.cpp process_test.cpp
                scheduler_test.cpp)
 target_link_libraries(halyard_core_tests PRIVATE halyard_test_support GTest::gtest_main)
