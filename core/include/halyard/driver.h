@@ -169,7 +169,8 @@ typedef struct hy_entry {
    * only its size and name. */
   const char* problem;
   /* Optional, for layers. A letter for each binding: 'r' if the kernel only reads it, 'w' if it may
-   * write it, and '?' if the format does not say, as for all that the text does not reach. */
+   * write it, 'a' if it uses only atomics on it, and '?' if the format does not say, as for all
+   * that the text does not reach. */
   const char* access;
 } hy_entry;
 

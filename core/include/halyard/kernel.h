@@ -46,7 +46,8 @@ typedef struct hy_kernel {
   uint32_t scratch_length;
   const char* name;
   hy_kernel_function function;
-  /* Optional, for the hazard check: for each binding 'r' if it is only read, and else 'w'. */
+  /* Optional, for the hazard check: for each binding 'r' if it is only read, 'a' if only atomics
+   * touch it, and else 'w'. */
   const char* access;
 } hy_kernel;
 

@@ -14,7 +14,7 @@ KERNEL = r'a dispatch of "stuck \"\x1b[2J\n"'
 
 def hang(*flags):
     source, sink = os.pipe()
-    with open(source, "rb") as silent, open(sink, "wb"):
+    with os.fdopen(source, "rb") as silent, os.fdopen(sink, "wb"):
         return run(*STUCK, "--hang_timeout=0.3", *flags, stdin=silent)
 
 
