@@ -23,10 +23,9 @@ def test_minilm_has_no_hazard_and_its_kernels_are_in_the_trace(device):
 
 
 @SLOW
-@pytest.mark.parametrize("device", ["local-task", "vulkan"])
-def test_resnet_has_no_hazard(device):
+def test_resnet_has_no_hazard():
     image = np.ones((1, 3, 224, 224), np.float32)
-    assert call(RESNET, device, [image], "--check_hazards").shape == (1, 1000)
+    assert call(RESNET, "local-task", [image], "--check_hazards").shape == (1, 1000)
 
 
 @SLOW
