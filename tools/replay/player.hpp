@@ -23,7 +23,7 @@ class Player {
   void rename(const capture::Name& record);
   void release(const capture::Release& record);
 
-  void write(capture::Id buffer, uint64_t offset, std::string_view bytes);
+  void write(capture::Id id, uint64_t offset, std::string_view bytes);
   std::string read(const capture::BufferRange& range);
 
   // Records the operation's command buffer ahead of `start`, which is then quick.
