@@ -49,7 +49,7 @@ std::string layer_uri(
   return uri;
 }
 
-Status check_combination(const DebugFlags& flags) {
+Status check_pairings(const DebugFlags& flags) {
   if (flags.capture.empty() && !(flags.file_policy.empty() && flags.file_validation.empty())) {
     return runtime::invalid("--device_replay_file_{} needs --device_replay_output",
                             flags.file_policy.empty() ? "validation" : "policy");
@@ -153,7 +153,7 @@ void add_debug_flags(std::vector<Flag>& flags, DebugFlags& options) {
 
 Outcome with_debugging(const DebugFlags& flags, const DriverPath& driver_path,
                        const std::function<Outcome()>& job) {
-  if (const Status combination = check_combination(flags); !combination.ok()) {
+  if (const Status combination = check_pairings(flags); !combination.ok()) {
     return refusal_of(combination);
   }
   std::vector<LoadedLayer> layers;

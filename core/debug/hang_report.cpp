@@ -253,7 +253,7 @@ class Follower {
   std::vector<Hop> steps_;
 };
 
-std::string describe_rise(const SemaphoreState& semaphore, uint64_t value) {
+std::string rise_to(const SemaphoreState& semaphore, uint64_t value) {
   const std::string name = semaphore.identity().name();
   return fmt::format("{} to go from {} to {}", name.empty() ? "a semaphore" : in_quotes(name),
                      semaphore.value(), value);
@@ -262,7 +262,7 @@ std::string describe_rise(const SemaphoreState& semaphore, uint64_t value) {
 }  // namespace
 
 std::string describe_rise(const Timepoint& entry) {
-  return describe_rise(semaphore_of(entry), entry.value);
+  return rise_to(semaphore_of(entry), entry.value);
 }
 
 Explanation explain_wait(std::span<const Timepoint> entries, bool any, size_t limit) {
@@ -272,13 +272,13 @@ Explanation explain_wait(std::span<const Timepoint> entries, bool any, size_t li
   }
   const WaitGraph graph(needs, nullptr, limit);
   if (!graph.is_whole()) {
-    return {describe_rise(*needs.front().semaphore, needs.front().value),
+    return {rise_to(*needs.front().semaphore, needs.front().value),
             fmt::format("more than {} operations are pending, and a hang timeout would follow them",
                         limit)};
   }
   Follower follower(graph);
   const WaitGraph::Need& need = follower.choose(needs, any);
-  Explanation explanation = {describe_rise(*need.semaphore, need.value)};
+  Explanation explanation = {rise_to(*need.semaphore, need.value)};
   follower.explain(need, explanation);
   return explanation;
 }

@@ -8,7 +8,7 @@
 namespace halyard::testing {
 namespace {
 
-using Lines = std::vector<std::string>;
+using Notes = std::vector<std::string>;
 
 // Writes events as lines, with objects by name. It fails the test if one was not introduced.
 class Diary {
@@ -32,7 +32,7 @@ class Diary {
   }
 
   // What follows the topic, in each of its lines.
-  Lines on(const std::string& topic) {
+  Notes on(const std::string& topic) {
     const std::lock_guard lock(mutex_);
     return lines_[topic];
   }
@@ -128,7 +128,7 @@ class Diary {
   }
 
   std::mutex mutex_;
-  std::map<std::string, Lines> lines_;
+  std::map<std::string, Notes> lines_;
   std::map<uint64_t, std::pair<std::string, hy_layer_object>> objects_;
   std::map<uint64_t, std::string> scopes_;
   Layer layer_;
@@ -155,11 +155,11 @@ TEST(LayerEvents, ObjectsAreIntroducedOnceAndDestroyedBeforeTheirDevice) {
     EXPECT_EQ(diary.object("fixed").flags, HY_OBJECT_CONSTANT | HY_OBJECT_MAPPABLE);
     const Mapping mapping =
         called("mapped", device.allocate(300).value()).map(MapAccess::read, 0, 0).value();
-    EXPECT_EQ(diary.on("destroyed"), Lines());
+    EXPECT_EQ(diary.on("destroyed"), Notes());
   }
-  Lines destroyed = diary.on("destroyed");
+  Notes destroyed = diary.on("destroyed");
   std::erase(destroyed, "local-task://0");
-  EXPECT_EQ(destroyed, (Lines{"mapped", "fixed", "local-sync://0"}));
+  EXPECT_EQ(destroyed, (Notes{"mapped", "fixed", "local-sync://0"}));
   EXPECT_EQ(diary.on("used").at(0), "512");
   EXPECT_EQ(diary.on("used").at(1), "0");
 }
@@ -193,7 +193,7 @@ TEST(LayerEvents, DispatchesNameTheirKernels) {
   ASSERT_OK(device.queue().execute({}, {}, recorder.finish().value()));
   ASSERT_OK(device.queue().dispatch({}, {}, kernels[1], {}, {}));
   mock.finish_all();
-  EXPECT_EQ(diary.on("kernel"), (Lines{"both 1b", "both 0a", "both 1b"}));
+  EXPECT_EQ(diary.on("kernel"), (Notes{"both 1b", "both 0a", "both 1b"}));
 }
 
 TEST(LayerEvents, OnlyTheApplicationsAccessesAppear) {
@@ -208,7 +208,7 @@ TEST(LayerEvents, OnlyTheApplicationsAccessesAppear) {
   ASSERT_OK(far.write(as_data("abcd"), 4));
   std::array<std::byte, 2> two{};
   ASSERT_OK(far.read(two, 5));
-  EXPECT_EQ(diary.on("observed"), Lines());
+  EXPECT_EQ(diary.on("observed"), Notes());
 
   const Fence done = Semaphore::create().at(1);
   ASSERT_OK(device.queue().read({}, done, File::from_constant_memory(as_data("wxyz")), 1,
@@ -222,9 +222,9 @@ TEST(LayerEvents, OnlyTheApplicationsAccessesAppear) {
     ASSERT_OK(mapping.invalidate());
   }
   EXPECT_EQ(diary.on("access"),
-            (Lines{"write far4 abcd", "read far5 bc", "file far2 xyz", "write 0 1", "map near0 1",
+            (Notes{"write far4 abcd", "read far5 bc", "file far2 xyz", "write 0 1", "map near0 1",
                    "flush near0 2", "invalidate near0 2", "unmap near0 2"}));
-  EXPECT_EQ(diary.on("activity"), Lines{std::to_string(HY_ACTIVITY_IO_READ) + " 3"});
+  EXPECT_EQ(diary.on("activity"), Notes{std::to_string(HY_ACTIVITY_IO_READ) + " 3"});
 }
 
 TEST(LayerEvents, EachWayOfLearningAValueIsObserved) {
@@ -244,7 +244,7 @@ TEST(LayerEvents, EachWayOfLearningAValueIsObserved) {
   ASSERT_EQ(called_back.get_future().wait_for(patience), std::future_status::ready);
   never.fail({});
   EXPECT_FALSE(Fence({s.at(7), never.at(1)}).wait().ok());
-  EXPECT_EQ(diary.on("observed"), (Lines{"s1", "s2", "s3", "s4", "s5", "s6", "never1"}));
+  EXPECT_EQ(diary.on("observed"), (Notes{"s1", "s2", "s3", "s4", "s5", "s6", "never1"}));
 }
 
 TEST(LayerEvents, ScopesEndOnce) {
@@ -255,7 +255,7 @@ TEST(LayerEvents, ScopesEndOnce) {
     const Scope moved = std::move(outer);
     const Scope inner("inner");
   }
-  EXPECT_EQ(diary.on("scope"), (Lines{"outer", "inner", "/inner", "/outer"}));
+  EXPECT_EQ(diary.on("scope"), (Notes{"outer", "inner", "/inner", "/outer"}));
 }
 
 // Two dispatches, a barrier and a third, each of which stores 1.
@@ -277,7 +277,7 @@ std::vector<hy_layer_interval> time_three(const std::string& uri, uint32_t timin
   for (const Buffer& word : words) {
     EXPECT_EQ(word.map()->as<uint32_t>()[0], 1U);
   }
-  EXPECT_EQ(diary.on("activity"), Lines(3, std::to_string(HY_ACTIVITY_JOB) + " 1 kernel"));
+  EXPECT_EQ(diary.on("activity"), Notes(3, std::to_string(HY_ACTIVITY_JOB) + " 1 kernel"));
   return diary.intervals;
 }
 
