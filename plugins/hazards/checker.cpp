@@ -59,7 +59,7 @@ void Checker::introduce(const hy_layer_object& object) {
 
 std::shared_ptr<Shadow> Checker::shadow_of_file(int fd) {
   struct stat file{};
-  if (::fstat(fd, &file) != 0 || !(S_ISREG(file.st_mode) || S_ISBLK(file.st_mode))) {
+  if (::fstat(fd, &file) != 0 || (!S_ISREG(file.st_mode) && !S_ISBLK(file.st_mode))) {
     return nullptr;
   }
   std::weak_ptr<Shadow>& known = files_[{file.st_dev, file.st_ino}];
