@@ -213,6 +213,9 @@ Result<Mapping> Buffer::map(MapAccess access, uint64_t offset, uint64_t length) 
   if (!*this) {
     return detail::empty_handle("Buffer");
   }
+  if (access != MapAccess::read) {
+    HALYARD_TRY(Access::state(*this)->check_host_write());
+  }
   HALYARD_ASSIGN(Mapping mapping, detail::map_for_core(*this, access, offset, length));
   Access::state(mapping)->show_to_layers(Access::state(*this));
   return mapping;

@@ -22,6 +22,13 @@ class BufferState {
   DeviceState& device() const { return *device_; }
   const Identity& identity() const { return identity_; }
   BufferOrigin origin() const { return origin_; }
+  // Constant memory may be mapped read-only, where a write would end the process.
+  Status check_host_write() const {
+    return (origin_.flags & HY_OBJECT_CONSTANT) == 0
+               ? Status()
+               : Status(Code::failed_precondition,
+                        "the buffer was imported as constant, and cannot be written");
+  }
   uint64_t size() const { return size_; }
   bool mappable() const { return heap_flags_ & HY_HEAP_MAPPABLE; }
   bool fast_to_read() const { return mappable() && (heap_flags_ & HY_HEAP_CACHED); }

@@ -181,6 +181,9 @@ Status read_for_core(const Buffer& buffer, std::span<std::byte> target, uint64_t
 }  // namespace detail
 
 Status Buffer::write(std::span<const std::byte> source, uint64_t offset) const {
+  if (*this) {
+    HALYARD_TRY(detail::Access::state(*this)->check_host_write());
+  }
   HALYARD_TRY(detail::write_for_core(*this, source, offset));
   detail::report_transfer(*this, HY_HOST_WRITE, source, offset);
   return {};

@@ -42,7 +42,9 @@ uint32_t flag_if(bool condition, uint32_t flag) { return condition ? flag : 0; }
 // The message lives until the end of the expression.
 struct Outcome {
   explicit Outcome(const Status& status) : code(status.code()), message(status.message()) {}
-  hy_layer_outcome view() const { return {static_cast<uint32_t>(code), message.c_str()}; }
+  hy_layer_outcome view(uint32_t flags = 0) const {
+    return {static_cast<uint32_t>(code), flags, message.c_str()};
+  }
 
   Code code;
   std::string message;
@@ -275,7 +277,7 @@ Result<uint64_t> submit(const Order& order, const Contents& contents) {
                                         .file = contents.file ? hooks.mention(*contents.file) : 0,
                                         .file_offset = contents.file_offset};
   if (Status refusal = hooks.ask(&hy_layer::submit, &operation); !refusal.ok()) {
-    hooks.tell(&hy_layer::complete, operation.id, Outcome(refusal).view());
+    hooks.tell(&hy_layer::complete, operation.id, Outcome(refusal).view(HY_OUTCOME_REFUSED));
     return refusal;
   }
   return operation.id;
@@ -292,8 +294,8 @@ void timed(uint64_t operation, std::span<const hy_layer_interval> intervals) {
                static_cast<uint32_t>(intervals.size()));
 }
 
-void complete(uint64_t operation, const Status& outcome) {
-  Hooks().tell(&hy_layer::complete, operation, Outcome(outcome).view());
+void complete(uint64_t operation, const Status& outcome, uint32_t flags) {
+  Hooks().tell(&hy_layer::complete, operation, Outcome(outcome).view(flags));
 }
 
 void host_signal(const SemaphoreState& semaphore, uint64_t value, const Status& outcome) {

@@ -46,7 +46,7 @@ Status hand_over(uint64_t operation);
 void call_begin(uint64_t operation);
 void call_end(uint64_t operation);
 void timed(uint64_t operation, std::span<const hy_layer_interval> intervals);
-void complete(uint64_t operation, const Status& outcome);
+void complete(uint64_t operation, const Status& outcome, uint32_t flags = 0);
 
 void host_signal(const SemaphoreState& semaphore, uint64_t value, const Status& outcome);
 void wait_begin(std::span<const Timepoint> entries, bool any);

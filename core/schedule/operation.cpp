@@ -94,7 +94,7 @@ Status Operation::submit(const Order& order) {
   const Cascade cascade;
   if (const Status admitted = device_.admit(*this, order.from); !admitted.ok()) {
     if (layer_id() != 0) {
-      layers::complete(layer_id_, admitted);
+      layers::complete(layer_id_, admitted, HY_OUTCOME_REFUSED);
     }
     return admitted;
   }

@@ -129,7 +129,7 @@ Status Semaphore::signal(uint64_t value) const {
     return detail::empty_handle("Semaphore");
   }
   HALYARD_TRY(state->check_process());
-  if (detail::layers::active()) {
+  if (detail::layers::active() && value > state->value() && state->failure().ok()) {
     detail::layers::host_signal(*state, value, {});
   }
   const detail::Cascade cascade;

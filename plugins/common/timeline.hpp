@@ -50,8 +50,8 @@ class Timeline {
     }
   }
 
-  // The waiters are told but stay, and a later value undoes it. That is because a layer cannot tell
-  // an operation that failed from one that was refused, which leaves its semaphores as they were.
+  // The waiters are told but stay, and a later value undoes it. That is because a signal that races
+  // with the failure may reach the semaphore first, and the layer second.
   template <class Tell>
   void fail(const Signal& signal, const Tell& tell) {
     if (failure_) {

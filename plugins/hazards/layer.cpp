@@ -182,6 +182,9 @@ class Hazards {
     if (!succeeded && !operation.event->uses.empty()) {
       checker_.withdraw(*operation.event);
     }
+    if (outcome.flags & HY_OUTCOME_REFUSED) {
+      operation.signals.clear();
+    }
     for (const hy_layer_timepoint& timepoint : operation.signals) {
       signal(timepoint, !succeeded, operation.clock);
     }

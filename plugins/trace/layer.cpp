@@ -175,6 +175,9 @@ class Tracer {
     if (profile_ && outcome.code == 0) {
       add_to_profile(ended.mapped(), time);
     }
+    if (outcome.flags & HY_OUTCOME_REFUSED) {
+      ended.mapped().signals.clear();
+    }
     if (drawing_) {
       drawing_->draw(ended.mapped(), time, problem_of(outcome));
     }

@@ -20,6 +20,8 @@ class Diary {
     table.destroyed = hook<&Diary::destroyed>;
     table.submit = hook<&Diary::submit>;
     table.call_begin = hook<&Diary::call_begin>;
+    table.complete = hook<&Diary::complete>;
+    table.host_signal = hook<&Diary::host_signal>;
     table.timed = hook<&Diary::timed>;
     table.observed = hook<&Diary::observed>;
     table.access = hook<&Diary::access>;
@@ -94,6 +96,14 @@ class Diary {
 
   void call_begin(uint64_t /*operation*/) { lines_["call"].emplace_back(); }
 
+  void complete(uint64_t /*operation*/, hy_layer_outcome outcome) {
+    lines_["end"].emplace_back(outcome.flags & HY_OUTCOME_REFUSED ? "refused" : "ended");
+  }
+
+  void host_signal(hy_layer_timepoint timepoint, hy_layer_outcome /*outcome*/) {
+    lines_["signal"].push_back(std::to_string(timepoint.value));
+  }
+
   void timed(uint64_t /*operation*/, const hy_layer_interval* first, uint32_t count) {
     intervals.assign(first, first + count);
   }
@@ -153,6 +163,9 @@ TEST(LayerEvents, ObjectsAreIntroducedOnceAndDestroyedBeforeTheirDevice) {
         called("fixed", device.import_constant_memory(std::as_bytes(std::span(weights))).value());
     EXPECT_EQ(diary.object("fixed").host, weights);
     EXPECT_EQ(diary.object("fixed").flags, HY_OBJECT_CONSTANT | HY_OBJECT_MAPPABLE);
+    EXPECT_ERROR(fixed.write(std::as_bytes(std::span(weights))), Code::failed_precondition,
+                 "constant");
+    EXPECT_ERROR(fixed.map(MapAccess::write), Code::failed_precondition, "constant");
     const Mapping mapping =
         called("mapped", device.allocate(300).value()).map(MapAccess::read, 0, 0).value();
     EXPECT_EQ(diary.on("destroyed"), Notes());
@@ -316,6 +329,24 @@ TEST(LayerEvents, AHostCallIsBracketed) {
     return Status();
   }));
   EXPECT_OK(done.wait(patience));
+}
+
+TEST(LayerEvents, TellWhatWasRefusedFromWhatHappened) {
+  Diary diary;
+  const Device device = open_device("local-sync").value();
+  const Semaphore semaphore = Semaphore::create();
+  ASSERT_OK(semaphore.signal(2));
+  EXPECT_FALSE(semaphore.signal(1).ok());
+  ASSERT_OK(device.queue().barrier({}, semaphore.at(3)));
+  ASSERT_OK(semaphore.wait(3, testing::patience));
+  hy_layer refusing = {.size = sizeof(hy_layer), .version = HY_LAYER_VERSION};
+  static const hy_host* host;
+  refusing.attached = [](void*, const hy_host* given) { host = given; };
+  refusing.submit = [](void*, const hy_layer_operation*) { return host->error(HY_ABORTED, "no"); };
+  const Layer layer = attach_layer(refusing).value();
+  EXPECT_FALSE(device.queue().barrier({}, semaphore.at(4)).ok());
+  EXPECT_EQ(diary.on("signal"), Notes{"2"});
+  EXPECT_EQ(diary.on("end"), (Notes{"ended", "refused"}));
 }
 
 }  // namespace

@@ -35,9 +35,10 @@ HALYARD_API std::string explain(const Fence& fence);
 // Dropping the last copy ends the watch, and waits for a report that is being delivered.
 class HALYARD_API HangWatch : public detail::Handle<detail::Watchdog> {};
 
-// Reports, once, each thread's wait and each operation that lasts longer than `timeout`, in the
-// whole process. It fails nothing. `deliver` runs on a thread of its own, and if it is empty the
-// report goes to the log as an error. The timeout is from a millisecond to a year.
+// Reports, once, each wait that begins from now on and each device's oldest operation, if it lasts
+// longer than `timeout`, in the whole process. It fails nothing. `deliver` runs on a thread of its
+// own, and if it is empty the report goes to the log as an error. The timeout is from a millisecond
+// to a year.
 HALYARD_API Result<HangWatch> watch_for_hangs(
     std::chrono::duration<double> timeout,
     std::function<void(const std::string& report)> deliver = {});

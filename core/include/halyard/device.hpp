@@ -97,7 +97,7 @@ class HALYARD_API Device : public detail::Handle<detail::DeviceOwner> {
   Result<Buffer> import_host_memory(std::span<std::byte> bytes,
                                     std::shared_ptr<void> owner = {}) const;
   // The same for bytes that neither the host nor the device will change, which a capture then has
-  // to look at only once.
+  // to look at only once. The host's writes are refused, and no command may write there.
   Result<Buffer> import_constant_memory(std::span<const std::byte> bytes,
                                         std::shared_ptr<const void> owner = {}) const;
 

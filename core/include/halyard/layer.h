@@ -6,7 +6,8 @@
  * not call into Halyard, except for hy_host.error, hy_host.discard and hy_host.log. Any hook may be
  * NULL. Pointers are borrowed for the call, unless it says otherwise. Objects, operations and
  * scopes have ids from one series, which are never 0 and never reused. A layer that is attached
- * while work is under way may see the end of something whose beginning it missed. */
+ * while work is under way may see the end of something whose beginning it missed. A layer ignores
+ * kinds and flags that it does not know. */
 #ifndef HALYARD_LAYER_H
 #define HALYARD_LAYER_H
 
@@ -29,9 +30,13 @@ typedef struct hy_layer_range {
   uint64_t length;
 } hy_layer_range;
 
+/* The operation was never queued, so its semaphores stay as they were. */
+enum { HY_OUTCOME_REFUSED = 1 };
+
 /* How something ended. The code is 0 for success. */
 typedef struct hy_layer_outcome {
   uint32_t code;
+  uint32_t flags;
   const char* message;
 } hy_layer_outcome;
 
@@ -229,7 +234,7 @@ typedef struct hy_layer {
    * interval for each command, on the device's clock, of which only differences have a meaning. A
    * device without timestamps is timed by the host, for HY_TIMING_COMMANDS alone. */
   void (*timed)(void* self, uint64_t operation, const hy_layer_interval* intervals, uint32_t count);
-  /* It ended, or another layer refused it. Its signals follow. */
+  /* It ended, and its signals follow. Or a layer or a closed device refused it. */
   void (*complete)(void* self, uint64_t operation, hy_layer_outcome outcome);
 
   /* The host is about to signal a semaphore, or to fail it. */
