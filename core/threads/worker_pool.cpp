@@ -50,6 +50,12 @@ struct hy_crew : halyard::detail::Link<hy_crew> {
 namespace halyard::detail {
 namespace {
 
+// With no layer, it does not even look up the thread's number.
+layers::Activity begin_activity(const hy_job& task) {
+  return layers::active() ? layers::Activity(HY_ACTIVITY_JOB, worker_number(), task.entry)
+                          : layers::Activity();
+}
+
 // A job for a crew of no workers.
 class InlineJob final : public Step {
  public:
@@ -71,7 +77,7 @@ class InlineJob final : public Step {
     {
       const KernelFloatMode mode;
       const hy_worker worker = {sizeof(hy_worker), 0};
-      const layers::Activity activity(HY_ACTIVITY_JOB, worker_number(), task_.entry);
+      const layers::Activity activity = begin_activity(task_);
       task_.run(task_.context, 0, task_.count, &worker);
       activity.end(task_.count);
     }
@@ -298,7 +304,7 @@ class WorkerPool {
 
     {
       const KernelFloatMode mode;
-      const layers::Activity activity(HY_ACTIVITY_JOB, worker_number(), task.entry);
+      const layers::Activity activity = begin_activity(task);
       uint64_t items = 0;
       while (const WorkRanges::Claim claim = job.ranges.claim(node)) {
         task.run(task.context, claim.first, claim.end, &worker);
