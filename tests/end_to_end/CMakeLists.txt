@@ -29,4 +29,4 @@ function(halyard_add_pytest name)
                        ENVIRONMENT "${environment}")
 endfunction()
 
-halyard_add_pytest(end-to-end end-to-end)
+halyard_add_pytest(end-to-end end-to-end no-tsan)

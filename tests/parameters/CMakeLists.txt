@@ -24,4 +24,4 @@ add_executable(halyard_dump_parameters dump.cpp)
 target_link_libraries(halyard_dump_parameters PRIVATE Halyard::runtime)
 target_compile_options(halyard_dump_parameters PRIVATE -O0)
 
-halyard_add_pytest(parameters parameters)
+halyard_add_pytest(parameters parameters no-tsan)

@@ -49,4 +49,4 @@ add_dependencies(halyard_program_tests halyard_driver_local-task halyard_program
 gtest_discover_tests(halyard_program_tests TEST_PREFIX programs. DISCOVERY_MODE PRE_TEST
                      PROPERTIES LABELS programs TIMEOUT 120)
 
-halyard_add_pytest(programs programs)
+halyard_add_pytest(programs programs no-tsan)

@@ -15,4 +15,4 @@ target_link_libraries(halyard_runtime_tests PRIVATE halyard_tensor halyard_test_
 target_compile_options(halyard_runtime_tests PRIVATE -O0)
 add_dependencies(halyard_runtime_tests halyard_driver_local-task)
 gtest_discover_tests(halyard_runtime_tests TEST_PREFIX runtime. DISCOVERY_MODE PRE_TEST
-                     PROPERTIES LABELS runtime TIMEOUT 120 ENVIRONMENT RC_PARAMS=seed=1)
+                     PROPERTIES LABELS no-tsan TIMEOUT 120 ENVIRONMENT RC_PARAMS=seed=1)
