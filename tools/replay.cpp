@@ -85,6 +85,11 @@ Status check_combination(const ReplayOptions& options) {
   if (!compares && !options.second.substitutes.empty()) {
     return invalid("--compare_substitute needs --compare");
   }
+  if (options.debugging.check_hazards) {
+    return invalid(
+        "a replay orders work as it happened to run, which hides races, so give --check_hazards to "
+        "the program itself");
+  }
   return {};
 }
 

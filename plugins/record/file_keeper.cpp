@@ -1,7 +1,11 @@
 #include "file_keeper.hpp"
 
+#include <link.h>
+
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <span>
 #include <sstream>
 
 namespace halyard::record {
@@ -45,6 +49,45 @@ std::optional<MappedFile> find_mapped_file(std::string_view bytes) {
     break;
   }
   return std::nullopt;
+}
+
+// Whether it lies in the program or one of its libraries, which a replay must not need.
+bool is_in_loaded_object(const void* pointer) {
+  auto address = reinterpret_cast<uintptr_t>(pointer);
+  const auto holds = [](dl_phdr_info* object, size_t, void* wanted) -> int {
+    const uintptr_t offset = *static_cast<uintptr_t*>(wanted) - object->dlpi_addr;
+    return std::ranges::any_of(
+        std::span(object->dlpi_phdr, object->dlpi_phnum), [&](const auto& segment) {
+          return segment.p_type == PT_LOAD && offset - segment.p_vaddr < segment.p_memsz;
+        });
+  };
+  return ::dl_iterate_phdr(holds, &address) != 0;
+}
+
+// False only if the kernel says that no page is the process's own copy. It touches none of them.
+bool may_have_copied_pages(std::string_view bytes) {
+  constexpr uint64_t present_or_swapped = uint64_t{3} << 62;
+  constexpr uint64_t of_file = uint64_t{1} << 61;
+  const auto page_length = static_cast<uintptr_t>(::sysconf(_SC_PAGESIZE));
+  const auto address = reinterpret_cast<uintptr_t>(bytes.data());
+  std::ifstream pages;
+  // The kernel gives only whole entries, which a stream's own buffer would not ask for.
+  pages.rdbuf()->pubsetbuf(nullptr, 0);
+  pages.open("/proc/self/pagemap", std::ios::binary);
+  uintptr_t page = address / page_length;
+  pages.seekg(static_cast<std::streamoff>(page * sizeof(uint64_t)));
+  std::array<uint64_t, 4096> entries{};
+  for (const uintptr_t end = (address + bytes.size() - 1) / page_length + 1; page < end;
+       page += entries.size()) {
+    if (!pages.read(reinterpret_cast<char*>(entries.data()), sizeof(entries)) ||
+        std::ranges::any_of(std::span(entries).first(std::min<size_t>(entries.size(), end - page)),
+                            [](uint64_t entry) {
+                              return (entry & present_or_swapped) != 0 && (entry & of_file) == 0;
+                            })) {
+      return true;
+    }
+  }
+  return false;
 }
 
 bool file_holds(const MappedFile& mapped, std::string_view bytes) {
@@ -104,7 +147,8 @@ Origin FileKeeper::of_descriptor(int fd, const std::string& name, uint64_t offse
 }
 
 Origin FileKeeper::of_memory(std::string_view bytes) {
-  if (policy_ == FilePolicy::capture_ranges || bytes.size() < least_mapped_length) {
+  if (policy_ == FilePolicy::capture_ranges || bytes.size() < least_mapped_length ||
+      is_in_loaded_object(bytes.data())) {
     return {};
   }
   const std::optional<MappedFile> mapped = find_mapped_file(bytes);
@@ -112,8 +156,8 @@ Origin FileKeeper::of_memory(std::string_view bytes) {
     return {};
   }
   refuse_if_forbidden(mapped->path);
-  // The program may have changed its private copy before it called it constant.
-  if (mapped->writable && !file_holds(*mapped, bytes)) {
+  // The program may have changed its private copy before it called it constant, or protected it.
+  if ((mapped->writable || may_have_copied_pages(bytes)) && !file_holds(*mapped, bytes)) {
     return {};
   }
   return {keep(mapped->path, mapped->inode), mapped->offset};

@@ -275,6 +275,10 @@ std::shared_ptr<const capture::CommandList> Recorder::add_commands(
   if (!list->commands.empty()) {
     capture::FieldEncoder(encoded).fields(*list);
   }
+  if (encoded.size() > capture::max_command_list_length) {
+    capture::fail("a list of commands has {} bytes, but the limit is {}", encoded.size(),
+                  capture::max_command_list_length);
+  }
   if (!reused) {
     record.commands = writer_.store(encoded);
     return list;
@@ -407,8 +411,18 @@ void Recorder::host_signal(hy_layer_timepoint timepoint, hy_layer_outcome outcom
 }
 
 void Recorder::wait_begin(const hy_layer_timepoint* timepoints, uint32_t count, bool any) {
-  if (count > 0) {
-    writer_.add(capture::Wait{translate(timepoints, count), current_scope(), any});
+  if (count == 0) {
+    return;
+  }
+  constexpr size_t most_remembered = 4096;
+  if (writer_.position() != recent_waits_end_ || recent_waits_.size() > most_remembered) {
+    recent_waits_.clear();
+  }
+  // A loop that polls would otherwise fill the disk.
+  const capture::Wait record{translate(timepoints, count), current_scope(), any};
+  if (recent_waits_.emplace(record.timepoints, record.scope, any).second) {
+    writer_.add(record);
+    recent_waits_end_ = writer_.position();
     // A program that hangs here is likely to be killed.
     writer_.flush();
   }
@@ -439,7 +453,9 @@ void Recorder::access(const hy_layer_access* access) {
     case HY_HOST_UNMAP:
       buffer.close_window(access->mapping, cause);
       break;
-    default:
+    case HY_HOST_WRITE:
+    case HY_HOST_READ:
+    case HY_HOST_FILE:
       if (!writes) {
         buffer.host_read(offset, bytes, cause);
       } else if (const auto found = operations_.find(access->operation);
@@ -450,6 +466,9 @@ void Recorder::access(const hy_layer_access* access) {
       } else {
         buffer.host_wrote(offset, bytes, cause);
       }
+      break;
+    default:
+      break;
   }
   writer_.flush();
 }

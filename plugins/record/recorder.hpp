@@ -4,7 +4,9 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <thread>
+#include <tuple>
 #include <unordered_map>
 
 #include "halyard/layer.h"
@@ -101,6 +103,9 @@ class Recorder {
   std::unordered_map<Id, TrackedBuffer> buffers_;
   std::unordered_map<std::thread::id, Id> loading_;
   std::vector<OpenScope> scopes_;  // oldest first
+  // The waits since the last record of any other kind, and where they end.
+  std::set<std::tuple<std::vector<capture::Timepoint>, Id, bool>> recent_waits_;
+  uint64_t recent_waits_end_ = 0;
 };
 
 }  // namespace halyard::record

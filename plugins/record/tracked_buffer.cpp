@@ -43,6 +43,13 @@ void TrackedBuffer::open_window(uint64_t key, Window window, Cause cause) {
   const Window& opened = windows_[key] = std::move(window);
   if (opened.readable) {
     record_reads(opened.span.begin, opened.bytes(opened.span), cause);
+    return;
+  }
+  // What the host leaves alone must not pass for its writes, which would hide a device's results.
+  for (const Span idle : being_written_.uncovered(opened.span)) {
+    for (const Span part : defined_.covered(idle)) {
+      remember(part.begin, opened.bytes(part));
+    }
   }
 }
 

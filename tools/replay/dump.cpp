@@ -258,8 +258,8 @@ void dump(capture::RecordFile& file, DumpForm form, Selection selection) {
     throw;
   }
   print_json(fmt::format("\n],\"cut_short\":{}}}\n", !reader.ended()));
-  if (!reader.ended()) {
-    report(Status(Code::out_of_range, "warning: " + describe_cut(reader)));
+  if (const std::optional<std::string> unfinished = describe_unfinished(reader)) {
+    report(Status(Code::out_of_range, "warning: " + *unfinished));
   }
 }
 

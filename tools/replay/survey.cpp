@@ -95,8 +95,8 @@ Survey survey(capture::RecordFile& file, capture::ExternalFiles& external, Selec
     }
   }
   selection.check_matched();
-  if (!reader.ended()) {
-    found.warnings.push_back(describe_cut(reader));
+  if (std::optional<std::string> unfinished = describe_unfinished(reader)) {
+    found.warnings.push_back(std::move(*unfinished));
   }
   if (unseen > 0) {
     found.warnings.push_back(
@@ -106,9 +106,15 @@ Survey survey(capture::RecordFile& file, capture::ExternalFiles& external, Selec
   return found;
 }
 
-std::string describe_cut(const capture::Reader& reader) {
-  std::string text = fmt::format(
-      "the capture was cut short, and its last whole record ends at byte {}", reader.position());
+std::optional<std::string> describe_unfinished(const capture::Reader& reader) {
+  if (reader.ended() && reader.operations().empty()) {
+    return std::nullopt;
+  }
+  std::string text =
+      reader.ended()
+          ? "the recording ended before its work did"
+          : fmt::format("the capture was cut short, and its last whole record ends at byte {}",
+                        reader.position());
   uint64_t running = 0;
   uint64_t held = 0;
   for (const auto& [id, operation] : reader.operations()) {
@@ -122,7 +128,7 @@ std::string describe_cut(const capture::Reader& reader) {
     text += fmt::format(", as were {} more", running - most_listed);
   }
   for (const auto& [id, executable] : reader.executables()) {
-    if (executable.kernels.empty()) {
+    if (!reader.ended() && executable.kernels.empty()) {
       text += fmt::format("; executable {} had not loaded", id);
     }
   }

@@ -40,7 +40,8 @@ struct Survey {
 // Throws at the first thing wrong with the capture, or with a file that it refers to.
 Survey survey(capture::RecordFile& file, capture::ExternalFiles& external, Selection& selection);
 
-// For a reader that has given its last record, but no End.
-std::string describe_cut(const capture::Reader& reader);
+// For a reader that has given its last record. Nothing if the capture is whole and all its work
+// ended.
+std::optional<std::string> describe_unfinished(const capture::Reader& reader);
 
 }  // namespace halyard::tools::replay

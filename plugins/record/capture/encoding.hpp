@@ -9,6 +9,11 @@
 
 namespace halyard::capture {
 
+// In all the lists of one record or command list together, however they nest. An element of one
+// byte can take a hundred in memory, so a limit on bytes would not do.
+inline constexpr uint64_t max_elements = uint64_t{1} << 22;
+inline constexpr uint64_t max_command_list_length = uint64_t{256} << 20;
+
 template <class T>
 concept Structure = requires(T value) { T::fields(value, [](const char*, auto&) {}); };
 
@@ -42,6 +47,10 @@ class FieldEncoder {
 
   template <class T>
   void put(const std::vector<T>& list) {
+    elements_ += list.size();
+    if (elements_ > max_elements) {
+      fail("a record or a list of commands has more than the limit of {} elements", max_elements);
+    }
     put(list.size());
     for (const T& element : list) {
       put(element);
@@ -51,11 +60,15 @@ class FieldEncoder {
   template <Structure T>
   void put(const T& value) {
     std::string nested;
-    FieldEncoder(nested).fields(value);
+    FieldEncoder inner(nested);
+    inner.elements_ = elements_;
+    inner.fields(value);
+    elements_ = inner.elements_;
     put(nested);
   }
 
   std::string& output_;
+  uint64_t elements_ = 0;
 };
 
 class FieldDecoder {
@@ -127,18 +140,27 @@ class FieldDecoder {
 
   template <class T>
   void take(std::vector<T>& list) {
-    for (size_t left = count(); left > 0; --left) {
+    const size_t length = count();
+    elements_ += length;
+    if (elements_ > max_elements) {
+      fail<Damage>("its field '{}' takes it past the limit of {} elements", name_, max_elements);
+    }
+    for (size_t left = length; left > 0; --left) {
       take(list.emplace_back());
     }
   }
 
   template <Structure T>
   void take(T& value) {
-    value = FieldDecoder(bytes()).fields<T>();
+    FieldDecoder inner(bytes());
+    inner.elements_ = elements_;
+    value = inner.fields<T>();
+    elements_ = inner.elements_;
   }
 
   std::string_view input_;
   const char* name_ = "";
+  uint64_t elements_ = 0;
 };
 
 }  // namespace halyard::capture

@@ -15,7 +15,7 @@ inline constexpr uint64_t first_record_position = magic.size() + sizeof(format_v
 
 inline constexpr uint64_t max_piece_length = uint64_t{1} << 20;
 inline constexpr uint64_t max_payload_length = uint64_t{64} << 20;
-// Of an executable, a list of commands or an update, each of which is held in memory whole.
+// Of an executable or an update, each of which is held in memory whole.
 inline constexpr uint64_t max_blob_length = uint64_t{4} << 30;
 
 // XXH3's, of 128 bits.

@@ -336,7 +336,10 @@ void Reader::check_resources(const Operation& operation) const {
 }
 
 std::shared_ptr<const CommandList> Reader::read_commands(const Blob& blob) {
-  check_blob(blob);
+  if (const uint64_t length = check_pieces(blob); length > max_command_list_length) {
+    fail<Damage>("its commands have {} bytes, but the limit is {}", length,
+                 max_command_list_length);
+  }
   auto list = std::make_shared<CommandList>(FieldDecoder(file_.load(blob)).fields<CommandList>());
   for (const Command& command : list->commands) {
     check_shape(command);

@@ -26,8 +26,10 @@ RecordFile::RecordFile(const std::string& path)
     fail("it is damaged: there is no format version 0");
   }
   if (version_ > format_version) {
-    fail("it has format version {}, but this Halyard reads up to {}, so it needs a newer one",
-         version_, format_version);
+    fail(
+        "it has format version {}, but this Halyard reads up to {}, so it needs a newer one, "
+        "or its header is damaged",
+        version_, format_version);
   }
 }
 

@@ -39,6 +39,9 @@ class Writer {
   Piece store_piece(std::string_view bytes);
   Blob store(std::string_view bytes);
 
+  // Where the next record will lie.
+  uint64_t position() const { return written_ + pending_.size(); }
+
   // What is flushed survives the death of the process.
   void flush();
   // Adds the End record.

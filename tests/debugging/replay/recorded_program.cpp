@@ -137,6 +137,27 @@ class Scenarios {
     read_back(total);
   }
 
+  // The wrong driver `rounds_fills_up` errs in bytes that the host maps, but leaves alone.
+  void patched() {
+    const Buffer buffer = device_.allocate(byte_count, Memory::mappable).value();
+    buffer.write(bytes_of(counting_from(500))).check();
+    CommandRecorder recorder(device_);
+    recorder.fill(buffer.range(8, 5), uint8_t{0xee});
+    run(&Queue::execute, recorder.finish().value(), List<Range>());
+    buffer.map(MapAccess::write).value().as<uint32_t>()[32] = UINT32_MAX;
+    read_back(buffer);
+  }
+
+  void polling() {
+    const std::array fences = {new_fence(), new_fence()};
+    for (int round = 0; round < 2; ++round) {
+      for (size_t poll = 0; poll < 100; ++poll) {
+        sum_ += fences[poll % 2].wait(std::chrono::seconds(0)).ok() ? 0 : 1;
+      }
+      indirect();
+    }
+  }
+
   void indirect() {
     const Buffer data = device_.upload(bytes_of(counting_from(1))).value();
     const Buffer grid = device_.upload(bytes_of({0, word_count / 2, 1, 1})).value();
@@ -193,6 +214,12 @@ class Scenarios {
   // Uses 1 MiB of that file, from offset 65,536, where it is mapped.
   void mapped_file() { use_mapped(false); }
   void changed_mapping() { use_mapped(true); }
+  void protected_mapping() { use_mapped(true, PROT_READ); }
+
+  void own_constants() {
+    alignas(4096) static constexpr std::array<uint32_t, 1 << 15> table = {1, 2, 3};
+    use_constants(std::as_bytes(std::span(table)));
+  }
 
   // The program carries on after a kernel fails.
   void failure() {
@@ -214,6 +241,26 @@ class Scenarios {
     indirect();
     queue().barrier(new_fence(), {}).check();
     std::raise(SIGKILL);
+  }
+
+  // Ends as --hang_timeout does, with the layer that the argument names.
+  void hung() {
+    const Layer layer = load_layer(argument_).value();
+    const Fence started = new_fence();
+    const Fence done = new_fence();
+    queue()
+        .host_call({}, done,
+                   [&] {
+                     started.signal().check();
+                     return new_fence().wait();
+                   })
+        .check();
+    queue().barrier(new_fence(), {}).check();
+    started.wait().check();
+    const HangWatch watch = watch_for_hangs(std::chrono::milliseconds(1), [&](const std::string&) {
+                              std::_Exit(layer.detach().ok() ? 3 : 4);
+                            }).value();
+    done.wait().check();
   }
 
   // Attaches the layer that the argument names: before its buffers are made, or after.
@@ -252,7 +299,7 @@ class Scenarios {
     return done;
   }
 
-  void use_mapped(bool change_it) {
+  void use_mapped(bool change_it, int protection = PROT_READ | PROT_WRITE) {
     constexpr size_t length = 1 << 20;
     auto* mapped =
         static_cast<std::byte*>(mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE,
@@ -260,7 +307,12 @@ class Scenarios {
     if (change_it) {
       mapped[4100] = ~mapped[4100];
     }
-    const Buffer weights = device_.import_constant_memory({mapped, length}).value();
+    mprotect(mapped, length, protection);
+    use_constants({mapped, length});
+  }
+
+  void use_constants(std::span<const std::byte> bytes) {
+    const Buffer weights = device_.import_constant_memory(bytes).value();
     const Buffer target = device_.allocate(byte_count).value();
     run(&Queue::copy, weights.range(4096, byte_count), target);
     read_back(target);
@@ -291,14 +343,27 @@ class Scenarios {
 int main(int argc, char** argv) try {
   using halyard::Scenarios;
   const std::map<std::string_view, void (Scenarios::*)()> by_name = {
-      {"transfers", &Scenarios::transfers}, {"unrepeatable", &Scenarios::unrepeatable},
-      {"mapping", &Scenarios::mapping},     {"imported", &Scenarios::imported},
-      {"mixed", &Scenarios::mixed},         {"indirect", &Scenarios::indirect},
-      {"threads", &Scenarios::threads},     {"calls", &Scenarios::calls},
-      {"file", &Scenarios::file},           {"mapped_file", &Scenarios::mapped_file},
-      {"failure", &Scenarios::failure},     {"crash", &Scenarios::crash},
-      {"killed", &Scenarios::killed},       {"by_api", &Scenarios::by_api},
-      {"too_late", &Scenarios::too_late},   {"changed_mapping", &Scenarios::changed_mapping}};
+      {"transfers", &Scenarios::transfers},
+      {"unrepeatable", &Scenarios::unrepeatable},
+      {"mapping", &Scenarios::mapping},
+      {"imported", &Scenarios::imported},
+      {"mixed", &Scenarios::mixed},
+      {"indirect", &Scenarios::indirect},
+      {"threads", &Scenarios::threads},
+      {"calls", &Scenarios::calls},
+      {"file", &Scenarios::file},
+      {"mapped_file", &Scenarios::mapped_file},
+      {"failure", &Scenarios::failure},
+      {"crash", &Scenarios::crash},
+      {"killed", &Scenarios::killed},
+      {"by_api", &Scenarios::by_api},
+      {"too_late", &Scenarios::too_late},
+      {"changed_mapping", &Scenarios::changed_mapping},
+      {"patched", &Scenarios::patched},
+      {"polling", &Scenarios::polling},
+      {"hung", &Scenarios::hung},
+      {"protected_mapping", &Scenarios::protected_mapping},
+      {"own_constants", &Scenarios::own_constants}};
   if (argc < 4) {
     throw std::invalid_argument("usage: recorded_program SCENARIO DEVICE KERNELS [ARGUMENT]");
   }

@@ -13,6 +13,7 @@ from captures import (
     EXACT,
     FILE_HEADER,
     KEPT,
+    RECORD_HEADER,
     insert_before_end,
     program,
     record,
@@ -42,6 +43,13 @@ def test_a_killed_program_leaves_all_that_it_did():
     assert process.returncode == 0 and EXACT in process.stdout
     assert "cut short" in process.stderr and "1 operation had not started" in process.stderr
     assert json.loads(replay("--dump=json").stdout)["cut_short"]
+
+
+def test_a_whole_capture_of_a_hang_names_the_unfinished_work():
+    assert program("hung", LAYER).returncode == 3
+    for process in (replay(), replay("--dump")):
+        assert process.returncode == 0 and "cut short" not in process.stderr
+        assert "operation 1 (host_call) was running; 1 operation had not started" in process.stderr
 
 
 def spread_of_records():
@@ -94,6 +102,7 @@ def test_a_missing_record_is_damage():
         (b"\x93NUMPY and so on", "not a Halyard capture"),
         (b"HYCAPT\r\n\x01", "cut short inside its header"),
         (b"HYCAPT\r\n\x02\0\0\0", "format version 2, but this Halyard reads up to 1"),
+        (b"HYCAPT\r\n\x01\0\0\x40", "or its header is damaged"),
     ],
 )
 def test_what_is_no_capture_of_this_release(contents, phrase):
@@ -123,6 +132,43 @@ def test_a_record_with_a_good_checksum_is_still_checked(number, payload, phrase)
     record("indirect")
     insert_before_end(number, payload)
     assert_refused(replay(), 1, phrase)
+
+
+def leb128(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number % 128 + 128]) + leb128(number >> 7)
+
+
+def nested(fields: bytes) -> bytes:
+    return leb128(len(fields)) + fields
+
+
+def insert_content(content: bytes) -> bytes:
+    """Gives the piece that stands for it."""
+    position = CAPTURE.stat().st_size - RECORD_HEADER
+    insert_before_end(1, content)
+    return nested(leb128(len(content)) + leb128(0) + leb128(position))
+
+
+@pytest.mark.parametrize(
+    ("mebibytes", "phrase"),
+    [(4095, "but the limit is 268435456"), (5, "'commands' takes it past the limit of 4194304")],
+)
+def test_a_small_capture_cannot_ask_for_a_huge_list_of_commands(mebibytes, phrase):
+    record("indirect")
+    pieces = insert_content(leb128(mebibytes << 20)) + insert_content(bytes(1 << 20)) * mebibytes
+    insert_before_end(9, leb128(1) + leb128(1 + mebibytes) + pieces)
+    assert_refused(replay(), 1, phrase)
+
+
+def test_nested_lists_share_the_limit_on_elements():
+    record("indirect")
+    # A command with one word, and then one whose words would just fit if they were alone.
+    words = (1 << 22) - 2
+    start = bytes([0, 0]) + leb128(words)
+    commands = leb128(2) + nested(bytes([0, 0, 1, 0])) + leb128(len(start) + words) + start
+    pieces = insert_content(commands) + insert_content(bytes(1 << 20)) * 4
+    insert_before_end(9, leb128(1) + leb128(5) + pieces)
+    assert_refused(replay(), 1, "'words' takes it past the limit")
 
 
 def test_a_later_release_may_add_records_and_fields():

@@ -69,8 +69,16 @@ def test_embedded_bytes_need_no_file_and_are_stored_once(scenario, policy, mebib
     assert EXACT in succeeded(replay())
 
 
-def test_a_private_mapping_that_was_changed_is_embedded():
-    record("changed_mapping", WEIGHTS)
+@pytest.mark.parametrize("policy", ["reference", "fail"])
+def test_the_programs_own_constants_are_no_external_file(policy):
+    record("own_constants", more=f"&file_policy={policy}")
+    assert not of_type("file")
+    assert EXACT in succeeded(replay())
+
+
+@pytest.mark.parametrize("scenario", ["changed_mapping", "protected_mapping"])
+def test_a_private_mapping_that_was_changed_is_embedded(scenario):
+    record(scenario, WEIGHTS)
     assert not of_type("file")
     assert EXACT in succeeded(replay())
 

@@ -1,6 +1,8 @@
 """What is recorded replays, and the flags that choose how."""
 
+import os
 import re
+import sys
 
 import pytest
 from captures import (
@@ -14,7 +16,7 @@ from captures import (
     records,
     replay,
 )
-from harness import assert_refused, need_vulkan, succeeded
+from harness import HALYARD, assert_refused, need_vulkan, run, succeeded
 
 AWKWARD = "simulated-timeline?dma=1&indirect=0&out_of_order=1&non_coherent=1&prepared=1"
 
@@ -43,6 +45,41 @@ def test_writes_in_place_are_told_from_the_devices(scenario, device):
     assert len(of_type("read")) == 3
     assert EXACT in succeeded(replay())
     assert EXACT in succeeded(replay("--device=simulated?dma=1"))
+
+
+@pytest.mark.parametrize("device", ["local-task", "simulated?non_coherent=1"])
+def test_a_mapping_for_writing_does_not_hide_the_devices_results(device):
+    record("patched", device=device)
+    _, patch = of_type("write")
+    assert (patch["offset"], patch["data"]["length"]) == (128, 4)
+    assert EXACT in succeeded(replay())
+    wrong = replay("--device=simulated?bug=rounds_fills_up")
+    assert wrong.returncode == 1 and "differs in buffer 1 at offset 13" in wrong.stdout
+
+
+def test_polls_are_recorded_once_until_something_else_happens():
+    record("polling")
+    waited = [each["timepoints"][0]["semaphore"] for each in of_type("wait")]
+    # The first use of semaphore 2 adds a record, and 3 and 4 belong to the dispatches.
+    assert waited == [1, 2, 1, 3, 1, 2, 4]
+
+
+def test_a_longer_replay_takes_no_more_memory():
+    if os.environ.get("HALYARD_TEST_SANITIZE"):
+        pytest.skip("a sanitizer holds on to memory")
+    # A child's peak starts at its parent's size, so the parent must be smaller than pytest.
+    measure = (
+        "import os, sys; child = os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]);"
+        "print(os.wait4(child, 0)[2].ru_maxrss)"
+    )
+
+    def peak_kibibytes(calls: int) -> int:
+        record("calls", str(calls))
+        printed = succeeded(run(sys.executable, "-Sc", measure, HALYARD, "replay", CAPTURE))
+        assert f"replayed {calls} operations" in printed
+        return int(printed.split()[-1])
+
+    assert peak_kibibytes(2000) < peak_kibibytes(200) + 1024
 
 
 def test_timestamps_and_unwritten_memory_are_not_checked():
@@ -141,6 +178,7 @@ def test_names_stay_text():
         (["--dump=xml"], "neither text nor json"),
         (["--dump", "--repeat=2"], "--dump runs nothing"),
         (["--compare=local-task", "--repeat=2"], "cannot time"),
+        (["--check_hazards"], "to the program itself"),
         (["--repeat=0"], "not a count from 1"),
         (["--tolerance=-1"], "not a number from 0 up"),
         (["--float_type=i32"], "not a type of floats"),
