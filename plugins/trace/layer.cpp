@@ -184,7 +184,7 @@ class Tracer {
   }
 
   void add_to_profile(const Operation& operation, uint64_t ended) {
-    const std::string device = names_.of(operation.device);
+    const Profile::Device device = {names_.of(operation.device), operation.device};
     const bool on_device_clock = !operation.intervals.empty();
     // Of emulated commands, either the whole or its parts are timed, and must count only once.
     if (!on_device_clock && (operation.by_core || operation.runs_in_core)) {

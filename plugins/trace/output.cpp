@@ -21,10 +21,7 @@ constexpr auto longest_delay = 100ms;
 constexpr size_t worth_writing = 128 << 10;
 constexpr size_t stripe_limit = 512 << 10;
 
-plugin::Error file_error(const std::string& path, const std::string& cause) {
-  return {HY_IO_ERROR,
-          fmt::format("cannot write the trace {}: {}", plugin::printable(path), cause)};
-}
+std::string last_error() { return std::generic_category().message(errno); }
 
 // The new thread inherits this. There, a closed pipe or a size limit is only an error.
 class SignalsBlocked {
@@ -67,17 +64,17 @@ void Output::open() {
   fd_ = ::open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
   struct stat file{};
   if (fd_ < 0 || ::fstat(fd_, &file) != 0) {
-    throw file_error(path_, std::generic_category().message(errno));
+    problem_ = last_error();
+    return;
   }
   if (!S_ISREG(file.st_mode)) {
     return;
   }
   // A child process inherits HALYARD_LAYERS, and must not empty its parent's trace.
   if (::flock(fd_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    throw file_error(path_, "another trace is going there, so put {pid} in the name");
-  }
-  if (::ftruncate(fd_, 0) != 0) {
-    throw file_error(path_, std::generic_category().message(errno));
+    problem_ = "another trace is going there, so put {pid} in the name";
+  } else if (::ftruncate(fd_, 0) != 0) {
+    problem_ = last_error();
   }
 }
 
@@ -122,10 +119,10 @@ void Output::run() {
 }
 
 void Output::write(std::string_view bytes) {
-  for (std::string_view rest = bytes; error_ == 0 && !rest.empty();) {
+  for (std::string_view rest = bytes; problem_.empty() && !rest.empty();) {
     const ssize_t count = TEMP_FAILURE_RETRY(::write(fd_, rest.data(), rest.size()));
     if (count < 0) {
-      error_ = errno;
+      problem_ = last_error();
       // Without the part of a packet, what there is still opens.
       std::ignore = ::ftruncate(fd_, static_cast<off_t>(written_));
       return;
@@ -144,16 +141,20 @@ void Output::stop() {
   changed_.notify_all();
   lock.unlock();
   writer_.join();
+  if (fd_ < 0) {
+    return;
+  }
   ::flock(fd_, LOCK_UN);  // a forked child would keep it
-  if (::close(fd_) != 0 && error_ == 0) {
-    error_ = errno;
+  if (::close(fd_) != 0 && problem_.empty()) {
+    problem_ = last_error();
   }
 }
 
 void Output::finish() {
   stop();
-  if (error_ != 0) {
-    throw file_error(path_, std::generic_category().message(error_));
+  if (!problem_.empty()) {
+    throw plugin::Error(HY_IO_ERROR, fmt::format("cannot write the trace {}: {}",
+                                                 plugin::printable(path_), problem_));
   }
 }
 

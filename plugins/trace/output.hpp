@@ -16,7 +16,7 @@ class Output {
   // Threads that use different stripes do not contend. Stripe 0 is written first.
   static constexpr size_t stripe_count = 32;
 
-  // `{pid}` in the path stands for the process's id.
+  // `{pid}` in the path stands for the process's id. A file that cannot be opened fails `finish`.
   explicit Output(std::string path);
   ~Output();
 
@@ -39,7 +39,7 @@ class Output {
   std::string path_;
   int fd_ = -1;
   uint64_t written_ = 0;
-  int error_ = 0;
+  std::string problem_;  // the first; nothing is written after it
   std::array<Stripe, stripe_count> stripes_;
 
   std::mutex mutex_;

@@ -7,7 +7,7 @@
 
 namespace halyard::trace {
 
-void Profile::add(const std::string& device, const std::string& kernel, uint64_t nanoseconds,
+void Profile::add(const Device& device, const std::string& kernel, uint64_t nanoseconds,
                   bool on_device_clock) {
   Times& times = devices_[device][kernel];
   ++times.count;
@@ -20,7 +20,14 @@ void Profile::add(const std::string& device, const std::string& kernel, uint64_t
 std::string Profile::text() const {
   const auto micro = [](uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e3; };
   std::string text = devices_.empty() ? "profile: no command ran\n" : "";
+  std::map<std::string, size_t> namesakes;
   for (const auto& [device, kernels] : devices_) {
+    ++namesakes[device.name];
+  }
+  for (const auto& [device, kernels] : devices_) {
+    const std::string title = namesakes[device.name] == 1
+                                  ? device.name
+                                  : fmt::format("{} (device {})", device.name, device.id);
     std::vector<std::pair<std::string, Times>> rows(kernels.begin(), kernels.end());
     std::ranges::stable_sort(rows, std::greater(),
                              [](const auto& row) { return row.second.total; });
@@ -31,7 +38,7 @@ std::string Profile::text() const {
       on_device_clock = on_device_clock && times.on_device_clock;
     }
     text +=
-        fmt::format("profile of {}: {:.3f} ms{}\n", device, micro(total) / 1e3,
+        fmt::format("profile of {}: {:.3f} ms{}\n", title, micro(total) / 1e3,
                     on_device_clock ? "" : " (* timed by the host, from hand-over to completion)");
     text += " share    total ms     runs     mean us      min us      max us  kernel\n";
     for (const auto& [kernel, times] : rows) {

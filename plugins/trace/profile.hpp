@@ -1,6 +1,7 @@
 // The table of time for each kernel.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -9,8 +10,15 @@ namespace halyard::trace {
 
 class Profile {
  public:
+  struct Device {
+    std::string name;
+    uint64_t id;
+
+    auto operator<=>(const Device&) const = default;
+  };
+
   // Kernels of one device that have the same name share a row.
-  void add(const std::string& device, const std::string& kernel, uint64_t nanoseconds,
+  void add(const Device& device, const std::string& kernel, uint64_t nanoseconds,
            bool on_device_clock);
   // A table for each device, with the costliest kernel first.
   std::string text() const;
@@ -24,7 +32,7 @@ class Profile {
     bool on_device_clock = true;
   };
 
-  std::map<std::string, std::map<std::string, Times>> devices_;
+  std::map<Device, std::map<std::string, Times>> devices_;
 };
 
 }  // namespace halyard::trace

@@ -23,7 +23,9 @@ void Threads::add_kernels(const hy_layer_object& executable) {
   const std::lock_guard lock(kernels_mutex_);
   for (const hy_entry& entry : std::span(executable.entries, executable.entry_count)) {
     if (entry.handle) {
-      kernel_names_[entry.handle] = plugin::printable(entry.name);
+      Kernel& kernel = kernels_[entry.handle];
+      kernel.name = plugin::printable(entry.name);
+      ++kernel.entries;
       executables_[executable.id].push_back(entry.handle);
     }
   }
@@ -33,7 +35,9 @@ void Threads::remove_kernels(uint64_t executable) {
   const std::lock_guard lock(kernels_mutex_);
   if (const auto gone = executables_.extract(executable)) {
     for (const void* handle : gone.mapped()) {
-      kernel_names_.erase(handle);
+      if (--kernels_.at(handle).entries == 0) {
+        kernels_.erase(handle);
+      }
     }
   }
 }
@@ -76,9 +80,9 @@ void Threads::begin_slice(Packets& packets, Track track, const hy_layer_activity
                {"I/O", "bytes"}};
   const auto& kind = kinds[std::min<size_t>(activity.kind, HY_ACTIVITY_IO_OTHER)];
   const std::shared_lock lock(kernels_mutex_);
-  const auto kernel = kernel_names_.find(activity.entry);
+  const auto kernel = kernels_.find(activity.entry);
   packets.begin(track, activity.time.begin,
-                kernel == kernel_names_.end() ? std::string_view(kind.name) : kernel->second,
+                kernel == kernels_.end() ? std::string_view(kind.name) : kernel->second.name,
                 {{{kind.unit, activity.amount}}});
 }
 

@@ -26,6 +26,11 @@ class Threads {
     std::map<std::pair<bool, uint32_t>, Row> rows;  // by whether it is a proactor's, and its number
   };
 
+  struct Kernel {
+    std::string name;
+    size_t entries = 0;  // that have its handle, in all executables
+  };
+
   void begin_slice(Packets& packets, Track track, const hy_layer_activity& activity);
 
   Output& output_;
@@ -33,7 +38,7 @@ class Threads {
   std::array<Stripe, Output::stripe_count> stripes_;
 
   std::shared_mutex kernels_mutex_;
-  std::unordered_map<const void*, std::string> kernel_names_;  // by hy_entry.handle
+  std::unordered_map<const void*, Kernel> kernels_;  // by hy_entry.handle
   std::unordered_map<uint64_t, std::vector<const void*>> executables_;
 };
 

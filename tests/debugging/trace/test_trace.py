@@ -117,6 +117,11 @@ def test_workers_proactors_and_memory_have_tracks():
     assert max(counters["memory reserved"]) >= 8 << 20
 
 
+def test_a_kernel_keeps_its_name_when_another_copy_is_unloaded():
+    jobs = [each for each in timeline("reloaded").named("add") if each.track.startswith("worker ")]
+    assert sum(job.notes["items"] for job in jobs) == 3 * 4096
+
+
 def test_a_failure_is_shown_and_names_stay_text():
     trace = timeline("failure")
     for name in ("host call", "barrier", "wait"):
@@ -147,7 +152,9 @@ def test_a_run_that_hangs_and_is_killed_leaves_its_trace():
                 assert time.monotonic() < deadline
                 with pytest.raises(subprocess.TimeoutExpired):
                     process.wait(0.05)
-            assert_refused(dispatch(*JOB, "--trace=t"), 1, "another trace is going there")
+            second = dispatch(*JOB, "--trace=t")
+            assert (second.returncode, second.stdout) == (1, succeeded(dispatch(*JOB)))
+            assert "another trace is going there" in second.stderr
         finally:
             process.kill()
     assert open_waits()[0].end is None and Timeline("t").named("file read")
@@ -168,9 +175,19 @@ def test_each_process_can_have_a_file():
     assert re.fullmatch(r"t\d+", name) and Timeline(name).named("diamond")
 
 
+def test_a_trace_that_cannot_be_opened_fails_but_spares_the_program():
+    flagged = dispatch(*JOB, "--trace=absent/t")
+    assert flagged.stdout == succeeded(dispatch(*JOB))
+    inherited = traced("diamond", options="file=absent/t&profile=true")
+    assert "  add\n" in inherited.stderr
+    for process in (flagged, inherited):
+        assert process.returncode == 1
+        assert "cannot write the trace absent/t: No such file" in process.stderr
+
+
 def test_a_trace_that_cannot_be_finished_fails_but_spares_the_results():
     def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 18, 1 << 18))
 
     full = dispatch(*JOB, "--trace=/dev/full")
     assert (full.returncode, full.stdout) == (1, succeeded(dispatch(*JOB)))
@@ -183,16 +200,15 @@ def test_a_trace_that_cannot_be_finished_fails_but_spares_the_results():
 
 
 @pytest.mark.parametrize(
-    ("flag", "status", "phrase"),
+    ("flag", "phrase"),
     [
-        ("--trace=absent/t", 1, "cannot write the trace absent/t: No such file"),
-        ("--layer=trace", 2, "give file=PATH or profile=true"),
-        ("--layer=trace?file=t&timing=all", 2, "none, operations, stages or commands"),
-        ("--layer=trace?profile=1&timing=stages", 2, "a profile needs timing=commands"),
+        ("--layer=trace", "give file=PATH or profile=true"),
+        ("--layer=trace?file=t&timing=all", "none, operations, stages or commands"),
+        ("--layer=trace?profile=1&timing=stages", "a profile needs timing=commands"),
     ],
 )
-def test_a_mistake_stops_the_job_before_it_starts(flag, status, phrase):
-    assert_refused(dispatch(*JOB, flag), status, phrase)
+def test_a_mistake_stops_the_job_before_it_starts(flag, phrase):
+    assert_refused(dispatch(*JOB, flag), 2, phrase)
     assert files_here() == []
 
 
@@ -208,6 +224,13 @@ def test_the_profile_sums_what_the_trace_shows(device, kernel):
     assert set(rows) == {kernel, "(copy) *" if device == "template" else "(copy)"}
     totals = [total for _, total, _, _ in rows.values()]
     assert totals == sorted(totals, reverse=True)
+
+
+def test_devices_of_one_name_have_a_profile_each():
+    process = traced("namesakes", options="profile=true")
+    assert process.returncode == 0, process.stderr
+    table = r"profile of local-task://0 \(device \d+\): .*\n.*\n *\S+% +\S+ +(\d+) .*\(fill\)"
+    assert re.findall(table, process.stderr) == ["1", "2"]
 
 
 def test_the_profile_goes_beside_the_results():

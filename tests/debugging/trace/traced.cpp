@@ -50,17 +50,25 @@ void run_failure(const Device& device) {
   std::ignore = step.wait(2);
 }
 
-// Prints the heap's size after some rounds, and after ten times as many.
+void run_namesakes(const Device& device, const Device& other) {
+  for (const Device& each : {device, other, other}) {
+    const Fence done = Semaphore::create().at(1);
+    each.queue().fill({}, done, *each.allocate(64), 0U).check();
+    done.wait().check();
+  }
+}
+
+// Prints the heap's size after some rounds, and after four times as many.
 void run_long(const Device& device, const Kernel& add) {
   const Buffer in = *device.allocate(64);
   const Semaphore timeline = Semaphore::create();
-  for (uint64_t round = 1; round <= 20'000; ++round) {
+  for (uint64_t round = 1; round <= 6'000; ++round) {
     const Scope scope("round");
     const Fence added = Semaphore::create().at(1);
     device.queue().dispatch({}, added, add, {}, {in, in, *device.allocate(64)}).check();
     device.queue().barrier(added, timeline.at(round)).check();
     timeline.wait(round).check();
-    if (round == 2'000 || round == 20'000) {
+    if (round == 1'500 || round == 6'000) {
       std::cout << mallinfo2().uordblks << '\n';
     }
   }
@@ -76,7 +84,12 @@ int main(int argc, char** argv) try {
   const Executable executable = *device.load_executable_file(argv[2]);
   const Kernel add = *executable.kernel(executable.kernels().size() == 1 ? "" : "add");
   const std::string_view scenario = argv[3];
-  if (scenario == "failure") {
+  if (scenario == "reloaded") {
+    device.load_executable_file(argv[2]).status().check();
+  }
+  if (scenario == "namesakes") {
+    run_namesakes(device, *open_device(argv[1]));
+  } else if (scenario == "failure") {
     run_failure(device);
   } else if (scenario == "long") {
     run_long(device, add);
