@@ -1,5 +1,8 @@
 #include "hazards/checker.hpp"
 
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -46,7 +49,9 @@ void Checker::introduce(const hy_layer_object& object) {
                    .base = reinterpret_cast<uintptr_t>(object.host),
                    .length = object.length,
                    .constant = (object.flags & HY_OBJECT_CONSTANT) != 0};
-  if (!object.host) {
+  if (object.host) {
+    imported_.add(memory.base, memory.base + memory.length);
+  } else {
     memory.shadow = is_file ? shadow_of_file(object.fd) : std::make_shared<Shadow>();
   }
   if (object.host || (object.flags & (HY_OBJECT_EARLIER | HY_OBJECT_SHARED))) {
@@ -58,23 +63,34 @@ void Checker::introduce(const hy_layer_object& object) {
 }
 
 std::shared_ptr<Shadow> Checker::shadow_of_file(int fd) {
-  struct stat file{};
-  if (::fstat(fd, &file) != 0 || (!S_ISREG(file.st_mode) && !S_ISBLK(file.st_mode))) {
+  struct statx file{};
+  if (::statx(fd, "", AT_EMPTY_PATH, STATX_TYPE | STATX_INO | STATX_BTIME, &file) != 0 ||
+      (!S_ISREG(file.stx_mode) && !S_ISBLK(file.stx_mode))) {
     return nullptr;
   }
-  std::weak_ptr<Shadow>& known = files_[{file.st_dev, file.st_ino}];
-  std::shared_ptr<Shadow> shadow = known.lock();
+  // A new file can get the inode of a deleted one. What the file system does not keep stays 0.
+  uint64_t generation = 0;
+  if (S_ISREG(file.stx_mode)) {
+    ::ioctl(fd, FS_IOC_GETVERSION, &generation);
+  }
+  std::shared_ptr<Shadow>& shadow =
+      files_[{file.stx_dev_major, file.stx_dev_minor, file.stx_ino, generation,
+              static_cast<uint64_t>(file.stx_btime.tv_sec), file.stx_btime.tv_nsec}];
   if (!shadow) {
-    known = shadow = std::make_shared<Shadow>();
+    shadow = std::make_shared<Shadow>();
   }
   return shadow;
 }
 
 void Checker::forget(uint64_t object) {
   const auto gone = memories_.extract(object);
-  // The application may give the address to something else.
-  if (gone && gone.mapped().shadow == host_memory_) {
-    host_memory_->forget(gone.mapped().base, gone.mapped().base + gone.mapped().length);
+  if (!gone || gone.mapped().shadow != host_memory_) {
+    return;
+  }
+  // The application may give the addresses that no buffer holds to something else.
+  const Memory& memory = gone.mapped();
+  for (const auto& [begin, end] : imported_.remove(memory.base, memory.base + memory.length)) {
+    host_memory_->forget(begin, end);
   }
 }
 
@@ -100,6 +116,7 @@ void Checker::withdraw(const Event& event) {
 void Checker::check(const std::shared_ptr<Event>& event, const Clock& clock, bool succeeded) {
   std::vector<std::pair<Access, Memory*>> checked;
   for (auto next = event->uses.begin(); next != event->uses.end();) {
+    const auto first = next;
     // A command cannot race with itself, so all its uses are compared before any is recorded.
     for (const uint32_t command = next->command;
          next != event->uses.end() && next->command == command; ++next) {
@@ -118,8 +135,19 @@ void Checker::check(const std::shared_ptr<Event>& event, const Clock& clock, boo
     for (const auto& [access, memory] : checked) {
       record(access, *memory, clock, succeeded);
     }
+    count_dispatch({first, next});
     checked.clear();
     reported_.clear();
+  }
+}
+
+void Checker::count_dispatch(std::span<const Use> uses) {
+  const auto is_vague = [](const Use& use) {
+    return use.loose || use.effect == Effect::undeclared;
+  };
+  if (uses.front().kernel) {
+    ++dispatch_count_;
+    vague_dispatch_count_ += std::ranges::any_of(uses, is_vague) ? 1 : 0;
   }
 }
 
@@ -194,7 +222,12 @@ void Checker::settle(const Clock& horizon) {
       memory.allocation = {};
     }
   }
-  std::erase_if(files_, [](const auto& file) { return file.second.expired(); });
+  for (auto file = files_.begin(); file != files_.end();) {
+    const bool is_closed = file->second.use_count() == 1;
+    const size_t left = is_closed ? file->second->forget_if(is_settled) : 0;
+    survivors_ += left;
+    file = is_closed && left == 0 ? files_.erase(file) : std::next(file);
+  }
   recorded_ = survivors_;
 }
 

@@ -1,6 +1,7 @@
 // Compares each event's accesses with the earlier ones, and reports those that nothing orders.
 #pragma once
 
+#include <array>
 #include <set>
 
 #include "hazards/shadow.hpp"
@@ -32,6 +33,9 @@ class Checker {
   void settle(const Clock& horizon);
 
   uint64_t hazard_count() const { return hazard_count_; }
+  uint64_t dispatch_count() const { return dispatch_count_; }
+  // Those with a binding of which it is not known what they write.
+  uint64_t vague_dispatch_count() const { return vague_dispatch_count_; }
 
  private:
   struct Memory {
@@ -46,6 +50,7 @@ class Checker {
 
   std::shared_ptr<Shadow> shadow_of_file(int fd);
   Memory* memory_of(const Use& use);
+  void count_dispatch(std::span<const Use> uses);
   void decide_effect(Use& use, const Memory& memory) const;
   bool is_alive_for(const Access& access, const Memory& memory, const Clock& clock);
   void compare(const Access& earlier, const Access& later, const Clock& clock);
@@ -56,11 +61,15 @@ class Checker {
   const plugin::Names& names_;
   Options options_;
   std::unordered_map<uint64_t, Memory> memories_;
-  std::shared_ptr<Shadow> host_memory_ = std::make_shared<Shadow>();      // by address
-  std::map<std::pair<uint64_t, uint64_t>, std::weak_ptr<Shadow>> files_;  // by device and inode
+  std::shared_ptr<Shadow> host_memory_ = std::make_shared<Shadow>();  // by address
+  Coverage imported_;  // the part of that which buffers hold
+  // By identity. Each stays until its accesses are settled, as another handle may yet come.
+  std::map<std::array<uint64_t, 6>, std::shared_ptr<Shadow>> files_;
   std::set<std::pair<const Event*, uint32_t>> reported_;  // commands, against the current one
   std::set<std::string> doubted_kernels_;
   uint64_t hazard_count_ = 0;
+  uint64_t dispatch_count_ = 0;
+  uint64_t vague_dispatch_count_ = 0;
   size_t recorded_ = 0;
   size_t survivors_ = 0;
 };

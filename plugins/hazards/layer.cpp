@@ -52,6 +52,13 @@ class Hazards {
                         "may have been missed",
                         Order::most_chains);
     }
+    if (const uint64_t vague = checker_.vague_dispatch_count(); vague > 0) {
+      plugin::host->log(HY_LOG_INFO, name, "%s",
+                        fmt::format("{} of {} dispatches were checked only in part, because their "
+                                    "kernels do not say which bytes they write",
+                                    vague, checker_.dispatch_count())
+                            .c_str());
+    }
     if (const uint64_t count = checker_.hazard_count(); count > 0) {
       throw plugin::Error(
           HY_FAILED_PRECONDITION,

@@ -72,6 +72,37 @@ Shadow::Segments::iterator Shadow::merge_backward(Segments::iterator segment) {
   return before;
 }
 
+void Coverage::add(uint64_t begin, uint64_t end) {
+  const auto last = use_edge(end);
+  for (auto edge = use_edge(begin); edge != last; ++edge) {
+    ++edge->second.holders;
+  }
+}
+
+std::vector<std::pair<uint64_t, uint64_t>> Coverage::remove(uint64_t begin, uint64_t end) {
+  std::vector<std::pair<uint64_t, uint64_t>> bare;
+  for (auto edge = edges_.find(begin); edge->first != end; ++edge) {
+    if (--edge->second.holders == 0) {
+      bare.emplace_back(edge->first, std::next(edge)->first);
+    }
+  }
+  for (const uint64_t offset : {begin, end}) {
+    if (--edges_.at(offset).users == 0) {
+      edges_.erase(offset);
+    }
+  }
+  return bare;
+}
+
+Coverage::Edges::iterator Coverage::use_edge(uint64_t offset) {
+  const auto [edge, is_new] = edges_.try_emplace(offset);
+  if (is_new && edge != edges_.begin()) {
+    edge->second.holders = std::prev(edge)->second.holders;
+  }
+  ++edge->second.users;
+  return edge;
+}
+
 bool WrittenBytes::overlap(uint64_t begin, uint64_t end) const {
   return std::ranges::any_of(
       ranges_, [&](const auto& range) { return range.first < end && begin < range.second; });

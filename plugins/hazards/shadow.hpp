@@ -35,6 +35,25 @@ class Shadow {
   Segments segments_;
 };
 
+// How many ranges, which may overlap, hold each byte.
+class Coverage {
+ public:
+  void add(uint64_t begin, uint64_t end);
+  // Takes back a range that was added, and gives the parts of it that no other holds.
+  std::vector<std::pair<uint64_t, uint64_t>> remove(uint64_t begin, uint64_t end);
+
+ private:
+  struct Edge {
+    size_t holders = 0;  // of the bytes from here to the next edge
+    size_t users = 0;    // the ranges that begin or end here
+  };
+  using Edges = std::map<uint64_t, Edge>;
+
+  Edges::iterator use_edge(uint64_t offset);
+
+  Edges edges_;
+};
+
 // The bytes of a buffer that something may have written. It errs towards more.
 class WrittenBytes {
  public:

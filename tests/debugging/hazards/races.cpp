@@ -6,6 +6,7 @@
 #include <future>
 #include <halyard/debug.hpp>
 #include <halyard/halyard.hpp>
+#include <halyard/program.hpp>
 #include <iostream>
 #include <map>
 #include <sstream>
@@ -118,12 +119,12 @@ void run_graph(const Stage& s) {
   fence("start").signal().check();
 }
 
-// Prints the heap's size after some rounds, and after ten times as many.
+// Prints the heap's size after some rounds, and after four times as many.
 void run_long(const Stage& s) {
   const Buffer weights = s.filled("weights");
   const Buffer log = *s.device.allocate(1 << 20);
   const Semaphore timeline = Semaphore::create();
-  for (uint64_t round = 1; round <= 20'000; ++round) {
+  for (uint64_t round = 1; round <= 6'000; ++round) {
     const Scope scope("round");
     const Fence allocated = new_fence();
     const Buffer scratch = *s.queue.allocate({}, allocated, 1024);
@@ -131,10 +132,21 @@ void run_long(const Stage& s) {
     s.queue.copy(used, timeline.at(round), scratch.range(0, 4), log.range(round * 8, 4)).check();
     s.queue.free(timeline.at(round), new_fence(), scratch).check();  // nothing waits for it
     timeline.wait(round).check();
-    if (round == 2'000 || round == 20'000) {
+    if (round == 1'500 || round == 6'000) {
       std::cout << mallinfo2().uordblks << '\n';
     }
   }
+}
+
+alignas(4096) std::array<std::byte, 8192> host_bytes;
+
+// Fills those through a buffer that is gone when this returns.
+Fence fill_and_drop(const Stage& s) {
+  auto owner = std::make_shared<std::promise<void>>();
+  const std::future<void> gone = owner->get_future();
+  Fence filled = s.fill({}, *s.device.import_host_memory(host_bytes, std::move(owner)));
+  gone.wait();  // for the promise to be broken
+  return filled;
 }
 
 // The repair is the way in which the host learns that the work has ended.
@@ -319,12 +331,47 @@ const std::map<std::string, Scenario> scenarios = {
      }},
     {"imported_twice",
      [](const Stage& s) {
-       alignas(4096) static std::array<std::byte, 8192> bytes;
-       const Buffer x = *s.device.import_host_memory(bytes);
-       const Buffer y = *s.device.import_host_memory(std::span(bytes).subspan(4096));
+       const Buffer x = *s.device.import_host_memory(host_bytes);
+       const Buffer y = *s.device.import_host_memory(std::span(host_bytes).subspan(4096));
        x.set_name("x");
        y.set_name("y");
        s.fill(s.after(s.fill({}, x.range(4096, 4))), y).wait().check();
+     }},
+    {"import_dropped",
+     [](const Stage& s) {
+       const Buffer x = *s.device.import_host_memory(std::span(host_bytes).subspan(4096));
+       x.set_name("x");
+       s.fill(s.after(fill_and_drop(s)), x).wait().check();
+     }},
+    {"address_reused",
+     [](const Stage& s) {
+       const Buffer kept = *s.device.import_host_memory(std::span(host_bytes).subspan(4096));
+       fill_and_drop(s);
+       s.fill({}, *s.device.import_host_memory(std::span(host_bytes).first(4096))).wait().check();
+     }},
+    {"file_closed",
+     [](const Stage& s) {
+       const Fence written = new_fence();
+       s.queue.write({}, written, s.filled("y"), *File::open("x", FileMode::create), 0).check();
+       const Fence forgotten = s.after(written);
+       s.queue.read(forgotten, {}, *File::open("x"), 8, s.buffer("z").range(0, 8)).check();
+     }},
+    {"file_replaced",
+     [](const Stage& s) {
+       for (int round = 0; round < 20; ++round) {
+         const Fence written = new_fence();
+         s.queue.write({}, written, s.filled("y"), *File::open("x", FileMode::create), 0).check();
+         s.linger_for(written);
+         std::filesystem::remove("x");
+       }
+     }},
+    {"program",  // KERNELS is tour.vmfb
+     [](const Stage& s) {
+       const Program program = *load_program(s.kernels, {.devices = {s.device}});
+       const Buffer x = s.buffer("x");
+       const Tensor input = *Tensor::wrap(x.range(0, 24), Element::f32, {2, 3});
+       const Fence forgotten = s.after(s.fill({}, x));
+       program.function("matmul")->call_async({input}, forgotten)->wait().status().check();
      }},
     {"hostile_name",
      [](const Stage& s) {

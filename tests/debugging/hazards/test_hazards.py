@@ -6,7 +6,17 @@ import random
 import re
 
 import pytest
-from harness import BUILD, KERNELS, SANITIZED, assert_refused, dispatch, need_vulkan, run, succeeded
+from harness import (
+    BUILD,
+    KERNELS,
+    SANITIZED,
+    assert_refused,
+    dispatch,
+    missing,
+    need_vulkan,
+    run,
+    succeeded,
+)
 
 UNORDERED = 'no semaphore orders two accesses to buffer "x"'
 FILL = "fill writes bytes [0, 1024): operation"
@@ -43,11 +53,15 @@ REPORTS = {
     "held_allocation": NOT_ALLOCATED,
     "early_free": ('a use of buffer "x" is not ordered before its free', "fill", "free: operation"),
     "after_free": ('buffer "x" is used after its free', "free: operation", "fill writes"),
-    "file": (
-        'no semaphore orders two accesses to file "x"',
-        "file write writes bytes [0, 1024)",
-        "file read reads bytes [8, 16)",
+    **dict.fromkeys(
+        ["file", "file_closed"],
+        (
+            'no semaphore orders two accesses to file "x"',
+            "file write writes bytes [0, 1024)",
+            "file read reads bytes [8, 16)",
+        ),
     ),
+    "import_dropped": (UNORDERED, "fill writes bytes [0, 8192)", "fill writes bytes [0, 4096)"),
     "imported_twice": (
         'no semaphore orders two accesses to the bytes that buffer "x" and buffer "y" share',
         "fill writes bytes [4096, 4100)",
@@ -81,6 +95,26 @@ def test_a_planted_race_is_named_and_its_repair_passes(device, scenario):
     for line, start in zip(report, REPORTS[scenario], strict=True):
         assert line.replace("kernel main", "kernel add").startswith(start)
     succeeded(check(scenario, "repaired", device=device))
+
+
+@pytest.mark.parametrize("scenario", ["address_reused", "file_replaced"])
+def test_what_takes_the_place_of_something_gone_does_not_race_with_it(scenario):
+    succeeded(check(scenario))
+
+
+def test_a_call_that_does_not_wait_for_its_input_is_named(monkeypatch):
+    tour = BUILD / "programs/tour.vmfb"
+    if not tour.exists():
+        missing("iree-compile")
+    [report] = reports(check("program", kernels=tour))
+    assert report[0] == UNORDERED and report[1].startswith(FILL)
+    assert re.match(r"binding \d of kernel matmul\S* uses", report[2])
+    succeeded(check("program", "repaired", kernels=tour))
+
+    monkeypatch.setenv("HALYARD_LOG", "info")
+    remark = "dispatches were checked only in part"
+    assert f"1 of 1 {remark}" in check("program", "repaired", kernels=tour).stderr
+    assert remark not in check("kernels", "repaired").stderr
 
 
 def test_a_kernel_that_declares_nothing_writes_what_was_never_written():
@@ -168,7 +202,7 @@ def test_random_graphs_agree_with_comparing_all_pairs():
 @pytest.mark.skipif(SANITIZED, reason="a sanitizer has its own heap")
 def test_memory_does_not_grow_with_the_run():
     early, late = map(int, succeeded(check("long")).split())
-    assert late < early + (1 << 20)
+    assert late < early + (1 << 18)
 
 
 def test_the_flag_passes_a_correct_job():
