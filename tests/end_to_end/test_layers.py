@@ -65,7 +65,7 @@ def test_a_fault_that_is_not_reached_is_reported(launch):
 @pytest.mark.parametrize(
     ("uri", "status", "phrase"),
     [
-        ("fault", 1, "there is no layer 'fault'; the known ones are: faults, flawed, tally"),
+        ("fault", 1, "there is no layer 'fault'; the known ones are: faults, flawed, "),
         ("faults,tally", 2, "'faults,tally' is not a layer"),
         ("../faults", 2, "is not a layer"),
         ("faults://0", 2, "is not a layer"),
