@@ -46,7 +46,11 @@ Topology::Topology() {
   hwloc_topology_t loaded = nullptr;
   if (hwloc_topology_init(&loaded) == 0) {
     topology_.reset(loaded);
-    hwloc_topology_set_flags(loaded, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
+    // Caches and kinds of CPU are most of the files that hwloc reads, and nothing here needs them.
+    hwloc_topology_set_flags(loaded, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING |
+                                         HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS |
+                                         HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS);
+    hwloc_topology_set_cache_types_filter(loaded, HWLOC_TYPE_FILTER_KEEP_NONE);
   }
   if (!loaded || hwloc_topology_load(loaded) != 0) {
     log(LogLevel::warning, "hwloc cannot describe this machine, so there is one unbound worker");
