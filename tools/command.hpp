@@ -68,7 +68,7 @@ inline ValueTaker turn_on(bool& target) {
 // A taker that keeps what `parse` makes of the value. The target must outlive it.
 template <class T, class Parse>
 ValueTaker store(T& target, Parse parse) {
-  return [&target, parse](std::string_view value) -> Status {
+  return [&target, parse = std::move(parse)](std::string_view value) -> Status {
     HALYARD_ASSIGN(target, parse(value));
     return {};
   };
@@ -76,7 +76,7 @@ ValueTaker store(T& target, Parse parse) {
 
 template <class T, class Parse>
 ValueTaker append(std::vector<T>& target, Parse parse) {
-  return [&target, parse](std::string_view value) -> Status {
+  return [&target, parse = std::move(parse)](std::string_view value) -> Status {
     HALYARD_ASSIGN(T parsed, parse(value));
     target.push_back(std::move(parsed));
     return {};

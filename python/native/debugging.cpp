@@ -23,7 +23,7 @@ void bind_debugging(nb::module_& module) {
       "An attached layer. It ends with detach(), with a `with` block, or when deleted.")
       .def("detach", detach_layer, "Ends it, and raises if it could not finish its job.")
       .def(
-          "__enter__", [](const Layer& self) -> const Layer& { return self; }, nb::rv_policy::none)
+          "__enter__", [](const Layer* self) { return self; }, nb::rv_policy::none)
       .def("__exit__",
            [](const Layer& self, const nb::args& /*exception*/) { detach_layer(self); });
   module.def(
