@@ -151,10 +151,12 @@ Measurement measure_replay_growth(const ProgramCase& program) {
 
 Rows program_rows() {
   Rows rows;
-  const auto add = [&](const char* what, const ProgramCase& program, double target, auto measure) {
+  const auto add = [&](const char* what, const ProgramCase& program, double target,
+                       const auto& measure) {
     rows.push_back({fmt::format("program {}, {}, {}", program.name, what,
                                 program.device == "vulkan" ? "Vulkan" : program.device),
-                    target, [=] { return measure(program); }});
+                    target,
+                    [program, measure = std::function(measure)] { return measure(program); }});
   };
   add("a call", {"tiny", "local-task"}, 0.25, measure_calls);
   for (const char* device : {"local-task", "vulkan"}) {

@@ -37,6 +37,6 @@ set(flags describe-valid tables-complete entries-valid dispatch-bindings copy-ex
           prepared-current interop-memory fence-returns)
 list(TRANSFORM flags PREPEND --rule=)
 list(APPEND flags --driver_path=${CMAKE_CURRENT_BINARY_DIR})
-halyard_add_conformance_test(shorter shorter LABELS compatibility ARGUMENTS ${flags})
-halyard_add_conformance_test(longer longer LABELS compatibility
+halyard_add_conformance_test(shorter shorter LABELS compatibility no-tsan ARGUMENTS ${flags})
+halyard_add_conformance_test(longer longer LABELS compatibility no-tsan
                              ARGUMENTS ${flags} --kernels=${CMAKE_CURRENT_BINARY_DIR}/kernels)

@@ -52,4 +52,4 @@ set(environment
   HALYARD_TEST_CMAKE=${CMAKE_COMMAND}
   HALYARD_TEST_SANITIZE=${HALYARD_SANITIZE}
   PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/end_to_end)
-set_tests_properties(conformance.runner PROPERTIES LABELS conformance ENVIRONMENT "${environment}")
+set_tests_properties(conformance.runner PROPERTIES LABELS "conformance;no-tsan" ENVIRONMENT "${environment}")
