@@ -15,7 +15,7 @@ write_basic_package_version_file(${built_package}/HalyardConfigVersion.cmake
                                  COMPATIBILITY SameMajorVersion)
 install(FILES ${built_package}/HalyardConfig.cmake ${built_package}/HalyardConfigVersion.cmake
         DESTINATION ${package_folder})
-foreach(name IN ITEMS HalyardPlugins.cmake aarch64-linux-gnu.cmake driver.map layer.map)
+foreach(name IN ITEMS HalyardPlugins.cmake aarch64-linux-gnu.cmake driver.map layer.map provider.map)
   configure_file(cmake/${name} ${built_package}/${name} COPYONLY)
   install(FILES cmake/${name} DESTINATION ${package_folder})
 endforeach()

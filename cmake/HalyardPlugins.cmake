@@ -38,6 +38,11 @@ function(halyard_add_layer name)
   _halyard_add_plugin(layer ${name} ${ARGN})
 endfunction()
 
+# halyard_add_provider(NAME SOURCE...) does the same for the channel provider NAME.
+function(halyard_add_provider name)
+  _halyard_add_plugin(provider ${name} ${ARGN})
+endfunction()
+
 # halyard_test_driver(NAME [FLAG...]) adds the test conformance.NAME, which runs `halyard conform`
 # on that driver with these further flags. When cross-compiling, it runs under the emulator.
 function(halyard_test_driver name)

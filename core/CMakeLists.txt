@@ -44,6 +44,7 @@ target_link_libraries(halyard_objects PUBLIC Halyard::headers PkgConfig::hwloc f
 target_link_libraries(halyard_objects PUBLIC PkgConfig::liburing
                       INTERFACE $<TARGET_OBJECTS:halyard_loading>)
 add_subdirectory(async)
+add_subdirectory(channels)
 target_compile_definitions(halyard_objects PRIVATE HALYARD_VERSION="${PROJECT_VERSION}")
 target_compile_options(halyard_objects PRIVATE -fno-semantic-interposition)
 if(NOT HALYARD_LAYER_HOOKS)

@@ -2,6 +2,7 @@
 
 add_subdirectory(faults)
 add_subdirectory(hazards)
+add_subdirectory(mpi)
 add_subdirectory(record)
 add_subdirectory(trace)
 

@@ -8,7 +8,7 @@ install_for_building() {
   install_packages g++ cmake ninja-build pkg-config libhwloc-dev libfmt-dev libcli11-dev \
     nlohmann-json3-dev libvulkan-dev mesa-vulkan-drivers glslang-tools spirv-tools \
     libspirv-cross-c-shared-dev liburing-dev libgtest-dev liblz4-dev libzstd-dev \
-    libflatbuffers-dev libxxhash-dev "$@"
+    libflatbuffers-dev libxxhash-dev libopenmpi-dev openmpi-bin "$@"
 }
 
 mlir_packages=(mlir-19-tools libmlir-19)
@@ -45,6 +45,7 @@ is_installed() {
     libhwloc-dev) pkg-config --exists hwloc ;;
     liblz4-dev) pkg-config --exists liblz4 ;;
     libmlir-19) compgen -G '/usr/lib/llvm-19/lib/libmlir_async_runtime.so*' ;;
+    libopenmpi-dev) command -v mpicc ;;
     librapidcheck-dev) g++ -E -x c++ - <<<'#include <rapidcheck/Seq.h>' ;;
     libseccomp-dev) pkg-config --exists libseccomp ;;
     libspirv-cross-c-shared-dev) pkg-config --exists spirv-cross-c-shared ;;
@@ -58,6 +59,7 @@ is_installed() {
     ninja-build) command -v ninja ;;
     nlohmann-json3-dev) pkg-config --exists nlohmann_json ;;
     ocl-icd-opencl-dev) pkg-config --exists OpenCL ;;
+    openmpi-bin) command -v mpirun ;;
     pocl-opencl-icd) [[ -e /etc/OpenCL/vendors/pocl.icd ]] ;;
     python3-dev) [[ -e $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h ]] ;;
     python3-venv) python3 -c 'import ensurepip' ;;

@@ -33,6 +33,11 @@ Status print(std::string_view text) {
   return {};
 }
 
+std::string message_prefix() {
+  const JobPlace place = job_place();
+  return place.count > 1 ? fmt::format("halyard: rank {}: ", place.rank) : "halyard: ";
+}
+
 void report(const Status& error) {
   // A colon at the end of a line starts a compiler's log, and a program's call stack is indented
   // already. Indented, none of it passes for a message.
@@ -41,7 +46,7 @@ void report(const Status& error) {
   const size_t stack = message.find("\n  in ");
   const size_t end =
       std::min({colon == std::string::npos ? colon : colon + 1, stack, message.size()});
-  std::string text = fmt::format("halyard: {}\n", printable(message.substr(0, end)));
+  std::string text = fmt::format("{}{}\n", message_prefix(), printable(message.substr(0, end)));
   std::istringstream rest(message.substr(std::min(end + 1, message.size())));
   for (std::string line; std::getline(rest, line);) {
     text +=

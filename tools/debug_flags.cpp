@@ -103,7 +103,7 @@ Outcome end_layers(std::span<const LoadedLayer> layers, Outcome outcome) {
 // The job's thread may be inside the very kernel that is stuck, so nothing can be unwound.
 [[noreturn]] void end_after_hang(const std::string& explanation,
                                  std::span<const LoadedLayer> layers) {
-  std::fputs(fmt::format("halyard: {}\n", explanation).c_str(), stderr);
+  std::fputs(fmt::format("{}{}\n", message_prefix(), explanation).c_str(), stderr);
   end_layers(layers, Exit::failure);
   std::_Exit(static_cast<int>(Exit::failure));
 }

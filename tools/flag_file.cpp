@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "halyard/channel.hpp"
 #include "tensor/input_file.hpp"
 #include "tensor/text.hpp"
 
@@ -72,7 +73,7 @@ class Expansion {
  private:
   // NOLINTNEXTLINE(misc-no-recursion): as above
   Status add_file(const std::string& path) {
-    HALYARD_ASSIGN(const std::string text, read_text(path));
+    HALYARD_ASSIGN(const std::string text, read_text(expand_rank(path)));
     size_t number = 0;
     for (const std::string_view line : runtime::split(text, '\n')) {
       ++number;

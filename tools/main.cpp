@@ -85,7 +85,7 @@ Status take_flags(const CLI::App& parsed, const Command& command) {
       return {Code::invalid_argument, name + " may be given only once"};
     }
     for (const std::string& value : values) {
-      HALYARD_TRY(take_value(flag, value).with_context(name));
+      HALYARD_TRY(take_value(flag, expand_rank(value)).with_context(name));
     }
   }
   return {};
@@ -108,6 +108,7 @@ Outcome run(std::span<char* const> arguments) {
   app.set_version_flag("--version", fmt::format("halyard {}", version()));
   app.footer(
       "Any subcommand takes --flagfile=FILE, which stands for the flags in it, one to a line.\n"
+      "Under mpirun, {rank} in the value of a flag stands for the process's rank.\n"
       "Exit status: 0 success, 1 the job failed or a result did not match, 2 a wrong call.");
   app.get_formatter()->column_width(34);
   app.require_subcommand(0, 1);

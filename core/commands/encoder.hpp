@@ -37,6 +37,8 @@ class Encoder {
   explicit Encoder(const DeviceState& device) : device_(device) {}
   ~Encoder() = default;
 
+  uint32_t take_needs() { return std::exchange(needs_, 0); }
+
   // A slot that spans the whole buffer.
   virtual Result<uint32_t> slot_for(const std::shared_ptr<BufferState>& buffer) = 0;
   // A slot for a range of the binding table, whose remaining checks wait for the table.

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "base/text.hpp"
+#include "channels/checking.hpp"
 #include "device/device_state.hpp"
 
 namespace halyard {
@@ -104,20 +105,69 @@ class Recorder final : public Encoder {
   }
 
   Status barrier() {
+    if (!collectives_.empty()) {
+      end_stage();
+    }
     barrier_due_ = !recording_->commands.empty();
+    has_barrier_ = has_barrier_ || barrier_due_;
+    return {};
+  }
+
+  Status collective(const Channel& channel, const Collective& collective) {
+    HALYARD_ASSIGN(Collective used, normalise(device_, channel, collective));
+    const uint32_t table_size = std::max(table_size_for(used.from), table_size_for(used.to));
+    if (table_size == 0) {
+      HALYARD_TRY(check_collective(device_, channel, used).status());
+    }
+    table_size_ = std::max(table_size_, table_size);
+    // This also puts it after the commands since the last barrier, which costs only overlap.
+    if (has_barrier_) {
+      end_stage();
+    }
+    collectives_.emplace_back(channel, std::move(used));
     return {};
   }
 
   Result<CommandBuffer> finish() {
     HALYARD_TRY(mistake_);
-    recording_->needs = needs();
+    if (!stages_.empty() || !collectives_.empty()) {
+      end_stage();
+      recording_->stages = std::move(stages_);
+      recording_->table_size = table_size_;
+    }
+    return seal();
+  }
+
+ private:
+  static uint32_t table_size_for(const Range& range) {
+    return range.buffer || range.slot == Range::no_slot ? 0 : range.slot + 1;
+  }
+
+  CommandBuffer seal() {
+    recording_->needs = take_needs();
     if (device_.abilities().prepared.release && !recording_->commands.empty()) {
       recording_->prepared.resize(device_.queue_count());
     }
     return Access::wrap<CommandBuffer>(std::move(recording_));
   }
 
- private:
+  void end_stage() {
+    CommandBuffer commands;
+    table_size_ = std::max(table_size_, recording_->table_size);
+    if (!recording_->commands.empty()) {
+      std::shared_ptr<DeviceState> device = recording_->device;
+      commands = seal();
+      recording_ = std::make_shared<Recording>();
+      recording_->device = std::move(device);
+      slot_by_buffer_.clear();
+      slot_by_index_.clear();
+    }
+    if (commands || !collectives_.empty()) {
+      stages_.push_back({std::move(commands), std::exchange(collectives_, {})});
+    }
+    barrier_due_ = has_barrier_ = false;
+  }
+
   Result<uint32_t> slot_for(const std::shared_ptr<BufferState>& buffer) override {
     HALYARD_TRY(check_usable(device_, *buffer));
     const auto [entry, is_new] = slot_by_buffer_.emplace(buffer.get(), recording_->slots.size());
@@ -196,6 +246,11 @@ class Recorder final : public Encoder {
   Status mistake_;
   uint64_t recorded_ = 0;
   bool barrier_due_ = false;
+  // Once there are collectives, `recording_` holds only the commands of the present stage.
+  std::vector<Recording::Stage> stages_;
+  std::vector<std::pair<Channel, Collective>> collectives_;
+  uint32_t table_size_ = 0;
+  bool has_barrier_ = false;
 };
 
 }  // namespace detail
@@ -256,6 +311,13 @@ CommandRecorder& CommandRecorder::dispatch_indirect(const Kernel& kernel, const 
 CommandRecorder& CommandRecorder::timestamp(const Range& target) {
   if (recorder_) {
     recorder_->record("timestamp", [&] { return recorder_->timestamp(target); });
+  }
+  return *this;
+}
+
+CommandRecorder& CommandRecorder::collective(const Channel& channel, const Collective& collective) {
+  if (recorder_) {
+    recorder_->record("collective", [&] { return recorder_->collective(channel, collective); });
   }
   return *this;
 }

@@ -30,6 +30,12 @@ struct Recording {
     uint64_t open_binding_offset = whole;  // the lowest of a binding that runs to the entry's end
   };
 
+  // What may run at the same time, once the stage before has ended.
+  struct Stage {
+    CommandBuffer commands;  // or empty
+    std::vector<std::pair<Channel, Collective>> collectives;
+  };
+
   ~Recording();
 
   // Fills `bound`, which has an element for each slot, if the table suits the commands.
@@ -44,6 +50,7 @@ struct Recording {
   std::shared_ptr<DeviceState> device;
   std::vector<hy_command> commands;
   std::vector<Slot> slots;
+  std::vector<Stage> stages;  // in place of the commands, if there are collectives among them
   std::vector<hy_copy> copies_through_table;  // only the table can tell whether these overlap
   std::unordered_set<std::shared_ptr<const KernelState>> kernels;
   std::pmr::monotonic_buffer_resource arguments;
@@ -65,6 +72,7 @@ struct CommandOrigin {
   const KernelState* kernel = nullptr;  // of a single dispatch
 };
 
+class CollectiveOperation;
 class FileState;
 
 // What an operation does, for layers and hang reports.
@@ -75,6 +83,7 @@ struct Contents {
   CommandOrigin origin;
   const FileState* file = nullptr;
   uint64_t file_offset = 0;
+  const CollectiveOperation* collective = nullptr;
 };
 
 }  // namespace halyard::detail

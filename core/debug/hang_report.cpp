@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "channels/collective_operation.hpp"
 #include "commands/recording.hpp"
 #include "device/device_state.hpp"
 #include "halyard/debug.hpp"
@@ -62,6 +63,8 @@ std::string describe_contents(const Contents& contents) {
       return "the free of " + buffer(0);
     case HY_OPERATION_HOST_CALL:
       return "a host call";
+    case HY_OPERATION_COLLECTIVE:
+      return contents.collective->description();
     case HY_OPERATION_FILE_READ:
       return fmt::format("a read of {} into {}", in_quotes(contents.file->name()), buffer(0));
     case HY_OPERATION_FILE_WRITE:
@@ -123,6 +126,18 @@ Ending on_the_device(Operation& operation) {
   return {fmt::format("work is stuck or still running on {}", device), detail};
 }
 
+Ending on_its_channel(const CollectiveOperation& collective) {
+  if (const Ref<> earlier = collective.held_up_by()) {
+    return {"a collective waits for its turn",
+            "an earlier one on its channel has not started, which is " +
+                describe_operation(*earlier)};
+  }
+  const uint32_t rank = collective.awaited_rank();
+  return {rank == no_rank ? "a collective has not ended"
+                          : fmt::format("a collective waits for rank {}", rank),
+          {}};
+}
+
 // Of an operation that waits for no semaphore.
 Ending why_unfinished(Operation& operation) {
   const Operation::Pin pin(operation);
@@ -139,6 +154,8 @@ Ending why_unfinished(Operation& operation) {
   switch (operation.contents().kind) {
     case HY_OPERATION_HOST_CALL:
       return {"a host call has not returned", {}};
+    case HY_OPERATION_COLLECTIVE:
+      return on_its_channel(*operation.contents().collective);
     case HY_OPERATION_FILE_READ:
     case HY_OPERATION_FILE_WRITE:
       return {"a file transfer has not ended", {}};

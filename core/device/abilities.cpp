@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/sized.hpp"
 #include "base/text.hpp"
+#include "channels/provider.hpp"
 #include "plugins/loader.hpp"
 
 namespace halyard::detail {
@@ -82,6 +83,9 @@ const char* find_flaw(const Abilities& abilities, const Description& description
       (interop.import_sync && !interop.release_sync)) {
     return "its interop extension lacks release_memory or release_sync";
   }
+  if (abilities.collectives.size != 0 && !is_complete(abilities.collectives)) {
+    return "its collectives extension lacks a required function, or a protocol of 1 to 31 bytes";
+  }
   return nullptr;
 }
 
@@ -106,6 +110,7 @@ Result<Abilities> Abilities::choose(const Driver& driver, hy_device* device, con
   chooser.use_extension(abilities.prepared, HY_EXTENSION_PREPARED);
   chooser.use_extension(abilities.timestamps, HY_EXTENSION_TIMESTAMPS);
   chooser.use_extension(abilities.interop, HY_EXTENSION_INTEROP);
+  chooser.use_extension(abilities.collectives, HY_EXTENSION_COLLECTIVES);
 
   DeviceInfo& info = description.info;
   if (!chooser.use("dispatch_indirect",

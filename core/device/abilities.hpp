@@ -3,6 +3,7 @@
 
 #include "device/description.hpp"
 #include "device/uri.hpp"
+#include "halyard/collectives.h"
 
 namespace halyard::detail {
 
@@ -20,6 +21,7 @@ struct Abilities {
   hy_prepared_extension prepared{};
   hy_timestamps_extension timestamps{};
   hy_interop_extension interop{};
+  hy_transport collectives{};
 };
 
 }  // namespace halyard::detail

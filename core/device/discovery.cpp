@@ -36,10 +36,17 @@ std::string plain_uuid(std::string_view text) {
 
 Result<uint32_t> choose_device(const Driver& driver, std::string_view choice) {
   HALYARD_ASSIGN(const std::vector<Description> devices, enumerate_devices(driver));
+  if (choice.empty() && !devices.empty()) {
+    // Ranks on one host take turns among the devices that are of the best one's kind.
+    const auto lesser = std::ranges::find_if(devices, [&](const Description& device) {
+      return device.limits.kind != devices.front().limits.kind;
+    });
+    return static_cast<uint32_t>(job_place().local_rank % (lesser - devices.begin()));
+  }
   std::vector<std::string> known;
   for (uint32_t index = 0; index < devices.size(); ++index) {
     const DeviceInfo& info = devices[index].info;
-    if (choice.empty() || choice == std::to_string(index) ||
+    if (choice == std::to_string(index) ||
         plain_uuid(choice) == plain_uuid(info.uuid)) {
       return index;
     }

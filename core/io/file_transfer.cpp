@@ -21,16 +21,6 @@ constexpr uint64_t stream_chunk_length = 64 << 10;
 constexpr uint64_t fewest_lanes = 8;
 constexpr uint64_t most_lanes = 64;
 
-class ContinuationWatch final : public Watch {
- public:
-  explicit ContinuationWatch(std::function<void(const Status&)> next) : next_(std::move(next)) {}
-
- private:
-  void settled(const Status& outcome) override { std::exchange(next_, nullptr)(outcome); }
-
-  std::function<void(const Status&)> next_;
-};
-
 }  // namespace
 
 FileTransfer::FileTransfer(uint32_t kind, std::shared_ptr<FileState> file, uint64_t offset,
@@ -155,7 +145,7 @@ void FileTransfer::start_io(const ChunkPointer& chunk, std::span<std::byte> byte
 void FileTransfer::report(const Chunk& chunk, std::span<const std::byte> bytes) const {
   if (layer_id_ != 0) {
     layers::access(*Access::state(range_.buffer),
-                   {.kind = HY_HOST_FILE,
+                   {.kind = HY_HOST_TRANSFER,
                     .range = {0, range_.offset + chunk.start, chunk.length},
                     .bytes = bytes.data(),
                     .operation = layer_id_,
@@ -173,10 +163,9 @@ void FileTransfer::start_copy(const ChunkPointer& chunk, Continuation next) {
     fail_chunk(*chunk, copied.status());
     return;
   }
-  std::make_shared<ContinuationWatch>([self = shared_from_this(), chunk,
-                                       next](const Status& outcome) {
+  continue_after(*copied, [self = shared_from_this(), chunk, next](const Status& outcome) {
     (*self.*next)(chunk, outcome);
-  })->start(copied->timepoints(), Watch::Mode::all);
+  });
 }
 
 void FileTransfer::after_staged_read(const ChunkPointer& chunk, const Status& outcome) {

@@ -11,6 +11,7 @@
 #include "base/sized.hpp"
 #include "base/text.hpp"
 #include "device/uri.hpp"
+#include "halyard/channel.hpp"
 #include "halyard/extend.hpp"
 #include "plugins/host_services.hpp"
 #include "plugins/layers.hpp"
@@ -133,7 +134,7 @@ Result<Layer> create_layer(const hy_layer_plugin& plugin, const LayerUri& uri,
 
 Result<Layer> load_named(std::string_view uri, const DriverPath& driver_path,
                          bool from_environment) {
-  HALYARD_ASSIGN(const LayerUri parsed, LayerUri::parse(uri));
+  HALYARD_ASSIGN(const LayerUri parsed, LayerUri::parse(expand_rank(uri)));
   hy_layer_plugin plugin{};
   HALYARD_TRY(load_first("layer", parsed.name, driver_path,
                          [&](const PluginFile& file) { return load_plugin(file, plugin); }));

@@ -4,6 +4,7 @@
 
 #include "base/log.hpp"
 #include "base/sized.hpp"
+#include "channels/collective_operation.hpp"
 #include "commands/recording.hpp"
 #include "device/device_state.hpp"
 #include "halyard/extend.hpp"
@@ -258,6 +259,10 @@ Result<uint64_t> submit(const Order& order, const Contents& contents) {
     }
   }
   const Recording* recording = by_core ? nullptr : contents.origin.recording;
+  const CollectiveOperation* collective = contents.collective;
+  const std::string description = collective ? collective->description() : "";
+  const uint32_t flags = flag_if(by_core, HY_OPERATION_BY_CORE) |
+                         flag_if(collective && collective->is_by_driver(), HY_OPERATION_BY_DRIVER);
   const hy_layer_operation operation = {.size = sizeof(operation),
                                         .kind = contents.kind,
                                         .id = next_id(),
@@ -272,10 +277,11 @@ Result<uint64_t> submit(const Order& order, const Contents& contents) {
                                         .command_count = static_cast<uint32_t>(kernels.size()),
                                         .slot_count = static_cast<uint32_t>(slots.size()),
                                         .queue = order.queue,
-                                        .flags = flag_if(by_core, HY_OPERATION_BY_CORE),
+                                        .flags = flags,
                                         .command_buffer = recording ? hooks.mention(*recording) : 0,
                                         .file = contents.file ? hooks.mention(*contents.file) : 0,
-                                        .file_offset = contents.file_offset};
+                                        .file_offset = contents.file_offset,
+.description = collective ? description.c_str() : nullptr};
   if (Status refusal = hooks.ask(&hy_layer::submit, &operation); !refusal.ok()) {
     hooks.tell(&hy_layer::complete, operation.id, Outcome(refusal).view(HY_OUTCOME_REFUSED));
     return refusal;

@@ -26,7 +26,8 @@ std::string plugin_name(std::string_view kind, const fs::path& path) {
 
 // All kinds share one path, so a file of another kind is no mistake.
 bool is_named_as_a_plugin(const fs::path& path) {
-  return !plugin_name("driver", path).empty() || !plugin_name("layer", path).empty();
+  return std::ranges::any_of(std::array{"driver", "layer", "provider"},
+                             [&](const char* kind) { return !plugin_name(kind, path).empty(); });
 }
 
 void add_plugins_at(std::string_view kind, const fs::path& place, std::vector<PluginFile>& files) {

@@ -1,4 +1,4 @@
-// Finds the files libhalyard_KIND_NAME.so, where KIND is "driver" or "layer".
+// Finds the files libhalyard_KIND_NAME.so, where KIND is "driver", "layer" or "provider".
 #pragma once
 
 #include <functional>

@@ -1,5 +1,6 @@
 #include "schedule/command_operation.hpp"
 
+#include "channels/stages.hpp"
 #include "commands/lowering.hpp"
 #include "commands/recording.hpp"
 #include "debug/timing.hpp"
@@ -10,6 +11,14 @@
 
 namespace halyard::detail {
 namespace {
+
+Status check_queue_suits(const Order& order, uint32_t needs) {
+  if (needs & ~order.device.description().queues[order.queue].flags & HY_QUEUE_DISPATCH) {
+    return error(Code::unsupported, "queue {} of {} cannot run kernels", order.queue,
+                 order.device.uri());
+  }
+  return {};
+}
 
 class CommandOperation : public Operation {
  public:
@@ -40,10 +49,7 @@ class CommandOperation : public Operation {
 
   // `needs` is Encoder::needs.
   Status check_and_submit(const Order& order, uint32_t needs) {
-    if (needs & ~device().description().queues[order.queue].flags & HY_QUEUE_DISPATCH) {
-      return error(Code::unsupported, "queue {} of {} cannot run kernels", order.queue,
-                   device().uri());
-    }
+    HALYARD_TRY(check_queue_suits(order, needs));
     split_ = needs_splitting(device(), order.queue, needs, commands_, slots_);
     if (layers::active() && (needs & HY_QUEUE_DISPATCH)) {
       timed_on_host_ = Timing::falls_to_host(device());
@@ -252,12 +258,21 @@ Status submit_recording(const Order& order, const CommandBuffer& commands, List<
     return error(Code::invalid_argument, "the commands were recorded for another device, {}",
                  recording->device->uri());
   }
+  if (!recording->stages.empty()) {
+    return submit_stages(order, *recording, table);
+  }
   const auto operation =
       make_operation(order, recording->commands, recording->slots.size(), recording);
   HALYARD_TRY(recording->bind(table, operation->bound_slots()));
   operation->set_origin({.recording = recording.get()});
   operation->set_prepared(recording->cell_for_submission(order.queue));
   return operation->check_and_submit(order, recording->needs);
+}
+
+Status check_recording(const Order& order, const Recording& recording, List<Range> table) {
+  std::vector<BoundSlot> slots(recording.slots.size());
+  HALYARD_TRY(recording.bind(table, slots));
+  return check_queue_suits(order, recording.needs);
 }
 
 Status submit_barrier(const Order& order) { return SingleCommand(order, 0).submit({}); }

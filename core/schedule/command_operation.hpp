@@ -7,6 +7,8 @@
 namespace halyard::detail {
 
 Status submit_recording(const Order& order, const CommandBuffer& commands, List<Range> table);
+// What that would refuse, for a recording with no stages.
+Status check_recording(const Order& order, const Recording& recording, List<Range> table);
 Status submit_barrier(const Order& order);
 Status submit_fill(const Order& order, const Range& target, Pattern pattern);
 Status submit_update(const Order& order, const Range& target, std::span<const std::byte> data);

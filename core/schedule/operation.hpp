@@ -21,6 +21,7 @@ namespace halyard::detail {
 
 class DeviceState;
 class Operation;
+class Progress;
 struct Contents;
 
 // Where an operation goes, and what orders it.
@@ -123,7 +124,9 @@ class Operation : public Link<Operation>, private Step {
   bool is_accepted() const;
   hy_timepoint timepoint() const { return {submission_.serial, submission_.queue}; }
   // Says that something waits for it, which will not collect the completion itself.
-  void expedite() const;
+  virtual void expedite() const;
+  // What a waiter can poll to end it sooner, if it is a provider's collective that has started.
+  virtual Progress* progress() const { return nullptr; }
 
   // The rest needs an open cascade.
 
@@ -156,6 +159,7 @@ class Operation : public Link<Operation>, private Step {
   void add_native_wait(hy_timepoint earlier);
   bool has_native_waits() const { return submission_.wait_count > 0; }
   void enqueue();
+  bool has_waiters() const;
 
   hy_submission submission_;
   bool waits_on_host_;  // a subclass sets it if the device cannot order its work
@@ -181,7 +185,6 @@ class Operation : public Link<Operation>, private Step {
   void gather_native_waits();
   Status failure_ahead() const;
   void announce();
-  bool has_waiters() const;
   // It will fail, so the driver gets its serial with no commands.
   void drop_commands(const Status& cause);
   void finish();

@@ -1,4 +1,5 @@
 // The public Queue, which checks the handle and passes each operation on.
+#include "channels/collective_operation.hpp"
 #include "device/device_state.hpp"
 #include "schedule/command_operation.hpp"
 #include "schedule/file_operation.hpp"
@@ -79,6 +80,14 @@ Status Queue::write(const Fence& wait, const Fence& signal, const Range& source,
                     uint64_t offset) const {
   return with_order(*this, index_, wait, signal, [&](const Order& order) {
     return submit_file_transfer(order, HY_IO_WRITE, target, offset, source);
+  });
+}
+
+Status Queue::collective(const Fence& wait, const Fence& signal, const Channel& channel,
+                         const Collective& collective) const {
+  return with_order(*this, index_, wait, signal, [&](const Order& order) {
+    HALYARD_ASSIGN(auto checked, check_collective(order.device, channel, collective));
+    return submit_collective(order, channel, std::move(checked));
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include "async/delivery.hpp"
 #include "async/task_pool.hpp"
+#include "channels/progress.hpp"
 #include "debug/blocked_waits.hpp"
 #include "debug/hang_report.hpp"
 #include "device/device_state.hpp"
@@ -101,6 +102,7 @@ struct NativeWait {
   }
 
   void add(const Operation& producer) {
+    progress = progress ? progress : producer.progress();
     DeviceState& owner = producer.device();
     if (!owner.abilities().fence.wait || !producer.is_accepted() ||
         (device && &owner != device.get())) {
@@ -115,6 +117,7 @@ struct NativeWait {
   std::shared_ptr<DeviceState> device;
   std::array<hy_timepoint, 8> timepoints;
   uint32_t count = 0;
+  Progress* progress = nullptr;  // if a collective is among them
 };
 
 // False if no driver could be asked.
@@ -124,7 +127,11 @@ bool take_shortcut(Poller& poller, Deadline deadline) {
     left = poller.unreached().size();
     const NativeWait native(poller.unreached());
     if (!native.device) {
-      break;
+      if (!native.progress || !deadline.never()) {
+        break;
+      }
+      native.progress->help(poller);
+      return true;
     }
     uint64_t timeout = UINT64_MAX;
     if (!deadline.never()) {
@@ -223,8 +230,8 @@ Result<size_t> wait_for(std::span<const Timepoint> entries, Watch::Mode mode, De
 
 }  // namespace
 
-Status wait_for_core(const Fence& fence) {
-  return wait_until_over(fence.timepoints(), Watch::Mode::all, {}).status();
+Status wait_for_core(const Fence& fence, Deadline deadline) {
+  return wait_until_over(fence.timepoints(), Watch::Mode::all, deadline).status();
 }
 
 }  // namespace detail

@@ -18,6 +18,24 @@ Status check_process(std::span<const Timepoint> entries) {
   return {};
 }
 
+namespace {
+
+class ContinuationWatch final : public Watch {
+ public:
+  explicit ContinuationWatch(std::function<void(const Status&)> next) : next_(std::move(next)) {}
+
+ private:
+  void settled(const Status& outcome) override { std::exchange(next_, nullptr)(outcome); }
+
+  std::function<void(const Status&)> next_;
+};
+
+}  // namespace
+
+void continue_after(const Fence& fence, std::function<void(const Status&)> next) {
+  std::make_shared<ContinuationWatch>(std::move(next))->start(fence.timepoints(), Watch::Mode::all);
+}
+
 void Watch::start(std::span<const Timepoint> entries, Mode mode) {
   if (const Status usable = check_process(entries); !usable.ok() || entries.empty()) {
     settle(usable);

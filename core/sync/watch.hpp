@@ -10,8 +10,10 @@ namespace halyard::detail {
 // An error if any entry's semaphore was inherited through a fork.
 Status check_process(std::span<const Timepoint> entries);
 
-// As Fence::wait with no deadline, but unseen by layers.
-Status wait_for_core(const Fence& fence);
+// As Fence::wait, but unseen by layers.
+Status wait_for_core(const Fence& fence, Deadline deadline = {});
+// Calls `next` once with the same answer, on any thread, a driver's included, or before it returns.
+void continue_after(const Fence& fence, std::function<void(const Status&)> next);
 
 class Watch : public std::enable_shared_from_this<Watch> {
  public:

@@ -64,16 +64,32 @@ Topology::Topology() {
   if (hwloc_get_cpubind(loaded, allowed.get(), HWLOC_CPUBIND_PROCESS) != 0) {
     hwloc_bitmap_fill(allowed.get());
   }
-  plan(allowed.get(), cpu_quota());
+  plan(allowed.get(), cpu_quota(), job_place());
 }
 
 Topology::Topology(hwloc_topology_t topology, hwloc_const_cpuset_t allowed,
-                   std::optional<uint32_t> quota) {
+                   std::optional<uint32_t> quota, const JobPlace& job) {
   topology_.reset(topology);
-  plan(allowed, quota);
+  plan(allowed, quota, job);
 }
 
-void Topology::plan(hwloc_const_cpuset_t allowed, std::optional<uint32_t> quota) {
+// Gives the most workers that this rank should have. A launcher that has bound it does not say
+// which other ranks have the same cores, so only one that has the whole machine can pick its own.
+uint32_t Topology::share_cores(std::optional<uint32_t> quota, const JobPlace& job) {
+  const size_t ranks = job.local_count;
+  const size_t cores = std::max(objects_of(topology_.get(), HWLOC_OBJ_CORE).size(), places_.size());
+  size_t share = cores / ranks;
+  if (cores == places_.size() && share > 0) {
+    places_.resize(cores * (job.local_rank + 1) / ranks);
+    places_.erase(places_.begin(),
+                  places_.begin() + static_cast<ptrdiff_t>(cores * job.local_rank / ranks));
+    share = places_.size();
+  }
+  return quota ? std::min(share, *quota / ranks) : share;
+}
+
+void Topology::plan(hwloc_const_cpuset_t allowed, std::optional<uint32_t> quota,
+                    const JobPlace& job) {
   const std::vector<hwloc_obj_t> nodes = objects_of(topology_.get(), HWLOC_OBJ_NUMANODE);
   for (hwloc_obj_t node : nodes) {
     nodes_.push_back({static_cast<int>(node->os_index), node->attr->numanode.local_memory});
@@ -102,9 +118,9 @@ void Topology::plan(hwloc_const_cpuset_t allowed, std::optional<uint32_t> quota)
     places_.emplace_back();
   }
 
-  // Under a quota, the cores are shared with other containers, which would all pick the same ones.
-  if (quota && *quota < places_.size()) {
-    places_.resize(std::max(*quota, 1U));
+  // Then the cores are shared with other containers or ranks, which would all pick the same ones.
+  if (const uint32_t share = share_cores(quota, job); share < places_.size()) {
+    places_.resize(std::max(share, 1U));
     for (WorkerPlace& place : places_) {
       place = {place.node, nodes_[place.node].cpus};
     }

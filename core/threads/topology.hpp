@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "halyard/device_info.hpp"
+#include "halyard/channel.hpp"
 
 namespace halyard::detail {
 
@@ -24,10 +24,11 @@ struct IoPlace {
 
 class Topology {
  public:
-  // This machine, within the process's affinity mask and CPU quota.
+  // This machine, within the process's affinity mask and CPU quota, and its share as a rank.
   Topology();
   // Takes a loaded topology. `allowed` holds the operating system's CPU numbers.
-  Topology(hwloc_topology_t topology, hwloc_const_cpuset_t allowed, std::optional<uint32_t> quota);
+  Topology(hwloc_topology_t topology, hwloc_const_cpuset_t allowed, std::optional<uint32_t> quota,
+           const JobPlace& job = {});
 
   const std::vector<NumaNodeInfo>& nodes() const { return nodes_; }
   // One for each core, as far as the quota allows, and at least one.
@@ -48,7 +49,8 @@ class Topology {
   void unbind_thread() const { bind_thread(all_cpus_); }
 
  private:
-  void plan(hwloc_const_cpuset_t allowed, std::optional<uint32_t> quota);
+  void plan(hwloc_const_cpuset_t allowed, std::optional<uint32_t> quota, const JobPlace& job);
+  uint32_t share_cores(std::optional<uint32_t> quota, const JobPlace& job);
   hwloc_obj_t object_of(uint32_t node) const;
   uint32_t nearest(uint32_t node, bool (*suits)(const NumaNodeInfo&)) const;
 

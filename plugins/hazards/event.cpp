@@ -94,8 +94,8 @@ class CommandReader {
 
 std::vector<Use> uses_of(const hy_layer_operation& operation, const plugin::Names& names,
                          const std::vector<bool>& is_loose) {
-  const auto of_buffer = [&](Effect effect) {
-    const hy_layer_range& range = *operation.slots;
+  const auto of_buffer = [&](Effect effect, uint32_t slot = 0) {
+    const hy_layer_range& range = operation.slots[slot];
     return Use{range.buffer, range.offset, range.offset + range.length, effect,
                plugin::operation_word(operation)};
   };
@@ -113,6 +113,11 @@ std::vector<Use> uses_of(const hy_layer_operation& operation, const plugin::Name
       return {of_file(Effect::read), of_buffer(Effect::write)};
     case HY_OPERATION_FILE_WRITE:
       return {of_buffer(Effect::read), of_file(Effect::write)};
+    case HY_OPERATION_COLLECTIVE: {
+      std::vector<Use> uses = {of_buffer(Effect::write), of_buffer(Effect::read, 1)};
+      std::erase_if(uses, [](const Use& use) { return use.begin == use.end; });
+      return uses;
+    }
     default:
       CommandReader reader(operation, names);
       for (uint32_t index = 0; index < operation.command_count; ++index) {

@@ -13,7 +13,7 @@ using capture::CommandKind;
 using capture::ObjectKind;
 using capture::OperationKind;
 
-static_assert(static_cast<int>(OperationKind::file_write) == HY_OPERATION_FILE_WRITE);
+static_assert(static_cast<int>(OperationKind::collective) == HY_OPERATION_COLLECTIVE);
 static_assert(static_cast<int>(CommandKind::await) == HY_COMMAND_AWAIT);
 
 // The format numbers both kinds as the headers do.
@@ -296,6 +296,9 @@ void Recorder::submit(const hy_layer_operation* operation) {
   if (operation->flags & HY_OPERATION_BY_CORE) {
     return;
   }
+  if (operation->flags & HY_OPERATION_BY_DRIVER) {
+    capture::fail("a capture cannot see a driver's own collectives, so add ?disable=collectives");
+  }
   capture::Submit record{.id = ++operation_count_,
                          .kind = known_kind<OperationKind>(operation->kind, "an operation"),
                          .scope = current_scope(),
@@ -331,6 +334,10 @@ void Recorder::hand_over(uint64_t operation) {
     start_commands(starting);
   } else if (starting.kind == OperationKind::free) {
     buffers_.at(starting.slots.at(0).buffer).freed();
+  } else if (starting.kind == OperationKind::collective) {
+    const BufferRange& sent = starting.slots.at(1);
+    buffers_.at(sent.buffer).prepare_for_use(span_of(sent), starting.cause);
+    starting.written = merged({starting.slots.at(0)});
   } else if (starting.kind == OperationKind::file_read) {
     starting.written = starting.slots;
     if (starting.file.fd >= 0) {
@@ -396,7 +403,7 @@ void Recorder::complete(uint64_t operation, hy_layer_outcome outcome) {
                                 outcome.code != 0 ? outcome.message : ""});
   for (const BufferRange& range : ended.written) {
     buffers_.at(range.buffer)
-        .end_writing(span_of(range), outcome.code == 0, ended.kind == OperationKind::file_read);
+        .end_writing(span_of(range), outcome.code == 0, ended.kind != OperationKind::commands);
   }
   writer_.flush();
 }
@@ -455,7 +462,7 @@ void Recorder::access(const hy_layer_access* access) {
       break;
     case HY_HOST_WRITE:
     case HY_HOST_READ:
-    case HY_HOST_FILE:
+    case HY_HOST_TRANSFER:
       if (!writes) {
         buffer.host_read(offset, bytes, cause);
       } else if (const auto found = operations_.find(access->operation);

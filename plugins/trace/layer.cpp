@@ -124,7 +124,9 @@ class Tracer {
       return;
     }
     operation.name = name_of(*submitted, operation);
-    if (submitted->kind != HY_OPERATION_COMMANDS && submitted->slot_count > 0) {
+    if (submitted->description) {
+      operation.subject = submitted->description;
+    } else if (submitted->kind != HY_OPERATION_COMMANDS && submitted->slot_count > 0) {
       operation.subject = fmt::format(
           "{} bytes of {}{}", submitted->slots->length, names_.of(submitted->slots->buffer),
           submitted->file != 0 ? ", " + names_.of(submitted->file) : "");

@@ -92,6 +92,37 @@ Status record_copy(CommandBufferObject& list, uint32_t source_slot, uint32_t tar
   return check_recording(list);
 }
 
+// The ranges' lengths give the counts. The count of elements that comes with them is no help: for
+// an all-gather, the compiler gives that of the result, and IREE's runtime takes it for one part's.
+Status record_collective(CommandBufferObject& list, const ChannelObject& channel, uint32_t packed,
+                         uint32_t ranks, uint32_t from_slot, uint32_t to_slot,
+                         const BufferObject* from, const BufferObject* to, uint64_t from_offset,
+                         uint64_t from_length, uint64_t to_offset, uint64_t to_length,
+                         uint64_t /*count*/) {
+  // The enumerations are in the same order, except that programs count reductions from 1.
+  const uint32_t reduction = packed >> 8 & 0xff;
+  Collective collective = {.kind = static_cast<Collective::Kind>(packed & 0xff),
+                           .reduction = static_cast<Reduction>(std::max(reduction, 1U) - 1),
+                           .type = static_cast<NumberType>(packed >> 16 & 0xff),
+                           .target = ranks,
+                           .source = ranks};
+  if (collective.kind == Collective::Kind::send_receive) {
+    const auto rank_in = [](uint16_t half) { return half == UINT16_MAX ? no_rank : half; };
+    collective.target = rank_in(ranks);
+    collective.source = rank_in(ranks >> 16);
+  }
+  // A range that the kind lacks comes as nothing of slot 0.
+  if (collective.kind != Collective::Kind::receive) {
+    HALYARD_ASSIGN(collective.from,
+                   locate(list, from, from_slot, from_offset, from_length, Access::read));
+  }
+  if (collective.kind != Collective::Kind::send) {
+    HALYARD_ASSIGN(collective.to, locate(list, to, to_slot, to_offset, to_length, Access::unknown));
+  }
+  list.recorder.collective(channel.channel, collective);
+  return check_recording(list);
+}
+
 template <class T>
 void keep_first(std::vector<T>& items, std::optional<uint32_t> count) {
   if (count && *count < items.size()) {
@@ -170,6 +201,7 @@ ExportList command_exports() {
   return {
       native<advise>("command_buffer.advise_buffer", "0rrIIIi_v"),
       native<begin_group>("command_buffer.begin_debug_group", "0rr_v"),
+      native<record_collective>("command_buffer.collective", "0rriiiirrIIIII_v"),
       native<record_copy>("command_buffer.copy_buffer", "0riirIrIII_v"),
       native<create>("command_buffer.create", "0riiIi_r"),
       native<dispatch>("command_buffer.dispatch", "0rrIiiiICiDCiirIID_v"),

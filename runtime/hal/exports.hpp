@@ -17,6 +17,7 @@ using vm::Repeated;
 struct State final : vm::ModuleState {
   std::vector<Ref<DeviceObject>> devices;
   const DeviceObject* lead = nullptr;
+  DriverPath driver_path;
   TraceSink trace_sink;
   Interruption interruption;
   // Empty between calls, and kept only for their capacity.
@@ -42,6 +43,7 @@ class Scratch {
 using ExportList = std::vector<vm::Export>;
 
 ExportList buffer_exports();
+ExportList channel_exports();
 ExportList command_exports();
 ExportList device_exports();
 ExportList queue_exports();

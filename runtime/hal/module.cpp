@@ -25,20 +25,6 @@ Status trace_to_standard_error(std::string_view key, std::span<const Tensor> ten
   return write("\n");
 }
 
-Status refuse_collectives(vm::ModuleState*, const vm::Cell*, vm::Cell*, const vm::Export&) {
-  return {Code::unsupported,
-          "channels and collectives are not supported, so compile the program for one process"};
-}
-
-ExportList collective_exports() {
-  return {
-      {"channel.create", "0rIIrrii_r", {}, refuse_collectives},
-      {"channel.rank_and_count", "0r_ii", {}, refuse_collectives},
-      {"channel.split", "0riiI_r", {}, refuse_collectives},
-      {"command_buffer.collective", "0rriiiirrIIIII_v", {}, refuse_collectives},
-  };
-}
-
 }  // namespace
 
 vm::ModulePtr create_module(ModuleOptions options) {
@@ -46,18 +32,19 @@ vm::ModulePtr create_module(ModuleOptions options) {
   module->name = module_name;
   module->version = module_version;
   for (const auto group :
-       {buffer_exports, collective_exports, command_exports, device_exports, queue_exports}) {
+       {buffer_exports, channel_exports, command_exports, device_exports, queue_exports}) {
     std::ranges::move(group(), std::back_inserter(module->exports));
   }
   module->types = {&vm::type_of<AllocatorObject>, &vm::type_of<BufferObject>,
                    &vm::type_of<BufferView>,      &vm::type_of<CommandBufferObject>,
                    &vm::type_of<DeviceObject>,    &vm::type_of<ExecutableObject>,
-                   &vm::type_of<FenceObject>,     &vm::type_of<FileObject>};
+                   &vm::type_of<FenceObject>,     &vm::type_of<FileObject>, &vm::type_of<ChannelObject>};
   module->create_state = [options = std::move(options)] {
     auto state = std::make_unique<State>();
     for (const Device& device : options.devices) {
       state->devices.push_back(vm::make<DeviceObject>(device, options.devices));
     }
+    state->driver_path = options.driver_path;
     state->lead = state->devices[options.lead].get();
     state->trace_sink = options.trace_sink ? options.trace_sink : trace_to_standard_error;
     state->interruption = {options.interrupt_check, options.devices};

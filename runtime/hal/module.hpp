@@ -15,6 +15,7 @@ struct ModuleOptions {
   uint32_t lead = 0;            // the index of the one that holds what they share
   TraceSink trace_sink{};       // empty means standard error
   std::function<Status()> interrupt_check{};
+  DriverPath driver_path{};  // for the channel provider
 };
 
 vm::ModulePtr create_module(ModuleOptions options);

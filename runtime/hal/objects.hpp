@@ -1,6 +1,8 @@
 // The core's handles, as the objects that programs hold.
 #pragma once
 
+#include <map>
+
 #include "executables/executables.hpp"
 #include "halyard/tensor.hpp"
 #include "vm/object.hpp"
@@ -21,6 +23,15 @@ class AllocatorObject final : public vm::ObjectOf<AllocatorObject> {
   const Device device;
 };
 
+class ChannelObject final : public vm::ObjectOf<ChannelObject> {
+ public:
+  static constexpr std::string_view type_name = "hal.channel";
+
+  explicit ChannelObject(Channel channel) : channel(std::move(channel)) {}
+
+  const Channel channel;
+};
+
 class DeviceObject final : public vm::ObjectOf<DeviceObject> {
  public:
   static constexpr std::string_view type_name = "hal.device";
@@ -35,6 +46,7 @@ class DeviceObject final : public vm::ObjectOf<DeviceObject> {
   const vm::Ref<AllocatorObject> allocator;
   const bool has_peers;
   const bool maps_coherently;  // as do all its peers
+  std::map<std::string, vm::Ref<ChannelObject>> channels;  // of all ranks, by the name of a group
 
  private:
   std::vector<Queue> queues_;

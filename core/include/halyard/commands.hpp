@@ -5,7 +5,7 @@
 #include <cstring>
 #include <type_traits>
 
-#include "halyard/buffer.hpp"
+#include "halyard/channel.hpp"
 #include "halyard/executable.hpp"
 
 namespace halyard {
@@ -78,6 +78,8 @@ class HALYARD_API CommandRecorder {
   // to 8. Like any command, it is ordered only by barriers. Only differences on one device have a
   // meaning.
   CommandRecorder& timestamp(const Range& target);
+  // The channel is one of this device's. Each submission counts as a submission of the collective.
+  CommandRecorder& collective(const Channel& channel, const Collective& collective);
   CommandRecorder& barrier();
 
   // Ends the recording, for good.

@@ -42,6 +42,11 @@ class HALYARD_API Queue : public detail::Handle<detail::DeviceOwner> {
   Status write(const Fence& wait, const Fence& signal, const Range& source, const File& target,
                uint64_t offset) const;
 
+  // Also starts only after the channel's earlier collectives have. The channel is one of this
+  // device's. After a failure, the bytes that it should receive are unspecified.
+  Status collective(const Fence& wait, const Fence& signal, const Channel& channel,
+                    const Collective& collective) const;
+
   // Runs on a core thread, where it may block and use all of Halyard. An error or an exception
   // fails the signals. The function is destroyed before they change.
   Status host_call(const Fence& wait, const Fence& signal, std::function<Status()> function) const;

@@ -96,11 +96,16 @@ enum {
   HY_OPERATION_FREE = 2,
   HY_OPERATION_HOST_CALL = 3,
   HY_OPERATION_FILE_READ = 4,
-  HY_OPERATION_FILE_WRITE = 5
+  HY_OPERATION_FILE_WRITE = 5,
+  /* Its slots are where it receives, and what it sends, of which one may be empty. A command buffer
+   * with collectives appears as several operations, with semaphores between them. */
+  HY_OPERATION_COLLECTIVE = 6
 };
 
-/* The core made it, as a part of another operation or of Buffer::read or Buffer::write. */
-enum { HY_OPERATION_BY_CORE = 1 };
+enum {
+  HY_OPERATION_BY_CORE = 1,  /* a part of another operation, or of Buffer::read or Buffer::write */
+  HY_OPERATION_BY_DRIVER = 2 /* a collective whose bytes the host does not see */
+};
 
 /* What a dispatch runs. */
 typedef struct hy_layer_kernel {
@@ -118,7 +123,7 @@ typedef struct hy_layer_operation {
   const hy_layer_timepoint* signals;
   const hy_command* commands;
   const hy_layer_kernel* kernels; /* one for each command, all zeros unless that is a dispatch */
-  const hy_layer_range* slots;    /* those of the commands, or else the operation's one range */
+  const hy_layer_range* slots;    /* those of the commands, or else the operation's own ranges */
   uint32_t wait_count;
   uint32_t signal_count;
   uint32_t command_count;
@@ -128,6 +133,7 @@ typedef struct hy_layer_operation {
   uint64_t command_buffer; /* or 0; its commands are the same each time, but its slots may differ */
   uint64_t file;           /* for a read or a write */
   uint64_t file_offset;
+  const char* description; /* of a collective, with this process's rank; or NULL */
 } hy_layer_operation;
 
 /* Nanoseconds. */
@@ -155,7 +161,7 @@ enum {
   HY_HOST_UNMAP = 3,
   HY_HOST_WRITE = 4, /* Buffer::write has stored these bytes */
   HY_HOST_READ = 5,  /* Buffer::read has fetched these bytes */
-  HY_HOST_FILE = 6   /* a file operation has moved these bytes; its parts come in any order */
+  HY_HOST_TRANSFER = 6 /* a file operation or a collective moves these bytes, in any order */
 };
 
 /* The core's own mappings and staging do not appear. */
@@ -165,7 +171,7 @@ typedef struct hy_layer_access {
   hy_layer_range range;
   const void* bytes;  /* those of the range */
   uint64_t mapping;   /* an id, for the first four kinds */
-  uint64_t operation; /* for HY_HOST_FILE */
+  uint64_t operation; /* for HY_HOST_TRANSFER */
   uint32_t access;    /* what happens to the buffer */
   uint32_t reserved;
 } hy_layer_access;

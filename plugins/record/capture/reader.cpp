@@ -199,9 +199,10 @@ void Reader::accept(const Submit& record) {
   Operation operation{record, record.command_buffer != 0
                                   ? command_buffers_.find(record.command_buffer)
                                   : read_commands(record.commands)};
+  const size_t own_ranges = record.kind == OperationKind::collective ? 2 : 1;
   if (record.kind != OperationKind::commands &&
       (!operation.list->commands.empty() ||
-       record.slots.size() != (record.kind == OperationKind::host_call ? 0 : 1))) {
+       record.slots.size() != (record.kind == OperationKind::host_call ? 0 : own_ranges))) {
     fail<Damage>("its ranges or commands do not suit a {}", name_of(record.kind));
   }
   if (record.scope != 0) {

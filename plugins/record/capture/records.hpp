@@ -17,7 +17,7 @@ namespace halyard::capture {
 using Id = uint64_t;
 
 enum class ObjectKind : uint32_t { device, semaphore, buffer, executable, command_buffer };
-enum class OperationKind : uint32_t { commands, allocate, free, host_call, file_read, file_write };
+enum class OperationKind : uint32_t { commands, allocate, free, host_call, file_read, file_write, collective };
 enum class CommandKind : uint32_t {
   barrier,
   fill,
@@ -34,7 +34,7 @@ constexpr auto names_of(ObjectKind) {
   return std::array{"device", "semaphore", "buffer", "executable", "command_buffer"};
 }
 constexpr auto names_of(OperationKind) {
-  return std::array{"commands", "allocate", "free", "host_call", "file_read", "file_write"};
+  return std::array{"commands", "allocate", "free", "host_call", "file_read", "file_write", "collective"};
 }
 constexpr auto names_of(CommandKind) {
   return std::array{"barrier",           "fill",      "update", "copy", "dispatch",
@@ -339,7 +339,7 @@ struct Submit {
   uint32_t queue = 0;
   std::vector<Timepoint> waits;
   std::vector<Timepoint> signals;
-  std::vector<BufferRange> slots;  // those of the commands, or else the operation's one range
+  std::vector<BufferRange> slots;  // those of the commands, or else the operation's own ranges
   Id command_buffer = 0;
   Blob commands;  // a CommandList, if there is no command buffer
   std::string file_name;

@@ -1,0 +1,113 @@
+// One rank's end of a channel, which starts collectives in the order of their tickets.
+#pragma once
+
+#include <deque>
+
+#include "base/error.hpp"
+#include "base/mutex.hpp"
+#include "base/process.hpp"
+#include "channels/provider.hpp"
+#include "halyard/channel.hpp"
+
+namespace halyard::detail {
+
+class DeviceState;
+class Operation;
+template <class T>
+class Ref;
+
+// Owns a transport's handle. The table outlives it.
+class ChannelEnd {
+ public:
+  ChannelEnd() = default;
+  ChannelEnd(const hy_transport& transport, hy_channel* handle)
+      : transport_(&transport), handle_(handle, transport.destroy) {}
+
+  explicit operator bool() const { return handle_ != nullptr; }
+  const hy_transport& transport() const { return *transport_; }
+  hy_channel* handle() const { return handle_.get(); }
+  void forget() { std::ignore = handle_.release(); }
+
+ private:
+  const hy_transport* transport_ = nullptr;
+  std::unique_ptr<hy_channel, void (*)(hy_channel*)> handle_{nullptr, nullptr};
+};
+
+// A collective that is ready to start.
+class Turn {
+ public:
+  // Called once, in a cascade. It may destroy the turn.
+  virtual void turn_ended(const Status& outcome, bool keeps_memory) = 0;
+
+  hy_collective call{};
+  bool by_driver = false;
+  bool urgent = false;  // as for Progress::started
+
+ protected:
+  ~Turn() = default;
+
+ private:
+  friend class ChannelState;
+  ChannelState* channel_ = nullptr;
+};
+
+class ChannelState {
+ public:
+  // The device is null for the channel that serves only to open others.
+  ChannelState(Provider& provider, std::shared_ptr<DeviceState> device, uint32_t rank,
+               uint32_t count, ChannelEnd provider_end, ChannelEnd driver_end);
+  ChannelState(const ChannelState&) = delete;
+  ChannelState& operator=(const ChannelState&) = delete;
+  ~ChannelState();
+
+  Provider& provider() const { return provider_; }
+  const std::shared_ptr<DeviceState>& device() const { return device_; }
+  uint32_t rank() const { return rank_; }
+  uint32_t count() const { return count_; }
+  bool has_driver_end() const { return static_cast<bool>(driver_end_); }
+  Status check_process() const { return process_.check("channel"); }
+
+  // Each ticket is then fulfilled or forfeited, once. The operation, if any, is for hang reports.
+  uint64_t take_ticket(Operation* operation);
+
+  // These three need an open cascade, and no lock. The channel has to outlive its turns.
+  void fulfil(uint64_t ticket, Turn& turn);
+  // Breaks the channel, once the earlier turns have started.
+  void forfeit(uint64_t ticket, const Status& cause);
+  // Breaks it now, and fails what has started too.
+  void abandon(const Status& cause);
+
+  // For hang reports. The first is empty once the ticket's turn has come.
+  Ref<Operation> holding_up(uint64_t ticket);
+  uint32_t rank_awaited_by(const Turn& turn, bool by_driver) const;
+
+ private:
+  struct Ticket {
+    Operation* operation = nullptr;
+    Turn* turn = nullptr;
+    bool answered = false;
+    Status forfeit{};
+  };
+
+  static void on_done(void* context, hy_status status, uint32_t flags);
+  void answer(uint64_t ticket, Turn* turn, const Status& forfeit);
+  void start(Turn& turn);
+  void leave(const Status& cause, bool abandon);
+  Status refusal() const;
+
+  Provider& provider_;
+  std::shared_ptr<DeviceState> device_;
+  uint32_t rank_;
+  uint32_t count_;
+  ChannelEnd provider_end_;
+  ChannelEnd driver_end_;  // after the device, so that it goes first
+  ProcessTag process_;
+  FirstError failure_;
+
+  Mutex mutex_;
+  std::deque<Ticket> tickets_;
+  uint64_t first_ticket_ = 0;
+  bool starting_ = false;  // one thread starts turns for all
+};
+
+}  // namespace halyard::detail

@@ -1,0 +1,30 @@
+// The rules for a collective's arguments, and its name in messages.
+#pragma once
+
+#include "commands/recording.hpp"
+#include "halyard/channel.hpp"
+#include "halyard/collectives.h"
+
+namespace halyard::detail {
+
+// A valid collective. A range that this rank does not use has no buffer.
+struct CheckedCollective {
+  bool is_empty() const { return from.length == 0 && to.length == 0; }
+
+  hy_collective call;  // with only the lengths of its spans
+  BoundSlot from;
+  BoundSlot to;
+};
+
+// Leaves out the ranges that this rank does not use, after the checks that need no buffer.
+Result<Collective> normalise(const DeviceState& device, const Channel& channel,
+                             Collective collective);
+
+// Ranges that are slots come from the table.
+Result<CheckedCollective> check_collective(const DeviceState& device, const Channel& channel,
+                                           const Collective& collective, List<Range> table = {});
+
+// "an all-reduce (sum) of 256 f32 as rank 1 of 4".
+std::string describe(const hy_collective& call, const ChannelState& channel);
+
+}  // namespace halyard::detail

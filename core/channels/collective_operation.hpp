@@ -1,0 +1,57 @@
+// One collective, from its waits to its signals, with staging where the host cannot reach.
+#pragma once
+
+#include "channels/channel.hpp"
+#include "channels/checking.hpp"
+#include "schedule/operation.hpp"
+
+namespace halyard::detail {
+
+Status submit_collective(const Order& order, const Channel& channel, CheckedCollective collective);
+
+class CollectiveOperation final : public Operation, private Turn {
+ public:
+  CollectiveOperation(const Order& order, Arena& arena, std::shared_ptr<ChannelState> channel,
+                      CheckedCollective collective);
+
+  // For layers and hang reports, until it finishes.
+  std::string description() const { return describe(shape_, *channel_); }
+  bool is_by_driver() const { return channel_->has_driver_end(); }
+  Ref<> held_up_by() const { return channel_->holding_up(ticket_); }
+  uint32_t awaited_rank() const { return channel_->rank_awaited_by(*this, is_by_driver()); }
+
+  Progress* progress() const override;
+  void expedite() const override { channel_->provider().progress.expedite(); }
+
+ private:
+  // How the transport reaches one range.
+  struct View {
+    std::shared_ptr<Storage> storage;  // of the staging buffer, if there is one
+    Buffer staging;
+    uint64_t offset = 0;  // within the storage
+  };
+
+  void submitted() override { ticket_ = channel_->take_ticket(this); }
+  void start() override;
+  void skip(const Status& cause) override;
+  void interrupt(const Status& cause) override;
+  void turn_ended(const Status& outcome, bool keeps_memory) override;
+  void drop_resources() override;
+  Contents contents() const override;
+
+  Status open_view(const BoundSlot& slot, bool writes, View& view, hy_span& span);
+  void copy_then(const Range& source, const Range& target,
+                 void (CollectiveOperation::*next)(const Status&));
+  void take_turn(const Status& staged);
+  void report_bytes(const BoundSlot& slot, const hy_span& span, uint32_t access) const;
+
+  const std::shared_ptr<ChannelState> channel_;
+  const hy_collective shape_;
+  uint64_t ticket_ = 0;
+  std::array<BoundSlot, 2> slots_;  // as layers see them: where it receives, and what it sends
+  View to_;
+  View from_;
+  std::atomic<bool> started_ = false;
+};
+
+}  // namespace halyard::detail

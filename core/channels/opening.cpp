@@ -1,0 +1,181 @@
+// Makes a channel from some ranks of another: they gather each other's addresses, and connect.
+#include <algorithm>
+
+#include "channels/channel.hpp"
+#include "device/device_state.hpp"
+#include "sync/watch.hpp"
+#include "threads/callback_pool.hpp"
+
+namespace halyard {
+namespace detail {
+namespace {
+
+// What each rank tells the others.
+struct Offer {
+  int32_t color;
+  int32_t key;
+  uint32_t old_rank;
+  uint32_t is_ready;                                 // it could make its ends
+  std::array<char, longest_protocol + 1> protocol;  // of its driver's transport, or empty
+  hy_channel_address provider_address;
+  hy_channel_address driver_address;
+};
+
+class Meeting final : public Turn {
+ public:
+  static Result<std::vector<Offer>> hold(const std::shared_ptr<ChannelState>& channel,
+                                         const Offer& own, Deadline deadline) {
+    const auto meeting = std::make_shared<Meeting>();
+    meeting->self_ = meeting;
+    meeting->venue_ = channel;
+    std::vector<Offer>& offers = meeting->offers_;
+    offers.assign(channel->count(), own);
+    meeting->urgent = true;
+    meeting->call = {.size = sizeof(hy_collective),
+                     .kind = HY_COLLECTIVE_ALL_GATHER,
+                     .type = HY_NUMBER_U8,
+                     .target = HY_NO_RANK,
+                     .source = HY_NO_RANK,
+                     .send = {.host = &offers[channel->rank()], .length = sizeof(Offer)},
+                     .receive = {.host = offers.data(), .length = std::span(offers).size_bytes()}};
+    meeting->over_.set_name(
+        fmt::format("the other ranks' call, at rank {} of {}", channel->rank(), channel->count()));
+    {
+      const Cascade cascade;
+      channel->fulfil(channel->take_ticket(nullptr), *meeting);
+    }
+    if (const Status met = wait_for_core(meeting->over_.at(1), deadline); !met.ok()) {
+      const Status cause = Access::state(meeting->over_)->is_over(1)
+                               ? met
+                               : Status(met.code(), "not every rank made the call in time");
+      const Cascade cascade;
+      channel->abandon(cause);
+      return cause;
+    }
+    return offers;
+  }
+
+ private:
+  void turn_ended(const Status& outcome, bool keeps_memory) override {
+    const std::shared_ptr<Meeting> self = std::move(self_);
+    if (keeps_memory) {
+      keep_forever(self);
+    }
+    if (SemaphoreState& over = *Access::state(over_); outcome.ok()) {
+      std::ignore = over.signal(1);
+    } else {
+      over.fail(outcome);
+    }
+  }
+
+  std::shared_ptr<Meeting> self_;
+  std::shared_ptr<ChannelState> venue_;
+  std::vector<Offer> offers_;
+  Semaphore over_ = Semaphore::create();
+};
+
+Status create_end(const hy_transport& transport, hy_device* device, hy_channel_address& address,
+                  ChannelEnd& end) {
+  hy_channel* handle = nullptr;
+  HALYARD_TRY(adopt(transport.create(device, &handle, &address)));
+  end = {transport, handle};
+  return {};
+}
+
+Status connect_end(const ChannelEnd& end, std::span<const Offer> members,
+                   hy_channel_address Offer::* address, uint32_t rank) {
+  std::vector<hy_channel_address> addresses(members.size());
+  std::ranges::transform(members, addresses.begin(), address);
+  return adopt(end.transport().connect(end.handle(), addresses.data(), addresses.size(), rank));
+}
+
+// Its last user may be an operation, which ends inside a transport.
+void destroy_channel(ChannelState* channel) {
+  if (Cascade::is_open()) {
+    release_owner(std::shared_ptr<const ChannelState>(channel));
+  } else {
+    delete channel;
+  }
+}
+
+// A rank that has a problem of its own still takes part, so that the others learn of it.
+Result<Channel> branch_off(const std::shared_ptr<ChannelState>& parent, DeviceState& device,
+                           Offer own, Deadline deadline) {
+  Provider& provider = parent->provider();
+  const hy_transport& extension = device.abilities().collectives;
+  ChannelEnd provider_end;
+  ChannelEnd driver_end;
+  const Status prepared = [&] {
+    HALYARD_TRY(device.check_usable());
+    HALYARD_TRY(create_end(provider.transport, nullptr, own.provider_address, provider_end));
+    if (extension.size == 0) {
+      return Status();
+    }
+    std::ranges::copy(std::string_view(extension.protocol), own.protocol.begin());
+    return create_end(extension, device.handle(), own.driver_address, driver_end);
+  }();
+  own.old_rank = parent->rank();
+  own.is_ready = prepared.ok() ? 1 : 0;
+  HALYARD_ASSIGN(std::vector<Offer> members, Meeting::hold(parent, own, deadline));
+  HALYARD_TRY(prepared);
+  if (own.color == Channel::no_color) {
+    return Channel();
+  }
+  std::erase_if(members, [&](const Offer& offer) { return offer.color != own.color; });
+  std::ranges::stable_sort(members, {}, &Offer::key);
+  if (const auto unready = std::ranges::find(members, 0U, &Offer::is_ready);
+      unready != members.end()) {
+    return error(Code::aborted, "rank {} could not make its end", unready->old_rank);
+  }
+  const auto rank = static_cast<uint32_t>(
+      std::ranges::find(members, own.old_rank, &Offer::old_rank) - members.begin());
+  HALYARD_TRY(connect_end(provider_end, members, &Offer::provider_address, rank));
+  if (driver_end && std::ranges::count(members, own.protocol, &Offer::protocol) ==
+                        std::ssize(members)) {
+    HALYARD_TRY(connect_end(driver_end, members, &Offer::driver_address, rank));
+  } else {
+    driver_end = {};
+  }
+  return Access::wrap<Channel>(std::shared_ptr<ChannelState>(
+      new ChannelState(provider, device.shared_from_this(), rank, members.size(),
+                       std::move(provider_end), std::move(driver_end)),
+      destroy_channel));
+}
+
+Result<Channel> in_context(Result<Channel> channel, const char* context) {
+  return channel.ok() ? std::move(channel) : channel.status().with_context(context);
+}
+
+}  // namespace
+}  // namespace detail
+
+Result<Channel> Channel::split(int32_t color, int32_t key, Deadline deadline) const {
+  const std::shared_ptr<detail::ChannelState>& parent = detail::Access::state(*this);
+  if (!parent) {
+    return detail::empty_handle("Channel");
+  }
+  HALYARD_TRY(parent->check_process());
+  if (color < no_color) {
+    return detail::error(Code::invalid_argument, "the color {} is negative, and not no_color",
+                         color);
+  }
+  return detail::in_context(
+      detail::branch_off(parent, *parent->device(), {.color = color, .key = key}, deadline),
+      "splitting a channel");
+}
+
+Result<Channel> open_channel(const Device& device, Deadline deadline,
+                             const DriverPath& driver_path) {
+  if (!device) {
+    return detail::empty_handle("Device");
+  }
+  detail::DeviceState& state = detail::Access::state(device)->device();
+  HALYARD_TRY(state.check_process());
+  const Result<detail::Provider*> provider = detail::join_job(driver_path);
+  return detail::in_context(provider.ok()
+                                ? detail::branch_off((*provider)->everyone, state, {}, deadline)
+                                : provider.status(),
+                            "opening a channel");
+}
+
+}  // namespace halyard

@@ -1,0 +1,90 @@
+#include "channels/provider.hpp"
+
+#include <cstdlib>
+
+#include "base/sized.hpp"
+#include "channels/channel.hpp"
+#include "channels/solo.hpp"
+#include "plugins/host_services.hpp"
+#include "plugins/search.hpp"
+#include "plugins/shared_object.hpp"
+
+namespace halyard::detail {
+namespace {
+
+struct Membership {
+  std::mutex mutex;
+  Provider provider;
+  Status failure;  // of joining, which cannot be tried again
+};
+
+Status read_provider(const PluginFile& file, hy_provider& table) {
+  HALYARD_ASSIGN(const auto library, SharedObject::open(file.path));
+  const auto entry = library->find<decltype(halyard_provider_entry)>("halyard_provider_entry");
+  if (!entry) {
+    return {Code::unavailable, "it does not export the symbol halyard_provider_entry"};
+  }
+  table = read_sized(entry(&host_services(), file.name.c_str()));
+  if (table.version != HY_PROVIDER_VERSION) {
+    return error(Code::unavailable,
+                 "the provider has version {}, but this Halyard has version {}, so rebuild it",
+                 table.version, HY_PROVIDER_VERSION);
+  }
+  if (!table.join || !table.poll || !is_complete(read_sized(table.transport))) {
+    return {Code::unavailable, "the provider lacks a required function, or its protocol"};
+  }
+  return {};
+}
+
+Result<hy_provider> choose_provider(const DriverPath& driver_path) {
+  const char* named = secure_getenv("HALYARD_CHANNEL_PROVIDER");
+  const bool is_named = named && *named != '\0';
+  if (!is_named && job_place().count == 1) {
+    return solo_provider();
+  }
+  hy_provider table{};
+  HALYARD_TRY(load_first("provider", is_named ? named : "mpi", driver_path,
+                         [&](const PluginFile& file) { return read_provider(file, table); }));
+  return table;
+}
+
+Status join_with(const hy_provider& table, Provider& provider) {
+  provider.transport = read_sized(table.transport);
+  hy_channel* handle = nullptr;
+  uint32_t rank = 0;
+  uint32_t count = 0;
+  HALYARD_TRY(adopt(table.join(&handle, &rank, &count)));
+  // A library that its launcher cannot reach makes each process a job of its own.
+  if (const uint32_t launched = job_place().count; launched > 1 && count == 1) {
+    return error(Code::failed_precondition,
+                 "{} ranks were launched, but the provider sees only this one: use the launcher "
+                 "of the library that it was built with",
+                 launched);
+  }
+  HALYARD_TRY(provider.progress.begin(table.poll));
+  provider.everyone = std::make_shared<ChannelState>(
+      provider, nullptr, rank, count, ChannelEnd(provider.transport, handle), ChannelEnd());
+  return {};
+}
+
+}  // namespace
+
+bool is_complete(const hy_transport& transport) {
+  return transport.create && transport.connect && transport.start && transport.leave &&
+         transport.destroy && transport.protocol && *transport.protocol != '\0' &&
+         std::strlen(transport.protocol) <= longest_protocol;
+}
+
+Result<Provider*> join_job(const DriverPath& driver_path) {
+  auto& membership = per_process<Membership>();
+  const std::lock_guard lock(membership.mutex);
+  HALYARD_TRY(membership.failure);
+  if (!membership.provider.everyone) {
+    HALYARD_ASSIGN(const hy_provider table, choose_provider(driver_path));
+    membership.failure = join_with(table, membership.provider).with_context("joining the job");
+    HALYARD_TRY(membership.failure);
+  }
+  return &membership.provider;
+}
+
+}  // namespace halyard::detail

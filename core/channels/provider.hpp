@@ -1,0 +1,24 @@
+// The process's one channel provider.
+#pragma once
+
+#include "channels/progress.hpp"
+#include "halyard/device_info.hpp"
+
+namespace halyard::detail {
+
+class ChannelState;
+
+struct Provider {
+  hy_transport transport{};
+  Progress progress;
+  std::shared_ptr<ChannelState> everyone;  // serves only to open channels
+};
+
+// Loads it and joins the job, the first time. It lives until the process ends.
+Result<Provider*> join_job(const DriverPath& driver_path);
+
+// False if it lacks a function that is required, or a protocol that fits.
+bool is_complete(const hy_transport& transport);
+inline constexpr size_t longest_protocol = 31;
+
+}  // namespace halyard::detail

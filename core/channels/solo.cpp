@@ -1,0 +1,133 @@
+#include "channels/solo.hpp"
+
+#include <cstring>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/process.hpp"
+
+struct hy_channel {};
+
+namespace halyard::detail {
+namespace {
+
+// A collective ends with its last half. A send and a receive are one each, and the rest are both.
+struct Halves {
+  const hy_collective* collective;
+  Status outcome;
+
+  ~Halves() { collective->done(collective->context, give_away(outcome), 0); }
+};
+
+struct Match {
+  std::shared_ptr<Halves> sender;  // null for zeros
+  std::shared_ptr<Halves> receiver;
+};
+
+struct SoloChannel : hy_channel {
+  std::deque<std::shared_ptr<Halves>> sends;
+  std::deque<std::shared_ptr<Halves>> receives;
+  Status cause;  // of its leaving
+};
+
+struct SoloJob {
+  std::mutex mutex;  // also of every channel; no Halves may end under it
+  std::deque<Match> matches;
+  SoloChannel everyone;
+};
+
+void start_solo(hy_channel* handle, const hy_collective* collective) {
+  auto& channel = *static_cast<SoloChannel*>(handle);
+  auto& job = per_process<SoloJob>();
+  const auto halves = std::shared_ptr<Halves>(new Halves{collective, {}});
+  const std::lock_guard lock(job.mutex);
+  if (halves->outcome = channel.cause; !halves->outcome.ok()) {
+    return;
+  }
+  if (collective->kind < HY_COLLECTIVE_SEND) {
+    job.matches.push_back({halves, halves});
+    return;
+  }
+  if (collective->send.length > 0) {
+    channel.sends.push_back(halves);
+  }
+  if (collective->source == HY_NO_RANK) {
+    job.matches.push_back({nullptr, halves});
+  } else if (collective->receive.length > 0) {
+    channel.receives.push_back(halves);
+  }
+  if (!channel.sends.empty() && !channel.receives.empty()) {
+    const Match& match = job.matches.emplace_back(channel.sends.front(), channel.receives.front());
+    channel.sends.pop_front();
+    channel.receives.pop_front();
+    const uint64_t sent = match.sender->collective->send.length;
+    if (const uint64_t wanted = match.receiver->collective->receive.length; sent != wanted) {
+      match.sender->outcome = match.receiver->outcome =
+          error(Code::invalid_argument, "the ranks disagree: a send of {} bytes met a receive of {}",
+                sent, wanted);
+    }
+  }
+}
+
+void leave_solo(hy_channel* handle, uint32_t code, const char* cause, bool /*abandon*/) {
+  auto& channel = *static_cast<SoloChannel*>(handle);
+  std::vector<std::shared_ptr<Halves>> unmatched;
+  const std::lock_guard lock(per_process<SoloJob>().mutex);
+  channel.cause = {static_cast<Code>(code), cause};
+  for (auto* waiting : {&channel.sends, &channel.receives}) {
+    for (const std::shared_ptr<Halves>& halves : std::exchange(*waiting, {})) {
+      unmatched.emplace_back(halves)->outcome = channel.cause;
+    }
+  }
+}
+
+bool poll_solo() {
+  auto& job = per_process<SoloJob>();
+  std::unique_lock lock(job.mutex);
+  if (job.matches.empty()) {
+    return false;
+  }
+  const Match match = std::move(job.matches.front());
+  job.matches.pop_front();
+  lock.unlock();
+  const hy_span to = match.receiver->collective->receive;
+  if (to.length > 0 && !match.sender) {
+    std::memset(to.host, 0, to.length);
+  } else if (to.length > 0 && match.sender->collective->send.length == to.length) {
+    std::memmove(to.host, match.sender->collective->send.host, to.length);
+  }
+  return true;
+}
+
+}  // namespace
+
+hy_provider solo_provider() {
+  static constexpr hy_transport transport = {
+      .size = sizeof(hy_transport),
+      .protocol = "solo",
+      .create =
+          [](hy_device*, hy_channel** channel, hy_channel_address*) {
+            *channel = new SoloChannel;
+            return HY_OK;
+          },
+      .connect = [](hy_channel*, const hy_channel_address*, uint32_t, uint32_t) { return HY_OK; },
+      .start = start_solo,
+      .leave = leave_solo,
+      .destroy = [](hy_channel* channel) { delete static_cast<SoloChannel*>(channel); }};
+  return {.size = sizeof(hy_provider),
+          .version = HY_PROVIDER_VERSION,
+          .transport = &transport,
+          .join =
+              [](hy_channel** channel, uint32_t* rank, uint32_t* count) {
+                *channel = &per_process<SoloJob>().everyone;
+                *rank = 0;
+                *count = 1;
+                return HY_OK;
+              },
+          .poll = poll_solo};
+}
+
+}  // namespace halyard::detail

@@ -1,0 +1,73 @@
+#include "channels/stages.hpp"
+
+#include "channels/collective_operation.hpp"
+#include "schedule/command_operation.hpp"
+
+namespace halyard::detail {
+namespace {
+
+Result<std::vector<CheckedCollective>> check_stages(const Order& order, const Recording& recording,
+                                                    List<Range> table) {
+  std::vector<CheckedCollective> collectives;
+  for (const Recording::Stage& stage : recording.stages) {
+    if (stage.commands) {
+      HALYARD_TRY(check_recording(order, *Access::state(stage.commands), table));
+    }
+    for (const auto& [channel, collective] : stage.collectives) {
+      HALYARD_ASSIGN(collectives.emplace_back(),
+                     check_collective(order.device, channel, collective, table));
+    }
+  }
+  return collectives;
+}
+
+// A fence with an entry for each operation of the stage.
+Fence ends_of(const Recording::Stage& stage) {
+  Fence ends;
+  for (size_t i = stage.commands ? 0 : 1; i <= stage.collectives.size(); ++i) {
+    ends.insert(Semaphore::create().at(1));
+  }
+  return ends;
+}
+
+}  // namespace
+
+Status submit_stages(const Order& order, const Recording& recording, List<Range> table) {
+  HALYARD_ASSIGN(std::vector<CheckedCollective> collectives, check_stages(order, recording, table));
+  // The end goes first. After that, a closed device or a layer can only make the whole fail.
+  const Fence last = ends_of(recording.stages.back());
+  HALYARD_TRY(submit_barrier({order.device, order.queue, last, order.signal}));
+
+  auto next_collective = collectives.begin();
+  Fence wait = order.wait;
+  for (const Recording::Stage& stage : recording.stages) {
+    Fence ends = &stage == &recording.stages.back() ? last : ends_of(stage);
+    auto next_end = ends.timepoints().begin();
+    const auto submit_part = [&](const auto& submit) {
+      const Fence end = *next_end++;
+      Status submitted = submit(Order{order.device, order.queue, wait, end});
+      if (!submitted.ok()) {
+        end.fail(submitted);
+      }
+      return submitted;
+    };
+    for (const auto& recorded : stage.collectives) {
+      const Channel& channel = recorded.first;
+      const Status submitted = submit_part([&](const Order& part) {
+        return submit_collective(part, channel, std::move(*next_collective++));
+      });
+      if (!submitted.ok()) {
+        const Cascade cascade;
+        Access::state(channel)->forfeit(Access::state(channel)->take_ticket(nullptr), submitted);
+      }
+    }
+    if (stage.commands) {
+      std::ignore = submit_part(
+          [&](const Order& part) { return submit_recording(part, stage.commands, table); });
+    }
+    wait = std::move(ends);
+  }
+  return {};
+}
+
+}  // namespace halyard::detail

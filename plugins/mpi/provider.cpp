@@ -1,0 +1,176 @@
+// The channel provider `mpi`: its tables, its lock, and the beginning and end of MPI.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+
+#include "job.hpp"
+
+namespace halyard::mpi {
+namespace {
+
+using plugin::Error;
+using plugin::guarded;
+
+// These are never destroyed, since the core's threads outlive main.
+Job* the_job = nullptr;
+std::mutex job_mutex;
+std::atomic<int> contenders = 0;
+pid_t joined_as = 0;
+
+// Runs the action under the lock, and then reports what has ended.
+template <class Action>
+void with_job(const Action& action) {
+  Ended ended;
+  ++contenders;
+  const std::lock_guard lock(job_mutex);
+  --contenders;
+  action(*the_job, ended);
+}
+
+Channel& channel_of(hy_channel* handle) { return *static_cast<Channel*>(handle); }
+
+// MPI_Finalize starts with the attributes of MPI_COMM_SELF, whoever calls it.
+int before_finalising(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*state*/) {
+  with_job([](Job& job, Ended& ended) { job.end(Error(0, "it has finalised MPI"), ended); });
+  return MPI_SUCCESS;
+}
+
+// MPI_Finalize waits for all ranks. A rank that has failed leaves it out, so that the launcher ends
+// the job at once.
+void end_with_the_process(int exit_status, void* began_mpi) {
+  if (getpid() != joined_as) {
+    return;
+  }
+  with_job([&](Job& job, Ended& ended) {
+    job.end(Error(0, fmt::format("it has exited with status {}", exit_status)), ended);
+  });
+  int finalised = 0;
+  MPI_Finalized(&finalised);
+  if (began_mpi && exit_status == 0 && finalised == 0) {
+    MPI_Finalize();
+  }
+}
+
+// False if the application has done it.
+bool begin_mpi() {
+  int initialised = 0;
+  int finalised = 0;
+  int level = 0;
+  MPI_Initialized(&initialised);
+  MPI_Finalized(&finalised);
+  if (finalised != 0) {
+    throw Error(HY_FAILED_PRECONDITION, "the application has finalised MPI");
+  }
+  // Even where this begins it, the application may go on to use MPI itself.
+  check(initialised != 0 ? MPI_Query_thread(&level)
+                         : MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &level),
+        "MPI_Init_thread");
+  if (level < MPI_THREAD_MULTIPLE) {
+    throw Error(HY_FAILED_PRECONDITION,
+                initialised != 0 ? "the application has initialised MPI for fewer threads than "
+                                   "Halyard needs: give MPI_THREAD_MULTIPLE to MPI_Init_thread"
+                                 : "this MPI does not support MPI_THREAD_MULTIPLE");
+  }
+  return initialised == 0;
+}
+
+hy_status join(hy_channel** channel, uint32_t* rank, uint32_t* count) {
+  return guarded([&] {
+    if (the_job) {
+      throw Error(HY_FAILED_PRECONDITION, "a process that forked from a rank cannot use MPI");
+    }
+    const bool began_mpi = begin_mpi();
+    the_job = new Job;
+    joined_as = getpid();
+    int key = 0;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, before_finalising, &key, nullptr);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
+    on_exit(end_with_the_process, began_mpi ? the_job : nullptr);
+    *channel = &the_job->everyone();
+    *rank = the_job->everyone().group.rank;
+    *count = the_job->everyone().group.addresses.size();
+  });
+}
+
+bool poll() {
+  // A loop of polls would otherwise take the lock again before a sleeper could wake.
+  if (contenders > 0) {
+    return false;
+  }
+  Ended ended;
+  const std::lock_guard lock(job_mutex);
+  return the_job->poll(ended);
+}
+
+hy_status create(hy_device* /*device*/, hy_channel** handle, hy_channel_address* address) {
+  return guarded([&] {
+    with_job([&](Job& job, Ended&) {
+      Channel& channel = job.create();
+      std::memcpy(address->bytes, &channel.address, sizeof(Address));
+      *handle = &channel;
+    });
+  });
+}
+
+hy_status connect(hy_channel* handle, const hy_channel_address* addresses, uint32_t count,
+                  uint32_t rank) {
+  return guarded([&] {
+    with_job([&](Job&, Ended&) {
+      Group& group = channel_of(handle).group;
+      for (const hy_channel_address& address : std::span(addresses, count)) {
+        std::memcpy(&group.addresses.emplace_back(), address.bytes, sizeof(Address));
+      }
+      group.rank = rank;
+    });
+  });
+}
+
+void start(hy_channel* handle, const hy_collective* collective) {
+  const auto errand = std::make_shared<Errand>(*collective);
+  with_job([&](Job& job, Ended& ended) {
+    try {
+      job.start(channel_of(handle), errand, ended);
+    } catch (const Error& error) {
+      errand->failure = error;
+    }
+  });
+}
+
+void leave(hy_channel* handle, uint32_t code, const char* cause, bool abandon) {
+  with_job([&](Job& job, Ended& ended) {
+    job.leave(channel_of(handle), Error(code, cause), abandon, ended);
+  });
+}
+
+void destroy(hy_channel* handle) {
+  with_job([&](Job& job, Ended&) { job.destroy(channel_of(handle)); });
+}
+
+uint32_t awaited(hy_channel* handle, const hy_collective* collective) {
+  uint32_t rank = HY_NO_RANK;
+  with_job([&](Job&, Ended&) { rank = Job::awaited_rank(channel_of(handle), *collective); });
+  return rank;
+}
+
+constexpr hy_transport transport = {.size = sizeof(hy_transport),
+                                    .protocol = "mpi",
+                                    .create = create,
+                                    .connect = connect,
+                                    .start = start,
+                                    .leave = leave,
+                                    .destroy = destroy,
+                                    .awaited = awaited};
+
+constexpr hy_provider provider = {sizeof(hy_provider), HY_PROVIDER_VERSION, &transport, join, poll};
+
+}  // namespace
+}  // namespace halyard::mpi
+
+const hy_provider* halyard_provider_entry(const hy_host* host, const char* /*name*/) {
+  halyard::plugin::host = host;
+  return &halyard::mpi::provider;
+}

@@ -1,0 +1,110 @@
+// One collective in flight, as steps of non-blocking sends and receives.
+#pragma once
+
+#include <mpi.h>
+
+#include <coroutine>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "halyard/collectives.h"
+#include "halyard/driver.hpp"
+
+namespace halyard::mpi {
+
+// Throws unless the result is MPI_SUCCESS.
+void check(int result, const char* call);
+
+// All channels share one communicator. Each end has two tags of its own, which are never reused, so
+// a message that nobody received can never be taken for another.
+struct Address {
+  int32_t world_rank;
+  int32_t tag;  // for collectives of all ranks; sends have the next
+};
+
+struct Group {
+  MPI_Comm communicator;
+  std::vector<Address> addresses;
+  uint32_t rank = 0;
+};
+
+// Goes ahead of the data, so that ranks that disagree get an error and not wrong bytes.
+struct Header {
+  static Header of(const hy_collective& collective);
+  bool operator==(const Header&) const = default;
+
+  uint64_t length;
+  uint32_t root;
+  uint8_t kind;
+  uint8_t reduction;
+  uint16_t type;
+};
+
+// A coroutine that suspends to let the messages that it has posted finish.
+struct Steps {
+  struct promise_type {  // NOLINT(readability-identifier-naming): the language's name
+    Steps get_return_object() { return {std::coroutine_handle<promise_type>::from_promise(*this)}; }
+    static std::suspend_always initial_suspend() { return {}; }
+    static std::suspend_always final_suspend() noexcept { return {}; }
+    static void return_void() {}
+    static void unhandled_exception() { throw; }
+  };
+
+  std::coroutine_handle<> handle;
+};
+
+// Apart from the constructor, it needs the job's lock.
+class Transfer {
+ public:
+  // A send-receive is given as its two halves.
+  Transfer(const Group& group, const hy_collective& collective, Steps (*algorithm)(Transfer&));
+  Transfer(const Transfer&) = delete;
+  Transfer& operator=(const Transfer&) = delete;
+  ~Transfer() { steps_.handle.destroy(); }
+
+  // Takes at most one step. False if nothing has changed.
+  bool advance();
+  bool is_finished() const { return steps_.handle.done() && requests_.empty(); }
+  uint32_t awaited_rank() const;
+  // Withdraws what MPI lets it. False if MPI may still touch this object or the collective's bytes.
+  bool withdraw();
+  bool has_posted_data() const { return has_posted_data_; }
+
+  // The rest is for algorithms.
+  const hy_collective& collective() const { return collective_; }
+  uint32_t rank() const { return group_.rank; }
+  uint32_t count() const { return group_.addresses.size(); }
+  void send_header(uint32_t peer) { post_send(peer, &header_, sizeof(header_)); }
+  // At most once for each peer, before anything else.
+  void expect_header(uint32_t peer);
+  void send(uint32_t peer, std::span<const std::byte> bytes);
+  void receive(uint32_t peer, std::span<std::byte> bytes);
+  // The same memory each time, of the length that was first asked for.
+  std::byte* scratch(size_t length);
+
+ private:
+  struct Request {
+    MPI_Request handle;
+    uint32_t peer;
+    bool receives;
+  };
+
+  int tag_of(uint32_t end) const;
+  void post_send(uint32_t peer, const void* bytes, size_t length);
+  void post_receive(uint32_t peer, void* bytes, size_t length);
+  void compare_header(size_t index) const;
+
+  const Group& group_;
+  const hy_collective collective_;
+  const Header header_;
+  std::vector<Header> headers_;  // of the first requests, until they are compared
+  std::vector<Request> requests_;
+  size_t finished_requests_ = 0;
+  bool has_posted_data_ = false;
+  std::unique_ptr<std::byte[]> scratch_;
+  Steps steps_;
+};
+
+}  // namespace halyard::mpi

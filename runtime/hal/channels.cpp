@@ -1,0 +1,48 @@
+// The functions of channels. Recording a collective is with the other commands.
+#include "hal/exports.hpp"
+#include "tensor/text.hpp"
+
+namespace halyard::hal {
+namespace {
+
+constexpr int32_t from_the_job = -1;
+
+// Programs ask on every call, and opening takes all ranks, so a context keeps what it has opened.
+Result<Ref<ChannelObject>> create_channel(State& state, DeviceObject& device, uint64_t /*affinity*/,
+                                          uint64_t /*flags*/, const vm::Buffer* /*id*/,
+                                          const vm::Buffer* group, int32_t rank, int32_t count) {
+  Ref<ChannelObject>& known = device.channels[group ? std::string(group->text()) : ""];
+  if (!known) {
+    HALYARD_ASSIGN(Channel opened, open_channel(device.device, {}, state.driver_path));
+    known = vm::make<ChannelObject>(std::move(opened));
+  }
+  const Channel& channel = known->channel;
+  if ((rank != from_the_job && std::cmp_not_equal(rank, channel.rank())) ||
+      (count != from_the_job && std::cmp_not_equal(count, channel.count()))) {
+    return runtime::invalid("the program asks to be rank {} of {}, but it runs as rank {} of {}",
+                            rank, count, channel.rank(), channel.count());
+  }
+  return known;
+}
+
+Result<Ref<ChannelObject>> split_channel(const ChannelObject& parent, int32_t color, int32_t key,
+                                         uint64_t /*flags*/) {
+  HALYARD_ASSIGN(Channel part, parent.channel.split(color, key));
+  return part ? vm::make<ChannelObject>(std::move(part)) : Ref<ChannelObject>();
+}
+
+std::tuple<uint32_t, uint32_t> rank_and_count(const ChannelObject& object) {
+  return {object.channel.rank(), object.channel.count()};
+}
+
+}  // namespace
+
+ExportList channel_exports() {
+  return {
+      native<create_channel>("channel.create", "0rIIrrii_r"),
+      native<rank_and_count>("channel.rank_and_count", "0r_ii"),
+      native<split_channel>("channel.split", "0riiI_r"),
+  };
+}
+
+}  // namespace halyard::hal
