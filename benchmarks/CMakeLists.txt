@@ -35,6 +35,7 @@ add_dependencies(halyard_bench bench_kernels_cpu halyard_command halyard_driver_
 add_dependencies(halyard_bench halyard_layer_record)
 
 include(async.cmake)
+include(collectives.cmake)
 include(hooks.cmake)
 
 if(TARGET halyard_python)

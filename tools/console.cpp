@@ -11,6 +11,8 @@
 #include <cstdio>
 #include <sstream>
 
+#include "halyard/channel.hpp"
+
 #include "tensor/descriptor.hpp"
 
 namespace halyard::tools {

@@ -11,6 +11,8 @@ void prepare_streams();
 // Writes to standard output, with no buffer in which an error could hide.
 Status print(std::string_view text);
 
+// What starts a message. In a job of several ranks, it names this one.
+std::string message_prefix();
 // Writes one line to standard error.
 void report(const Status& error);
 

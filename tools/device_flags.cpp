@@ -89,6 +89,7 @@ Outcome choose_devices(const DeviceFlags& flags, bool needed, ProgramOptions& op
     }
     options.devices = *devices;
     options.lead_device = flags.lead;
+    options.driver_path = flags.driver_path;
   }
   return Exit::success;
 }

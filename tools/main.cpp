@@ -7,6 +7,7 @@
 #include "command.hpp"
 #include "console.hpp"
 #include "flag_file.hpp"
+#include "halyard/channel.hpp"
 #include "iree_flags.hpp"
 
 namespace halyard::tools {

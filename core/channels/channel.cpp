@@ -6,19 +6,24 @@ namespace halyard {
 namespace detail {
 
 ChannelState::ChannelState(Provider& provider, std::shared_ptr<DeviceState> device, uint32_t rank,
-                           uint32_t count, ChannelEnd provider_end, ChannelEnd driver_end)
+                           uint32_t count, ChannelEnd provider_end, ChannelEnd driver_end,
+                           Repertoire by_driver)
     : provider_(provider),
       device_(std::move(device)),
       rank_(rank),
       count_(count),
       provider_end_(std::move(provider_end)),
-      driver_end_(std::move(driver_end)) {}
+      driver_end_(std::move(driver_end)),
+      by_driver_(by_driver) {}
 
 ChannelState::~ChannelState() {
   if (process_.inherited()) {
     provider_end_.forget();
     driver_end_.forget();
+    return;
   }
+  provider_end_ = {};
+  provider_.progress.linger();
 }
 
 uint64_t ChannelState::take_ticket(Operation* operation) {
@@ -30,6 +35,11 @@ uint64_t ChannelState::take_ticket(Operation* operation) {
 void ChannelState::fulfil(uint64_t ticket, Turn& turn) { answer(ticket, &turn, {}); }
 
 void ChannelState::forfeit(uint64_t ticket, const Status& cause) { answer(ticket, nullptr, cause); }
+
+void ChannelState::miss_turn(const Status& cause) {
+  const Cascade cascade;
+  forfeit(take_ticket(nullptr), cause);
+}
 
 void ChannelState::answer(uint64_t ticket, Turn* turn, const Status& forfeit) {
   std::unique_lock lock(mutex_);
@@ -102,6 +112,7 @@ void ChannelState::leave(const Status& cause, bool abandon) {
                              abandon);
     }
   }
+  provider_.progress.linger();
   std::vector<Turn*> waiting;
   {
     const std::lock_guard lock(mutex_);
@@ -118,12 +129,16 @@ void ChannelState::leave(const Status& cause, bool abandon) {
 
 Ref<> ChannelState::holding_up(uint64_t ticket) {
   const std::lock_guard lock(mutex_);
-  Operation* first = ticket > first_ticket_ ? tickets_.front().operation : nullptr;
-  return first ? Ref<>(*first) : Ref<>();
+  for (; ticket > first_ticket_; --ticket) {
+    if (Operation* earlier = tickets_[ticket - 1 - first_ticket_].operation) {
+      return Ref<>(*earlier);
+    }
+  }
+  return {};
 }
 
-uint32_t ChannelState::rank_awaited_by(const Turn& turn, bool by_driver) const {
-  const ChannelEnd& end = by_driver ? driver_end_ : provider_end_;
+uint32_t ChannelState::rank_awaited_by(const Turn& turn) const {
+  const ChannelEnd& end = turn.by_driver ? driver_end_ : provider_end_;
   return end.transport().awaited ? end.transport().awaited(end.handle(), &turn.call) : no_rank;
 }
 

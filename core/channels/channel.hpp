@@ -55,7 +55,8 @@ class ChannelState {
  public:
   // The device is null for the channel that serves only to open others.
   ChannelState(Provider& provider, std::shared_ptr<DeviceState> device, uint32_t rank,
-               uint32_t count, ChannelEnd provider_end, ChannelEnd driver_end);
+               uint32_t count, ChannelEnd provider_end, ChannelEnd driver_end,
+               Repertoire by_driver);
   ChannelState(const ChannelState&) = delete;
   ChannelState& operator=(const ChannelState&) = delete;
   ~ChannelState();
@@ -64,10 +65,10 @@ class ChannelState {
   const std::shared_ptr<DeviceState>& device() const { return device_; }
   uint32_t rank() const { return rank_; }
   uint32_t count() const { return count_; }
-  bool has_driver_end() const { return static_cast<bool>(driver_end_); }
+  bool goes_by_driver(const hy_collective& call) const { return by_driver_.has(call); }
   Status check_process() const { return process_.check("channel"); }
 
-  // Each ticket is then fulfilled or forfeited, once. The operation, if any, is for hang reports.
+  // Each ticket is then fulfilled or forfeited, once. The operation may be null.
   uint64_t take_ticket(Operation* operation);
 
   // These three need an open cascade, and no lock. The channel has to outlive its turns.
@@ -77,9 +78,12 @@ class ChannelState {
   // Breaks it now, and fails what has started too.
   void abandon(const Status& cause);
 
-  // For hang reports. The first is empty once the ticket's turn has come.
+  // For a collective that was valid, but could not be submitted. It opens a cascade.
+  void miss_turn(const Status& cause);
+
+  // The latest operation before that ticket which is not ready for its turn, if there is one.
   Ref<Operation> holding_up(uint64_t ticket);
-  uint32_t rank_awaited_by(const Turn& turn, bool by_driver) const;
+  uint32_t rank_awaited_by(const Turn& turn) const;
 
  private:
   struct Ticket {
@@ -101,6 +105,7 @@ class ChannelState {
   uint32_t count_;
   ChannelEnd provider_end_;
   ChannelEnd driver_end_;  // after the device, so that it goes first
+  Repertoire by_driver_;
   ProcessTag process_;
   FirstError failure_;
 

@@ -21,10 +21,6 @@ constexpr std::array number_names = {"i8",  "u8",  "i16", "u16", "i32", "u32",
                                      "i64", "u64", "f16", "f32", "f64", "bf16"};
 constexpr std::array<uint32_t, 12> number_sizes = {1, 1, 2, 2, 4, 4, 8, 8, 2, 4, 8, 2};
 
-bool reduces(Kind kind) {
-  return kind == Kind::all_reduce || kind == Kind::reduce || kind == Kind::reduce_scatter;
-}
-
 bool is_given(const Range& range) { return range.buffer || range.slot != Range::no_slot; }
 
 Status keep_rank(uint32_t& rank, bool needed, bool optional, std::string_view role,
@@ -59,12 +55,12 @@ Status keep_what_is_used(Collective& collective, uint32_t rank, uint32_t count) 
   const bool is_origin = kind == Kind::broadcast && collective.source == rank;
   const bool sends = both_ways ? collective.target != no_rank
                                : is_origin || (kind != Kind::broadcast && kind != Kind::receive);
-  const bool receives =
-      both_ways ? collective.source != no_rank
-                : !is_origin && kind != Kind::send && (kind != Kind::reduce || collective.target == rank);
+  const bool receives = both_ways ? collective.source != no_rank
+                                  : !is_origin && kind != Kind::send &&
+                                        (kind != Kind::reduce || collective.target == rank);
   HALYARD_TRY(keep_range(collective.from, sends, false, "send from"));
   HALYARD_TRY(keep_range(collective.to, receives, is_origin || both_ways, "receive into"));
-  if (!reduces(kind)) {
+  if (!reduces(static_cast<uint32_t>(kind))) {
     collective.reduction = Reduction::sum;
     collective.type = NumberType::u8;
   }
@@ -153,6 +149,9 @@ Result<CheckedCollective> bind_collective(const DeviceState& device, const Chann
                               .source = used.source,
                               .send = {.length = from.length},
                               .receive = {.length = to.length}};
+  if (!channel.goes_by_driver(call) && !Repertoire::of(channel.provider().transport).has(call)) {
+    return Status(Code::unsupported, "the channel provider lacks that kind, reduction or type");
+  }
   return CheckedCollective{call, std::move(from), std::move(to)};
 }
 
@@ -193,7 +192,7 @@ Result<CheckedCollective> check_collective(const DeviceState& device, const Chan
 std::string describe(const hy_collective& call, const ChannelState& channel) {
   const uint64_t length = call.send.length > 0 ? call.send.length : call.receive.length;
   std::string text = collective_names.at(call.kind);
-  text += reduces(static_cast<Kind>(call.kind))
+  text += reduces(call.kind)
               ? fmt::format(" ({}) of {} {}", reduction_names.at(call.reduction),
                             length / number_sizes.at(call.type), number_names.at(call.type))
               : fmt::format(" of {} bytes", length);

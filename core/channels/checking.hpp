@@ -7,10 +7,13 @@
 
 namespace halyard::detail {
 
+inline bool reduces(uint32_t kind) {
+  return kind == HY_COLLECTIVE_ALL_REDUCE || kind == HY_COLLECTIVE_REDUCE ||
+         kind == HY_COLLECTIVE_REDUCE_SCATTER;
+}
+
 // A valid collective. A range that this rank does not use has no buffer.
 struct CheckedCollective {
-  bool is_empty() const { return from.length == 0 && to.length == 0; }
-
   hy_collective call;  // with only the lengths of its spans
   BoundSlot from;
   BoundSlot to;

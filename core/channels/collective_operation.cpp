@@ -19,12 +19,17 @@ Range as_range(const BoundSlot& slot) {
 }  // namespace
 
 Status submit_collective(const Order& order, const Channel& channel, CheckedCollective collective) {
-  if (collective.is_empty()) {
+  // A send-receive may be with nobody.
+  if (!collective.from.buffer && !collective.to.buffer) {
     return submit_barrier(order);
   }
-  return Operation::make<CollectiveOperation>(order, 0, Access::state(channel),
-                                              std::move(collective))
-      ->submit(order);
+  const std::shared_ptr<ChannelState>& state = Access::state(channel);
+  Status submitted =
+      Operation::make<CollectiveOperation>(order, 0, state, std::move(collective))->submit(order);
+  if (!submitted.ok() && !order.device.check_usable().ok()) {
+    state->miss_turn(submitted);
+  }
+  return submitted;
 }
 
 CollectiveOperation::CollectiveOperation(const Order& order, Arena& arena,
@@ -36,7 +41,7 @@ CollectiveOperation::CollectiveOperation(const Order& order, Arena& arena,
       slots_{std::move(collective.to), std::move(collective.from)} {
   waits_on_host_ = true;
   call = shape_;
-  by_driver = is_by_driver();
+  by_driver = channel_->goes_by_driver(shape_);
   for (size_t i = 0; i < slots_.size(); ++i) {
     if (!slots_[i].buffer) {
       slots_[i].buffer = slots_[1 - i].buffer;
@@ -106,8 +111,8 @@ void CollectiveOperation::take_turn(const Status& staged) {
     return;
   }
   report_bytes(slots_[1], call.send, HY_ACCESS_READ);
-  urgent = std::max(call.send.length, call.receive.length) > longest_left_to_a_waiter ||
-           has_waiters();
+  urgent =
+      std::max(call.send.length, call.receive.length) > longest_left_to_a_waiter || has_waiters();
   // Another thread may end the turn while this one is still inside the channel.
   const Ref<> self(*this);
   channel_->fulfil(ticket_, *this);

@@ -7,6 +7,7 @@
 
 namespace halyard::detail {
 
+// If the device is lost or closed, this breaks the channel too, so that no other rank waits for it.
 Status submit_collective(const Order& order, const Channel& channel, CheckedCollective collective);
 
 class CollectiveOperation final : public Operation, private Turn {
@@ -16,10 +17,10 @@ class CollectiveOperation final : public Operation, private Turn {
 
   // For layers and hang reports, until it finishes.
   std::string description() const { return describe(shape_, *channel_); }
-  bool is_by_driver() const { return channel_->has_driver_end(); }
-  Ref<> held_up_by() const { return channel_->holding_up(ticket_); }
-  uint32_t awaited_rank() const { return channel_->rank_awaited_by(*this, is_by_driver()); }
+  bool is_by_driver() const { return by_driver; }
+  uint32_t awaited_rank() const { return channel_->rank_awaited_by(*this); }
 
+  Ref<> held_up_by() const override { return channel_->holding_up(ticket_); }
   Progress* progress() const override;
   void expedite() const override { channel_->provider().progress.expedite(); }
 
@@ -47,7 +48,7 @@ class CollectiveOperation final : public Operation, private Turn {
 
   const std::shared_ptr<ChannelState> channel_;
   const hy_collective shape_;
-  uint64_t ticket_ = 0;
+  std::atomic<uint64_t> ticket_ = 0;
   std::array<BoundSlot, 2> slots_;  // as layers see them: where it receives, and what it sends
   View to_;
   View from_;

@@ -14,9 +14,11 @@ namespace {
 struct Offer {
   int32_t color;
   int32_t key;
+  uint64_t name_hash;
   uint32_t old_rank;
-  uint32_t is_ready;                                 // it could make its ends
+  uint32_t is_ready;                                // it could make its ends
   std::array<char, longest_protocol + 1> protocol;  // of its driver's transport, or empty
+  Repertoire repertoire;
   hy_channel_address provider_address;
   hy_channel_address driver_address;
 };
@@ -98,6 +100,47 @@ void destroy_channel(ChannelState* channel) {
   }
 }
 
+// The ranks that gave the same color, in their new order.
+Result<std::vector<Offer>> members_with(const Offer& own, std::vector<Offer> offers) {
+  std::erase_if(offers, [&](const Offer& offer) { return offer.color != own.color; });
+  std::ranges::stable_sort(offers, {}, &Offer::key);
+  for (const Offer& offer : offers) {
+    if (offer.is_ready == 0) {
+      return error(Code::aborted, "rank {} could not make its end", offer.old_rank);
+    }
+    if (offer.name_hash != own.name_hash) {
+      return error(Code::invalid_argument, "the ranks disagree: rank {} gave another name",
+                   offer.old_rank);
+    }
+  }
+  return offers;
+}
+
+Result<Channel> connect_channel(Provider& provider, DeviceState& device, const Offer& own,
+                                std::vector<Offer> offers, ChannelEnd provider_end,
+                                ChannelEnd driver_end) {
+  if (own.color == Channel::no_color) {
+    return Channel();
+  }
+  HALYARD_ASSIGN(const std::vector<Offer> members, members_with(own, std::move(offers)));
+  const auto rank = static_cast<uint32_t>(
+      std::ranges::find(members, own.old_rank, &Offer::old_rank) - members.begin());
+  HALYARD_TRY(connect_end(provider_end, members, &Offer::provider_address, rank));
+  Repertoire shared = own.repertoire;
+  for (const Offer& member : members) {
+    shared = member.protocol == own.protocol ? shared & member.repertoire : Repertoire();
+  }
+  if (shared.kinds != 0) {
+    HALYARD_TRY(connect_end(driver_end, members, &Offer::driver_address, rank));
+  } else {
+    driver_end = {};
+  }
+  return Access::wrap<Channel>(std::shared_ptr<ChannelState>(
+      new ChannelState(provider, device.shared_from_this(), rank, members.size(),
+                       std::move(provider_end), std::move(driver_end), shared),
+      destroy_channel));
+}
+
 // A rank that has a problem of its own still takes part, so that the others learn of it.
 Result<Channel> branch_off(const std::shared_ptr<ChannelState>& parent, DeviceState& device,
                            Offer own, Deadline deadline) {
@@ -112,34 +155,24 @@ Result<Channel> branch_off(const std::shared_ptr<ChannelState>& parent, DeviceSt
       return Status();
     }
     std::ranges::copy(std::string_view(extension.protocol), own.protocol.begin());
+    own.repertoire = Repertoire::of(extension);
     return create_end(extension, device.handle(), own.driver_address, driver_end);
   }();
   own.old_rank = parent->rank();
   own.is_ready = prepared.ok() ? 1 : 0;
-  HALYARD_ASSIGN(std::vector<Offer> members, Meeting::hold(parent, own, deadline));
-  HALYARD_TRY(prepared);
-  if (own.color == Channel::no_color) {
-    return Channel();
+  HALYARD_ASSIGN(std::vector<Offer> offers, Meeting::hold(parent, own, deadline));
+  Result<Channel> channel = prepared.ok()
+                                ? connect_channel(provider, device, own, std::move(offers),
+                                                  std::move(provider_end), std::move(driver_end))
+                                : prepared;
+  // A rank that has given up may have sent its offer first. Only a connected end tells the others
+  // when it goes, so nobody uses the channel before all have confirmed.
+  own.is_ready = channel.ok() ? 1 : 0;
+  HALYARD_ASSIGN(offers, Meeting::hold(parent, own, deadline));
+  if (channel.ok() && *channel) {
+    HALYARD_TRY(members_with(own, std::move(offers)).status());
   }
-  std::erase_if(members, [&](const Offer& offer) { return offer.color != own.color; });
-  std::ranges::stable_sort(members, {}, &Offer::key);
-  if (const auto unready = std::ranges::find(members, 0U, &Offer::is_ready);
-      unready != members.end()) {
-    return error(Code::aborted, "rank {} could not make its end", unready->old_rank);
-  }
-  const auto rank = static_cast<uint32_t>(
-      std::ranges::find(members, own.old_rank, &Offer::old_rank) - members.begin());
-  HALYARD_TRY(connect_end(provider_end, members, &Offer::provider_address, rank));
-  if (driver_end && std::ranges::count(members, own.protocol, &Offer::protocol) ==
-                        std::ssize(members)) {
-    HALYARD_TRY(connect_end(driver_end, members, &Offer::driver_address, rank));
-  } else {
-    driver_end = {};
-  }
-  return Access::wrap<Channel>(std::shared_ptr<ChannelState>(
-      new ChannelState(provider, device.shared_from_this(), rank, members.size(),
-                       std::move(provider_end), std::move(driver_end)),
-      destroy_channel));
+  return channel;
 }
 
 Result<Channel> in_context(Result<Channel> channel, const char* context) {
@@ -164,16 +197,17 @@ Result<Channel> Channel::split(int32_t color, int32_t key, Deadline deadline) co
       "splitting a channel");
 }
 
-Result<Channel> open_channel(const Device& device, Deadline deadline,
+Result<Channel> open_channel(const Device& device, std::string_view name, Deadline deadline,
                              const DriverPath& driver_path) {
   if (!device) {
     return detail::empty_handle("Device");
   }
   detail::DeviceState& state = detail::Access::state(device)->device();
   HALYARD_TRY(state.check_process());
+  const detail::Offer own = {.name_hash = std::hash<std::string_view>()(name)};
   const Result<detail::Provider*> provider = detail::join_job(driver_path);
   return detail::in_context(provider.ok()
-                                ? detail::branch_off((*provider)->everyone, state, {}, deadline)
+                                ? detail::branch_off((*provider)->everyone, state, own, deadline)
                                 : provider.status(),
                             "opening a channel");
 }

@@ -37,7 +37,7 @@ class Patience {
 
 }  // namespace
 
-Status Progress::begin(bool (*poll)()) {
+Status Progress::begin(uint32_t (*poll)()) {
   poll_ = poll;
   return Thread().start("halyard-channel", [this] {
     topology().unbind_thread();
@@ -66,10 +66,23 @@ void Progress::wake() {
   futex_wake(&wakes_);
 }
 
-bool Progress::poll_once() const {
+void Progress::linger() {
+  ++started_;
+  if (lingering_.exchange(true)) {
+    ended();
+  }
+  expedite();
+}
+
+bool Progress::poll_once() {
   // What a collective releases must not run kernels here, nor inside the provider.
   const Cascade cascade(Cascade::Origin::driver);
-  return poll_();
+  const bool lingered = lingering_ && lingering_.exchange(false);
+  const uint32_t answer = poll_();
+  if (lingered && (answer == HY_POLL_IDLE || lingering_.exchange(true))) {
+    ended();
+  }
+  return answer == HY_POLL_MOVED;
 }
 
 void Progress::help(hy_waiter& waiter) {
@@ -89,7 +102,7 @@ void Progress::help(hy_waiter& waiter) {
   }
 }
 
-void Progress::poll_until_relieved() const {
+void Progress::poll_until_relieved() {
   for (Patience patience; !is_idle() && helpers_ == 0;) {
     if (poll_once()) {
       patience.reset();

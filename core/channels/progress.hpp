@@ -12,12 +12,14 @@ namespace halyard::detail {
 class Progress {
  public:
   // It lives, with its thread, until the process ends.
-  Status begin(bool (*poll)());
+  Status begin(uint32_t (*poll)());
 
   // Around each collective. One that is `urgent` does not wait for a helper.
   void started(bool urgent);
   void ended() { ended_.fetch_add(1); }
   void expedite();
+  // Has the provider polled until it says that it is idle.
+  void linger();
 
   // Polls on this thread until the waiter is interrupted, or nothing has moved for a while.
   void help(hy_waiter& waiter);
@@ -26,18 +28,19 @@ class Progress {
   enum class State { polling, napping, parked };
 
   bool is_idle() const { return ended_ == started_; }
-  bool poll_once() const;
+  bool poll_once();
   void run();
-  void poll_until_relieved() const;
+  void poll_until_relieved();
   void wake();
 
-  bool (*poll_)() = nullptr;
+  uint32_t (*poll_)() = nullptr;
   std::atomic<uint64_t> started_ = 0;
   std::atomic<uint64_t> ended_ = 0;
   std::atomic<uint32_t> helpers_ = 0;
   std::atomic<uint32_t> wakes_ = 0;
   std::atomic<State> state_ = State::polling;
   std::atomic<bool> lazy_ = false;
+  std::atomic<bool> lingering_ = false;  // counts as one that has started
 };
 
 }  // namespace halyard::detail

@@ -1,9 +1,12 @@
 #include "channels/provider.hpp"
 
+#include <dlfcn.h>
+
 #include <cstdlib>
 
 #include "base/sized.hpp"
 #include "channels/channel.hpp"
+#include "channels/checking.hpp"
 #include "channels/solo.hpp"
 #include "plugins/host_services.hpp"
 #include "plugins/search.hpp"
@@ -36,10 +39,20 @@ Status read_provider(const PluginFile& file, hy_provider& table) {
   return {};
 }
 
+// Under a launcher that job_place does not know, each process must not go on as a job of its own.
+bool may_have_peers() {
+  int initialised = 0;
+  if (void* ask = dlsym(RTLD_DEFAULT, "MPI_Initialized")) {
+    reinterpret_cast<int (*)(int*)>(ask)(&initialised);
+  }
+  return job_place().count > 1 || initialised != 0 || secure_getenv("PMIX_RANK") ||
+         secure_getenv("PMI_RANK") || secure_getenv("PALS_RANKID");
+}
+
 Result<hy_provider> choose_provider(const DriverPath& driver_path) {
   const char* named = secure_getenv("HALYARD_CHANNEL_PROVIDER");
   const bool is_named = named && *named != '\0';
-  if (!is_named && job_place().count == 1) {
+  if (!is_named && !may_have_peers()) {
     return solo_provider();
   }
   hy_provider table{};
@@ -62,12 +75,21 @@ Status join_with(const hy_provider& table, Provider& provider) {
                  launched);
   }
   HALYARD_TRY(provider.progress.begin(table.poll));
-  provider.everyone = std::make_shared<ChannelState>(
-      provider, nullptr, rank, count, ChannelEnd(provider.transport, handle), ChannelEnd());
+  provider.everyone = std::make_shared<ChannelState>(provider, nullptr, rank, count,
+                                                     ChannelEnd(provider.transport, handle),
+                                                     ChannelEnd(), Repertoire());
   return {};
 }
 
 }  // namespace
+
+bool Repertoire::has(const hy_collective& call) const {
+  // A send may meet a receive or a send-receive, so all three have to take the same way.
+  const uint32_t needed =
+      call.kind < HY_COLLECTIVE_SEND ? 1U << call.kind : 7U << HY_COLLECTIVE_SEND;
+  return (kinds & needed) == needed &&
+         (!reduces(call.kind) || (reductions >> call.reduction & types >> call.type & 1) != 0);
+}
 
 bool is_complete(const hy_transport& transport) {
   return transport.create && transport.connect && transport.start && transport.leave &&

@@ -8,6 +8,21 @@ namespace halyard::detail {
 
 class ChannelState;
 
+// The masks of a transport, or of what several can all do.
+struct Repertoire {
+  static Repertoire of(const hy_transport& transport) {
+    return {transport.kinds, transport.reductions, transport.types};
+  }
+  Repertoire operator&(const Repertoire& other) const {
+    return {kinds & other.kinds, reductions & other.reductions, types & other.types};
+  }
+  bool has(const hy_collective& call) const;
+
+  uint32_t kinds = 0;
+  uint32_t reductions = 0;
+  uint32_t types = 0;
+};
+
 struct Provider {
   hy_transport transport{};
   Progress progress;

@@ -51,12 +51,12 @@ void start_solo(hy_channel* handle, const hy_collective* collective) {
     job.matches.push_back({halves, halves});
     return;
   }
-  if (collective->send.length > 0) {
+  if (collective->target != HY_NO_RANK) {
     channel.sends.push_back(halves);
   }
   if (collective->source == HY_NO_RANK) {
     job.matches.push_back({nullptr, halves});
-  } else if (collective->receive.length > 0) {
+  } else {
     channel.receives.push_back(halves);
   }
   if (!channel.sends.empty() && !channel.receives.empty()) {
@@ -66,8 +66,8 @@ void start_solo(hy_channel* handle, const hy_collective* collective) {
     const uint64_t sent = match.sender->collective->send.length;
     if (const uint64_t wanted = match.receiver->collective->receive.length; sent != wanted) {
       match.sender->outcome = match.receiver->outcome =
-          error(Code::invalid_argument, "the ranks disagree: a send of {} bytes met a receive of {}",
-                sent, wanted);
+          error(Code::invalid_argument,
+                "the ranks disagree: a send of {} bytes met a receive of {}", sent, wanted);
     }
   }
 }
@@ -84,11 +84,11 @@ void leave_solo(hy_channel* handle, uint32_t code, const char* cause, bool /*aba
   }
 }
 
-bool poll_solo() {
+uint32_t poll_solo() {
   auto& job = per_process<SoloJob>();
   std::unique_lock lock(job.mutex);
   if (job.matches.empty()) {
-    return false;
+    return HY_POLL_IDLE;
   }
   const Match match = std::move(job.matches.front());
   job.matches.pop_front();
@@ -99,7 +99,7 @@ bool poll_solo() {
   } else if (to.length > 0 && match.sender->collective->send.length == to.length) {
     std::memmove(to.host, match.sender->collective->send.host, to.length);
   }
-  return true;
+  return HY_POLL_MOVED;
 }
 
 }  // namespace
@@ -107,6 +107,9 @@ bool poll_solo() {
 hy_provider solo_provider() {
   static constexpr hy_transport transport = {
       .size = sizeof(hy_transport),
+      .kinds = UINT32_MAX,
+      .reductions = UINT32_MAX,
+      .types = UINT32_MAX,
       .protocol = "solo",
       .create =
           [](hy_device*, hy_channel** channel, hy_channel_address*) {

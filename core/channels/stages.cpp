@@ -1,6 +1,7 @@
 #include "channels/stages.hpp"
 
 #include "channels/collective_operation.hpp"
+#include "device/device_state.hpp"
 #include "schedule/command_operation.hpp"
 
 namespace halyard::detail {
@@ -36,7 +37,11 @@ Status submit_stages(const Order& order, const Recording& recording, List<Range>
   HALYARD_ASSIGN(std::vector<CheckedCollective> collectives, check_stages(order, recording, table));
   // The end goes first. After that, a closed device or a layer can only make the whole fail.
   const Fence last = ends_of(recording.stages.back());
-  HALYARD_TRY(submit_barrier({order.device, order.queue, last, order.signal}));
+  // A device that is lost or closed refuses every part, and each collective breaks its channel.
+  Status admitted = submit_barrier({order.device, order.queue, last, order.signal});
+  if (!admitted.ok() && order.device.check_usable().ok()) {
+    return admitted;
+  }
 
   auto next_collective = collectives.begin();
   Fence wait = order.wait;
@@ -57,8 +62,7 @@ Status submit_stages(const Order& order, const Recording& recording, List<Range>
         return submit_collective(part, channel, std::move(*next_collective++));
       });
       if (!submitted.ok()) {
-        const Cascade cascade;
-        Access::state(channel)->forfeit(Access::state(channel)->take_ticket(nullptr), submitted);
+        Access::state(channel)->miss_turn(submitted);
       }
     }
     if (stage.commands) {
@@ -67,7 +71,7 @@ Status submit_stages(const Order& order, const Recording& recording, List<Range>
     }
     wait = std::move(ends);
   }
-  return {};
+  return admitted;
 }
 
 }  // namespace halyard::detail

@@ -128,9 +128,9 @@ Ending on_the_device(Operation& operation) {
 
 Ending on_its_channel(const CollectiveOperation& collective) {
   if (const Ref<> earlier = collective.held_up_by()) {
-    return {"a collective waits for its turn",
-            "an earlier one on its channel has not started, which is " +
-                describe_operation(*earlier)};
+    return {
+        "a collective waits for its turn",
+        "an earlier one on its channel has not started, which is " + describe_operation(*earlier)};
   }
   const uint32_t rank = collective.awaited_rank();
   return {rank == no_rank ? "a collective has not ended"

@@ -46,8 +46,7 @@ Result<uint32_t> choose_device(const Driver& driver, std::string_view choice) {
   std::vector<std::string> known;
   for (uint32_t index = 0; index < devices.size(); ++index) {
     const DeviceInfo& info = devices[index].info;
-    if (choice == std::to_string(index) ||
-        plain_uuid(choice) == plain_uuid(info.uuid)) {
+    if (choice == std::to_string(index) || plain_uuid(choice) == plain_uuid(info.uuid)) {
       return index;
     }
     known.push_back(fmt::format("{} ({})", info.uri, info.name));

@@ -281,7 +281,7 @@ Result<uint64_t> submit(const Order& order, const Contents& contents) {
                                         .command_buffer = recording ? hooks.mention(*recording) : 0,
                                         .file = contents.file ? hooks.mention(*contents.file) : 0,
                                         .file_offset = contents.file_offset,
-.description = collective ? description.c_str() : nullptr};
+                                        .description = collective ? description.c_str() : nullptr};
   if (Status refusal = hooks.ask(&hy_layer::submit, &operation); !refusal.ok()) {
     hooks.tell(&hy_layer::complete, operation.id, Outcome(refusal).view(HY_OUTCOME_REFUSED));
     return refusal;

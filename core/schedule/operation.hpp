@@ -115,6 +115,8 @@ class Operation : public Link<Operation>, private Step {
   // Those that were not reached when it was made.
   std::span<const Wait> waits() const { return waits_; }
   bool is_doomed() const { return wait_failure_.has_value(); }
+  // Another that has to start first, although no semaphore says so.
+  virtual Ref<> held_up_by() const { return {}; }
   // It has started, and waits for room in a pool.
   bool is_starved() const { return starved_; }
   void set_starved(bool starved) { starved_ = starved; }

@@ -25,12 +25,19 @@ bool Prospects::will_finish(Operation& operation) {
   while (!path.empty()) {
     Visit& visit = path.back();
     const Operation& current = *visit.verdict->operation;
-    if (current.is_doomed() || visit.next_wait == current.waits().size()) {
+    if (current.is_doomed() || visit.next_wait > current.waits().size()) {
       visit.verdict->finishes = true;
       path.pop_back();
       continue;
     }
-    const Operation::Wait& wait = current.waits()[visit.next_wait++];
+    const size_t index = visit.next_wait++;
+    if (index == current.waits().size()) {
+      if (const Ref<> earlier = current.held_up_by(); earlier && !enter(*earlier)) {
+        return false;
+      }
+      continue;
+    }
+    const Operation::Wait& wait = current.waits()[index];
     Ref<> producer;
     const bool pending = wait.semaphore->inspect_producer(wait.value, [&](const Producer* found) {
       producer = found ? Ref<>(*found->operation) : Ref<>();

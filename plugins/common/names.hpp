@@ -21,8 +21,8 @@ inline const char* command_word(uint32_t kind) {
 }
 
 inline const char* operation_word(const hy_layer_operation& operation) {
-  constexpr const char* words[] = {"command buffer", "allocation", "free",
-                                   "host call",      "file read",  "file write", "collective"};
+  constexpr const char* words[] = {"command buffer", "allocation", "free",      "host call",
+                                   "file read",      "file write", "collective"};
   if (operation.kind == HY_OPERATION_COMMANDS && operation.command_buffer == 0 &&
       operation.command_count <= 1) {
     return command_word(operation.command_count == 0 ? uint32_t{HY_COMMAND_BARRIER}

@@ -92,13 +92,13 @@ void Job::start(Channel& channel, const std::shared_ptr<Errand>& errand, Ended& 
     add(channel, channel.collectives, collective, errand, ended);
     return;
   }
-  if (collective.send.length > 0) {
+  if (collective.target != HY_NO_RANK) {
     hy_collective half = collective;
     half.kind = HY_COLLECTIVE_SEND;
     half.receive = {};
     add(channel, channel.pairs[half.target].sends, half, errand, ended);
   }
-  if (collective.receive.length > 0) {
+  if (collective.source != HY_NO_RANK || collective.receive.length > 0) {
     hy_collective half = collective;
     half.kind = HY_COLLECTIVE_RECEIVE;
     half.send = {};
@@ -110,7 +110,7 @@ void Job::start(Channel& channel, const std::shared_ptr<Errand>& errand, Ended& 
 void Job::add(Channel& channel, Lane& lane, const hy_collective& part,
               const std::shared_ptr<Errand>& errand, Ended& ended) {
   if (channel.cause) {
-    throw Error(channel.cause->code() == 0 ? HY_CANCELLED : channel.cause->code(),
+    throw Error(channel.cause->code() == 0 ? uint32_t{HY_CANCELLED} : channel.cause->code(),
                 channel.cause->what());
   }
   lane.entries.push_back({std::make_unique<Transfer>(channel.group, part, run_collective), errand});
@@ -142,17 +142,20 @@ bool Job::advance(Channel& channel, Lane& lane, Ended& ended) {
   return true;
 }
 
-bool Job::poll(Ended& ended) {
+uint32_t Job::poll(Ended& ended) {
   bool moved = false;
   for (const Busy& busy : busy_) {
     moved = (!busy.lane->entries.empty() && advance(*busy.channel, *busy.lane, ended)) || moved;
   }
   std::erase_if(busy_, [](const Busy& busy) { return busy.lane->entries.empty(); });
   // Notices are rare, and looking for one would add to the time of a short collective.
-  if (!moved && !ended_ && ++idle_polls_ % 16 == 0) {
+  if (!moved && !ended_ && (busy_.empty() || ++idle_polls_ % 16 == 0)) {
     exchange_notices();
   }
-  return moved;
+  if (moved) {
+    return HY_POLL_MOVED;
+  }
+  return busy_.empty() && (ended_ || sent_notices_.empty()) ? HY_POLL_IDLE : HY_POLL_WAITING;
 }
 
 void Job::leave(Channel& channel, const Error& cause, bool abandon, Ended& ended) {

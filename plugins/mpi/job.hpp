@@ -41,7 +41,7 @@ struct Lane {
 
 // How much a rank that leaves a channel will still do with the rank that it tells.
 struct Notice {
-  int32_t tag;  // of that rank's end
+  int32_t tag;    // of that rank's end
   uint32_t code;  // 0 if nothing went wrong
   uint64_t collectives;
   uint64_t sends;
@@ -60,7 +60,7 @@ struct Channel : hy_channel {
   Lane collectives;
   Lane zeros;  // receives from no rank
   std::map<uint32_t, Pair> pairs;
-  std::map<int32_t, Notice> notices;  // by world rank, since they may come before `connect`
+  std::map<int32_t, Notice> notices;   // by world rank, since they may come before `connect`
   std::optional<plugin::Error> cause;  // of its leaving
 };
 
@@ -72,7 +72,7 @@ class Job {
   Channel& everyone() { return channels_.begin()->second; }
   Channel& create();
   void start(Channel& channel, const std::shared_ptr<Errand>& errand, Ended& ended);
-  bool poll(Ended& ended);
+  uint32_t poll(Ended& ended);
   void leave(Channel& channel, const plugin::Error& cause, bool abandon, Ended& ended);
   void destroy(Channel& channel);
   static uint32_t awaited_rank(Channel& channel, const hy_collective& collective);
@@ -99,7 +99,7 @@ class Job {
   MPI_Comm communicator_ = MPI_COMM_NULL;
   int world_rank_ = 0;
   int highest_tag_ = 0;
-  int next_tag_ = 1;  // notices have 0
+  int next_tag_ = 1;                     // notices have 0
   std::map<int32_t, Channel> channels_;  // by tag
   std::vector<Busy> busy_;
   std::list<SentNotice> sent_notices_;

@@ -96,10 +96,10 @@ hy_status join(hy_channel** channel, uint32_t* rank, uint32_t* count) {
   });
 }
 
-bool poll() {
+uint32_t poll() {
   // A loop of polls would otherwise take the lock again before a sleeper could wake.
   if (contenders > 0) {
-    return false;
+    return HY_POLL_WAITING;
   }
   Ended ended;
   const std::lock_guard lock(job_mutex);
@@ -157,6 +157,9 @@ uint32_t awaited(hy_channel* handle, const hy_collective* collective) {
 }
 
 constexpr hy_transport transport = {.size = sizeof(hy_transport),
+                                    .kinds = (2U << HY_COLLECTIVE_SEND_RECEIVE) - 1,
+                                    .reductions = (2U << HY_REDUCTION_AVERAGE) - 1,
+                                    .types = (2U << HY_NUMBER_BF16) - 1,
                                     .protocol = "mpi",
                                     .create = create,
                                     .connect = connect,

@@ -37,6 +37,8 @@ from halyard._info import (
 )
 from halyard._native import (
     Buffer,
+    Channel,
+    Collective,
     CommandBuffer,
     CommandRecorder,
     Device,
@@ -58,6 +60,7 @@ from halyard._native import (
     Tensor,
     list_drivers,
     load_layer,
+    open_channel,
     open_device,
     open_devices,
     set_log_level,
@@ -73,6 +76,8 @@ __all__ = [
     "Buffer",
     "Call",
     "CancelledError",
+    "Channel",
+    "Collective",
     "CommandBuffer",
     "CommandRecorder",
     "DeadlineExceededError",
@@ -121,6 +126,7 @@ __all__ = [
     "list_drivers",
     "load",
     "load_layer",
+    "open_channel",
     "open_device",
     "open_devices",
     "print_trace",

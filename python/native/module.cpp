@@ -118,6 +118,7 @@ NB_MODULE(_native, module) {
   bind_buffers(module);
   bind_arrays(module);
   bind_executables(module);
+  bind_channels(module);
   bind_queues(module);
   bind_devices(module);
   bind_descriptions(module);

@@ -47,6 +47,7 @@ struct QueueObject {
 };
 
 using BufferObject = Kept<Buffer>;
+using ChannelObject = Kept<Channel>;
 using RangeObject = Kept<Range>;
 
 struct TensorObject {
@@ -97,6 +98,7 @@ nb::tuple to_shape(std::span<const uint64_t> shape);
 
 void bind_arrays(nb::module_& module);
 void bind_buffers(nb::module_& module);
+void bind_channels(nb::module_& module);
 void bind_debugging(nb::module_& module);
 void bind_descriptions(nb::module_& module);
 void bind_devices(nb::module_& module);

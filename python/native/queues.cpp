@@ -119,6 +119,13 @@ void bind_recorder(nb::module_& module) {
           },
           chained, "target"_a, "Stores the device's time, as a uint64 of nanoseconds.")
       .def(
+          "collective",
+          [](Self& self, const ChannelObject& channel, const Collective& collective) -> Self& {
+            self.handle.collective(channel.handle, collective);
+            return self;
+          },
+          chained, "channel"_a, "collective"_a, "Takes this rank's part in a collective.")
+      .def(
           "barrier",
           [](Self& self) -> Self& {
             self.handle.barrier();
@@ -216,6 +223,14 @@ void bind_queues(nb::module_& module) {
                       operation_of(&Queue::copy, to_range(source), to_range(target)));
       },
       "source"_a, "target"_a);
+  define(
+      "collective", "Takes this rank's part, once the channel's earlier collectives have started.",
+      [](Self self, const ChannelObject& channel, const Collective& collective, Order wait,
+         Order signal) {
+        return submit(self, wait, signal,
+                      operation_of(&Queue::collective, channel.handle, collective));
+      },
+      "channel"_a, "collective"_a);
   define("barrier", "Only waits and signals.", [](Self self, Order wait, Order signal) {
     return submit(self, wait, signal, operation_of(&Queue::barrier));
   });

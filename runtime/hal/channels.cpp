@@ -11,9 +11,10 @@ constexpr int32_t from_the_job = -1;
 Result<Ref<ChannelObject>> create_channel(State& state, DeviceObject& device, uint64_t /*affinity*/,
                                           uint64_t /*flags*/, const vm::Buffer* /*id*/,
                                           const vm::Buffer* group, int32_t rank, int32_t count) {
-  Ref<ChannelObject>& known = device.channels[group ? std::string(group->text()) : ""];
+  const std::string name(group ? group->text() : "");
+  Ref<ChannelObject>& known = device.channels[name];
   if (!known) {
-    HALYARD_ASSIGN(Channel opened, open_channel(device.device, {}, state.driver_path));
+    HALYARD_ASSIGN(Channel opened, open_channel(device.device, name, {}, state.driver_path));
     known = vm::make<ChannelObject>(std::move(opened));
   }
   const Channel& channel = known->channel;

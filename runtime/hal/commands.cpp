@@ -106,6 +106,11 @@ Status record_collective(CommandBufferObject& list, const ChannelObject& channel
                            .type = static_cast<NumberType>(packed >> 16 & 0xff),
                            .target = ranks,
                            .source = ranks};
+  // The compiler calls every integer unsigned, so signed ones, which are the usual kind, would be
+  // ordered wrongly. Each signed type comes just before its unsigned one.
+  if (collective.type <= NumberType::u64) {
+    collective.type = static_cast<NumberType>(static_cast<uint32_t>(collective.type) & ~1U);
+  }
   if (collective.kind == Collective::Kind::send_receive) {
     const auto rank_in = [](uint16_t half) { return half == UINT16_MAX ? no_rank : half; };
     collective.target = rank_in(ranks);

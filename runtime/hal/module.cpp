@@ -35,10 +35,10 @@ vm::ModulePtr create_module(ModuleOptions options) {
        {buffer_exports, channel_exports, command_exports, device_exports, queue_exports}) {
     std::ranges::move(group(), std::back_inserter(module->exports));
   }
-  module->types = {&vm::type_of<AllocatorObject>, &vm::type_of<BufferObject>,
-                   &vm::type_of<BufferView>,      &vm::type_of<CommandBufferObject>,
-                   &vm::type_of<DeviceObject>,    &vm::type_of<ExecutableObject>,
-                   &vm::type_of<FenceObject>,     &vm::type_of<FileObject>, &vm::type_of<ChannelObject>};
+  module->types = {
+      &vm::type_of<AllocatorObject>,     &vm::type_of<BufferObject>, &vm::type_of<BufferView>,
+      &vm::type_of<CommandBufferObject>, &vm::type_of<DeviceObject>, &vm::type_of<ExecutableObject>,
+      &vm::type_of<FenceObject>,         &vm::type_of<FileObject>,   &vm::type_of<ChannelObject>};
   module->create_state = [options = std::move(options)] {
     auto state = std::make_unique<State>();
     for (const Device& device : options.devices) {

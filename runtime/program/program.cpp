@@ -60,7 +60,8 @@ constexpr BuiltIn built_ins[] = {
     {hal::module_name, Needs::devices,
      [](const ProgramOptions& options, ProgramState& program) -> Result<vm::ModulePtr> {
        return hal::create_module({program.devices, options.lead_device.value_or(0),
-                                  guard(options.trace_sink), guard_check(options.interrupt_check), options.driver_path});
+                                  guard(options.trace_sink), guard_check(options.interrupt_check),
+                                  options.driver_path});
      }},
     {hal_inline::module_name, Needs::host_memory,
      [](const ProgramOptions& options, ProgramState& program) -> Result<vm::ModulePtr> {

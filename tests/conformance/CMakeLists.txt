@@ -41,6 +41,7 @@ set(cases
     pool_test.cpp
     file_test.cpp
     pair_test.cpp
+    collective_test.cpp
     lifetime_test.cpp
     random_graph_test.cpp)
 set(harness

@@ -76,6 +76,20 @@ def over_the_cuda_double():
     return {**os.environ, "LD_LIBRARY_PATH": str(cuda_double_folder())}
 
 
+def for_mpirun():
+    """An environment in which Open MPI starts quickly, as root too, with more ranks than cores."""
+    if not (BUILD / "lib/libhalyard_provider_mpi.so").exists():
+        missing("MPI")
+    settings = {"rmaps_base_oversubscribe": "1", "pml": "ob1", "btl": "self,vader"}
+    return {
+        **os.environ,
+        **{f"OMPI_MCA_{key}": value for key, value in settings.items()},
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        "ASAN_OPTIONS": "detect_leaks=0",
+    }
+
+
 def need_examples():
     if not (BUILD / "bin/halyard_demo").exists():
         missing("the examples")

@@ -14,7 +14,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from harness import BUILD, SOURCE, need_examples, need_vulkan, over_the_cuda_double, run
+from harness import BUILD, SOURCE, for_mpirun, need_examples, need_vulkan, over_the_cuda_double, run
 
 PAGES = sorted([*SOURCE.glob("README.md"), *SOURCE.glob("docs/*.md")])
 BLOCK = re.compile(
@@ -75,6 +75,8 @@ def test_commands_print_what_is_shown(page):
     Path("build/release").mkdir(parents=True)
     for folder in ("bin", "lib", "kernels"):
         Path("build/release", folder).symlink_to(BUILD / folder)
+    if "mpirun" in str(commands(page)):
+        environment = for_mpirun()
     tools = Path(sys.executable).parent, Path(os.environ["HALYARD_TEST_NVCC"]).parent
     path = ":".join(map(str, [BUILD / "bin", *tools, os.environ["PATH"]]))
     for command, shown in commands(page):

@@ -117,10 +117,13 @@ class HALYARD_API Channel : public detail::Handle<detail::ChannelState> {
   Result<Channel> split(int32_t color, int32_t key = 0, Deadline deadline = {}) const;
 };
 
-// A new channel of all the job's ranks. It blocks until each has called it, and the deadline does
-// not cover joining the job, which the first call does. That call also loads the provider: the one
-// that HALYARD_CHANNEL_PROVIDER names, or else `mpi`, or none if the job has one rank.
-HALYARD_API Result<Channel> open_channel(const Device& device, Deadline deadline = {},
+// A new channel of all the job's ranks. It blocks until each has called it, in the same order and
+// with the same name. Once one has run out of time, the job can open no more.
+//
+// The first call also joins the job, which the deadline does not cover. It loads the provider that
+// HALYARD_CHANNEL_PROVIDER names, or else `mpi`, or none if the job has one rank.
+HALYARD_API Result<Channel> open_channel(const Device& device, std::string_view name = {},
+                                         Deadline deadline = {},
                                          const DriverPath& driver_path = {});
 
 }  // namespace halyard

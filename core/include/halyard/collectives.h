@@ -53,8 +53,8 @@ enum {
 /* The transport failed, and cannot stop touching the memory, so the core never reuses it. */
 enum { HY_COLLECTIVE_KEEPS_MEMORY = 1 };
 
-/* It stays valid and unchanged until `done`. A span that this rank does not use is empty, and never
- * both are. Fields that the kind does not use are 0, or HY_NO_RANK. */
+/* It stays valid and unchanged until `done`. A span that this rank does not use is empty, and so
+ * may the others be. Fields that the kind does not use are 0, or HY_NO_RANK. */
 typedef struct hy_collective {
   uint32_t size;
   uint32_t kind;
@@ -80,8 +80,13 @@ typedef struct hy_channel_address {
  * the collectives of the others that depend on it. */
 typedef struct hy_transport {
   uint32_t size;
-  uint32_t reserved;
-  /* Up to 31 bytes. A channel uses the drivers' transport only if all of its ranks name the same. */
+  /* What it can do, with the bit 1 << n for each HY_COLLECTIVE_, HY_REDUCTION_ and HY_NUMBER_. What
+   * some rank's driver cannot do goes to the provider. The three kinds of send come together. */
+  uint32_t kinds;
+  uint32_t reductions;
+  uint32_t types;
+  /* Up to 31 bytes. A channel uses the drivers' transport only if all of its ranks name the same.
+   */
   const char* protocol;
 
   /* `device` is NULL for a provider. The end may be destroyed without ever being connected. */
@@ -107,6 +112,12 @@ typedef struct hy_transport {
  * own, and all work that a collective waits for has completed when it starts. */
 #define HY_EXTENSION_COLLECTIVES "collectives"
 
+enum {
+  HY_POLL_IDLE = 0,    /* it has nothing to do */
+  HY_POLL_WAITING = 1, /* it needs more polls, but this one changed nothing */
+  HY_POLL_MOVED = 2
+};
+
 typedef struct hy_provider {
   uint32_t size;
   uint32_t version;
@@ -114,9 +125,10 @@ typedef struct hy_provider {
   /* Called once in each process of the job, and may block. It gives a connected end of a channel
    * of them all, which is never destroyed. */
   hy_status (*join)(hy_channel** channel, uint32_t* rank, uint32_t* count);
-  /* While collectives are unfinished, the core calls this over and over, perhaps from several
-   * threads. Do a millisecond's work at most, without sleeping, and say whether there was any. */
-  bool (*poll)(void);
+  /* The core calls this over and over, perhaps from several threads: while collectives are
+   * unfinished, and after `leave` or `destroy` until it is idle. It should be brief, and not sleep.
+   */
+  uint32_t (*poll)(void);
 } hy_provider;
 
 /* A provider NAME is the file libhalyard_provider_NAME.so, which exports this and does not link

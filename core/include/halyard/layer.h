@@ -159,8 +159,8 @@ enum {
   HY_HOST_FLUSH = 1,      /* the host has written through the mapping */
   HY_HOST_INVALIDATE = 2, /* it is about to read through it */
   HY_HOST_UNMAP = 3,
-  HY_HOST_WRITE = 4, /* Buffer::write has stored these bytes */
-  HY_HOST_READ = 5,  /* Buffer::read has fetched these bytes */
+  HY_HOST_WRITE = 4,   /* Buffer::write has stored these bytes */
+  HY_HOST_READ = 5,    /* Buffer::read has fetched these bytes */
   HY_HOST_TRANSFER = 6 /* a file operation or a collective moves these bytes, in any order */
 };
 

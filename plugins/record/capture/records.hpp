@@ -17,7 +17,15 @@ namespace halyard::capture {
 using Id = uint64_t;
 
 enum class ObjectKind : uint32_t { device, semaphore, buffer, executable, command_buffer };
-enum class OperationKind : uint32_t { commands, allocate, free, host_call, file_read, file_write, collective };
+enum class OperationKind : uint32_t {
+  commands,
+  allocate,
+  free,
+  host_call,
+  file_read,
+  file_write,
+  collective
+};
 enum class CommandKind : uint32_t {
   barrier,
   fill,
@@ -34,7 +42,8 @@ constexpr auto names_of(ObjectKind) {
   return std::array{"device", "semaphore", "buffer", "executable", "command_buffer"};
 }
 constexpr auto names_of(OperationKind) {
-  return std::array{"commands", "allocate", "free", "host_call", "file_read", "file_write", "collective"};
+  return std::array{"commands",  "allocate",   "free",      "host_call",
+                    "file_read", "file_write", "collective"};
 }
 constexpr auto names_of(CommandKind) {
   return std::array{"barrier",           "fill",      "update", "copy", "dispatch",

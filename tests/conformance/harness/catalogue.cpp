@@ -31,6 +31,7 @@ Rules affected_by(const std::string& ability) {
       {"prepared", {"prepared-current", "prepared-release", "slots-resolve"}},
       {"timestamps", {"timestamp-clock", "timestamp-place"}},
       {"interop", {"interop-unknown", "sync-descriptor"}},
+      {"collectives", {"collective-bytes", "collective-arithmetic"}},
       {"dispatch_indirect", {"indirect-grid", "indirect-limit", "complete-status"}}};
   const auto found = affected.find(ability);
   Rules rules = found == affected.end() ? Rules() : found->second;

@@ -25,6 +25,12 @@ void model_write(Bytes& target, size_t offset, std::span<const std::byte> source
   std::ranges::copy(source, target.data() + offset);
 }
 
+void model_add(Bytes& target, std::span<const std::byte> source) {
+  std::ranges::transform(target, source, target.begin(), [](std::byte a, std::byte b) {
+    return static_cast<std::byte>(std::to_integer<int>(a) + std::to_integer<int>(b));
+  });
+}
+
 std::span<const std::byte> slice(const Bytes& bytes, size_t offset, size_t length) {
   return std::span(bytes).subspan(offset, length);
 }

@@ -18,6 +18,8 @@ Bytes noise(size_t size, uint64_t seed = 1);
 // What the transfers should do, on the host.
 void model_fill(Bytes& target, size_t offset, size_t length, Pattern pattern);
 void model_write(Bytes& target, size_t offset, std::span<const std::byte> source);
+// Adds each byte, wrapping around.
+void model_add(Bytes& target, std::span<const std::byte> source);
 std::span<const std::byte> slice(const Bytes& bytes, size_t offset, size_t length);
 
 Buffer upload_words(const Device& device, const Words& words, Memory memory = Memory::device);

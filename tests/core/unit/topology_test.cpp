@@ -19,7 +19,8 @@ using Cpus = std::vector<int>;
 
 Topology synthetic(
     const char* machine, const char* allowed_list = "0-", std::optional<uint32_t> quota = {},
-    unsigned long flags = 0, void (*adjust)(hwloc_topology_t) = [](hwloc_topology_t) {}) {
+    unsigned long flags = 0, void (*adjust)(hwloc_topology_t) = [](hwloc_topology_t) {},
+    const JobPlace& job = {}) {
   hwloc_topology_t topology = nullptr;
   hwloc_topology_init(&topology);
   EXPECT_EQ(hwloc_topology_set_synthetic(topology, machine), 0);
@@ -29,7 +30,7 @@ Topology synthetic(
   const std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> allowed(hwloc_bitmap_alloc(),
                                                                           hwloc_bitmap_free);
   hwloc_bitmap_list_sscanf(allowed.get(), allowed_list);
-  return {topology, allowed.get(), quota};
+  return {topology, allowed.get(), quota, job};
 }
 
 // The syntax for synthetic machines gives all nodes of a level the same size.
@@ -66,6 +67,34 @@ TEST(Placement, StaysInsideTheAffinityMask) {
   const Topology topology = synthetic("pack:4 [numa] core:2 pu:2", "1,12-15");
   EXPECT_EQ(workers_by_node(topology), (std::vector<uint32_t>{1, 0, 0, 2}));
   EXPECT_EQ(topology.place_of(0).cpus, Cpus{1});
+}
+
+Topology as_local_rank(uint32_t rank, uint32_t count, const char* allowed = "0-",
+                       std::optional<uint32_t> quota = {}) {
+  return synthetic("pack:2 [numa] core:4 pu:1", allowed, quota, 0, [](hwloc_topology_t) {},
+                   {rank, count, rank, count});
+}
+
+TEST(Placement, UnboundRanksEachTakeCoresOfTheirOwn) {
+  Cpus taken;
+  for (uint32_t rank = 0; rank < 3; ++rank) {
+    const Topology topology = as_local_rank(rank, 3);
+    for (uint32_t worker = 0; worker < topology.default_workers(); ++worker) {
+      EXPECT_TRUE(topology.place_of(worker).owns_core);
+      taken.push_back(topology.place_of(worker).cpus.at(0));
+    }
+  }
+  EXPECT_EQ(taken, (Cpus{0, 1, 2, 3, 4, 5, 6, 7}));
+}
+
+TEST(Placement, RanksThatMayShareCoresAreNotPinned) {
+  for (const auto& [topology, workers] :
+       {std::pair(as_local_rank(3, 4, "4-7"), 2U), std::pair(as_local_rank(11, 12), 1U),
+        std::pair(as_local_rank(1, 2, "0-", 4), 2U)}) {
+    EXPECT_EQ(topology.default_workers(), workers);
+    EXPECT_FALSE(topology.place_of(0).owns_core);
+  }
+  EXPECT_EQ(as_local_rank(1, 2, "4-7").place_of(3).cpus, Cpus{7});
 }
 
 TEST(Placement, NodeOfMemoryAloneGetsNoWorkers) {
