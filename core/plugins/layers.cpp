@@ -19,6 +19,32 @@ struct NumberedLayer {
   uint32_t number;  // rises with each layer, through forks too
 };
 
+// A shared_mutex may let readers in ahead of a waiting writer, and then constant events would put
+// off a detach for good. No thread takes this one twice.
+class HookMutex {
+ public:
+  void lock() {
+    const std::lock_guard turn(turnstile_);
+    wanted_ = true;
+    mutex_.lock();
+    wanted_ = false;
+  }
+  void unlock() { mutex_.unlock(); }
+
+  void lock_shared() {
+    if (wanted_.load(std::memory_order_relaxed)) {
+      const std::lock_guard turn(turnstile_);
+    }
+    mutex_.lock_shared();
+  }
+  void unlock_shared() { mutex_.unlock_shared(); }
+
+ private:
+  std::shared_mutex mutex_;
+  std::mutex turnstile_;  // a writer holds it while it waits
+  std::atomic<bool> wanted_ = false;
+};
+
 struct Layers {
   void publish() {
     layers::attached_count = in_order.size();
@@ -29,7 +55,7 @@ struct Layers {
     timing = finest;
   }
 
-  std::shared_mutex mutex;  // shared while hooks run
+  HookMutex mutex;  // shared while hooks run
   std::vector<const NumberedLayer*> in_order;
   std::atomic<uint32_t> timing = HY_TIMING_NONE;
   std::mutex identity_mutex;  // after the other
@@ -176,7 +202,7 @@ class Hooks {
   }
 
   Layers& layers_ = per_process<Layers>();
-  std::shared_lock<std::shared_mutex> lock_{layers_.mutex};
+  std::shared_lock<HookMutex> lock_{layers_.mutex};
 };
 
 }  // namespace layers

@@ -1,5 +1,8 @@
-// How a layer that is a plugin ends. tests/end_to_end/test_layers.py covers finding and loading it.
+// How a layer ends. tests/end_to_end/test_layers.py covers finding and loading it.
 #include <sys/wait.h>
+
+#include <condition_variable>
+#include <thread>
 
 #include "core/fixtures.hpp"
 #include "halyard/extend.hpp"
@@ -72,6 +75,44 @@ TEST_F(LoadedLayers, AChildEndsItsOwnAtExitAndLeavesItsParents) {
   EXPECT_EQ(contents_of(second), "2\n");
   ASSERT_OK(parents.detach());
   EXPECT_EQ(contents_of(first), "1\n");
+}
+
+// Keeps some hook running at all times, for as long as the core lets new ones begin.
+struct Relay {
+  void carry() {
+    std::unique_lock lock(mutex);
+    const int place = ++arrivals;
+    arrived.notify_all();
+    arrived.wait_for(lock, std::chrono::milliseconds(100), [&] { return arrivals > place; });
+  }
+
+  std::mutex mutex;
+  std::condition_variable arrived;
+  int arrivals = 0;
+};
+
+TEST(BusyLayers, ConstantEventsDoNotPutOffADetach) {
+  Relay relay;
+  const Layer layer =
+      attach_layer({.size = sizeof(hy_layer),
+                    .version = HY_LAYER_VERSION,
+                    .self = &relay,
+                    .host_signal = [](void* self, hy_layer_timepoint,
+                                      hy_layer_outcome) { static_cast<Relay*>(self)->carry(); }})
+          .value();
+  const auto give_up = std::chrono::steady_clock::now() + patience;
+  const auto signal_constantly = [give_up](const std::stop_token& stop) {
+    while (!stop.stop_requested() && std::chrono::steady_clock::now() < give_up) {
+      EXPECT_OK(Semaphore::create().signal(1));
+    }
+  };
+  const std::jthread one(signal_constantly);
+  const std::jthread other(signal_constantly);
+  std::unique_lock lock(relay.mutex);
+  ASSERT_TRUE(relay.arrived.wait_until(lock, give_up, [&] { return relay.arrivals > 1; }));
+  lock.unlock();
+  EXPECT_OK(layer.detach());
+  EXPECT_TRUE(std::chrono::steady_clock::now() < give_up) << "it waited for the events to end";
 }
 
 }  // namespace
