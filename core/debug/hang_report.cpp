@@ -259,18 +259,40 @@ std::string rise_to(const SemaphoreState& semaphore, uint64_t value) {
                      semaphore.value(), value);
 }
 
-}  // namespace
+// How many operations a thread's timeouts may follow. One costs about a third of a microsecond.
+class Allowance {
+ public:
+  size_t limit() {
+    asked_ = Clock::now();
+    spent_until_ = std::clamp(spent_until_, asked_ - 2 * most * interval, asked_);
+    return std::clamp((asked_ - spent_until_) / interval, least, most);
+  }
 
-std::string describe_rise(const Timepoint& entry) {
-  return rise_to(semaphore_of(entry), entry.value);
-}
+  // The time that following them took earns nothing.
+  void spend(size_t operations) {
+    spent_until_ += static_cast<int64_t>(operations) * interval + (Clock::now() - asked_);
+  }
 
-Explanation explain_wait(std::span<const Timepoint> entries, bool any, size_t limit) {
+ private:
+  static constexpr int64_t least = 16;
+  // It saves up twice this, since the last slice of a long wait may be a short one.
+  static constexpr int64_t most = 1000;
+  static constexpr std::chrono::microseconds interval{10};  // in which it earns one
+
+  Clock::time_point asked_;
+  Clock::time_point spent_until_ = Clock::time_point::min();
+};
+
+Explanation explain_within(std::span<const Timepoint> entries, bool any, Allowance* allowance) {
   const std::vector<WaitGraph::Need> needs = pending_needs(entries);
   if (needs.empty()) {
     return {};
   }
+  const size_t limit = allowance ? allowance->limit() : SIZE_MAX;
   const WaitGraph graph(needs, nullptr, limit);
+  if (allowance) {
+    allowance->spend(graph.size());
+  }
   if (!graph.is_whole()) {
     return {rise_to(*needs.front().semaphore, needs.front().value),
             fmt::format("more than {} operations are pending, and a hang timeout would follow them",
@@ -281,6 +303,21 @@ Explanation explain_wait(std::span<const Timepoint> entries, bool any, size_t li
   Explanation explanation = {rise_to(*need.semaphore, need.value)};
   follower.explain(need, explanation);
   return explanation;
+}
+
+}  // namespace
+
+std::string describe_rise(const Timepoint& entry) {
+  return rise_to(semaphore_of(entry), entry.value);
+}
+
+Explanation explain_wait(std::span<const Timepoint> entries, bool any) {
+  return explain_within(entries, any, nullptr);
+}
+
+Explanation explain_timeout(std::span<const Timepoint> entries, bool any) {
+  thread_local Allowance allowance;
+  return explain_within(entries, any, &allowance);
 }
 
 Explanation explain_operation(Operation& operation) {

@@ -13,8 +13,10 @@ struct Explanation {
   std::unordered_set<const Operation*> blamed;  // those of the chain
 };
 
-// It follows at most `limit` operations.
-Explanation explain_wait(std::span<const Timepoint> entries, bool any, size_t limit = SIZE_MAX);
+Explanation explain_wait(std::span<const Timepoint> entries, bool any);
+// The same, but it follows only so many operations that a wait ends on time and polling stays
+// cheap.
+Explanation explain_timeout(std::span<const Timepoint> entries, bool any);
 Explanation explain_operation(Operation& operation);
 
 // For a poll, which is told nothing more.

@@ -38,6 +38,7 @@ class WaitGraph {
   WaitGraph(std::span<const Need> needs, Operation* first, size_t limit);
 
   bool is_whole() const { return whole_; }
+  size_t size() const { return nodes_.size(); }
   const Node& node_of(const Operation& operation) const { return nodes_.at(&operation); }
 
   // Whether it is met once all running work has ended, with no help from the host.

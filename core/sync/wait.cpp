@@ -20,8 +20,6 @@ using namespace std::chrono_literals;
 
 // About what a sleep and a wake-up cost, so spinning at most doubles the cost of any wait.
 constexpr auto spin_time = 30us;
-// Bounds how far past its deadline a wait may run to explain itself.
-constexpr size_t operations_followed_at_a_timeout = 1000;
 
 // Looks at the entries without registering. On average, a look at a wait for all takes constant
 // time.
@@ -169,10 +167,9 @@ class SleepingWatch final : public Watch {
 
 Status timed_out(const Poller& poller, Deadline deadline) {
   const bool only_polls = deadline.time() == Clock::time_point::min();
-  const Explanation why = only_polls
-                              ? Explanation()
-                              : explain_wait(poller.unreached(), poller.mode() == Watch::Mode::any,
-                                             operations_followed_at_a_timeout);
+  const Explanation why =
+      only_polls ? Explanation()
+                 : explain_timeout(poller.unreached(), poller.mode() == Watch::Mode::any);
   if (why.subject.empty()) {
     return error(Code::deadline_exceeded, "timed out waiting for {}",
                  describe_rise(poller.unreached().front()));

@@ -156,6 +156,19 @@ TEST_F(HangReport, NamesAFileThatGivesNothing) {
   EXPECT_CONTAINS(explain(a.at(1)), R"("a" has failed: )");
 }
 
+TEST_F(HangReport, NamesAnAllocationThatWaitsForRoom) {
+  const Device small = open_device("local-sync?memory_limit=4MiB").value();
+  const Buffer all = small.allocate(4 << 20).value();
+  ASSERT_OK(queue.fill({}, a.at(1), buffer, 0));
+  ASSERT_OK(small.queue().free(a.at(1), {}, all));
+  small.queue().allocate({}, b.at(1), 4096)->set_name("more");
+  EXPECT_EQ(explain(b.at(1)), R"(local-sync://0 is out of memory
+  1. "b" = 1 (now 0), which should come from the allocation of "more" (4096 bytes) on queue 0 of local-sync://0
+  it waits for submitted frees to make room)");
+  mock.finish_all();
+  EXPECT_OK(b.wait(1, patience));
+}
+
 TEST_F(HangReport, ALongChainIsShownByItsEnds) {
   constexpr uint64_t length = 5000;
   for (uint64_t step = 1; step <= length; ++step) {
@@ -165,6 +178,23 @@ TEST_F(HangReport, ALongChainIsShownByItsEnds) {
   EXPECT_CONTAINS(text, R"(nobody will signal "a" to 1)");
   EXPECT_CONTAINS(text, "... 4989 more steps ...");
   EXPECT_CONTAINS(a.wait(length, briefly).message(), "more than 1000 operations are pending");
+}
+
+TEST_F(HangReport, APollingThreadFollowsLessUntilItRests) {
+  constexpr uint64_t length = 999;
+  for (uint64_t step = 1; step <= length; ++step) {
+    ASSERT_OK(queue.barrier(a.at(step), a.at(step + 1)));
+  }
+  const auto poll = [&](std::chrono::microseconds timeout) {
+    return a.wait(length + 1, timeout).message();
+  };
+  const auto give_up = std::chrono::steady_clock::now() + patience;
+  std::string text;
+  do {
+    text = poll(std::chrono::microseconds(1));
+  } while (text.find("nobody") != std::string::npos && std::chrono::steady_clock::now() < give_up);
+  EXPECT_CONTAINS(text, "operations are pending");
+  EXPECT_CONTAINS(poll(std::chrono::milliseconds(25)), R"(nobody will signal "a" to 1)");
 }
 
 TEST_F(HangReport, NamesStayText) {
