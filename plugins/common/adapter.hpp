@@ -1,6 +1,7 @@
 // Turns a C++ class into a layer that only watches.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -33,13 +34,13 @@ class Adapter {
     return status_of([&] { *layer = &(new Adapter(*options))->table_; });
   }
 
-  // Calls of these two never overlap.
+  // Calls of these two never overlap. `method` may also be a function of the watcher.
   template <auto method, class... Arguments>
   static void notify(void* context, Arguments... arguments) {
     auto& self = *static_cast<Adapter*>(context);
     const std::lock_guard lock(self.mutex_);
     if (self.failure_ == HY_OK) {
-      self.failure_ = status_of([&] { (self.watcher_.*method)(arguments...); });
+      self.failure_ = status_of([&] { std::invoke(method, self.watcher_, arguments...); });
     }
   }
 

@@ -8,7 +8,7 @@ add_library(halyard_capture STATIC
   capture/reader.cpp
   capture/record_file.cpp
   capture/writer.cpp)
-target_include_directories(halyard_capture PUBLIC .)
+target_include_directories(halyard_capture PUBLIC . ..)
 target_include_directories(halyard_capture SYSTEM PRIVATE ${HALYARD_XXHASH_INCLUDE_DIR})
 target_link_libraries(halyard_capture PUBLIC fmt::fmt)
 

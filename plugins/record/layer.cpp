@@ -1,72 +1,12 @@
 // The `record` layer: its options, and hooks that put all threads' events into one order.
 #include <fmt/ranges.h>
 
-#include <mutex>
-
-#include "halyard/driver.hpp"
+#include "common/adapter.hpp"
+#include "common/output_file.hpp"
 #include "recorder.hpp"
 
 namespace halyard::record {
 namespace {
-
-// The program never hears of a failure to record, until `detached`.
-class RecordLayer {
- public:
-  explicit RecordLayer(const Settings& settings) : path_(settings.path) {
-    attempt([&] { recorder_.emplace(settings); });
-  }
-
-  const hy_layer* table() const { return &table_; }
-
- private:
-  void attempt(const auto& step) {
-    try {
-      step();
-    } catch (const std::exception& error) {
-      recorder_.reset();
-      failure_ = error.what();
-    }
-  }
-
-  template <auto method, class Result = void, class... Arguments>
-  static Result hook(void* self, Arguments... arguments) {
-    auto& layer = *static_cast<RecordLayer*>(self);
-    const std::lock_guard lock(layer.mutex_);
-    if (layer.recorder_) {
-      layer.attempt([&] { (*layer.recorder_.*method)(arguments...); });
-    }
-    return Result();
-  }
-
-  static hy_status detached(void* self) {
-    const std::unique_ptr<RecordLayer> layer(static_cast<RecordLayer*>(self));
-    hook<&Recorder::finish>(self);
-    return layer->recorder_ ? HY_OK
-                            : plugin::host->error(HY_IO_ERROR, "recording %s: %s",
-                                                  layer->path_.c_str(), layer->failure_.c_str());
-  }
-
-  std::string path_;
-  std::mutex mutex_;
-  std::optional<Recorder> recorder_;  // empty after a failure
-  std::string failure_;
-  hy_layer table_ = {.size = sizeof(hy_layer),
-                     .version = HY_LAYER_VERSION,
-                     .self = this,
-                     .detached = detached,
-                     .introduce = hook<&Recorder::introduce>,
-                     .renamed = hook<&Recorder::renamed>,
-                     .destroyed = hook<&Recorder::destroyed>,
-                     .submit = hook<&Recorder::submit, hy_status>,
-                     .hand_over = hook<&Recorder::hand_over, hy_status>,
-                     .complete = hook<&Recorder::complete>,
-                     .host_signal = hook<&Recorder::host_signal>,
-                     .wait_begin = hook<&Recorder::wait_begin>,
-                     .access = hook<&Recorder::access>,
-                     .scope_begin = hook<&Recorder::scope_begin>,
-                     .scope_end = hook<&Recorder::scope_end>,
-                     .load = hook<&Recorder::load, hy_status>};
-};
 
 // The index of the option's value. The first is the default.
 size_t choose(const hy_layer_options* options, const char* key,
@@ -85,11 +25,7 @@ Settings read_settings(const hy_layer_options* options) {
   if (!file || *file == '\0') {
     throw plugin::Error(HY_INVALID_ARGUMENT, "the option file=PATH is required");
   }
-  Settings settings{file};
-  constexpr std::string_view process = "{pid}";
-  if (const size_t at = settings.path.find(process); at != std::string::npos) {
-    settings.path.replace(at, process.size(), std::to_string(::getpid()));
-  }
+  Settings settings{plugin::with_process_id(file)};
   settings.policy = static_cast<FilePolicy>(
       choose(options, "file_policy", {"reference", "capture-ranges", "capture-all", "fail"}));
   if (choose(options, "file_validation", {"identity", "digest"}) == 1) {
@@ -98,17 +34,72 @@ Settings read_settings(const hy_layer_options* options) {
   return settings;
 }
 
-hy_status create(const hy_layer_options* options, const hy_layer** layer) {
-  return plugin::guarded([&] { *layer = (new RecordLayer(read_settings(options)))->table(); });
-}
+// The program never hears of a failure to record, until the layer is detached.
+class RecordLayer {
+ public:
+  static constexpr const char* name = "record";
+
+  explicit RecordLayer(const hy_layer_options& options) : settings_(read_settings(&options)) {
+    attempt([&] { recorder_.emplace(settings_); });
+  }
+
+  static hy_layer table() {
+    using Hooks = plugin::Adapter<RecordLayer>;
+    return {.introduce = Hooks::notify<Pass<&Recorder::introduce>{}>,
+            .renamed = Hooks::notify<Pass<&Recorder::renamed>{}>,
+            .destroyed = Hooks::notify<Pass<&Recorder::destroyed>{}>,
+            .submit = Hooks::allow<Pass<&Recorder::submit>{}>,
+            .hand_over = Hooks::allow<Pass<&Recorder::hand_over>{}>,
+            .complete = Hooks::notify<Pass<&Recorder::complete>{}>,
+            .host_signal = Hooks::notify<Pass<&Recorder::host_signal>{}>,
+            .wait_begin = Hooks::notify<Pass<&Recorder::wait_begin>{}>,
+            .access = Hooks::notify<Pass<&Recorder::access>{}>,
+            .scope_begin = Hooks::notify<Pass<&Recorder::scope_begin>{}>,
+            .scope_end = Hooks::notify<Pass<&Recorder::scope_end>{}>,
+            .load = Hooks::allow<Pass<&Recorder::load>{}>};
+  }
+
+  void finish() {
+    Pass<&Recorder::finish>()(*this);
+    if (!recorder_) {
+      throw plugin::Error(HY_IO_ERROR, fmt::format("recording {}: {}", settings_.path, failure_));
+    }
+  }
+
+ private:
+  // Gives an event to the recorder, if there still is one.
+  template <auto method>
+  struct Pass {
+    void operator()(RecordLayer& layer, auto... arguments) const {
+      if (layer.recorder_) {
+        layer.attempt([&] { (*layer.recorder_.*method)(arguments...); });
+      }
+    }
+  };
+
+  // A failure lets go of the file, and of the copies of the program's memory, at once.
+  void attempt(const auto& step) {
+    try {
+      step();
+    } catch (const std::exception& error) {
+      recorder_.reset();
+      failure_ = error.what();
+    }
+  }
+
+  Settings settings_;
+  std::optional<Recorder> recorder_;
+  std::string failure_;
+};
 
 }  // namespace
 }  // namespace halyard::record
 
 const hy_layer_plugin* halyard_layer_entry(const hy_host* host, const char* /*name*/) {
   static constexpr const char* keys[] = {"file", "file_policy", "file_validation", nullptr};
-  static constexpr hy_layer_plugin plugin = {sizeof(plugin), HY_LAYER_VERSION, keys,
-                                             halyard::record::create};
+  static constexpr hy_layer_plugin plugin = {
+      sizeof(plugin), HY_LAYER_VERSION, keys,
+      halyard::plugin::Adapter<halyard::record::RecordLayer>::create};
   halyard::plugin::host = host;
   return &plugin;
 }

@@ -393,7 +393,8 @@ void Recorder::complete(uint64_t operation, hy_layer_outcome outcome) {
   }
   const Operation& ended = node.mapped();
   writer_.add(capture::Complete{ended.cause.operation, outcome.code,
-                                outcome.code != 0 ? outcome.message : ""});
+                                outcome.code != 0 ? outcome.message : "",
+                                (outcome.flags & HY_OUTCOME_REFUSED) != 0});
   for (const BufferRange& range : ended.written) {
     buffers_.at(range.buffer)
         .end_writing(span_of(range), outcome.code == 0, ended.kind == OperationKind::file_read);

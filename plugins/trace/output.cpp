@@ -1,7 +1,6 @@
 #include "trace/output.hpp"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,6 +8,7 @@
 #include <system_error>
 #include <utility>
 
+#include "common/output_file.hpp"
 #include "common/printable.hpp"
 #include "halyard/driver.hpp"
 
@@ -41,11 +41,7 @@ class SignalsBlocked {
 
 }  // namespace
 
-Output::Output(std::string path) : path_(std::move(path)) {
-  constexpr std::string_view marker = "{pid}";
-  if (const size_t place = path_.find(marker); place != std::string::npos) {
-    path_.replace(place, marker.size(), std::to_string(::getpid()));
-  }
+Output::Output(std::string path) : path_(plugin::with_process_id(std::move(path))) {
   try {
     open();
     const SignalsBlocked blocked;
@@ -65,16 +61,8 @@ void Output::open() {
   struct stat file{};
   if (fd_ < 0 || ::fstat(fd_, &file) != 0) {
     problem_ = last_error();
-    return;
-  }
-  if (!S_ISREG(file.st_mode)) {
-    return;
-  }
-  // A child process inherits HALYARD_LAYERS, and must not empty its parent's trace.
-  if (::flock(fd_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    problem_ = "another trace is going there, so put {pid} in the name";
-  } else if (::ftruncate(fd_, 0) != 0) {
-    problem_ = last_error();
+  } else if (S_ISREG(file.st_mode)) {
+    problem_ = plugin::claim_output(fd_);
   }
 }
 
@@ -144,7 +132,7 @@ void Output::stop() {
   if (fd_ < 0) {
     return;
   }
-  ::flock(fd_, LOCK_UN);  // a forked child would keep it
+  plugin::release_output(fd_);
   if (::close(fd_) != 0 && problem_.empty()) {
     problem_ = last_error();
   }

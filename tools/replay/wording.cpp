@@ -4,16 +4,14 @@
 
 namespace halyard::tools::replay {
 
-std::string quoted_name(std::string_view name) { return fmt::format("{:?}", name); }
-
 std::string describe_buffer(const capture::Reader& reader, capture::Id buffer) {
   const std::string& name = reader.buffer(buffer).name;
-  return fmt::format("buffer {}{}", buffer, name.empty() ? "" : " " + quoted_name(name));
+  return fmt::format("buffer {}{}", buffer, name.empty() ? "" : " " + plugin::quoted(name));
 }
 
 std::string describe_command(const capture::Reader& reader, const capture::Command& command) {
   const std::string kind(name_of(command.kind));
-  return command.dispatches() ? kind + " " + quoted_name(reader.kernel_name(command)) : kind;
+  return command.dispatches() ? kind + " " + plugin::quoted(reader.kernel_name(command)) : kind;
 }
 
 std::string describe_operation(const capture::Reader& reader, const capture::Operation& operation) {
@@ -25,7 +23,7 @@ std::string describe_operation(const capture::Reader& reader, const capture::Ope
     what = commands.empty() ? "barrier" : runtime::count_of(commands.size(), "command");
   }
   return fmt::format("operation {} ({}{})", operation.id, what,
-                     operation.scope == 0 ? "" : ", in " + quoted_name(operation.scope_name));
+                     operation.scope == 0 ? "" : ", in " + plugin::quoted(operation.scope_name));
 }
 
 }  // namespace halyard::tools::replay

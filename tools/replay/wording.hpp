@@ -2,11 +2,9 @@
 #pragma once
 
 #include "capture/reader.hpp"
+#include "common/printable.hpp"
 
 namespace halyard::tools::replay {
-
-// In full, unlike runtime::quote, since kernels' names differ at their ends.
-std::string quoted_name(std::string_view name);
 
 // Such as: buffer 3 "logits"
 std::string describe_buffer(const capture::Reader& reader, capture::Id buffer);

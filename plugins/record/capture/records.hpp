@@ -374,11 +374,13 @@ struct Complete {
   Id operation = 0;
   uint32_t code = 0;
   std::string message;
+  bool refused = false;  // it was never queued, and left its semaphores as they were
 
   static void fields(auto& self, auto&& field) {
     field("operation", self.operation);
     field("code", self.code);
     field("message", self.message);
+    field("refused", self.refused);
   }
 };
 

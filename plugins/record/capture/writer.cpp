@@ -1,10 +1,11 @@
 #include "capture/writer.hpp"
 
-#include <sys/file.h>
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <cstring>
+
+#include "common/output_file.hpp"
 
 namespace halyard::capture {
 
@@ -24,16 +25,15 @@ Writer::Writer(const std::string& path)
   if (!regular_ && ::lseek(file_.fd(), 0, SEEK_CUR) < 0) {
     fail("it is a pipe or a terminal, but a capture needs a file");
   }
-  if (regular_ && ::flock(file_.fd(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    fail(
-        "it is being recorded or replayed already; {{pid}} in its name gives each process its own");
-  }
-  if (regular_ && ::ftruncate(file_.fd(), 0) != 0) {
-    throw Error(system_cause());
+  if (const std::string problem = regular_ ? plugin::claim_output(file_.fd()) : "";
+      !problem.empty()) {
+    throw Error(problem);
   }
   pending_ = magic;
   pending_.append(reinterpret_cast<const char*>(&format_version), sizeof(format_version));
 }
+
+Writer::~Writer() { plugin::release_output(file_.fd()); }
 
 Piece Writer::store_piece(std::string_view bytes) {
   // The copy is what gets hashed, since the program may be changing the original.

@@ -27,6 +27,9 @@ class ContentIndex {
 class Writer {
  public:
   explicit Writer(const std::string& path);
+  Writer(const Writer&) = delete;
+  Writer& operator=(const Writer&) = delete;
+  ~Writer();
 
   template <class T>
   void add(const T& record) {

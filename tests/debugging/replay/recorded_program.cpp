@@ -91,6 +91,17 @@ class Scenarios {
     }
   }
 
+  // The fill is refused, and leaves both the bytes and its signal to the barrier.
+  void refusal() {
+    const Buffer buffer = device_.upload(bytes_of(counting_from(1)), Memory::mappable).value();
+    const Layer faults = load_layer("faults?submit=1").value();
+    const Fence done = new_fence();
+    std::ignore = queue().fill({}, done, buffer, 0);
+    queue().barrier({}, done).check();
+    done.wait().check();
+    read_back(buffer);
+  }
+
   // One mapping, kept across all the work. With an argument, it is never flushed or invalidated.
   void mapping() {
     const Buffer buffer = device_.allocate(byte_count, Memory::mappable).value();
@@ -345,6 +356,7 @@ int main(int argc, char** argv) try {
   const std::map<std::string_view, void (Scenarios::*)()> by_name = {
       {"transfers", &Scenarios::transfers},
       {"unrepeatable", &Scenarios::unrepeatable},
+      {"refusal", &Scenarios::refusal},
       {"mapping", &Scenarios::mapping},
       {"imported", &Scenarios::imported},
       {"mixed", &Scenarios::mixed},

@@ -15,6 +15,7 @@ from captures import (
     KEPT,
     RECORD_HEADER,
     insert_before_end,
+    of_type,
     program,
     record,
     records,
@@ -238,6 +239,14 @@ def test_two_processes_do_not_share_a_file():
 def test_a_wrong_option(options, phrase):
     process = program("indirect", layer=f"record?{options}")
     assert process.returncode == 1 and phrase in process.stderr and not files_here()
+
+
+def test_a_refused_operation_is_marked_and_not_replayed():
+    record("refusal")
+    assert [each["refused"] for each in of_type("complete")] == [True, False]
+    assert "complete operation 1: refused with" in succeeded(replay("--dump"))
+    replayed = succeeded(replay())
+    assert "replayed 1 operation " in replayed and EXACT in replayed
 
 
 def test_a_load_that_never_returned_is_tried_again():

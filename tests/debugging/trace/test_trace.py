@@ -154,7 +154,7 @@ def test_a_run_that_hangs_and_is_killed_leaves_its_trace():
                     process.wait(0.05)
             second = dispatch(*JOB, "--trace=t")
             assert (second.returncode, second.stdout) == (1, succeeded(dispatch(*JOB)))
-            assert "another trace is going there" in second.stderr
+            assert "a trace or a replay is using it" in second.stderr
         finally:
             process.kill()
     assert open_waits()[0].end is None and Timeline("t").named("file read")
