@@ -1,0 +1,35 @@
+set(harness ../conformance/harness)
+add_executable(halyard_soak command.cpp footprint.cpp main.cpp plan.cpp round.cpp soak.cpp
+               station.cpp ${harness}/checks.cpp ${harness}/contents.cpp)
+target_link_libraries(halyard_soak PRIVATE halyard_test_support fmt::fmt Threads::Threads)
+# The loops over bytes are in contents.cpp.
+target_compile_options(halyard_soak PRIVATE -O0)
+set_source_files_properties(${harness}/contents.cpp PROPERTIES COMPILE_OPTIONS -O2)
+target_compile_definitions(
+  halyard_soak PRIVATE HALYARD_TEMPLATE_DRIVER="$<TARGET_FILE:halyard_driver_template>"
+                       HALYARD_SIMULATED_DIR="$<TARGET_FILE_DIR:halyard_driver_simulated>"
+                       $<$<BOOL:${HALYARD_SANITIZE}>:HALYARD_SANITIZED>)
+add_dependencies(halyard_soak halyard_layer_faults halyard_driver_local-task
+                 halyard_driver_simulated halyard_driver_template conformance_portable_cpu)
+if(TARGET halyard_driver_vulkan)
+  target_compile_definitions(halyard_soak PRIVATE HALYARD_SOAK_VULKAN)
+  add_dependencies(halyard_soak halyard_driver_vulkan conformance_affine_spirv)
+endif()
+if(TARGET cuda_double)
+  target_compile_definitions(halyard_soak PRIVATE HALYARD_SOAK_CUDA)
+  add_dependencies(halyard_soak halyard_driver_cuda cuda_double conformance_portable_cuda)
+endif()
+
+add_test(NAME soak COMMAND halyard_soak 3)
+set_tests_properties(soak PROPERTIES LABELS soak TIMEOUT 600
+                     ENVIRONMENT LD_LIBRARY_PATH=${HALYARD_CUDA_DOUBLE_DIR})
+
+# halyard_add_failing_soak(BUG MESSAGE [ARGUMENT...]): the soak must catch that wrong driver.
+function(halyard_add_failing_soak bug message)
+  add_test(NAME soak.${bug} COMMAND halyard_soak 0 --seed=1 --device=simulated?bug=${bug} ${ARGN})
+  set_tests_properties(soak.${bug} PROPERTIES LABELS "soak;plain" TIMEOUT 300
+                       PASS_REGULAR_EXPRESSION "${message}")
+endfunction()
+halyard_add_failing_soak(rounds_fills_up "a wrong byte in")
+halyard_add_failing_soak(never_completes "a hang: .*work is stuck" --patience=1)
+halyard_add_failing_soak(leaks_a_descriptor "descriptors: [^:]* which is more than")
