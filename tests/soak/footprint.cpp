@@ -44,7 +44,10 @@ bool compare_part(std::string_view name, int64_t warm, int64_t last, int64_t mos
 
 }  // namespace
 
-void Footprint::prepare() { mallopt(M_TRIM_THRESHOLD, 1 << 20); }
+void Footprint::prepare() {
+  mallopt(M_TRIM_THRESHOLD, 256 << 10);
+  mallopt(M_ARENA_MAX, 16);
+}
 
 Footprint Footprint::when_settled() {
   std::this_thread::sleep_for(settling_time);

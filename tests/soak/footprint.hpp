@@ -7,7 +7,8 @@
 namespace halyard::soak {
 
 struct Footprint {
-  // Call it first. Otherwise malloc lets each of its arenas keep twice the largest freed block.
+  // Call it first. Otherwise malloc has 8 arenas for each core, and lets each keep twice the
+  // largest block that was freed.
   static void prepare();
   // The core's threads for callbacks end only after a while. The first lets that time pass, and the
   // second waits until there are no more threads than before.

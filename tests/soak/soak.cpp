@@ -122,7 +122,8 @@ class Soak {
   Tally work(Stations& stations, uint64_t thread, uint64_t seed, Clock::time_point end) {
     Dice dice(seed);
     Tally tally;
-    for (size_t turn = thread; tally.rounds < 2 || Clock::now() < end; ++turn) {
+    // Drivers build some things at first use, so even the shortest warm-up visits every device.
+    for (size_t turn = thread; tally.rounds <= stations.size() || Clock::now() < end; ++turn) {
       const uint64_t round = dice.next();
       try {
         run_turn(stations, turn, thread == 0, Dice(round), tally);
