@@ -22,13 +22,13 @@ class Borrowed : public Handle {
 };
 
 // A group has more to it than one pointer, so compiled code gets a value that holds it.
-using BoxedGroup = Value<Group>;
+using BoxedGroup = AsyncValue<Group>;
 
 // Aligned for the widest vector that compiled code may store.
 struct alignas(64) Line {
   std::array<std::byte, 64> bytes;
 };
-using Payload = Value<std::vector<Line>>;
+using Payload = AsyncValue<std::vector<Line>>;
 
 const Group& unbox(void* group) { return *Borrowed<BoxedGroup>(group).storage(); }
 

@@ -10,7 +10,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Value<int> add(Value<int> left, Value<int> right) {
+AsyncValue<int> add(AsyncValue<int> left, AsyncValue<int> right) {
   const Result<int> first = co_await left;
   if (!first.ok()) {
     co_return first.status();
@@ -24,18 +24,18 @@ Token await(Awaitable awaitable) {
 }
 
 TEST(Coroutine, RunsAtOnceAsFarAsItCan) {
-  EXPECT_EQ(*add(Value<int>::from(1), Value<int>::from(2)).get(0s), 3);
+  EXPECT_EQ(*add(AsyncValue<int>::from(1), AsyncValue<int>::from(2)).get(0s), 3);
 
-  const auto later = Value<int>::create();
-  const Value<int> sum = add(Value<int>::from(1), later);
+  const auto later = AsyncValue<int>::create();
+  const AsyncValue<int> sum = add(AsyncValue<int>::from(1), later);
   EXPECT_FALSE(*sum.query());
   ASSERT_OK(later.set(4));
   EXPECT_EQ(*sum.get(patience), 5);
 }
 
 TEST(Coroutine, ReturnedAndThrownErrorsKeepTheirCause) {
-  const auto good = Value<int>::from(1);
-  const auto bad = Value<int>::from(Status(Code::not_found, "no such row"));
+  const auto good = AsyncValue<int>::from(1);
+  const auto bad = AsyncValue<int>::from(Status(Code::not_found, "no such row"));
   EXPECT_ERROR(add(bad, good).get(0s), Code::not_found, "no such row");
   EXPECT_ERROR(add(good, bad).get(0s), Code::not_found, "no such row");
   EXPECT_ERROR(add({}, good).get(0s), Code::invalid_argument, "empty");
@@ -61,8 +61,8 @@ TEST(Coroutine, AwaitsGroupsFencesTimepointsAndIo) {
 TEST(Coroutine, ResumesOnItsRunnerAndKeepsItsCaptures) {
   ManualRunner manual;
   const Token gate = Token::create();
-  const Value<int> result = execute(
-      [&, number = std::make_unique<int>(6)]() -> Value<int> {
+  const AsyncValue<int> result = execute(
+      [&, number = std::make_unique<int>(6)]() -> AsyncValue<int> {
         (co_await gate).check();
         EXPECT_EQ(Runner::current(), manual.runner);
         co_return *number;

@@ -65,7 +65,7 @@ TEST(Runner, IsInheritedByTasksAndContinuations) {
   const auto nested = [] {
     return execute([] {}).then([](const Status&) { return Runner::current(); });
   };
-  const Value<Runner> inherited = execute(nested, manual.runner);
+  const AsyncValue<Runner> inherited = execute(nested, manual.runner);
   EXPECT_EQ(manual.run_all(), 3);
   EXPECT_EQ(*inherited.get(0s), manual.runner);
   EXPECT_EQ(*execute(nested, Runner::inlined()).get(0s), Runner::inlined());
@@ -116,7 +116,7 @@ TEST(Pool, UsesAllWorkersAtOnce) {
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
-Value<uint32_t> count_by_blocking(uint32_t depth) {
+AsyncValue<uint32_t> count_by_blocking(uint32_t depth) {
   return execute([depth] { return depth ? *count_by_blocking(depth - 1).get(patience) + 1 : 0; });
 }
 

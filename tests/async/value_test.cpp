@@ -41,8 +41,8 @@ TEST(Token, EmptyHandlesGiveErrors) {
   EXPECT_ERROR(Token().set_available(), Code::invalid_argument, "empty");
   EXPECT_ERROR(Token().then(pass_on).wait(patience), Code::invalid_argument, "empty");
   EXPECT_ERROR(Fence(Token()).wait(patience), Code::invalid_argument, "empty");
-  EXPECT_ERROR(Value<int>().set(1), Code::invalid_argument, "empty");
-  EXPECT_ERROR(Value<int>().get(), Code::invalid_argument, "empty");
+  EXPECT_ERROR(AsyncValue<int>().set(1), Code::invalid_argument, "empty");
+  EXPECT_ERROR(AsyncValue<int>().get(), Code::invalid_argument, "empty");
   EXPECT_ERROR(Group().add(Token::create()), Code::invalid_argument, "empty");
 }
 
@@ -102,8 +102,8 @@ TEST(Token, InheritedThroughAForkGivesErrors) {
   EXPECT_OK(continuation.wait(patience));
 }
 
-TEST(Value, StorageComesLaterThanTheValue) {
-  const auto value = Value<std::vector<int>>::create();
+TEST(AsyncValue, StorageComesLaterThanTheValue) {
+  const auto value = AsyncValue<std::vector<int>>::create();
   EXPECT_EQ(value.storage(), nullptr);
   EXPECT_ERROR(value.set_available(), Code::failed_precondition, "no storage");
   std::vector<int>* numbers = value.allocate(2, 7).value();
@@ -116,9 +116,9 @@ TEST(Value, StorageComesLaterThanTheValue) {
   EXPECT_ERROR(value.set({}), Code::failed_precondition, "already");
 }
 
-TEST(Value, StorageGoesWithTheLastHandle) {
+TEST(AsyncValue, StorageGoesWithTheLastHandle) {
   const auto payload = std::make_shared<int>();
-  auto value = Value<std::shared_ptr<int>>::from(payload);
+  auto value = AsyncValue<std::shared_ptr<int>>::from(payload);
   Completion other = value;
   value = {};
   EXPECT_EQ(payload.use_count(), 2);
@@ -126,19 +126,19 @@ TEST(Value, StorageGoesWithTheLastHandle) {
   EXPECT_EQ(payload.use_count(), 1);
 }
 
-TEST(Value, ThatCannotBeCopiedGoesToItsFirstReader) {
+TEST(AsyncValue, ThatCannotBeCopiedGoesToItsFirstReader) {
   const auto value = execute([] { return std::make_unique<int>(4); });
   EXPECT_EQ(**value.get(patience), 4);
   EXPECT_ERROR(value.get(), Code::failed_precondition, "taken");
 }
 
-TEST(Value, FromAResultOrAFuture) {
-  EXPECT_EQ(*Value<int>::from(3).get(0s), 3);
-  EXPECT_ERROR(Value<int>::from(disk_fault()).get(0s), Code::io_error, "full");
-  EXPECT_ERROR(Value<int>::from(std::future<int>()).get(0s), Code::invalid_argument, "empty");
+TEST(AsyncValue, FromAResultOrAFuture) {
+  EXPECT_EQ(*AsyncValue<int>::from(3).get(0s), 3);
+  EXPECT_ERROR(AsyncValue<int>::from(disk_fault()).get(0s), Code::io_error, "full");
+  EXPECT_ERROR(AsyncValue<int>::from(std::future<int>()).get(0s), Code::invalid_argument, "empty");
 
   std::promise<int> promise;
-  const auto value = Value<int>::from(promise.get_future());
+  const auto value = AsyncValue<int>::from(promise.get_future());
   EXPECT_FALSE(*value.query());
   promise.set_value(5);
   EXPECT_EQ(*value.get(patience), 5);
@@ -150,12 +150,13 @@ TEST(Value, FromAResultOrAFuture) {
 
 TEST(Continuation, PassesOnValuesAndErrors) {
   const auto twice = [](Result<int> number) { return *number * 2; };
-  const auto source = Value<int>::create();
-  const Value<int> before = source.then(twice).then(twice);
+  const auto source = AsyncValue<int>::create();
+  const AsyncValue<int> before = source.then(twice).then(twice);
   ASSERT_OK(source.set(3));
   EXPECT_EQ(*before.get(patience), 12);
   EXPECT_EQ(*source.then(twice).get(patience), 6);
-  EXPECT_ERROR(Value<int>::from(disk_fault()).then(twice).get(patience), Code::io_error, "full");
+  EXPECT_ERROR(AsyncValue<int>::from(disk_fault()).then(twice).get(patience), Code::io_error,
+               "full");
 }
 
 TEST(Continuation, InlineOnesRunInOrderAndMayWaitForWhatTheyRelease) {
@@ -213,7 +214,7 @@ TEST(Continuation, LongChainsUseNoStack) {
 
 TEST(Group, WaitsForAllMembersAndKeepsTheFirstError) {
   const Group group = Group::create(3);
-  const auto value = Value<int>::create();
+  const auto value = AsyncValue<int>::create();
   const Semaphore semaphore = Semaphore::create();
   EXPECT_EQ(*group.add(Token::from(disk_fault())), 0U);
   EXPECT_FALSE(*group.query());
@@ -246,7 +247,7 @@ TEST(Fences, CarryOutcomesBothWays) {
   EXPECT_ERROR(Fence(Token::from(disk_fault())).query(), Code::io_error, "full");
 
   const Semaphore semaphore = Semaphore::create();
-  const auto reached = Value<int>::from(semaphore.at(1), 9);
+  const auto reached = AsyncValue<int>::from(semaphore.at(1), 9);
   const Fence failed = Token::from(semaphore.at(2));
   EXPECT_FALSE(*reached.query());
   ASSERT_OK(semaphore.signal(1));

@@ -52,7 +52,7 @@ def test_the_c_headers_compile_alone_and_together(dialect):
 
 @pytest.mark.parametrize("dialect", ["gcc-c++20", "clang-c++20"])
 def test_the_cxx_headers_compile(dialect):
-    headers = sorted(file.name for file in INCLUDE.glob("halyard/*.hpp"))
+    headers = sorted(file.name for folder in FOLDERS for file in folder.glob("halyard/*.hpp"))
     succeeded(check_syntax(DIALECTS[dialect], includes(headers), *STRICT, "-Wno-shadow"))
 
 

@@ -12,7 +12,7 @@ namespace halyard {
 class Completion;
 class Token;
 template <class T>
-class Value;
+class AsyncValue;
 
 namespace detail {
 class AsyncState;
@@ -60,7 +60,8 @@ class HALYARD_API Completion {
   // A cheaper `then` on the inline runner, which passes nothing to the task and returns nothing.
   void on_done(Task task) const;
 
-  // For C interfaces: a handle as a pointer, and back again as the Token or Value<T> that it was.
+  // For C interfaces: a handle as a pointer, and back again as the Token or AsyncValue<T> that it
+  // was.
   void* into_pointer() && { return std::exchange(state_, nullptr); }
   template <class Handle>
   static Handle from_pointer(void* pointer) {
@@ -95,16 +96,16 @@ class HALYARD_API Token : public Completion {
 // A completion with a T. As a coroutine's return type, it takes a T, a Result<T> or an error.
 // Each reader gets a copy of the T; if it cannot be copied, the first reader takes it.
 template <class T>
-class Value : public Completion {
+class AsyncValue : public Completion {
  public:
   using promise_type = detail::ValuePromise<T>;
 
   // It has no storage until `allocate` or `set`.
-  static Value create();
-  static Value from(Result<T> result);
-  static Value from(std::future<T> future);
+  static AsyncValue create();
+  static AsyncValue from(Result<T> result);
+  static AsyncValue from(std::future<T> future);
   // Holds `value`, and is available once the fence is reached.
-  static Value from(const Fence& fence, T value);
+  static AsyncValue from(const Fence& fence, T value);
 
   // Constructs the T, once, for the producer to fill in before set_available.
   template <class... Arguments>
@@ -137,7 +138,7 @@ class HALYARD_API Group : public Completion {
 };
 
 // Runs function() as a task. One that returns void, Status or Token gives a Token, and one that
-// returns T, Result<T> or Value<T> gives a Value<T>. An exception becomes the error.
+// returns T, Result<T> or AsyncValue<T> gives a AsyncValue<T>. An exception becomes the error.
 template <class Function>
 auto execute(Function function, const Runner& runner = Runner::current());
 
@@ -146,7 +147,7 @@ auto execute(Function function, const Runner& runner = Runner::current());
 inline detail::Awaiter<Completion> operator co_await(Completion completion);
 inline detail::Awaiter<Completion> operator co_await(const Fence & fence);
 template <class T>
-detail::Awaiter<Value<T>> operator co_await(Value<T> value);
+detail::Awaiter<AsyncValue<T>> operator co_await(AsyncValue<T> value);
 
 }  // namespace halyard
 

@@ -1,4 +1,5 @@
-// The templates behind halyard/async.hpp, which includes this file. Applications name nothing here.
+// The templates behind halyard/async.hpp, which includes this file. Applications name nothing here,
+// but they compile it in, so Listener and AsyncAccess are part of the binary interface.
 #pragma once
 
 namespace halyard {
@@ -46,7 +47,7 @@ Public downcast(Completion completion) {
 inline Status read(const Completion& source) { return source.query().status(); }
 
 template <class T>
-Result<T> read(const Value<T>& source) {
+Result<T> read(const AsyncValue<T>& source) {
   HALYARD_TRY(source.query().status());
   if constexpr (std::is_copy_constructible_v<T>) {
     return *source.storage();
@@ -79,7 +80,7 @@ class Duty {
 inline Status store(const Token& /*target*/, Status outcome) { return outcome; }
 
 template <class T>
-Status store(const Value<T>& target, std::type_identity_t<Result<T>> result) {
+Status store(const AsyncValue<T>& target, std::type_identity_t<Result<T>> result) {
   return result.ok() ? target.allocate(std::move(result).value()).status() : result.status();
 }
 
@@ -89,13 +90,13 @@ auto target_for() {
   if constexpr (std::is_void_v<Returned> || std::is_same_v<Returned, Status>) {
     return Token::create();
   } else if constexpr (requires(Returned result) { []<class T>(Result<T>&) {}(result); }) {
-    return Value<std::remove_cvref_t<decltype(std::declval<Returned>().value())>>::create();
-  } else if constexpr (requires(Returned value) { []<class T>(Value<T>&) {}(value); }) {
+    return AsyncValue<std::remove_cvref_t<decltype(std::declval<Returned>().value())>>::create();
+  } else if constexpr (requires(Returned value) { []<class T>(AsyncValue<T>&) {}(value); }) {
     return Returned::create();
   } else if constexpr (std::is_base_of_v<Completion, Returned>) {
     return Token::create();
   } else {
-    return Value<Returned>::create();
+    return AsyncValue<Returned>::create();
   }
 }
 
@@ -291,7 +292,7 @@ class TokenPromise : public Promise<Token> {
 };
 
 template <class T>
-class ValuePromise : public Promise<Value<T>> {
+class ValuePromise : public Promise<AsyncValue<T>> {
  public:
   ValuePromise() = default;
   void return_value(T value) { this->keep(Result<T>(std::move(value))); }
@@ -306,24 +307,24 @@ auto Completion::then(Function function, Runner runner) const {
 }
 
 template <class T>
-Value<T> Value<T>::create() {
-  return detail::downcast<Value>(detail::AsyncAccess::create());
+AsyncValue<T> AsyncValue<T>::create() {
+  return detail::downcast<AsyncValue>(detail::AsyncAccess::create());
 }
 
 template <class T>
-Value<T> Value<T>::from(Result<T> result) {
-  Value value = create();
+AsyncValue<T> AsyncValue<T>::from(Result<T> result) {
+  AsyncValue value = create();
   detail::AsyncAccess::offer(value, detail::store(value, std::move(result)));
   return value;
 }
 
 template <class T>
-Value<T> Value<T>::from(std::future<T> future) {
+AsyncValue<T> AsyncValue<T>::from(std::future<T> future) {
   return detail::from_future(std::move(future));
 }
 
 template <class T>
-Value<T> Value<T>::from(const Fence& fence, T value) {
+AsyncValue<T> AsyncValue<T>::from(const Fence& fence, T value) {
   return Token::from(fence).then(
       [value = std::move(value)](const Status& outcome) mutable -> Result<T> {
         HALYARD_TRY(outcome);
@@ -334,7 +335,7 @@ Value<T> Value<T>::from(const Fence& fence, T value) {
 
 template <class T>
 template <class... Arguments>
-Result<T*> Value<T>::allocate(Arguments&&... arguments) const {
+Result<T*> AsyncValue<T>::allocate(Arguments&&... arguments) const {
   auto object = std::make_unique<T>(std::forward<Arguments>(arguments)...);
   HALYARD_TRY(detail::AsyncAccess::give_storage(
       *this, object.get(), [](void* owned) { delete static_cast<T*>(owned); }));
@@ -342,18 +343,18 @@ Result<T*> Value<T>::allocate(Arguments&&... arguments) const {
 }
 
 template <class T>
-T* Value<T>::storage() const {
+T* AsyncValue<T>::storage() const {
   return static_cast<T*>(detail::AsyncAccess::storage(*this));
 }
 
 template <class T>
-Status Value<T>::set(T value) const {
+Status AsyncValue<T>::set(T value) const {
   HALYARD_TRY(allocate(std::move(value)).status());
   return set_available();
 }
 
 template <class T>
-Status Value<T>::set_available() const {
+Status AsyncValue<T>::set_available() const {
   if (*this && !storage()) {
     return {Code::failed_precondition, "the value has no storage, so allocate it or use set"};
   }
@@ -361,19 +362,19 @@ Status Value<T>::set_available() const {
 }
 
 template <class T>
-Status Value<T>::set_error(const Status& cause) const {
+Status AsyncValue<T>::set_error(const Status& cause) const {
   return detail::downcast<Token>(*this).set_error(cause);
 }
 
 template <class T>
-Result<T> Value<T>::get(Deadline deadline) const {
+Result<T> AsyncValue<T>::get(Deadline deadline) const {
   HALYARD_TRY(wait(deadline));
   return detail::read(*this);
 }
 
 template <class T>
 template <class Function>
-auto Value<T>::then(Function function, Runner runner) const {
+auto AsyncValue<T>::then(Function function, Runner runner) const {
   return detail::continue_with(*this, std::move(function), std::move(runner));
 }
 
@@ -394,8 +395,8 @@ inline detail::Awaiter<Completion> operator co_await(const Fence & fence) {
 }
 
 template <class T>
-detail::Awaiter<Value<T>> operator co_await(Value<T> value) {
-  return detail::Awaiter<Value<T>>(std::move(value));
+detail::Awaiter<AsyncValue<T>> operator co_await(AsyncValue<T> value) {
+  return detail::Awaiter<AsyncValue<T>>(std::move(value));
 }
 
 }  // namespace halyard
