@@ -224,7 +224,7 @@ DeviceOwner::~DeviceOwner() {
     return;
   }
   const bool closed_before = device_->roster().closed();
-  const Status status = device_->close(Device::default_close_time);
+  const Status status = device_->close(default_close_time);
   if (!status.ok() && !closed_before) {
     log(LogLevel::warning, "{}", status.message());
   }

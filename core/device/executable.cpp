@@ -101,7 +101,7 @@ Result<std::vector<hy_specialization>> encode(const std::vector<Specialization>&
 Result<std::vector<hy_launch>> encode(const std::vector<Launch>& launches) {
   std::vector<hy_launch> encoded;
   std::set<std::string_view> kernels;
-  for (const auto& [size, shared_memory, kernel] : launches) {
+  for (const auto& [size, shared_memory, kernel, later] : launches) {
     if (std::ranges::count(size, 0U) % 3 != 0) {
       return error(Code::invalid_argument, "the workgroup size {} is empty", fmt::join(size, ","));
     }

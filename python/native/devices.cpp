@@ -115,7 +115,7 @@ void bind_interop(nb::class_<DeviceObject>& type) {
 }  // namespace
 
 void bind_devices(nb::module_& module) {
-  constexpr double close_seconds = Device::default_close_time.count();
+  constexpr double close_seconds = default_close_time.count();
   nb::class_<DeviceObject> type(module, "Device",
                                 "An open device. It closes with close(), at the end of a `with` "
                                 "block, or once neither it nor\n"

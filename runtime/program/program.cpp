@@ -231,14 +231,6 @@ Result<Program> assemble_program(const Module& module, const ProgramOptions& opt
 }  // namespace
 
 Result<Program> load_program(const Module& module, const ProgramOptions& options) {
-  if (options.size > sizeof(ProgramOptions)) {
-    return Status(Code::unsupported,
-                  fmt::format("the options are those of a Halyard newer than {}", version()));
-  }
-  // No release has had fewer fields. One that adds any has to give older callers their defaults.
-  if (options.size < sizeof(ProgramOptions)) {
-    return runtime::invalid("the size in the options is wrong, so leave it at its default");
-  }
   return runtime::guarded("loading", [&] { return assemble_program(module, options); });
 }
 

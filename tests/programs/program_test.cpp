@@ -231,13 +231,6 @@ TEST(Calls, TakeAndGiveLists) {
   EXPECT_EQ(*program.function("second_item")->call({list})->at(0).integer(), 42);
 }
 
-TEST(Options, OfAnotherSizeAreRefused) {
-  const Module module = *Module::open(HALYARD_PROGRAM_DIR "/direct.vmfb");
-  EXPECT_ERROR(load_program(module, {.size = sizeof(ProgramOptions) + 8}), Code::unsupported,
-               "newer");
-  EXPECT_ERROR(load_program(module, {.size = 0}), Code::invalid_argument, "its default");
-}
-
 TEST(Tensors, CheckTheirSizesAndTypes) {
   const Device device = open_device().value();
   const Tensor tensor = *Tensor::upload<uint16_t>(device, {1, 2}, {1, 65535});

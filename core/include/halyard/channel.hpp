@@ -18,6 +18,7 @@ struct JobPlace {
   uint32_t count = 1;
   uint32_t local_rank = 0;  // among the ranks on this host
   uint32_t local_count = 1;
+  detail::Later later{};
 };
 
 // It communicates with nobody.
@@ -98,6 +99,7 @@ struct Collective {
   Range to{};
   uint32_t target = no_rank;
   uint32_t source = no_rank;
+  detail::Later later{};
 };
 
 // One rank's end of a group of ranks, on one device. Collectives start in the order in which they

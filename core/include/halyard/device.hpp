@@ -73,6 +73,7 @@ struct MemoryStatistics {
   uint64_t peak_used = 0;
   uint64_t blocks = 0;
   uint64_t staging = 0;  // taken for the core's own transfers, outside the limit
+  detail::Later later{};
 };
 
 struct QueueStatistics {
@@ -80,7 +81,10 @@ struct QueueStatistics {
   uint64_t retired = 0;        // every serial up to this one has completed
   uint64_t native_waits = 0;   // dependencies left to the device
   uint64_t implied_waits = 0;  // dependencies dropped because others implied them
+  detail::Later later{};
 };
+
+inline constexpr std::chrono::seconds default_close_time{60};
 
 // It closes when the last Device, Queue or DeviceGroup handle to it goes. Buffers outlive that, and
 // mappable ones can still be read. In a forked child, an inherited device gives errors.
@@ -121,7 +125,6 @@ class HALYARD_API Device : public detail::Handle<detail::DeviceOwner> {
   // waits for the rest. At the deadline it fails what is left, and keeps its memory out of use.
   // Inside a host call it does not wait.
   Status close(Deadline deadline = default_close_time) const;
-  static constexpr std::chrono::seconds default_close_time{60};
 };
 
 // A URI is driver[://index-or-uuid][?key=value&...]. An empty one means local-task.

@@ -14,6 +14,7 @@ enum class DeviceKind : uint32_t { other, cpu, discrete, integrated };
 struct QueueInfo {
   bool dispatch = false;
   bool dispatch_indirect = false;  // without it, an indirect dispatch goes through the host
+  detail::Later later{};
 };
 
 struct HeapInfo {
@@ -23,6 +24,7 @@ struct HeapInfo {
   bool coherent = false;
   uint64_t capacity = 0;
   uint64_t max_allocation = 0;
+  detail::Later later{};
 };
 
 struct Limits {
@@ -31,6 +33,7 @@ struct Limits {
   uint32_t max_constants = 0;
   uint32_t binding_alignment = 1;
   uint64_t max_binding_length = 0;
+  detail::Later later{};
 };
 
 struct DeviceInfo {
@@ -51,6 +54,7 @@ struct DeviceInfo {
   std::vector<std::string> abilities;
   // Once the device is open: the types that allocate_shared takes.
   std::vector<std::string> shared_types;
+  detail::Later later{};
 };
 
 struct DriverInfo {
@@ -60,6 +64,7 @@ struct DriverInfo {
   std::string summary;
   std::vector<std::string> options;  // the keys that its URIs take
   std::vector<DeviceInfo> devices;
+  detail::Later later{};
 };
 
 struct NumaNodeInfo {
@@ -67,6 +72,7 @@ struct NumaNodeInfo {
   uint64_t memory = 0;
   std::vector<int> cpus;  // those that this process may use
   uint32_t workers = 0;   // of the default count, those placed here
+  detail::Later later{};
 };
 
 // Plugin files, or folders of them, searched before HALYARD_DRIVER_PATH and the installed drivers.

@@ -44,6 +44,7 @@ struct Launch {
   std::array<uint32_t, 3> workgroup_size{};  // all 0 keeps the format's own
   uint32_t shared_memory = 0;  // bytes for each workgroup, on top of what the kernel declares
   std::string kernel{};        // empty means every kernel that no other Launch names
+  detail::Later later{};
 };
 
 struct ExecutableOptions {
@@ -53,6 +54,7 @@ struct ExecutableOptions {
   // For the hazard check: its kernels may be given far more than they touch, as when a compiler
   // binds a whole arena and passes offsets as constants.
   bool loose_bindings = false;
+  detail::Later later{};
 };
 
 }  // namespace halyard

@@ -48,6 +48,7 @@ struct MemoryParameter {
   std::span<const std::byte> bytes;
   std::shared_ptr<const void> owner{};
   bool writable = false;  // whether a program may write to the bytes
+  detail::Later later{};
 };
 
 // Parameters with different names. Any number of programs and threads can share them.

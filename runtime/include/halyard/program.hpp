@@ -116,9 +116,7 @@ class HALYARD_API Module : public detail::RuntimeHandle<const detail::ModuleStat
 using TraceSink = std::function<Status(std::string_view key, std::span<const Tensor> tensors)>;
 using InstructionSink = std::function<Status(std::string_view line)>;
 
-// It grows only at its end, and `size` tells the library how much of it the caller knows.
 struct ProgramOptions {
-  size_t size = sizeof(ProgramOptions);
   std::vector<Device> devices{};       // none means local-task, if the program needs a device
   std::vector<Module> dependencies{};  // the modules that it imports
   TraceSink trace_sink{};              // for tensors that it traces; empty means standard error
@@ -136,6 +134,7 @@ struct ProgramOptions {
   // Runs as a sink does, now and then during a call: before each wait for a device, and
   // during one unless all the devices are local-task or local-sync.
   std::function<Status()> interrupt_check{};
+  detail::Later later{};
 };
 
 // A module that is ready to run: its kernels and constants on the devices, and its globals.
