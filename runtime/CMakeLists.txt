@@ -14,7 +14,7 @@ add_library(halyard_tensor STATIC
   tensor/text.cpp
   tensor/value_syntax.cpp
   tensor/writer.cpp)
-target_include_directories(halyard_tensor PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(halyard_tensor PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/core)
 target_link_libraries(halyard_tensor PUBLIC Halyard::halyard fmt::fmt)
 
 add_subdirectory(check)

@@ -13,7 +13,7 @@
 
 #include "halyard/channel.hpp"
 
-#include "tensor/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace halyard::tools {
 
@@ -30,7 +30,7 @@ void prepare_streams() {
 
 Status print(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    return runtime::system_failure().with_context("writing to standard output");
+    return detail::system_error().with_context("writing to standard output");
   }
   return {};
 }

@@ -87,10 +87,10 @@ Status write_files(const fs::path& folder, std::string_view name) {
 // A rename replaces an empty folder, so this first makes one, which fails if the name is taken.
 Status move_into_place(const fs::path& draft, const std::string& name) {
   if (::mkdir(name.c_str(), 0777) != 0) {
-    return runtime::system_failure();
+    return detail::system_error();
   }
   if (std::rename(draft.c_str(), name.c_str()) != 0) {
-    const Status failure = runtime::system_failure();
+    const Status failure = detail::system_error();
     ::rmdir(name.c_str());
     return failure;
   }
@@ -101,12 +101,12 @@ Status move_into_place(const fs::path& draft, const std::string& name) {
 Status write_folder(const std::string& name) {
   std::string scratch = ".halyard-XXXXXX";
   if (!::mkdtemp(scratch.data())) {
-    return runtime::system_failure();
+    return detail::system_error();
   }
   // Inside it, since mkdtemp's own folder is private whatever the umask.
   const fs::path draft = fs::path(scratch) / name;
   Status status =
-      ::mkdir(draft.c_str(), 0777) == 0 ? write_files(draft, name) : runtime::system_failure();
+      ::mkdir(draft.c_str(), 0777) == 0 ? write_files(draft, name) : detail::system_error();
   if (status.ok()) {
     status = move_into_place(draft, name);
   }

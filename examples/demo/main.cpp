@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <halyard/halyard.hpp>
 
+#include "base/descriptor.hpp"
 #include "matrix.hpp"
-#include "tensor/descriptor.hpp"
 #include "tensor/text.hpp"
 
 namespace halyard::demo {
@@ -42,7 +42,7 @@ Result<Problem> load_problem(const fs::path& a_path, const fs::path& b_path) {
 Result<Problem> generate_problem() {
   std::string folder = fs::temp_directory_path() / "halyard-demo-XXXXXX";
   if (::mkdtemp(folder.data()) == nullptr) {
-    return runtime::system_failure().with_context("creating " + folder);
+    return detail::system_error().with_context("creating " + folder);
   }
   Result<Problem> problem = [&]() -> Result<Problem> {
     HALYARD_TRY(save_random_matrix(folder + "/a.npy", default_size, default_size, 1));

@@ -103,7 +103,7 @@ Buffer import_constant(const Device& device, std::span<const std::byte> bytes,
 
 Result<Range> check_bindable(const Range& range) {
   if (!range.buffer) {
-    return detail::empty_runtime_handle("Buffer");
+    return detail::empty_handle("Buffer");
   }
   const uint64_t size = range.buffer.size();
   if (range.offset > size || (range.length != whole && range.length > size - range.offset)) {
@@ -200,7 +200,7 @@ const Range& Tensor::range() const {
 
 Status Tensor::read(Element wanted, std::span<std::byte> target) const {
   if (!*this) {
-    return detail::empty_runtime_handle("Tensor");
+    return detail::empty_handle("Tensor");
   }
   if (!hal::elements_fit(element(), wanted)) {
     return runtime::invalid("a tensor of {} cannot be read as {}",

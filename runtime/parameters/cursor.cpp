@@ -2,8 +2,8 @@
 
 #include <cstring>
 
+#include "base/descriptor.hpp"
 #include "parameters/catalogue.hpp"
-#include "tensor/descriptor.hpp"
 #include "tensor/text.hpp"
 
 namespace halyard::parameters {
@@ -27,7 +27,7 @@ Result<std::string_view> Cursor::take_some(uint64_t most) {
         ::pread(fd_, window_.data(), window_.size(), static_cast<off_t>(position_)));
     window_.resize(std::max<ssize_t>(got, 0));
     if (got <= 0) {
-      return got < 0 ? runtime::system_failure()
+      return got < 0 ? detail::system_error()
                      : Status(Code::io_error, "the file shrank while it was being read");
     }
   }

@@ -44,7 +44,7 @@ std::optional<Element> Parameter::element() const {
 
 Status Parameter::read(std::span<std::byte> target, uint64_t offset) const {
   if (!*this) {
-    return detail::empty_runtime_handle("Parameter");
+    return detail::empty_handle("Parameter");
   }
   const Status fits = parameters::check_slice(entry_of(*this), offset, target.size());
   return (fits.ok() ? parameters::read_entry(entry_of(*this), offset, target) : fits)
@@ -83,7 +83,7 @@ std::vector<Parameter> Parameters::entries() const {
 Result<Parameter> Parameters::find(std::string_view name) const {
   const parameters::Catalogue* catalogue = RuntimeAccess::state(*this).get();
   if (catalogue == nullptr) {
-    return detail::empty_runtime_handle("Parameters");
+    return detail::empty_handle("Parameters");
   }
   if (const parameters::Entry* entry = catalogue->find(name)) {
     return handle_for(*this, entry);

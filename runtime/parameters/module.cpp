@@ -220,7 +220,7 @@ class Provider final : public vm::ModuleState {
 
 Result<vm::ModulePtr> create_module(std::vector<ScopedParameters> sets, ProgressSink progress) {
   if (std::ranges::any_of(sets, [](const ScopedParameters& set) { return !set.parameters; })) {
-    return detail::empty_runtime_handle("Parameters");
+    return detail::empty_handle("Parameters");
   }
   const auto module = std::make_shared<vm::Module>();
   module->name = module_name;

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "base/descriptor.hpp"
 #include "hal/access.hpp"
 #include "parameters/formats.hpp"
 #include "parameters/storage.hpp"
-#include "tensor/descriptor.hpp"
 #include "tensor/text.hpp"
 
 namespace halyard {
@@ -15,7 +15,7 @@ namespace parameters {
 namespace {
 
 struct OpenFile {
-  runtime::Descriptor descriptor;
+  detail::Descriptor descriptor;
   Cursor cursor;
   Format format;
 };
@@ -23,10 +23,10 @@ struct OpenFile {
 Result<OpenFile> open_file(const std::filesystem::path& path, ParameterMode mode) {
   // Without O_NONBLOCK, a pipe with no writer would never get as far as being refused.
   const int access = mode == ParameterMode::update ? O_RDWR : O_RDONLY;
-  runtime::Descriptor file(::open(path.c_str(), access | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
+  detail::Descriptor file(::open(path.c_str(), access | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
   struct stat facts{};
   if (!file || ::fstat(file.get(), &facts) != 0 || ::fcntl(file.get(), F_SETFL, 0) != 0) {
-    return runtime::system_failure();
+    return detail::system_error();
   }
   if (S_ISDIR(facts.st_mode)) {
     return runtime::invalid("it is a folder, so name the file of weights in it, or their index");

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "base/descriptor.hpp"
 #include "hal/tensors.hpp"
 #include "halyard/io.hpp"
 #include "parameters/progress.hpp"
-#include "tensor/descriptor.hpp"
 
 namespace halyard::parameters {
 namespace {
@@ -18,7 +18,7 @@ Result<std::shared_ptr<std::byte>> map_pages(int fd, uint64_t size) {
   void* address = ::mmap(nullptr, size, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | (fd < 0 ? MAP_ANONYMOUS : MAP_NORESERVE), fd, 0);
   if (address == MAP_FAILED) {
-    return runtime::system_failure().with_context(
+    return detail::system_error().with_context(
         fmt::format("{} {} bytes", fd < 0 ? "allocating" : "mapping", size));
   }
   ::madvise(address, size, MADV_HUGEPAGE);

@@ -12,7 +12,7 @@ namespace detail {
 
 Status check_device_options(const ProgramOptions& options) {
   if (!std::ranges::all_of(options.devices, [](const Device& each) { return bool(each); })) {
-    return empty_runtime_handle("Device");
+    return empty_handle("Device");
   }
   if (!options.devices.empty() && !options.device_uris.empty()) {
     return runtime::invalid("the options have both devices and device_uris, so leave one out");

@@ -234,7 +234,7 @@ std::span<const ValueKind> Function::results() const {
 
 Result<std::vector<Value>> Function::call(List<Value> inputs) const {
   if (!*this) {
-    return detail::empty_runtime_handle("Function");
+    return detail::empty_handle("Function");
   }
   const detail::FunctionState& function = *RuntimeAccess::state(*this);
   HALYARD_ASSIGN(auto arguments, detail::make_arguments(function, inputs));
@@ -252,7 +252,7 @@ Result<std::vector<Value>> Function::call(List<Value> inputs) const {
 
 Result<Call> Function::call_async(List<Value> inputs, const Fence& wait) const {
   if (!*this) {
-    return detail::empty_runtime_handle("Function");
+    return detail::empty_handle("Function");
   }
   const auto& function = RuntimeAccess::state(*this);
   HALYARD_ASSIGN(auto arguments, detail::make_arguments(*function, inputs));
@@ -287,7 +287,7 @@ Result<std::vector<Value>> Call::wait(Deadline deadline) const {
 
 Result<std::vector<Value>> Call::pending_results(Deadline deadline) const {
   if (!*this) {
-    return detail::empty_runtime_handle("Call");
+    return detail::empty_handle("Call");
   }
   HALYARD_TRY(RuntimeAccess::state(*this)->returned.wait(1, deadline));
   return RuntimeAccess::state(*this)->results;

@@ -3,9 +3,9 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/descriptor.hpp"
 #include "guarded.hpp"
 #include "program/state.hpp"
-#include "tensor/descriptor.hpp"
 #include "tensor/text.hpp"
 
 namespace halyard {
@@ -42,7 +42,7 @@ class Pages {
  private:
   Status adopt(void* address, size_t size) {
     if (address == MAP_FAILED) {
-      return system_failure();
+      return detail::system_error();
     }
     bytes_ = {static_cast<std::byte*>(address), size};
     return {};
@@ -77,7 +77,7 @@ Result<size_t> read_all(int fd, size_t expected, Pages& pages) {
     const std::span<std::byte> room = pages.bytes().subspan(size);
     const ssize_t got = TEMP_FAILURE_RETRY(::read(fd, room.data(), room.size()));
     if (got <= 0) {
-      return got < 0 ? Result<size_t>(system_failure()) : size;
+      return got < 0 ? Result<size_t>(detail::system_error()) : size;
     }
     size += got;
   }
@@ -86,7 +86,7 @@ Result<size_t> read_all(int fd, size_t expected, Pages& pages) {
 Result<vm::ModulePtr> load_file(int fd, ModuleMode mode) {
   struct stat facts{};
   if (::fstat(fd, &facts) != 0) {
-    return system_failure();
+    return detail::system_error();
   }
   size_t size = S_ISREG(facts.st_mode) ? facts.st_size : 0;
   const auto pages = std::make_shared<Pages>();
@@ -113,8 +113,8 @@ Result<Module> detail::read_module(int descriptor, ModuleMode mode, std::string 
 
 Result<Module> Module::open(const std::filesystem::path& path, ModuleMode mode) {
   return make_module(path.string(), [&]() -> Result<vm::ModulePtr> {
-    const runtime::Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    return file ? load_file(file.get(), mode) : system_failure();
+    const detail::Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    return file ? load_file(file.get(), mode) : detail::system_error();
   });
 }
 

@@ -195,7 +195,7 @@ Result<Program> assemble_program(const Module& module, const ProgramOptions& opt
   for (const Module& file : files) {
     const auto& state = RuntimeAccess::state(file);
     if (!state) {
-      return detail::empty_runtime_handle("Module");
+      return detail::empty_handle("Module");
     }
     HALYARD_TRY(hal::check_version(*state->module).with_context("loading " + state->name));
     modules.push_back(state->module);
@@ -262,7 +262,7 @@ std::vector<Function> Program::functions() const {
 Result<Function> Program::function(std::string_view name) const {
   const auto& program = RuntimeAccess::state(*this);
   if (!program) {
-    return detail::empty_runtime_handle("Program");
+    return detail::empty_handle("Program");
   }
   if (std::ranges::count(program->module->exports, name, &vm::Export::name) > 0) {
     return detail::make_function(program, name);

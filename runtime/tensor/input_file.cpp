@@ -11,10 +11,10 @@ namespace halyard::runtime {
 
 Result<InputFile> InputFile::open(const std::filesystem::path& path) {
   InputFile file;
-  file.descriptor_ = Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  file.descriptor_ = detail::Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat facts{};
   if (!file.descriptor_ || ::fstat(file.descriptor_.get(), &facts) != 0) {
-    return system_failure();
+    return detail::system_error();
   }
   if (S_ISREG(facts.st_mode)) {
     file.size_ = facts.st_size;
@@ -57,7 +57,7 @@ Result<size_t> InputFile::read_until_end(std::span<std::byte> target) {
     const ssize_t got =
         TEMP_FAILURE_RETRY(::read(descriptor_.get(), &target[total], target.size() - total));
     if (got < 0) {
-      return system_failure();
+      return detail::system_error();
     }
     if (got == 0) {
       break;

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "tensor/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace halyard::runtime {
 
@@ -25,7 +25,7 @@ class InputFile {
   InputFile() = default;
   Result<size_t> read_until_end(std::span<std::byte> target);
 
-  Descriptor descriptor_;
+  detail::Descriptor descriptor_;
   std::optional<uint64_t> size_;
   uint64_t position_ = 0;
   std::string peeked_;

@@ -22,15 +22,15 @@ Result<std::unique_ptr<OutputFile>> OutputFile::open(const std::filesystem::path
   std::unique_ptr<OutputFile> file(new OutputFile);
   struct stat existing{};
   if (::stat(path.c_str(), &existing) != 0) {
-    HALYARD_TRY(errno == ENOENT ? file->start_draft(path) : system_failure());
+    HALYARD_TRY(errno == ENOENT ? file->start_draft(path) : detail::system_error());
     return file;
   }
   // Opening it also shows that a file about to be replaced is not write-protected.
   const bool shared = is_standard_output(existing);
-  file->descriptor_ = Descriptor(shared ? ::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-                                        : ::open(path.c_str(), O_WRONLY | O_CLOEXEC));
+  file->descriptor_ = detail::Descriptor(shared ? ::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                                                : ::open(path.c_str(), O_WRONLY | O_CLOEXEC));
   if (!file->descriptor_) {
-    return system_failure();
+    return detail::system_error();
   }
   if (shared || !S_ISREG(existing.st_mode)) {
     return file;
@@ -38,7 +38,7 @@ Result<std::unique_ptr<OutputFile>> OutputFile::open(const std::filesystem::path
   file->replaces_ = true;
   HALYARD_TRY(file->start_draft(path));
   if (::fchmod(file->descriptor_.get(), existing.st_mode & 0777) != 0) {
-    return system_failure();
+    return detail::system_error();
   }
   if (mode == Mode::append) {
     HALYARD_TRY(file->copy_target());
@@ -69,21 +69,22 @@ Status OutputFile::start_draft(const std::filesystem::path& path) {
   draft_ = folder / fmt::format(".halyard-{:08x}{:08x}", random(), random());
 
   // A draft with no name leaves nothing behind if the process is killed. NFS, for one, has none.
-  descriptor_ = Descriptor(::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
+  descriptor_ = detail::Descriptor(::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
   if (!descriptor_) {
-    descriptor_ = Descriptor(::open(draft_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666));
+    descriptor_ =
+        detail::Descriptor(::open(draft_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666));
     draft_is_linked_ = static_cast<bool>(descriptor_);
   }
-  return descriptor_ ? Status() : system_failure();
+  return descriptor_ ? Status() : detail::system_error();
 }
 
 Status OutputFile::copy_target() {
-  const Descriptor source(::open(target_.c_str(), O_RDONLY | O_CLOEXEC));
+  const detail::Descriptor source(::open(target_.c_str(), O_RDONLY | O_CLOEXEC));
   ssize_t copied = source ? 1 : -1;
   while (copied > 0) {
     copied = TEMP_FAILURE_RETRY(::sendfile(descriptor_.get(), source.get(), nullptr, 1 << 30));
   }
-  return copied == 0 ? Status() : system_failure();
+  return copied == 0 ? Status() : detail::system_error();
 }
 
 Status OutputFile::write(std::span<const std::byte> bytes) {
@@ -91,7 +92,7 @@ Status OutputFile::write(std::span<const std::byte> bytes) {
     const ssize_t written =
         TEMP_FAILURE_RETRY(::write(descriptor_.get(), bytes.data(), bytes.size()));
     if (written < 0) {
-      return system_failure();
+      return detail::system_error();
     }
     bytes = bytes.subspan(written);
   }
@@ -104,17 +105,17 @@ Status OutputFile::commit() {
   }
   // Otherwise a crash of the machine could lose the old contents as well as the new.
   if ((replaces_ || draft_is_linked_) && ::fdatasync(descriptor_.get()) != 0) {
-    return system_failure();
+    return detail::system_error();
   }
   if (!draft_is_linked_) {
     const std::string unnamed = fmt::format("/proc/self/fd/{}", descriptor_.get());
     if (::linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, draft_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
-      return system_failure();
+      return detail::system_error();
     }
     draft_is_linked_ = true;
   }
   if (::rename(draft_.c_str(), target_.c_str()) != 0) {
-    return system_failure();
+    return detail::system_error();
   }
   draft_is_linked_ = false;
   return {};

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "tensor/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace halyard::runtime {
 
@@ -29,7 +29,7 @@ class OutputFile {
   Status start_draft(const std::filesystem::path& path);
   Status copy_target();
 
-  Descriptor descriptor_;
+  detail::Descriptor descriptor_;
   std::filesystem::path target_;
   std::filesystem::path draft_;
   bool draft_is_linked_ = false;

@@ -246,7 +246,7 @@ TEST(Tensors, CheckTheirSizesAndTypes) {
                "outside its buffer");
 }
 
-TEST(RuntimeHandles, GiveErrorsWhenEmpty) {
+TEST(Handles, GiveErrorsWhenEmpty) {
   EXPECT_ERROR(load_program(Module()), Code::invalid_argument, "Module handle is empty");
   EXPECT_ERROR(Program().function(), Code::invalid_argument, "Program handle is empty");
   EXPECT_ERROR(Function().call(), Code::invalid_argument, "Function handle is empty");

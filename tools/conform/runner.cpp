@@ -56,7 +56,7 @@ Status Runner::open() {
   const char* parent = std::getenv("TMPDIR");
   std::string folder = fs::path(parent && *parent ? parent : "/tmp") / "halyard-conform-XXXXXX";
   if (::mkdtemp(folder.data()) == nullptr) {
-    return runtime::system_failure().with_context(
+    return detail::system_error().with_context(
         fmt::format("making a folder in {}", fs::path(folder).parent_path().string()));
   }
   scratch_ = folder;

@@ -12,7 +12,7 @@
 namespace halyard::tools::conform {
 namespace {
 
-using runtime::Descriptor;
+using detail::Descriptor;
 
 constexpr size_t kept_output = 32 << 10;
 
@@ -49,15 +49,15 @@ Result<std::unique_ptr<Worker>> Worker::start(std::vector<std::string> command) 
   std::unique_ptr<Worker> worker(new Worker);
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    return runtime::system_failure();
+    return detail::system_error();
   }
-  worker->channel_ = Descriptor(ends[0]);
-  const Descriptor channel(ends[1]);
+  worker->channel_ = detail::Descriptor(ends[0]);
+  const detail::Descriptor channel(ends[1]);
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) {
-    return runtime::system_failure();
+    return detail::system_error();
   }
-  worker->output_ = Descriptor(ends[0]);
-  const Descriptor output(ends[1]);
+  worker->output_ = detail::Descriptor(ends[0]);
+  const detail::Descriptor output(ends[1]);
   ::fcntl(ends[0], F_SETFL, O_NONBLOCK);
 
   command.push_back(fmt::format("--channel={}", channel.get()));
@@ -66,7 +66,7 @@ Result<std::unique_ptr<Worker>> Worker::start(std::vector<std::string> command) 
   const pid_t runner = ::getpid();
   worker->process_ = ::fork();
   if (worker->process_ < 0) {
-    return runtime::system_failure();
+    return detail::system_error();
   }
   if (worker->process_ == 0) {
     become_worker(command, runner, channel.get(), output.get());

@@ -3,9 +3,9 @@
 
 #include <poll.h>
 
+#include "base/descriptor.hpp"
 #include "conform/channel.hpp"
 #include "halyard/status.hpp"
-#include "tensor/descriptor.hpp"
 
 namespace halyard::tools::conform {
 
@@ -37,8 +37,8 @@ class Worker {
   Worker() = default;
 
   pid_t process_ = -1;
-  runtime::Descriptor channel_;
-  runtime::Descriptor output_;
+  detail::Descriptor channel_;
+  detail::Descriptor output_;
   std::string printed_;
 };
 

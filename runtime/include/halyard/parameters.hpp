@@ -16,7 +16,7 @@ struct ParametersState;
 using ProgressSink = std::function<Status(uint64_t done, uint64_t total)>;
 
 // Named bytes. It keeps its file open. Programs look at neither the type nor the shape.
-class HALYARD_API Parameter : public detail::RuntimeHandle<const detail::ParameterState> {
+class HALYARD_API Parameter : public detail::Handle<const detail::ParameterState> {
  public:
   std::string_view name() const;
   uint64_t size() const;  // in bytes
@@ -52,7 +52,7 @@ struct MemoryParameter {
 };
 
 // Parameters with different names. Any number of programs and threads can share them.
-class HALYARD_API Parameters : public detail::RuntimeHandle<const detail::ParametersState> {
+class HALYARD_API Parameters : public detail::Handle<const detail::ParametersState> {
  public:
   // An .irpa, .safetensors or .gguf file, or the .json index of a sharded .safetensors. The
   // contents decide which, and are not trusted. Only `preload` has progress to report.

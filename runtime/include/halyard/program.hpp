@@ -63,7 +63,7 @@ class HALYARD_API Value {
 };
 
 // A call that may not have finished. Dropping the handle does not cancel it.
-class HALYARD_API Call : public detail::RuntimeHandle<detail::CallState> {
+class HALYARD_API Call : public detail::Handle<detail::CallState> {
  public:
   // Reached once the results are complete. It fails if the call does.
   Fence done() const;
@@ -76,7 +76,7 @@ class HALYARD_API Call : public detail::RuntimeHandle<detail::CallState> {
 
 // An exported function, which keeps its program loaded. The calls of one program run one at a
 // time, in the order in which they are made. Both ways to call suit every function.
-class HALYARD_API Function : public detail::RuntimeHandle<const detail::FunctionState> {
+class HALYARD_API Function : public detail::Handle<const detail::FunctionState> {
  public:
   std::string_view name() const;
   // "@main(%input0: tensor<?x4xf32>) -> (%output0: i32)", as far as the file says.
@@ -99,7 +99,7 @@ enum class ModuleMode : uint32_t {
 
 // A file that has been read and verified. Any number of programs can share one. It holds native
 // code, and is trusted like any library.
-class HALYARD_API Module : public detail::RuntimeHandle<const detail::ModuleState> {
+class HALYARD_API Module : public detail::Handle<const detail::ModuleState> {
  public:
   static Result<Module> open(const std::filesystem::path& path,
                              ModuleMode mode = ModuleMode::preload);
@@ -138,7 +138,7 @@ struct ProgramOptions {
 };
 
 // A module that is ready to run: its kernels and constants on the devices, and its globals.
-class HALYARD_API Program : public detail::RuntimeHandle<detail::ProgramState> {
+class HALYARD_API Program : public detail::Handle<detail::ProgramState> {
  public:
   std::span<const Device> devices() const;
   // The best place for inputs, though any of those will do. Empty if there is no device.

@@ -12,18 +12,6 @@ namespace detail {
 struct RuntimeAccess;
 struct TensorState;
 
-// A Handle whose state the runtime library keeps, rather than the core.
-template <class State>
-class RuntimeHandle {
- public:
-  explicit operator bool() const { return state_ != nullptr; }
-  friend bool operator==(const RuntimeHandle&, const RuntimeHandle&) = default;
-
- private:
-  friend struct RuntimeAccess;
-  std::shared_ptr<State> state_;
-};
-
 }  // namespace detail
 
 // The numbers are the compiler's: a kind in the top byte, and a count of bits in the lowest. A
@@ -67,7 +55,7 @@ consteval Element element_of() {
 }
 
 // A dense, row-major array in a device's buffer. Its type and place never change.
-class HALYARD_API Tensor : public detail::RuntimeHandle<const detail::TensorState> {
+class HALYARD_API Tensor : public detail::Handle<const detail::TensorState> {
  public:
   // A new buffer that holds a copy of the elements.
   static Result<Tensor> upload(const Device& device, Element element, List<uint64_t> shape,
