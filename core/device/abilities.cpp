@@ -98,6 +98,9 @@ Result<Abilities> Abilities::choose(const Driver& driver, hy_device* device, con
   if (chooser.use("semaphore", driver.semaphore.submit != nullptr)) {
     abilities.semaphore = driver.semaphore;
   }
+  if (abilities.semaphore.submit || !driver.device.submit) {
+    abilities.submit_batch = driver.semaphore.submit;
+  }
   if (chooser.use("fence", driver.fence.wait != nullptr)) {
     abilities.fence = driver.fence;
   }

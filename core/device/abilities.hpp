@@ -14,6 +14,8 @@ struct Abilities {
                                   Description& description);
 
   hy_semaphore_vtable semaphore{};
+  // That of the semaphore vtable, which a driver with no other is given even where it is disabled.
+  decltype(hy_semaphore_vtable::submit) submit_batch = nullptr;
   hy_fence_vtable fence{};
   hy_non_coherent_extension non_coherent{};
   hy_host_import_extension host_import{};

@@ -89,6 +89,7 @@ DeviceInfo public_info(const Driver& driver, uint32_t index, const Description& 
 Result<Description> Description::read(const Driver& driver, uint32_t index,
                                       const hy_device_info* info) {
   Description description = {read_sized(info)};
+  description.limits.size = sizeof(hy_device_info);  // layers are given this copy
   description.queues = read_sized_array(description.limits.queues, description.limits.queue_count);
   description.heaps = read_sized_array(description.limits.heaps, description.limits.heap_count);
   description.limits.copy_alignment = std::max(description.limits.copy_alignment, 1U);

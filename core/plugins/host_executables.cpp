@@ -53,7 +53,9 @@ Status load(const hy_executable_source& source, hy_executable& executable) {
 const char* const* host_formats() { return registry().load()->formats.data(); }
 
 hy_status load_host_executable(const hy_executable_source* source, hy_executable* executable) {
-  return give_away(call_guarded([&] { return load(read_sized(source), *executable); }));
+  hy_executable_source known = read_sized(source);
+  known.size = sizeof(known);  // loaders are given this copy
+  return give_away(call_guarded([&] { return load(known, *executable); }));
 }
 
 void free_host_executable(void* handle) { delete static_cast<HostExecutable*>(handle); }

@@ -22,7 +22,7 @@ Status check_functions(const hy_driver& table, const Driver& driver) {
       {"device.free", device.free != nullptr},
       {"device.load_executable", device.load_executable != nullptr},
       {"device.free_executable", device.free_executable != nullptr},
-      {"device.submit", device.submit != nullptr},
+      {"device.submit", device.submit || driver.semaphore.submit},
       {"semaphore.submit", !table.semaphore || driver.semaphore.submit},
       {"fence.wait", !table.fence || driver.fence.wait},
   };

@@ -150,7 +150,7 @@ void NativeQueue::offer_batch(Lock& lock) {
 }
 
 Status NativeQueue::call_driver(std::span<Operation* const> batch, uint32_t& taken) {
-  if (const auto submit = device_.abilities().semaphore.submit) {
+  if (const auto submit = device_.abilities().submit_batch) {
     std::array<const hy_submission*, max_batch> submissions;
     std::ranges::transform(batch, submissions.begin(),
                            [](const Operation* operation) { return &operation->submission_; });

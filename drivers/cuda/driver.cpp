@@ -110,13 +110,6 @@ hy_status submit_batch(hy_device* device, const hy_submission* const* batch, uin
   });
 }
 
-hy_status submit(hy_device* device, const hy_submission* submission, bool* busy) {
-  uint32_t accepted = 0;
-  hy_status status = submit_batch(device, &submission, 1, &accepted);
-  *busy = status == HY_OK && accepted == 0;
-  return status;
-}
-
 // Without its events the driver cannot tell what has ended, so any error here loses the device.
 template <class Function>
 void watch_events(hy_device* device, const Function& function) {
@@ -201,7 +194,6 @@ constexpr hy_device_vtable device_vtable = {
     .free = free_block,
     .load_executable = load_executable,
     .free_executable = dispose<Executable>,
-    .submit = submit,
     .poll = poll,
     .find_extension = find_extension,
     .trim = [](hy_device* device) { device->reaper.drain(); }};

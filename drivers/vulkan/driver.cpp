@@ -159,13 +159,6 @@ hy_status submit_batch(hy_device* device, const hy_submission* const* batch, uin
       device, [&] { *accepted = device->work.queues[batch[0]->queue]->submit({batch, count}); });
 }
 
-hy_status submit(hy_device* device, const hy_submission* submission, bool* busy) {
-  uint32_t accepted = 0;
-  hy_status status = submit_batch(device, &submission, 1, &accepted);
-  *busy = status == HY_OK && accepted == 0;
-  return status;
-}
-
 // Any error but a lost device is a passing lack of memory, and the core will call again.
 void advance(hy_device* device, uint32_t queue, std::chrono::nanoseconds timeout) {
   if (hy_status status = on_device(device, [&] { device->work.queues[queue]->advance(timeout); })) {
@@ -251,7 +244,6 @@ constexpr hy_device_vtable device_vtable{.size = sizeof(hy_device_vtable),
                                          .free = free_memory,
                                          .load_executable = load_executable,
                                          .free_executable = free_executable,
-                                         .submit = submit,
                                          .poll = poll,
                                          .find_extension = find_extension};
 

@@ -215,10 +215,6 @@ hy_status load_executable(hy_device* device, const hy_executable_source* source,
 
 void free_executable(hy_device* /*device*/, void* handle) { delete static_cast<Program*>(handle); }
 
-hy_status submit(hy_device* device, const hy_submission* submission, bool* busy) {
-  return guarded([&] { *busy = !device->queues.submit(*submission); });
-}
-
 hy_status submit_batch(hy_device* device, const hy_submission* const* batch, uint32_t count,
                        uint32_t* accepted) {
   return guarded([&] {
@@ -248,7 +244,6 @@ constexpr hy_device_vtable device_vtable{.size = sizeof(hy_device_vtable),
                                          .free = free_memory,
                                          .load_executable = load_executable,
                                          .free_executable = free_executable,
-                                         .submit = submit,
                                          .poll = poll_queue,
                                          .find_extension = find_extension};
 

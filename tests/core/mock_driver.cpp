@@ -171,6 +171,7 @@ struct MockTables {
       driver.abi_version = HY_ABI_VERSION + 1;
     } else if (name == "no-submit") {
       device.submit = nullptr;
+      driver.semaphore = nullptr;
     } else if (name == "hollow-semaphore") {
       semaphore.submit = nullptr;
       driver.semaphore = &semaphore;

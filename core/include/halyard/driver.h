@@ -435,7 +435,8 @@ typedef struct hy_device_vtable {
 
   /* Starts a submission without waiting for the device. Calls for one queue never overlap. To
    * answer "busy", set *busy: it is offered again after that queue's next completion. After an
-   * error its serial is offered again with no commands, and a second error loses the device. */
+   * error its serial is offered again with no commands, and a second error loses the device. It is
+   * optional with the semaphore vtable. */
   hy_status (*submit)(hy_device* device, const hy_submission* submission, bool* busy);
 
   /* Optional, and saves the driver a thread of its own: while a queue has unfinished work, one core

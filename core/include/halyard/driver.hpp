@@ -35,6 +35,8 @@ hy_status guarded(const Function& function) noexcept {
     return host->error(HY_OUT_OF_MEMORY, "the driver ran out of host memory");
   } catch (const std::exception& error) {
     return host->error(HY_INTERNAL, "the driver failed: %s", error.what());
+  } catch (...) {
+    return host->error(HY_INTERNAL, "the driver threw an exception of unknown type");
   }
 }
 
