@@ -56,7 +56,8 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   # For packages that link the library. CPack's own list would warn about every plugin.
   get_target_property(soversion halyard SOVERSION)
-  file(CONFIGURE OUTPUT shlibs CONTENT "libhalyard ${soversion} halyard (>= ${PROJECT_VERSION})\n")
+  set(provided "${soversion} halyard (>= ${PROJECT_VERSION})\n")
+  file(CONFIGURE OUTPUT shlibs CONTENT "libhalyard ${provided}libhalyard_runtime ${provided}")
   set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/shlibs)
   # Backends are opened at run time, where dpkg-shlibdeps cannot see them.
   if(TARGET halyard_driver_vulkan)

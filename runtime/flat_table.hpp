@@ -27,9 +27,6 @@ class FlatBuffer {
   FlatBuffer(const FlatBuffer&) = delete;
   FlatBuffer& operator=(const FlatBuffer&) = delete;
 
-  bool has_identifier(const char* identifier) const {
-    return size_ > 0 && flatbuffers::BufferHasIdentifier(start_, identifier);
-  }
   FlatTable root();
   bool damaged() const { return damaged_; }
 
@@ -111,17 +108,6 @@ class FlatTable {
       return {};
     }
     return {reinterpret_cast<const T*>(elements), count};
-  }
-
-  std::vector<std::string_view> strings(uint16_t field) const {
-    if (!table_) {
-      return {};
-    }
-    std::vector<std::string_view> all;
-    for (const flatbuffers::uoffset_t& offset : vector<flatbuffers::uoffset_t>(field)) {
-      all.push_back(buffer_->string_at(reinterpret_cast<const uint8_t*>(&offset)));
-    }
-    return all;
   }
 
   std::vector<FlatTable> tables(uint16_t field) const {

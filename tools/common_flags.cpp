@@ -1,5 +1,9 @@
 #include "common_flags.hpp"
 
+#include <cmath>
+
+#include "tensor/text.hpp"
+
 namespace halyard::tools {
 
 Result<std::string> as_text(std::string_view value) { return std::string(value); }
@@ -9,6 +13,14 @@ Result<std::filesystem::path> as_path(std::string_view value) {
     return Status(Code::invalid_argument, "the path is empty");
   }
   return std::filesystem::path(value);
+}
+
+Result<double> parse_tolerance(std::string_view text) {
+  HALYARD_ASSIGN(const double value, runtime::parse_real<double>(text));
+  if (!std::isfinite(value) || value < 0) {
+    return runtime::invalid("{} is not a finite number of at least 0", runtime::quote(text));
+  }
+  return value;
 }
 
 Flag driver_path_flag(DriverPath& target) {

@@ -69,6 +69,29 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string shell_word(std::string_view word) {
+  const auto is_plain = [](unsigned char character) {
+    return std::isalnum(character) != 0 ||
+           std::ranges::count(std::string_view("+,-./:=@_"), character) != 0;
+  };
+  if (std::ranges::all_of(word, is_plain)) {
+    return std::string(word);
+  }
+  // Only $'...' can spell what is not printable.
+  const bool escaped = printable(word) != word;
+  std::string quoted = escaped ? "$'" : "'";
+  for (const unsigned char character : word) {
+    if (escaped && !is_plain(character)) {
+      quoted += fmt::format("\\x{:02x}", character);
+    } else if (character == '\'') {
+      quoted += "'\\''";
+    } else {
+      quoted += static_cast<char>(character);
+    }
+  }
+  return quoted + '\'';
+}
+
 std::string format_size(uint64_t bytes) {
   constexpr std::array units{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   const int unit = static_cast<int>(std::bit_width(bytes / 2)) / 10;

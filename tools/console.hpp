@@ -19,6 +19,9 @@ void report(const Status& error);
 // Escapes control characters and bytes that are not UTF-8.
 std::string printable(std::string_view text);
 
+// Quoted, if need be, so that a shell reads it as one word.
+std::string shell_word(std::string_view word);
+
 // Such as "1.5 GiB".
 std::string format_size(uint64_t bytes);
 

@@ -115,13 +115,6 @@ Status write_folder(const std::string& name) {
   return status;
 }
 
-std::string shell_word(const std::string& text) {
-  const std::string plain = std::string(name_characters) + "/.+";
-  return text.find_first_not_of(plain) == std::string::npos
-             ? text
-             : fmt::format("'{}'", replaced(text, "'", "'\\''"));
-}
-
 Status new_driver(const std::string& name) {
   HALYARD_TRY(check_unused(name));
   const fs::path prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
@@ -135,7 +128,7 @@ Status new_driver(const std::string& name) {
       "\n"
       "Then put your hardware's calls at the places marked HARDWARE in {0}/driver.c.\n"
       "The guide is {2}\n",
-      name, shell_word(prefix), (prefix / HALYARD_DOC_FOLDER / "porting.md").string()));
+      name, shell_word(prefix.native()), (prefix / HALYARD_DOC_FOLDER / "porting.md").string()));
 }
 
 }  // namespace

@@ -48,14 +48,6 @@ Result<capture::Relocation> parse_relocation(std::string_view text) {
                              std::string(text.substr(equals + 1))};
 }
 
-Result<double> parse_tolerance(std::string_view text) {
-  HALYARD_ASSIGN(const double amount, runtime::parse_real<double>(text));
-  if (!std::isfinite(amount) || amount < 0) {
-    return invalid("{} is not a number from 0 up", runtime::quote(text));
-  }
-  return amount;
-}
-
 Result<runtime::ElementType> parse_float_type(std::string_view text) {
   HALYARD_ASSIGN(const runtime::ElementType type, runtime::parse_element_type(text));
   if (!type.is_real()) {

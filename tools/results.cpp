@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common_flags.hpp"
 #include "console.hpp"
 #include "tensor/print.hpp"
 #include "tensor/reader.hpp"
@@ -15,14 +16,6 @@ namespace {
 Result<std::string> parse_expected(std::string_view text) {
   HALYARD_TRY(runtime::parse_value(text, runtime::f64).status());
   return std::string(text);
-}
-
-Result<double> parse_tolerance(std::string_view text) {
-  HALYARD_ASSIGN(const double value, runtime::parse_real<double>(text));
-  if (!std::isfinite(value) || value < 0) {
-    return runtime::invalid("{} is not a finite number of at least 0", runtime::quote(text));
-  }
-  return value;
 }
 
 Result<bool> parse_is_exact(std::string_view text) {

@@ -8,9 +8,7 @@
 #include "channels/channel.hpp"
 #include "channels/checking.hpp"
 #include "channels/solo.hpp"
-#include "plugins/host_services.hpp"
 #include "plugins/search.hpp"
-#include "plugins/shared_object.hpp"
 
 namespace halyard::detail {
 namespace {
@@ -22,12 +20,8 @@ struct Membership {
 };
 
 Status read_provider(const PluginFile& file, hy_provider& table) {
-  HALYARD_ASSIGN(const auto library, SharedObject::open(file.path));
-  const auto entry = library->find<decltype(halyard_provider_entry)>("halyard_provider_entry");
-  if (!entry) {
-    return {Code::unavailable, "it does not export the symbol halyard_provider_entry"};
-  }
-  table = read_sized(entry(&host_services(), file.name.c_str()));
+  HALYARD_ASSIGN(const void* exported, enter_plugin("provider", file));
+  table = read_sized(static_cast<const hy_provider*>(exported));
   if (table.version != HY_PROVIDER_VERSION) {
     return error(Code::unavailable,
                  "the provider has version {}, but this Halyard has version {}, so rebuild it",

@@ -13,10 +13,8 @@
 #include "device/uri.hpp"
 #include "halyard/channel.hpp"
 #include "halyard/extend.hpp"
-#include "plugins/host_services.hpp"
 #include "plugins/layers.hpp"
 #include "plugins/search.hpp"
-#include "plugins/shared_object.hpp"
 
 namespace halyard::detail {
 namespace {
@@ -76,16 +74,8 @@ void detach_at_exit(int exit_status, void* /*unused*/) {
 }
 
 Result<hy_layer_plugin> read_plugin(const PluginFile& file) {
-  HALYARD_ASSIGN(const auto library, SharedObject::open(file.path));
-  const auto entry = library->find<decltype(halyard_layer_entry)>("halyard_layer_entry");
-  if (!entry) {
-    return Status(Code::invalid_argument, "it does not export the symbol halyard_layer_entry");
-  }
-  const hy_layer_plugin* exported = entry(&host_services(), file.name.c_str());
-  if (!exported) {
-    return Status(Code::unsupported, "halyard_layer_entry returned no table");
-  }
-  const hy_layer_plugin plugin = read_sized(exported);
+  HALYARD_ASSIGN(const void* exported, enter_plugin("layer", file));
+  const hy_layer_plugin plugin = read_sized(static_cast<const hy_layer_plugin*>(exported));
   if (plugin.version != HY_LAYER_VERSION) {
     return error(Code::unsupported,
                  "the layer has version {}, but this Halyard has version {}, so rebuild it",

@@ -6,8 +6,6 @@
 #include "base/error.hpp"
 #include "base/process.hpp"
 #include "base/sized.hpp"
-#include "plugins/host_services.hpp"
-#include "plugins/shared_object.hpp"
 
 namespace halyard::detail {
 namespace {
@@ -35,16 +33,8 @@ Status check_functions(const hy_driver& table, const Driver& driver) {
 }
 
 Result<Driver> read_driver(const PluginFile& file) {
-  HALYARD_ASSIGN(const auto library, SharedObject::open(file.path));
-  const auto entry = library->find<decltype(halyard_driver_entry)>("halyard_driver_entry");
-  if (!entry) {
-    return Status(Code::invalid_argument, "it does not export the symbol halyard_driver_entry");
-  }
-  const hy_driver* exported = entry(&host_services(), file.name.c_str());
-  if (!exported) {
-    return Status(Code::unsupported, "halyard_driver_entry returned no table");
-  }
-  const hy_driver table = read_sized(exported);
+  HALYARD_ASSIGN(const void* exported, enter_plugin("driver", file));
+  const hy_driver table = read_sized(static_cast<const hy_driver*>(exported));
   if (table.abi_version != HY_ABI_VERSION) {
     return error(Code::unsupported,
                  "the driver has ABI version {}, but this Halyard has version {}, so rebuild it",

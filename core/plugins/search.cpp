@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "plugins/host_services.hpp"
 #include "plugins/shared_object.hpp"
 
 namespace halyard::detail {
@@ -81,6 +82,19 @@ std::vector<PluginFile> find_plugin_files(std::string_view kind, const DriverPat
   std::ranges::copy_if(files, std::back_inserter(distinct),
                        [&](const PluginFile& file) { return seen.insert(file.identity()).second; });
   return distinct;
+}
+
+Result<const void*> enter_plugin(std::string_view kind, const PluginFile& file) {
+  HALYARD_ASSIGN(const auto library, SharedObject::open(file.path));
+  const std::string symbol = fmt::format("halyard_{}_entry", kind);
+  const auto entry = library->find<const void*(const hy_host*, const char*)>(symbol.c_str());
+  if (!entry) {
+    return error(Code::invalid_argument, "it does not export the symbol {}", symbol);
+  }
+  if (const void* table = entry(&host_services(), file.name.c_str())) {
+    return table;
+  }
+  return error(Code::unsupported, "{} returned no table", symbol);
 }
 
 Status load_first(std::string_view kind, std::string_view name, const DriverPath& driver_path,

@@ -25,4 +25,7 @@ std::vector<PluginFile> find_plugin_files(std::string_view kind, const DriverPat
 Status load_first(std::string_view kind, std::string_view name, const DriverPath& driver_path,
                   const std::function<Status(const PluginFile&)>& load);
 
+// Loads the file, and gives the table of its halyard_KIND_entry.
+Result<const void*> enter_plugin(std::string_view kind, const PluginFile& file);
+
 }  // namespace halyard::detail

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <thread>
 
-#include "halyard/extend.hpp"
+#include "halyard/log.hpp"
 #include "vm/linker.hpp"
 #include "vm/machine.hpp"
 #include "vm/verifier.hpp"

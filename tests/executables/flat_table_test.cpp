@@ -5,8 +5,6 @@
 namespace halyard::runtime {
 namespace {
 
-using ::testing::ElementsAre;
-
 // A table with one field of each kind.
 std::vector<std::byte> sample() {
   flatbuffers::FlatBufferBuilder builder;
@@ -40,9 +38,6 @@ std::string read_all(FlatBuffer& buffer) {
   for (const uint64_t number : root.vector<uint64_t>(2)) {
     all << ' ' << number;
   }
-  for (const std::string_view name : root.strings(3)) {
-    all << ' ' << name;
-  }
   for (const FlatTable& inner : root.tables(4)) {
     all << ' ' << inner.scalar<int32_t>(0);
   }
@@ -51,17 +46,15 @@ std::string read_all(FlatBuffer& buffer) {
   return all.str();
 }
 
-constexpr char everything[] = "42 text 5 6 a bc -3 -3 2 -3";
+constexpr char everything[] = "42 text 5 6 -3 -3 2 -3";
 
 TEST(FlatTables, ReadWhatTheLibraryWrote) {
   const std::vector<std::byte> bytes = sample();
   FlatBuffer buffer(bytes);
-  EXPECT_TRUE(buffer.has_identifier("TEST"));
-  EXPECT_FALSE(buffer.has_identifier("IREE"));
   EXPECT_EQ(read_all(buffer), everything);
   EXPECT_FALSE(buffer.root().has(9));
   EXPECT_EQ(buffer.root().table(9).scalar<int32_t>(0, 8), 8);
-  EXPECT_THAT(buffer.root().strings(9), ElementsAre());
+  EXPECT_TRUE(buffer.root().tables(9).empty());
   EXPECT_FALSE(buffer.damaged());
 }
 

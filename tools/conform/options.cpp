@@ -9,33 +9,6 @@
 #include "console.hpp"
 
 namespace halyard::tools::conform {
-namespace {
-
-bool is_plain(unsigned char character) {
-  return std::isalnum(character) != 0 ||
-         std::ranges::count(std::string_view("+,-./:=@_"), character) != 0;
-}
-
-std::string shell_word(std::string_view word) {
-  if (std::ranges::all_of(word, is_plain)) {
-    return std::string(word);
-  }
-  // Only $'...' can spell what is not printable.
-  const bool escaped = printable(word) != word;
-  std::string quoted = escaped ? "$'" : "'";
-  for (const unsigned char character : word) {
-    if (escaped && !is_plain(character)) {
-      quoted += fmt::format("\\x{:02x}", character);
-    } else if (character == '\'') {
-      quoted += "'\\''";
-    } else {
-      quoted += static_cast<char>(character);
-    }
-  }
-  return quoted + '\'';
-}
-
-}  // namespace
 
 std::vector<std::string> case_flags(const Options& options) {
   std::vector<std::string> flags;

@@ -13,9 +13,6 @@ namespace detail {
 class AttachedLayer;
 }  // namespace detail
 
-// Writes to the log that the core and the drivers share, if its level is logged.
-HALYARD_API void log_message(LogLevel level, std::string_view source, std::string_view message);
-
 // Dropping the last copy detaches the layer, and logs any error from that.
 class HALYARD_API Layer : public detail::Handle<detail::AttachedLayer> {
  public:

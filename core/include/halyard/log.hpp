@@ -17,6 +17,9 @@ using LogSink = std::function<void(LogLevel, std::string_view source, std::strin
 // the default, standard error.
 HALYARD_API void set_log_sink(LogSink sink);
 
+// Writes to the log, if its level is logged.
+HALYARD_API void log_message(LogLevel level, std::string_view source, std::string_view message);
+
 // The most detailed level that is logged. It starts as HALYARD_LOG says, or else as `warning`.
 HALYARD_API void set_log_level(LogLevel level);
 

@@ -180,7 +180,7 @@ def test_names_stay_text():
         (["--compare=local-task", "--repeat=2"], "cannot time"),
         (["--check_hazards"], "to the program itself"),
         (["--repeat=0"], "not a count from 1"),
-        (["--tolerance=-1"], "not a number from 0 up"),
+        (["--tolerance=-1"], "not a finite number of at least 0"),
         (["--float_type=i32"], "not a type of floats"),
         (["--scope=call#0"], "count from 1"),
         (["--relocate=a"], "not OLD=NEW"),
