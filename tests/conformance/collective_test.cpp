@@ -1,5 +1,6 @@
 // Collectives, among as many ranks as the suite was launched with. Each rank can work out what
 // every other sends.
+#include <algorithm>
 #include <cmath>
 
 #include "conformance/harness/fixture.hpp"
