@@ -210,7 +210,7 @@ class RecordAsText {
       text += fmt::format(" {}", fmt::join(command.grid, "x"));
     }
     if (!command.ranges.empty()) {
-      text += " " + joined(command.ranges, [&](const capture::SlotRange& range) {
+      text += ' ' + joined(command.ranges, [&](const capture::SlotRange& range) {
                 return range_text(resolve(range, submit.slots));
               });
     }

@@ -8,7 +8,7 @@ std::string quoted_name(std::string_view name) { return fmt::format("{:?}", name
 
 std::string describe_buffer(const capture::Reader& reader, capture::Id buffer) {
   const std::string& name = reader.buffer(buffer).name;
-  return fmt::format("buffer {}{}", buffer, name.empty() ? "" : " " + quoted_name(name));
+  return fmt::format("buffer {}{}", buffer, name.empty() ? "" : ' ' + quoted_name(name));
 }
 
 std::string describe_command(const capture::Reader& reader, const capture::Command& command) {
