@@ -20,10 +20,13 @@ add_executable(halyard_bench
   footprint.cpp
   kernels.c # for OpenMP to call
   latency.cpp
+  outside_kernels.cpp
   parameters.cpp
+  program_calls.cpp
   programs.cpp
   python.cpp
   scaling.cpp
+  tools.cpp
   transfers.cpp
   vulkan.cpp)
 target_include_directories(halyard_bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
@@ -32,7 +35,12 @@ target_link_libraries(halyard_bench PRIVATE Halyard::runtime CLI11::CLI11 fmt::f
 target_compile_definitions(halyard_bench PRIVATE HALYARD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(halyard_bench bench_kernels_cpu halyard_command halyard_driver_local-task)
 
-add_dependencies(halyard_bench halyard_layer_record)
+add_library(kernel_clock MODULE kernel_clock.cpp)
+target_include_directories(kernel_clock PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
+# An auditor gets its own copy of each library that it needs, and it needs none of C++'s.
+target_link_options(kernel_clock PRIVATE LINKER:--as-needed)
+add_dependencies(halyard_bench kernel_clock halyard_layer_hazards halyard_layer_record
+                 halyard_layer_trace)
 
 include(async.cmake)
 include(hooks.cmake)

@@ -1,6 +1,7 @@
 """program_flags.py NAME DEVICE: makes a program of programs.cpp, and prints the flags that call it.
 
 Halyard and IREE's tools both take them. Exit status 77 says that this machine cannot make it.
+The device "system-library" is the CPU, with the kernels in a library that both open with dlopen.
 """
 
 import sys
@@ -11,6 +12,30 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "examples/models"))
 import hub_models
 import numpy as np
 from numpy.typing import NDArray
+
+hub_models.TARGET_FLAGS["system-library"] = [
+    *hub_models.TARGET_FLAGS["cpu"],
+    "--iree-llvmcpu-link-embedded=false",
+]
+
+
+def chain_source(length: int) -> Path:
+    """Each dispatch adds 1 to the result of the one before. Regions keep them from being fused."""
+    tensor = "tensor<256xf32>"
+    steps = "".join(
+        f"""  %x{step + 1} = flow.dispatch.region -> ({tensor}) {{
+    %sum = arith.addf %x{step}, %ones : {tensor}
+    flow.return %sum : {tensor}
+  }}
+"""
+        for step in range(length)
+    )
+    text = f"""func.func @chain(%x0: {tensor}) -> {tensor} {{
+  %ones = arith.constant dense<1.0> : {tensor}
+{steps}  return %x{length} : {tensor}
+}}
+"""
+    return hub_models.cached("chain.mlir", text, lambda file: file.write_text(text))
 
 
 def input_flag(array: NDArray[np.generic]) -> str:
@@ -33,17 +58,25 @@ def flags_of(name: str, target: str) -> list[str]:
         program = hub_models.compiled(hub_models.DISTILGPT2, target)
         weights = hub_models.download(hub_models.DISTILGPT2, "model.safetensors")
         call = ["--function=main", tokens, f"--parameters=model={weights}"]
+    elif name == "chain":
+        program = hub_models.compile_mlir(chain_source(1000), target)
+        call = ["--function=chain", "--input=256xf32=0"]
     else:
         program = hub_models.compile_mlir(Path(__file__).with_name("small.mlir"), target)
-        inputs = {"tiny": ["4xf32=1,2,3,4", "4xf32=5,6,7,8"], "cube": ["8x8xf32=2"]}[name]
+        inputs = {
+            "tiny": ["4xf32=1,2,3,4", "4xf32=5,6,7,8"],
+            "cube": ["8x8xf32=2"],
+            "loop": ["1000000"],
+        }[name]
         call = [f"--function={name}", *(f"--input={each}" for each in inputs)]
     return [f"--module={program}", *call]
 
 
 if __name__ == "__main__":
     name, device = sys.argv[1:]
+    target = device if device in hub_models.TARGET_FLAGS else hub_models.target_of(device)
     try:
-        print(*flags_of(name, hub_models.target_of(device)), sep="\n")
+        print(*flags_of(name, target), sep="\n")
     except hub_models.Unavailable as reason:
         print(reason, end="", file=sys.stderr)
         sys.exit(77)

@@ -17,3 +17,19 @@ func.func @cube(%a: tensor<?x?xf32>) -> tensor<?x?xf32> {
                         outs(%zeros : tensor<?x?xf32>) -> tensor<?x?xf32>
   return %cube : tensor<?x?xf32>
 }
+
+// Arithmetic on scalars stays in the VM.
+func.func @loop(%count: i32) -> i32 {
+  %c0 = arith.constant 0 : i32
+  %c1 = arith.constant 1 : i32
+  %c7 = arith.constant 7 : i32
+  %c31 = arith.constant 31 : i32
+  %hash = scf.for %i = %c0 to %count step %c1 iter_args(%before = %c1) -> i32 : i32 {
+    %scaled = arith.muli %before, %c31 : i32
+    %sum = arith.addi %scaled, %i : i32
+    %high = arith.shrui %sum, %c7 : i32
+    %after = arith.xori %sum, %high : i32
+    scf.yield %after : i32
+  }
+  return %hash : i32
+}

@@ -12,10 +12,12 @@ Rows file_rows();
 Rows footprint_rows();
 Rows hook_rows();
 Rows latency_rows();
+Rows outside_kernel_rows();
 Rows parameter_rows();
 Rows program_rows();
 Rows python_rows();
 Rows scaling_rows();
+Rows tool_rows();
 Rows transfer_rows();
 Rows vulkan_rows();
 

@@ -1,6 +1,7 @@
 // `halyard bench`: times calls to one function of a compiled program.
 #include <algorithm>
 #include <cmath>
+#include <ctime>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <random>
@@ -102,6 +103,7 @@ Result<nlohmann::ordered_json> measure(const PreparedCall& call, const BenchOpti
     return calls >= options.calls.value_or(1) && elapsed.count() >= options.seconds.value_or(0);
   };
   Latencies latencies;
+  const std::clock_t cpu_start = std::clock();
   const Clock::time_point start = Clock::now();
   Clock::time_point last = start;
   while (!is_enough(latencies.count(), last - start)) {
@@ -109,6 +111,7 @@ Result<nlohmann::ordered_json> measure(const PreparedCall& call, const BenchOpti
     const Clock::time_point now = Clock::now();
     latencies.add(now - std::exchange(last, now));
   }
+  const double cpu_seconds = static_cast<double>(std::clock() - cpu_start) / CLOCKS_PER_SEC;
   HALYARD_ASSIGN(const uint64_t resident, peak_resident_bytes());
   return nlohmann::ordered_json{
       {"version", 1},
@@ -120,6 +123,7 @@ Result<nlohmann::ordered_json> measure(const PreparedCall& call, const BenchOpti
       {"p99_us", latencies.percentile(0.99)},
       {"max_us", latencies.slowest()},
       {"calls_per_second", static_cast<double>(latencies.count()) / Seconds(last - start).count()},
+      {"mean_cpu_us", cpu_seconds * 1e6 / static_cast<double>(latencies.count())},
       {"peak_memory_bytes", resident},
       {"peak_buffer_bytes", call.device.memory_statistics().peak_used},
   };

@@ -3,12 +3,15 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <poll.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <fstream>
 #include <sstream>
 #include <system_error>
@@ -59,6 +62,17 @@ pid_t spawn(Command command, const Capture& output, const Capture& errors) {
   return child;
 }
 
+// True too where the kernel is too old to tell.
+bool ends_within(pid_t child, std::chrono::milliseconds limit) {
+  pollfd end = {static_cast<int>(syscall(SYS_pidfd_open, child, 0)), POLLIN};
+  if (end.fd < 0) {
+    return true;
+  }
+  const int ready = TEMP_FAILURE_RETRY(poll(&end, 1, static_cast<int>(limit.count())));
+  close(end.fd);
+  return ready != 0;
+}
+
 double seconds_of(timeval time) {
   return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) * 1e-6;
 }
@@ -93,15 +107,23 @@ std::string iree_command(std::string_view tool) {
   return present_or_skip(packages / "iree/_runtime_libs" / tool);
 }
 
-Finished run_command(const Command& command) {
+Finished run_command(const Command& command, std::chrono::seconds limit) {
   const Capture output;
   const Capture errors;
   const double start = wall_seconds();
   const pid_t child = spawn(command, output, errors);
+  const bool in_time = ends_within(child, limit);
+  if (!in_time) {
+    kill(child, SIGKILL);
+  }
   int status = 0;
   rusage usage{};
   verify(wait4(child, &status, 0, &usage) == child, "cannot wait for a command");
   const Cost cost{wall_seconds() - start, seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime)};
+  if (!in_time) {
+    throw std::runtime_error(
+        fmt::format("{} was stopped after {} s", fmt::join(command, " "), limit.count()));
+  }
   return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), output.text(),
           errors.text(), cost};
 }

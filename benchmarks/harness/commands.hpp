@@ -25,7 +25,8 @@ struct Finished {
   Cost cost;  // from start to exit
 };
 
-Finished run_command(const Command& command);
+// Kills it and throws if it outlasts the limit.
+Finished run_command(const Command& command, std::chrono::seconds limit = std::chrono::minutes(3));
 // Throws unless the status is 0, so --expected_output makes a command verify itself.
 Finished run_to_success(const Command& command);
 

@@ -10,14 +10,6 @@ namespace {
 constexpr int back_to_back_rounds = 15;
 constexpr int after_idleness_rounds = 31;
 
-std::string format_time(double seconds) {
-  if (seconds < 1e-6) {
-    return fmt::format("{:.0f} ns", seconds * 1e9);
-  }
-  return seconds < 1e-3 ? fmt::format("{:.2f} µs", seconds * 1e6)
-                        : fmt::format("{:.2f} ms", seconds * 1e3);
-}
-
 // Keeps threads that spin after one side's work out of the other's sample.
 void wait_for_threads_to_sleep() {
   for (int attempt = 0; attempt < 200; ++attempt) {
@@ -72,6 +64,14 @@ Measurement take_turns(const Side& work, const Side& baseline, Stopwatch::Pace p
 }
 
 }  // namespace
+
+std::string format_time(double seconds) {
+  if (seconds < 1e-6) {
+    return fmt::format("{:.0f} ns", seconds * 1e9);
+  }
+  return seconds < 1e-3 ? fmt::format("{:.2f} µs", seconds * 1e6)
+                        : fmt::format("{:.2f} ms", seconds * 1e3);
+}
 
 Measurement compare(const Side& work, const Side& baseline) {
   return compare_in_rounds(work, baseline, back_to_back_rounds);

@@ -12,6 +12,9 @@ struct Side {
   std::function<Cost(const Stopwatch&)> sample;
 };
 
+// Such as "1.50 µs".
+std::string format_time(double seconds);
+
 // The ratio of the median wall times, with the two sides taking turns.
 Measurement compare(const Side& work, const Side& baseline);
 // The same from fewer samples, for slow work.

@@ -25,6 +25,7 @@ def test_the_report():
     assert 0 < report["median_us"] <= report["p90_us"] <= report["p99_us"] <= report["max_us"]
     # The mean lies between half the median and the slowest call.
     assert report["median_us"] / 2 <= 1e6 / report["calls_per_second"] <= report["max_us"] * 1.001
+    assert report["mean_cpu_us"] > 0
     assert report["peak_memory_bytes"] > report["peak_buffer_bytes"] >= 32
     assert SUCCESS in printed and f"median       {report['median_us']:.2f} us" in printed
 
