@@ -1,5 +1,6 @@
 #include "debug/timing.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "device/device_state.hpp"
@@ -21,6 +22,7 @@ std::unique_ptr<Timing> Timing::add_to(DeviceState& device, hy_submission& submi
     return nullptr;
   }
   timing->times_ = *times;
+  timing->slots_.reserve(submission.slot_count + 1);
   timing->slots_.assign(submission.slots, submission.slots + submission.slot_count);
   timing->slots_.push_back(*timing->times_->span_on(device));
   submission.commands = timing->commands_.data();
@@ -53,6 +55,12 @@ Status Timing::run_one_by_one(DeviceState& device, uint32_t queue, const BoundCo
 void Timing::rewrite(const hy_submission& submission, uint32_t fineness) {
   const std::span commands(submission.commands, submission.command_count);
   stamps_.reserve(commands.size());
+  // A stamp is three commands.
+  const size_t barriers =
+      std::ranges::count(commands, uint32_t{HY_COMMAND_BARRIER}, &hy_command::kind);
+  const size_t stamps =
+      2 + (fineness >= HY_TIMING_COMMANDS ? commands.size() - barriers : barriers);
+  commands_.reserve(commands.size() - barriers + 3 * stamps);
   add_stamp(submission.slot_count);
   for (const hy_command& command : commands) {
     const bool is_barrier = command.kind == HY_COMMAND_BARRIER;

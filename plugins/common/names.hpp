@@ -59,7 +59,7 @@ class Names {
     }
     const Entry& entry = found->second;
     if (entry.name.empty()) {
-      return fmt::format("{} {}", words[entry.kind], id);
+      return std::string(words[entry.kind]).append(1, ' ').append(fmt::format_int(id).c_str());
     }
     return entry.kind == HY_OBJECT_DEVICE
                ? printable(entry.name)

@@ -42,7 +42,6 @@ Drawing::Drawing(std::string path, const plugin::Names& names)
   packets_.declare_clock(now());
   packets_.declare_process(process_track, ::getpid(),
                            plugin::printable(program_invocation_short_name));
-  flush();
 }
 
 void Drawing::introduce(const hy_layer_object& object) {
@@ -50,6 +49,12 @@ void Drawing::introduce(const hy_layer_object& object) {
     semaphores_.emplace(object.id, Semaphore{plugin::Timeline<Signal, Signal*>(object.value)});
   } else if (object.kind == HY_OBJECT_EXECUTABLE) {
     threads_.add_kernels(object);
+  }
+}
+
+void Drawing::renamed(uint64_t object) {
+  if (const auto found = semaphores_.find(object); found != semaphores_.end()) {
+    found->second.name.clear();
   }
 }
 
@@ -71,11 +76,24 @@ Drawing::Device& Drawing::device(uint64_t id) {
   return device;
 }
 
-std::string Drawing::name_of(hy_layer_timepoint timepoint) const {
-  return fmt::format("{} = {}", names_.of(timepoint.semaphore), timepoint.value);
+std::string Drawing::name_of(hy_layer_timepoint timepoint) {
+  const auto found = semaphores_.find(timepoint.semaphore);
+  std::string of_one_gone;
+  std::string& name = found == semaphores_.end() ? of_one_gone : found->second.name;
+  if (name.empty()) {
+    name = names_.of(timepoint.semaphore) + " = ";
+  }
+  const fmt::format_int value(timepoint.value);
+  std::string text;
+  text.reserve(name.size() + value.size());
+  text.append(name).append(value.data(), value.size());
+  return text;
 }
 
-std::string Drawing::list_of(std::span<const hy_layer_timepoint> timepoints) const {
+std::string Drawing::list_of(std::span<const hy_layer_timepoint> timepoints) {
+  if (timepoints.size() == 1) {
+    return name_of(timepoints.front());
+  }
   std::string list;
   for (const auto& timepoint : timepoints.first(std::min(timepoints.size(), most_listed))) {
     list += (list.empty() ? "" : ", ") + name_of(timepoint);
@@ -144,10 +162,11 @@ void Drawing::draw(Operation& operation, uint64_t ended, const std::string& prob
   }
   time.end = std::max(time.begin + 1, time.end);
 
-  Row& queue =
-      owner.queues
-          .try_emplace(operation.queue, owner.track, fmt::format("queue {}", operation.queue))
-          .first->second;
+  if (!owner.queues.contains(operation.queue)) {
+    owner.queues.try_emplace(operation.queue, owner.track,
+                             fmt::format("queue {}", operation.queue));
+  }
+  Row& queue = owner.queues.at(operation.queue);
   const Track track = queue.occupy(packets_, time.begin);
   packets_.begin(track, time.begin, operation.name,
                  {.notes = {{"operation", operation.id},
@@ -167,7 +186,6 @@ void Drawing::draw(Operation& operation, uint64_t ended, const std::string& prob
   for (const hy_layer_timepoint& timepoint : operation.signals) {
     signal(timepoint, !problem.empty(), {track, time.end - 1});
   }
-  flush();
 }
 
 // Commands that were timed together share a slice.
@@ -202,77 +220,81 @@ void Drawing::draw_commands(const Operation& operation, Track track) {
   }
 }
 
-void Drawing::host_signal(hy_layer_timepoint timepoint, bool failed) {
-  const Signal source = {threads_.track_of_caller(packets_), now()};
+void Drawing::declare_thread(Track track, uint32_t thread, const char* name) {
+  packets_.declare_thread(track, ::getpid(), thread, plugin::printable(name));
+}
+
+void Drawing::host_signal(Moment at, hy_layer_timepoint timepoint, bool failed) {
   packets_.instant(
-      source.track, source.time,
+      at.track, at.time,
       failed ? "fail " + names_.of(timepoint.semaphore) : "signal " + name_of(timepoint));
-  signal(timepoint, failed, source);
-  flush();
+  signal(timepoint, failed, at);
 }
 
-void Drawing::wait_begin(std::span<const hy_layer_timepoint> timepoints, bool any) {
-  const Track track = threads_.track_of_caller(packets_);
-  waiting_threads_.insert(track);
-  packets_.begin(track, now(), any ? "wait for any" : "wait", {{{"for", list_of(timepoints)}}});
-  flush();
+void Drawing::wait_begin(Moment at, std::span<const hy_layer_timepoint> timepoints, bool any) {
+  waiting_threads_.insert(at.track);
+  packets_.begin(at.track, at.time, any ? "wait for any" : "wait",
+                 {{{"for", list_of(timepoints)}}});
 }
 
-void Drawing::wait_end(const std::string& problem) {
-  const Track track = threads_.track_of_caller(packets_);
-  if (waiting_threads_.erase(track) > 0) {
-    packets_.end(track, now(), {{{"problem", problem}}});
+void Drawing::wait_end(Moment at, const std::string& problem) {
+  if (waiting_threads_.erase(at.track) > 0) {
+    packets_.end(at.track, at.time, {{{"problem", problem}}});
   }
-  flush();
 }
 
-void Drawing::observed(std::span<const hy_layer_timepoint> timepoints) {
-  const Track track = threads_.track_of_caller(packets_);
+void Drawing::observed(Moment at, std::span<const hy_layer_timepoint> timepoints) {
   for (const hy_layer_timepoint& timepoint : timepoints) {
     const Signal source = signal_for(timepoint);
     // A loop that polls gets one arrow for each value.
     const bool is_news = std::exchange(semaphores_.at(timepoint.semaphore).last_observed,
                                        timepoint.value) != timepoint.value;
-    if (source.track != 0 && (is_news || waiting_threads_.contains(track))) {
+    if (source.track != 0 && (is_news || waiting_threads_.contains(at.track))) {
       const std::string name = name_of(timepoint);
       const uint64_t arrow = start_arrow(source, name);
-      packets_.instant(track, std::max(now(), source.time + 1), "saw " + name,
+      packets_.instant(at.track, std::max(at.time, source.time + 1), "saw " + name,
                        {.arrows_in = {&arrow, 1}});
     }
   }
-  flush();
 }
 
-void Drawing::scope_begin(uint64_t scope, const char* name) {
-  const uint64_t time = now();
+void Drawing::scope_begin(uint64_t scope, const char* name, uint64_t time) {
   const Track track = scopes_[scope] = scope_row_.occupy(packets_, time);
   packets_.begin(track, time, plugin::printable(name));
-  flush();
 }
 
-void Drawing::scope_end(uint64_t scope) {
+void Drawing::scope_end(uint64_t scope, uint64_t time) {
   if (const auto ended = scopes_.extract(scope)) {
-    const uint64_t time = now();
     packets_.end(ended.mapped(), time);
     scope_row_.vacate(ended.mapped(), time);
-    flush();
   }
 }
 
-void Drawing::memory(const hy_layer_memory& memory) {
+void Drawing::memory(const hy_layer_memory& memory, uint64_t time) {
   Device& owner = device(memory.device);
   auto& [used, reserved] = owner.counters[memory.staging != 0 ? 1 : 0];
-  if (used == 0) {
+  if (used.track == 0) {
     const std::string pool = memory.staging != 0 ? "staging" : "memory";
-    packets_.declare_byte_counter(used = new_id(), owner.track, pool + " used");
-    packets_.declare_byte_counter(reserved = new_id(), owner.track, pool + " reserved");
+    packets_.declare_byte_counter(used.track = new_id(), owner.track, pool + " used");
+    packets_.declare_byte_counter(reserved.track = new_id(), owner.track, pool + " reserved");
   }
-  const uint64_t time = now();
-  packets_.count(used, time, memory.used);
-  packets_.count(reserved, time, memory.reserved);
-  flush();
+  count(used, time, memory.used);
+  count(reserved, time, memory.reserved);
 }
 
-void Drawing::finish() { output_.finish(); }
+void Drawing::count(Counter& counter, uint64_t time, uint64_t value) {
+  if (std::exchange(counter.value, value) != value) {
+    packets_.count(counter.track, time, value);
+  }
+}
+
+void Drawing::activity(const hy_layer_activity& activity, Track track) {
+  threads_.add(packets_, activity, track);
+}
+
+void Drawing::finish() {
+  flush();
+  output_.finish();
+}
 
 }  // namespace halyard::trace

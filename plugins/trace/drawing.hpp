@@ -5,20 +5,20 @@
 
 #include "common/timeline.hpp"
 #include "trace/operation.hpp"
+#include "trace/output.hpp"
 #include "trace/threads.hpp"
 
 namespace halyard::trace {
 
 uint64_t now();
 
-// For one thread at a time, apart from `threads`.
+// For one thread at a time.
 class Drawing {
  public:
   Drawing(std::string path, const plugin::Names& names);
 
-  Threads& threads() { return threads_; }
-
   void introduce(const hy_layer_object& object);
+  void renamed(uint64_t object);
   void forget(uint64_t object);
 
   // The operation stays where it is until `draw`.
@@ -26,41 +26,52 @@ class Drawing {
   // `problem` is empty if it succeeded.
   void draw(Operation& operation, uint64_t ended, const std::string& problem);
 
-  void host_signal(hy_layer_timepoint timepoint, bool failed);
-  void wait_begin(std::span<const hy_layer_timepoint> timepoints, bool any);
-  void wait_end(const std::string& problem);
-  void observed(std::span<const hy_layer_timepoint> timepoints);
-  void scope_begin(uint64_t scope, const char* name);
-  void scope_end(uint64_t scope);
-  void memory(const hy_layer_memory& memory);
+  void declare_thread(Track track, uint32_t thread, const char* name);
+  void host_signal(Moment at, hy_layer_timepoint timepoint, bool failed);
+  void wait_begin(Moment at, std::span<const hy_layer_timepoint> timepoints, bool any);
+  void wait_end(Moment at, const std::string& problem);
+  void observed(Moment at, std::span<const hy_layer_timepoint> timepoints);
+  void scope_begin(uint64_t scope, const char* name, uint64_t time);
+  void scope_end(uint64_t scope, uint64_t time);
+  void memory(const hy_layer_memory& memory, uint64_t time);
+  // The track is that of its thread, and is needed only if it has no row.
+  void activity(const hy_layer_activity& activity, Track track = 0);
 
+  // Passes on what has been drawn.
+  void flush() { output_.take(packets_); }
   void finish();
 
  private:
+  struct Counter {
+    Track track = 0;
+    std::optional<uint64_t> value;
+  };
+
   struct Device {
     Track track = 0;
     std::map<uint32_t, Row> queues;
-    std::array<std::array<Track, 2>, 2> counters{};  // by pool, and then used or reserved
+    std::array<std::array<Counter, 2>, 2> counters;  // by pool, and then used or reserved
     uint64_t clock_offset = 0;                       // added to the device's times, with wrapping
   };
 
   struct Semaphore {
     plugin::Timeline<Signal, Signal*> timeline;  // a waiter is the place for its signal
     std::optional<uint64_t> last_observed{};
+    std::string name{};  // with " = ", or empty until it is needed
   };
 
   Device& device(uint64_t id);
-  std::string name_of(hy_layer_timepoint timepoint) const;
-  std::string list_of(std::span<const hy_layer_timepoint> timepoints) const;
+  std::string name_of(hy_layer_timepoint timepoint);
+  std::string list_of(std::span<const hy_layer_timepoint> timepoints);
   Signal signal_for(hy_layer_timepoint timepoint);
   uint64_t start_arrow(Signal signal, const std::string& name);
   void signal(hy_layer_timepoint timepoint, bool failed, Signal source);
+  void count(Counter& counter, uint64_t time, uint64_t value);
   void draw_commands(const Operation& operation, Track track);
-  void flush() { output_.take(0, packets_); }
 
   const plugin::Names& names_;
   Output output_;
-  Threads threads_{output_};
+  Threads threads_;
   Packets packets_;
   std::unordered_map<uint64_t, Device> devices_;
   std::unordered_map<uint64_t, Semaphore> semaphores_;

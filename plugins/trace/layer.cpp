@@ -1,10 +1,12 @@
-// The trace layer follows each operation to its end, and then draws it, profiles it, or both.
+// The trace layer. Its hooks only note each event, for the tracer to take in batches.
+#include <pthread.h>
+#include <unistd.h>
+
 #include <algorithm>
-#include <cstdio>
 
 #include "common/adapter.hpp"
-#include "trace/drawing.hpp"
-#include "trace/profile.hpp"
+#include "trace/backlog.hpp"
+#include "trace/tracer.hpp"
 
 namespace halyard::trace {
 namespace {
@@ -29,202 +31,217 @@ uint32_t timing_of(const hy_layer_options& options, bool profiles) {
   return level;
 }
 
-std::string problem_of(hy_layer_outcome outcome) {
-  return outcome.code == 0 ? "" : plugin::printable(*outcome.message ? outcome.message : "failed");
-}
-
-class Tracer {
- public:
-  static constexpr const char* name = "trace";
-
-  explicit Tracer(const hy_layer_options& options) {
-    if (plugin::number_option(options, "profile", 1, 0) != 0) {
-      profile_.emplace();
-    }
-    timing_ = timing_of(options, profile_.has_value());
-    if (const char* file = options.text(&options, "file")) {
-      drawing_.emplace(file, names_);
-    } else if (!profile_) {
+struct Settings {
+  explicit Settings(const hy_layer_options& options)
+      : profiles(plugin::number_option(options, "profile", 1, 0) != 0),
+        timing(timing_of(options, profiles)),
+        file(options.text(&options, "file")) {
+    if (!file && !profiles) {
       throw plugin::Error(HY_INVALID_ARGUMENT,
                           "no output is chosen: give file=PATH or profile=true");
     }
   }
 
+  bool profiles;
+  uint32_t timing;
+  const char* file;
+};
+
+hy_layer_outcome keep_outcome(Journal& journal, hy_layer_outcome outcome) {
+  outcome.message = outcome.code == 0 ? "" : journal.keep(outcome.message);
+  return outcome;
+}
+
+class TraceLayer {
+ public:
+  static constexpr const char* name = "trace";
+
+  explicit TraceLayer(const hy_layer_options& options) : TraceLayer(Settings(options)) {}
+
   hy_layer table() const {
-    using Hooks = plugin::Adapter<Tracer>;
+    using Hooks = plugin::Adapter<TraceLayer>;
     hy_layer table = {};
     table.timing = timing_;
-    table.introduce = Hooks::notify<&Tracer::introduce>;
-    table.renamed = Hooks::notify<&Tracer::renamed>;
-    table.destroyed = Hooks::notify<&Tracer::destroyed>;
-    table.submit = Hooks::allow<&Tracer::submit>;
-    table.hand_over = Hooks::allow<&Tracer::start>;
-    table.call_begin = Hooks::notify<&Tracer::call_begin>;
-    table.timed = Hooks::notify<&Tracer::timed>;
-    table.complete = Hooks::notify<&Tracer::complete>;
+    table.introduce = Hooks::notify<&TraceLayer::introduce>;
+    table.renamed = Hooks::notify<&TraceLayer::renamed>;
+    table.destroyed = Hooks::notify<&TraceLayer::destroyed>;
+    table.submit = Hooks::allow<&TraceLayer::submit>;
+    table.hand_over = Hooks::allow<&TraceLayer::start<false>>;
+    table.call_begin = Hooks::notify<&TraceLayer::start<true>>;
+    table.timed = Hooks::notify<&TraceLayer::timed>;
+    table.complete = Hooks::notify<&TraceLayer::complete>;
     if (drawing_) {
-      table.host_signal = Hooks::notify<&Tracer::host_signal>;
-      table.wait_begin = Hooks::notify<&Tracer::wait_begin>;
-      table.wait_end = Hooks::notify<&Tracer::wait_end>;
-      table.observed = Hooks::notify<&Tracer::observed>;
-      table.scope_begin = Hooks::notify<&Tracer::scope_begin>;
-      table.scope_end = Hooks::notify<&Tracer::scope_end>;
-      table.memory = Hooks::notify<&Tracer::memory>;
-      table.activity = Hooks::notify_concurrently<&Tracer::activity>;
+      table.host_signal = Hooks::notify<&TraceLayer::host_signal>;
+      table.wait_begin = Hooks::notify<&TraceLayer::wait_begin>;
+      table.wait_end = Hooks::notify<&TraceLayer::wait_end>;
+      table.observed = Hooks::notify<&TraceLayer::observed>;
+      table.scope_begin = Hooks::notify<&TraceLayer::scope_begin>;
+      table.scope_end = Hooks::notify<&TraceLayer::scope_end>;
+      table.memory = Hooks::notify<&TraceLayer::memory>;
+      table.activity = Hooks::notify_concurrently<&TraceLayer::activity>;
     }
     return table;
   }
 
   void finish() {
-    if (profile_) {
-      std::fputs(profile_->text().c_str(), stderr);
-    }
-    if (drawing_) {
-      for (auto& [id, operation] : operations_) {
-        // It signals nothing, and the time for which it was held is what matters.
-        operation.signals.clear();
-        const bool started = operation.started != 0;
-        operation.started = started ? operation.started : operation.submitted;
-        drawing_->draw(operation, now(), started ? "still running" : "still held");
-      }
-      drawing_->finish();
-    }
+    backlog_.finish();
+    tracer_.finish();
   }
 
  private:
-  void introduce(const hy_layer_object* object) {
-    names_.introduce(*object);
-    if (drawing_) {
-      drawing_->introduce(*object);
+  explicit TraceLayer(const Settings& settings)
+      : timing_(settings.timing), tracer_(settings.file, settings.profiles) {}
+
+  // The calling thread's track, which is declared at its first use, and the time.
+  Moment here_and_now() {
+    thread_local uint64_t declared_for = 0;
+    thread_local Track track = 0;
+    if (declared_for != id_) {
+      declared_for = id_;
+      const auto thread = static_cast<uint32_t>(::gettid());
+      track = uint64_t{1} << 62 | thread;
+      std::array<char, 16> text{};
+      pthread_getname_np(pthread_self(), text.data(), text.size());
+      backlog_.add([&](Journal&) {
+        return [this, own = track, thread, text] {
+          drawing_->declare_thread(own, thread, text.data());
+        };
+      });
     }
+    return {track, now()};
   }
 
-  void renamed(uint64_t object, const char* text) { names_.rename(object, text); }
+  void introduce(const hy_layer_object* object) {
+    // At once, so that its kernels have their names before any worker reports one.
+    if (object->kind == HY_OBJECT_EXECUTABLE) {
+      backlog_.catch_up([&] { tracer_.introduce(*object); });
+      return;
+    }
+    backlog_.add([&](Journal& journal) {
+      return [this, kind = object->kind, id = object->id, value = object->value,
+              text = journal.keep(object->name)] {
+        tracer_.introduce({.kind = kind, .id = id, .name = text, .value = value});
+      };
+    });
+  }
+
+  void renamed(uint64_t object, const char* text) {
+    backlog_.add([&](Journal& journal) {
+      return [this, object, kept = journal.keep(text)] { tracer_.renamed(object, kept); };
+    });
+  }
 
   void destroyed(uint64_t object) {
-    names_.forget(object);
-    if (drawing_) {
-      drawing_->forget(object);
-    }
+    backlog_.add([&](Journal&) { return [this, object] { tracer_.destroyed(object); }; });
   }
 
   void submit(const hy_layer_operation* submitted) {
-    Operation& operation = operations_[submitted->id];
-    operation.id = submitted->id;
-    operation.device = submitted->device;
-    operation.queue = submitted->queue;
-    operation.by_core = (submitted->flags & HY_OPERATION_BY_CORE) != 0;
-    operation.submitted = now();
-    operation.commands.reserve(submitted->command_count);
-    for (uint32_t index = 0; index < submitted->command_count; ++index) {
-      operation.commands.push_back(
-          {submitted->commands[index].kind, names_.kernel(*submitted, index)});
-    }
-    if (!drawing_) {
-      return;
-    }
-    operation.name = name_of(*submitted, operation);
-    if (submitted->kind != HY_OPERATION_COMMANDS && submitted->slot_count > 0) {
-      operation.subject = fmt::format(
-          "{} bytes of {}{}", submitted->slots->length, names_.of(submitted->slots->buffer),
-          submitted->file != 0 ? ", " + names_.of(submitted->file) : "");
-    }
-    for (const hy_layer_timepoint& wait : std::span(submitted->waits, submitted->wait_count)) {
-      operation.waits.push_back({wait});
-    }
-    operation.signals.assign(submitted->signals, submitted->signals + submitted->signal_count);
-    drawing_->expect(operation);
+    backlog_.add([&](Journal& journal) {
+      hy_layer_operation kept = *submitted;
+      kept.commands = journal.keep(kept.commands, kept.command_count);
+      kept.kernels = journal.keep(kept.kernels, kept.command_count);
+      kept.slots = journal.keep(kept.slots, std::min(kept.slot_count, 1U));
+      kept.waits = journal.keep(kept.waits, kept.wait_count);
+      kept.signals = journal.keep(kept.signals, kept.signal_count);
+      return [this, kept, time = now()] { tracer_.submit(kept, time); };
+    });
   }
 
-  std::string name_of(const hy_layer_operation& submitted, const Operation& operation) const {
-    if (names_.is_named(submitted.command_buffer)) {
-      return names_.of(submitted.command_buffer);
-    }
-    if (operation.commands.size() != 1) {
-      return plugin::operation_word(submitted);
-    }
-    const Operation::Command& only = operation.commands.front();
-    return only.kernel ? *only.kernel : plugin::command_word(only.kind);
-  }
-
+  template <bool in_core>
   void start(uint64_t id) {
-    if (const auto found = operations_.find(id); found != operations_.end()) {
-      found->second.started = now();
-    }
-  }
-
-  void call_begin(uint64_t id) {
-    if (const auto found = operations_.find(id); found != operations_.end()) {
-      found->second.started = now();
-      found->second.runs_in_core = true;
-    }
+    backlog_.add(
+        [&](Journal&) { return [this, id, time = now()] { tracer_.start(id, time, in_core); }; });
   }
 
   void timed(uint64_t id, const hy_layer_interval* intervals, uint32_t count) {
-    if (const auto found = operations_.find(id); found != operations_.end()) {
-      found->second.intervals.assign(intervals, intervals + count);
-    }
+    backlog_.add([&](Journal& journal) {
+      return [this, id, kept = std::span(journal.keep(intervals, count), count)] {
+        tracer_.timed(id, kept);
+      };
+    });
   }
 
   void complete(uint64_t id, hy_layer_outcome outcome) {
-    const auto ended = operations_.extract(id);
-    if (!ended) {
-      return;
-    }
-    const uint64_t time = now();
-    if (profile_ && outcome.code == 0) {
-      add_to_profile(ended.mapped(), time);
-    }
-    if (outcome.flags & HY_OUTCOME_REFUSED) {
-      ended.mapped().signals.clear();
-    }
-    if (drawing_) {
-      drawing_->draw(ended.mapped(), time, problem_of(outcome));
-    }
-  }
-
-  void add_to_profile(const Operation& operation, uint64_t ended) {
-    const Profile::Device device = {names_.of(operation.device), operation.device};
-    const bool on_device_clock = !operation.intervals.empty();
-    // Of emulated commands, either the whole or its parts are timed, and must count only once.
-    if (!on_device_clock && (operation.by_core || operation.runs_in_core)) {
-      return;
-    }
-    if (!on_device_clock && operation.commands.size() > 1) {
-      profile_->add(device, "(command buffer)", ended - operation.started, false);
-      return;
-    }
-    for (size_t index = 0; index < operation.commands.size(); ++index) {
-      const auto& [kind, kernel] = operation.commands[index];
-      const hy_layer_interval time = on_device_clock ? operation.intervals[index]
-                                                     : hy_layer_interval{operation.started, ended};
-      if (kind != HY_COMMAND_BARRIER) {
-        profile_->add(device, kernel ? *kernel : fmt::format("({})", plugin::command_word(kind)),
-                      time.end - std::min(time.begin, time.end), on_device_clock);
-      }
-    }
+    backlog_.add([&](Journal& journal) {
+      return [this, id, kept = keep_outcome(journal, outcome), time = now()] {
+        tracer_.complete(id, kept, time);
+      };
+    });
   }
 
   void host_signal(hy_layer_timepoint timepoint, hy_layer_outcome outcome) {
-    drawing_->host_signal(timepoint, outcome.code != 0);
+    const Moment at = here_and_now();
+    backlog_.add([&](Journal&) {
+      return [this, at, timepoint, failed = outcome.code != 0] {
+        drawing_->host_signal(at, timepoint, failed);
+      };
+    });
   }
-  void wait_begin(const hy_layer_timepoint* timepoints, uint32_t count, bool any) {
-    drawing_->wait_begin({timepoints, count}, any);
-  }
-  void wait_end(hy_layer_outcome outcome) { drawing_->wait_end(problem_of(outcome)); }
-  void observed(const hy_layer_timepoint* timepoints, uint32_t count) {
-    drawing_->observed({timepoints, count});
-  }
-  void scope_begin(uint64_t scope, const char* text) { drawing_->scope_begin(scope, text); }
-  void scope_end(uint64_t scope) { drawing_->scope_end(scope); }
-  void memory(const hy_layer_memory* memory) { drawing_->memory(*memory); }
-  void activity(const hy_layer_activity* activity) { drawing_->threads().add(*activity); }
 
-  uint32_t timing_ = HY_TIMING_NONE;
-  plugin::Names names_;
-  std::optional<Profile> profile_;
-  std::optional<Drawing> drawing_;
-  std::map<uint64_t, Operation> operations_;  // those that have not ended
+  void wait_begin(const hy_layer_timepoint* timepoints, uint32_t count, bool any) {
+    const Moment at = here_and_now();
+    backlog_.add([&](Journal& journal) {
+      return [this, at, any, kept = std::span(journal.keep(timepoints, count), count)] {
+        drawing_->wait_begin(at, kept, any);
+      };
+    });
+  }
+
+  void wait_end(hy_layer_outcome outcome) {
+    const Moment at = here_and_now();
+    backlog_.add([&](Journal& journal) {
+      return [this, at, kept = keep_outcome(journal, outcome)] {
+        drawing_->wait_end(at, problem_of(kept));
+      };
+    });
+  }
+
+  void observed(const hy_layer_timepoint* timepoints, uint32_t count) {
+    const Moment at = here_and_now();
+    backlog_.add([&](Journal& journal) {
+      return [this, at, kept = std::span(journal.keep(timepoints, count), count)] {
+        drawing_->observed(at, kept);
+      };
+    });
+  }
+
+  void scope_begin(uint64_t scope, const char* text) {
+    backlog_.add([&](Journal& journal) {
+      return [this, scope, kept = journal.keep(text), time = now()] {
+        drawing_->scope_begin(scope, kept, time);
+      };
+    });
+  }
+
+  void scope_end(uint64_t scope) {
+    backlog_.add([&](Journal&) {
+      return [this, scope, time = now()] { drawing_->scope_end(scope, time); };
+    });
+  }
+
+  void memory(const hy_layer_memory* memory) {
+    backlog_.add([&](Journal&) {
+      return [this, kept = *memory, time = now()] { drawing_->memory(kept, time); };
+    });
+  }
+
+  void activity(const hy_layer_activity* activity) {
+    if (Threads::has_row(*activity)) {
+      backlog_.add_to_row(*activity);
+      return;
+    }
+    // Among the thread's other events, so that it nests within its wait.
+    const Track track = here_and_now().track;
+    backlog_.add([&](Journal&) {
+      return [this, track, kept = *activity] { drawing_->activity(kept, track); };
+    });
+  }
+
+  uint64_t id_ = new_id();
+  uint32_t timing_;
+  Tracer tracer_;
+  Drawing* drawing_ = tracer_.drawing();
+  Backlog backlog_{drawing_};
 };
 
 }  // namespace
@@ -234,7 +251,7 @@ const hy_layer_plugin* halyard_layer_entry(const hy_host* host, const char* /*na
   using namespace halyard;
   static constexpr const char* keys[] = {"file", "profile", "timing", nullptr};
   static constexpr hy_layer_plugin table = {sizeof(table), HY_LAYER_VERSION, keys,
-                                            plugin::Adapter<trace::Tracer>::create};
+                                            plugin::Adapter<trace::TraceLayer>::create};
   plugin::host = host;
   return &table;
 }

@@ -6,11 +6,13 @@
 
 namespace halyard::trace {
 
-// Where the arrows from a signal start.
-struct Signal {
+struct Moment {
   Track track = 0;
   uint64_t time = 0;
 };
+
+// Where the arrows from a signal start.
+using Signal = Moment;
 
 struct Operation {
   struct Command {

@@ -17,13 +17,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto longest_delay = 100ms;
+constexpr auto longest_delay = 50ms;
 constexpr size_t worth_writing = 128 << 10;
-constexpr size_t stripe_limit = 512 << 10;
+constexpr size_t most_waiting = 512 << 10;
 
 std::string last_error() { return std::generic_category().message(errno); }
 
-// The new thread inherits this. There, a closed pipe or a size limit is only an error.
+// A new thread inherits this.
 class SignalsBlocked {
  public:
   SignalsBlocked() {
@@ -41,6 +41,11 @@ class SignalsBlocked {
 
 }  // namespace
 
+std::thread start_without_signals(std::function<void()> body) {
+  const SignalsBlocked blocked;
+  return std::thread(std::move(body));
+}
+
 Output::Output(std::string path) : path_(std::move(path)) {
   constexpr std::string_view marker = "{pid}";
   if (const size_t place = path_.find(marker); place != std::string::npos) {
@@ -48,8 +53,7 @@ Output::Output(std::string path) : path_(std::move(path)) {
   }
   try {
     open();
-    const SignalsBlocked blocked;
-    writer_ = std::thread([this] { run(); });
+    writer_ = start_without_signals([this] { run(); });
   } catch (...) {
     if (fd_ >= 0) {
       ::close(fd_);
@@ -78,43 +82,29 @@ void Output::open() {
   }
 }
 
-void Output::take(size_t stripe, Packets& packets) {
-  std::unique_lock stripe_lock(stripes_[stripe].mutex);
-  const size_t before = stripes_[stripe].bytes.size();
-  const size_t after = stripes_[stripe].bytes.append(packets.bytes()).size();
-  stripe_lock.unlock();
+void Output::take(Packets& packets) {
+  std::unique_lock lock(mutex_);
+  const size_t before = waiting_.size();
+  waiting_.append(packets.bytes());
   packets.clear();
-
-  const bool is_full = after > stripe_limit;
-  if (is_full || (before <= worth_writing && after > worth_writing)) {
-    std::unique_lock lock(mutex_);
-    wanted_ = true;
+  if (before <= worth_writing && waiting_.size() > worth_writing) {
     changed_.notify_all();
-    changed_.wait(lock, [&, round = rounds_] { return !is_full || rounds_ != round; });
   }
+  changed_.wait(lock, [this] { return waiting_.size() <= most_waiting; });
 }
 
 void Output::run() {
   pthread_setname_np(pthread_self(), "halyard-trace");
   std::string bytes;
-  for (bool last = false; !last;) {
+  for (bool last = false; !last; bytes.clear()) {
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, longest_delay, [this] { return wanted_ || stopping_; });
-    wanted_ = false;
+    changed_.wait_for(lock, longest_delay,
+                      [this] { return waiting_.size() > worth_writing || stopping_; });
     last = stopping_;
-    lock.unlock();
-    for (Stripe& stripe : stripes_) {
-      std::unique_lock stripe_lock(stripe.mutex);
-      if (!stripe.bytes.empty()) {
-        bytes.swap(stripe.bytes);
-        stripe_lock.unlock();
-        write(bytes);
-        bytes.clear();
-      }
-    }
-    lock.lock();
-    ++rounds_;
+    bytes.swap(waiting_);
     changed_.notify_all();
+    lock.unlock();
+    write(bytes);
   }
 }
 

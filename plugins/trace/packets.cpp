@@ -1,5 +1,7 @@
 #include "trace/packets.hpp"
 
+#include <algorithm>
+
 namespace halyard::trace {
 namespace {
 
@@ -22,67 +24,73 @@ constexpr uint64_t unit_of_bytes = 3;
 // Appends the fields of a message, whose length it fills in when it goes.
 class Message {
  public:
-  Message(std::string& bytes, uint32_t field) : bytes_(bytes) {
-    add_varint(field << 3 | delimited);
-    bytes_.append(length_size, '\0');
-    start_ = bytes_.size();
+  Message(Bytes& bytes, uint32_t field) : bytes_(bytes) {
+    end_at(start(field, delimited, length_size) + length_size);
+    start_ = bytes_.size;
   }
   Message(const Message&) = delete;
   Message& operator=(const Message&) = delete;
 
   // A varint may be padded, so nothing has to move.
   ~Message() {
-    const size_t length = bytes_.size() - start_;
+    const size_t length = bytes_.size - start_;
+    char* place = &bytes_.storage[start_ - length_size];
     for (size_t i = 0; i < length_size; ++i) {
       const size_t more = i + 1 < length_size ? 0x80 : 0;
-      bytes_[start_ - length_size + i] = static_cast<char>((length >> (7 * i) & 0x7F) | more);
+      place[i] = static_cast<char>((length >> (7 * i) & 0x7F) | more);
     }
   }
 
   Message open(uint32_t field) { return {bytes_, field}; }
 
   Message& number(uint32_t field, uint64_t value) {
-    add_varint(field << 3 | varint);
-    add_varint(value);
-    return *this;
+    return end_at(put_varint(start(field, varint, longest_varint), value));
   }
 
   Message& fixed(uint32_t field, uint64_t value) {
-    add_varint(field << 3 | eight_bytes);
+    char* place = start(field, eight_bytes, sizeof(value));
     for (int shift = 0; shift < 64; shift += 8) {
-      bytes_.push_back(static_cast<char>(value >> shift));
+      *place++ = static_cast<char>(value >> shift);
     }
-    return *this;
+    return end_at(place);
   }
 
   Message& text(uint32_t field, std::string_view value) {
-    add_varint(field << 3 | delimited);
-    add_varint(value.size());
-    bytes_.append(value);
-    return *this;
+    char* place = put_varint(start(field, delimited, longest_varint + value.size()), value.size());
+    return end_at(std::ranges::copy(value, place).out);
   }
 
  private:
   enum WireType : uint32_t { varint = 0, eight_bytes = 1, delimited = 2 };
   static constexpr size_t length_size = 4;
+  static constexpr size_t longest_varint = 10;
 
-  void add_varint(uint64_t value) {
+  static char* put_varint(char* place, uint64_t value) {
     for (; value >= 0x80; value >>= 7) {
-      bytes_.push_back(static_cast<char>(value | 0x80));
+      *place++ = static_cast<char>(value | 0x80);
     }
-    bytes_.push_back(static_cast<char>(value));
+    *place = static_cast<char>(value);
+    return place + 1;
   }
 
-  std::string& bytes_;
+  // Writes a field's tag, and gives the place for its value, of at most that size.
+  char* start(uint32_t field, WireType type, size_t size) {
+    return put_varint(bytes_.room_for(longest_varint + size), field << 3 | type);
+  }
+
+  Message& end_at(const char* end) {
+    bytes_.size = end - bytes_.storage.data();
+    return *this;
+  }
+
+  Bytes& bytes_;
   size_t start_;
 };
 
 // No packet relies on another's state, so one sequence serves all threads.
 struct Packet : Message {
-  explicit Packet(std::string& bytes) : Message(bytes, file::packet) {
-    number(packet::sequence, 1);
-  }
-  Packet(std::string& bytes, uint64_t time) : Packet(bytes) {
+  explicit Packet(Bytes& bytes) : Message(bytes, file::packet) { number(packet::sequence, 1); }
+  Packet(Bytes& bytes, uint64_t time) : Packet(bytes) {
     number(packet::timestamp, time).number(packet::clock, monotonic_clock);
   }
 };
@@ -148,7 +156,7 @@ void Packets::instant(Track track, uint64_t time, std::string_view name, const D
   add_event(event_type::instant, track, time, name, details);
 }
 
-void Packets::count(Track track, uint64_t time, uint64_t value) {
+[[gnu::flatten]] void Packets::count(Track track, uint64_t time, uint64_t value) {
   Packet(bytes_, time)
       .open(packet::event)
       .number(event::type, event_type::count)
@@ -156,8 +164,8 @@ void Packets::count(Track track, uint64_t time, uint64_t value) {
       .number(event::value, value);
 }
 
-void Packets::add_event(uint32_t type, Track track, uint64_t time, std::string_view name,
-                        const Details& details) {
+[[gnu::flatten]] void Packets::add_event(uint32_t type, Track track, uint64_t time,
+                                         std::string_view name, const Details& details) {
   Packet outer(bytes_, time);
   Message fields = outer.open(packet::event);
   fields.number(event::type, type).number(event::track, track);

@@ -23,6 +23,19 @@ struct Details {
   std::span<const uint64_t> arrows_in{};
 };
 
+// Unlike a string, it lets several bytes be written with one check for room.
+struct Bytes {
+  char* room_for(size_t count) {
+    if (storage.size() - size < count) [[unlikely]] {
+      storage.resize(2 * (size + count));
+    }
+    return storage.data() + size;
+  }
+
+  std::string storage;
+  size_t size = 0;
+};
+
 // Times are nanoseconds of CLOCK_MONOTONIC, in any order. Texts must be valid UTF-8.
 class Packets {
  public:
@@ -39,14 +52,14 @@ class Packets {
   void instant(Track track, uint64_t time, std::string_view name, const Details& details = {});
   void count(Track track, uint64_t time, uint64_t value);
 
-  std::string_view bytes() const { return bytes_; }
-  void clear() { bytes_.clear(); }
+  std::string_view bytes() const { return {bytes_.storage.data(), bytes_.size}; }
+  void clear() { bytes_.size = 0; }
 
  private:
   void add_event(uint32_t type, Track track, uint64_t time, std::string_view name,
                  const Details& details);
 
-  std::string bytes_;
+  Bytes bytes_;
 };
 
 }  // namespace halyard::trace

@@ -23,19 +23,29 @@ class Row {
 
   Track occupy(Packets& packets, uint64_t from) {
     if (const auto later = free_since_.upper_bound(from); later != free_since_.begin()) {
-      return free_since_.extract(std::prev(later)).mapped();
+      spare_ = free_since_.extract(std::prev(later));
+      return spare_.mapped();
     }
     const Track track = new_id();
     packets.declare_track(track, parent_, name_);
     return track;
   }
 
-  void vacate(Track track, uint64_t from) { free_since_.emplace(from, track); }
+  void vacate(Track track, uint64_t from) {
+    if (!spare_) {
+      free_since_.emplace(from, track);
+      return;
+    }
+    spare_.key() = from;
+    spare_.mapped() = track;
+    free_since_.insert(std::move(spare_));
+  }
 
  private:
   Track parent_;
   std::string name_;
   std::multimap<uint64_t, Track> free_since_;
+  std::multimap<uint64_t, Track>::node_type spare_;  // saves an allocation for each slice
 };
 
 }  // namespace halyard::trace
