@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <cstdlib>
 
 #include "command.hpp"
 #include "console.hpp"
@@ -36,8 +37,13 @@ std::string spelling(const Flag& flag) {
   return flag.use == Flag::Use::positional ? flag.value_name : "--" + flag.name;
 }
 
-void declare(CLI::App& app, const Command& command) {
+void declare(CLI::App& app, const Command& command, std::span<const std::string> words) {
   CLI::App* subcommand = app.add_subcommand(command.name, command.summary)->footer(command.notes);
+  // CLI11 compares each flag with every other, which for all subcommands would be most of a short
+  // run.
+  if (std::ranges::find(words, command.name) == words.end()) {
+    return;
+  }
   for (const Flag& flag : command.flags) {
     if (flag.value_name.empty() || flag.use == Flag::Use::bare_or_valued) {
       subcommand->add_flag("--" + flag.name)->description(flag.help);
@@ -111,12 +117,12 @@ Outcome run(std::span<char* const> arguments) {
       "Exit status: 0 success, 1 the job failed or a result did not match, 2 a wrong call.");
   app.get_formatter()->column_width(34);
   app.require_subcommand(0, 1);
-  for (const Command& command : commands) {
-    declare(app, command);
-  }
   const Result<std::vector<std::string>> words = expand_flag_files(arguments);
   if (!words.ok()) {
     return {Exit::wrong_call, words.status()};
+  }
+  for (const Command& command : commands) {
+    declare(app, command, *words);
   }
   try {
     app.parse(normalise(*words));
@@ -151,6 +157,9 @@ Outcome run(std::span<char* const> arguments) {
 int main(int argc, char** argv) {
   using namespace halyard::tools;
   prepare_streams();
+  // hwloc's plugins find displays and accelerators, which Halyard does not ask it for. Loading them
+  // and all that they need takes milliseconds.
+  ::setenv("HWLOC_PLUGINS_PATH", "/nonexistent", /*replace=*/0);
   Outcome outcome = Exit::success;
   try {
     outcome = run({argv + 1, argv + argc});

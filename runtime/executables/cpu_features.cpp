@@ -57,7 +57,8 @@ abi::CpuFeatures host_cpu_features() {
 }
 
 bool host_lacks(std::string_view feature) {
-  return std::ranges::any_of(known_cpu_features(), [&](const CpuFeature& each) {
+  static const std::vector<CpuFeature> known = known_cpu_features();
+  return std::ranges::any_of(known, [&](const CpuFeature& each) {
     return each.name == feature && !each.present;
   });
 }
