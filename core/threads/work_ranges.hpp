@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <numeric>
 #include <span>
@@ -37,12 +38,14 @@ class WorkRanges {
   }
 
   // Claims shrink as the part does: there are few of them, and the threads still end together.
-  Claim claim(size_t home_node) {
+  // A claim has `least` items or more, unless it ends a part.
+  Claim claim(size_t home_node, uint64_t least = 1) {
     for (size_t step = 0, node = home_node; step < parts_.size(); ++step) {
       Part& part = parts_[node];
       const uint64_t seen = part.next.load(std::memory_order_relaxed);
       if (seen < part.end) {
-        const uint64_t size = (part.end - seen - 1) / divisor_ + 1;
+        const uint64_t size =
+            std::clamp(least, (part.end - seen - 1) / divisor_ + 1, part.end - seen);
         const uint64_t first = part.next.fetch_add(size, std::memory_order_relaxed);
         if (first < part.end) {
           return {first, std::min(first + size, part.end)};
@@ -67,6 +70,34 @@ class WorkRanges {
 
   std::vector<Part> parts_;
   uint64_t divisor_ = 1;
+};
+
+// Paces one thread's claims on a job. A claim that took less time than it would take to share its
+// items is followed by a larger one, and the first slow one ends that.
+class ClaimPace {
+ public:
+  explicit ClaimPace(uint64_t items) : start_(items > 2 ? Clock::now() : unhurried) {}
+
+  uint64_t least() const { return least_; }
+
+  void ran(WorkRanges::Claim claim) {
+    constexpr std::chrono::nanoseconds brief(500);
+    constexpr uint64_t growth = 4;
+    if (start_ == unhurried) {
+      return;
+    }
+    const Clock::time_point now = Clock::now();
+    const bool was_brief = now - start_ < brief;
+    least_ = was_brief ? growth * (claim.end - claim.first) : 1;
+    start_ = was_brief ? now : unhurried;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr Clock::time_point unhurried = Clock::time_point::min();
+
+  Clock::time_point start_;
+  uint64_t least_ = 1;
 };
 
 }  // namespace halyard::detail

@@ -24,6 +24,9 @@ constexpr auto search_time = 50us;
 // A searching worker takes only a job that it sees on two looks in a row. A job shorter than that
 // is finished sooner by the thread that waits for it, with its data still in that core's cache.
 constexpr auto look_interval = 1us;
+// Each look costs the next poster a cache miss. So while jobs come and go without it, a worker
+// doubles its interval up to this, which is still far less than a wake-up.
+constexpr auto longest_look_interval = 8us;
 
 // Linked into its crew while more threads may join it.
 struct Job : Link<Job> {
@@ -306,9 +309,11 @@ class WorkerPool {
       const KernelFloatMode mode;
       const layers::Activity activity = begin_activity(task);
       uint64_t items = 0;
-      while (const WorkRanges::Claim claim = job.ranges.claim(node)) {
+      ClaimPace pace(task.count);
+      while (const WorkRanges::Claim claim = job.ranges.claim(node, pace.least())) {
         task.run(task.context, claim.first, claim.end, &worker);
         items += claim.end - claim.first;
+        pace.ran(claim);
         if (waiter && waiter->interrupted()) {
           break;
         }
@@ -414,6 +419,7 @@ class WorkerPool {
     auto now = Clock::now();
     auto give_up = now + (topology_.has_one_cpu() ? 0us : search_time);
     uint64_t posts = posts_.load(std::memory_order_relaxed);
+    auto interval = look_interval;
     for (uint64_t seen = 0; now < give_up;) {
       const uint64_t open = open_ticket_.load(std::memory_order_relaxed);
       if (open != 0 && open == seen) {
@@ -427,8 +433,10 @@ class WorkerPool {
         }
         posts = latest;
         give_up = now + search_time;
+        interval = open == 0 ? std::min(2 * interval, longest_look_interval) : interval;
       }
-      for (const auto next_look = now + look_interval; now < next_look; now = Clock::now()) {
+      const auto next_look = now + (open == 0 ? interval : look_interval);
+      for (; now < next_look; now = Clock::now()) {
         cpu_relax();
       }
     }

@@ -13,6 +13,8 @@ namespace {
 
 constexpr uint64_t small_bytes = 32 << 10;  // about a microsecond
 constexpr uint32_t small_commands = 32;
+// A series holds its thread for no longer than a claim of this many workgroups would.
+constexpr size_t longest_series = 32;
 constexpr uint64_t tile_bytes = 128 << 10;
 
 std::span<const hy_command> commands_of(const hy_submission& submission) {
@@ -23,6 +25,25 @@ bool is_barrier(const hy_command& command) { return command.kind == HY_COMMAND_B
 
 bool is_dispatch(const hy_command& command) {
   return command.kind == HY_COMMAND_DISPATCH || command.kind == HY_COMMAND_DISPATCH_INDIRECT;
+}
+
+bool is_one_workgroup(const hy_command& command) {
+  return command.kind == HY_COMMAND_DISPATCH &&
+         std::ranges::count(command.as.dispatch.grid.direct, 1U) == 3;
+}
+
+// How many of the first commands are single workgroups with a barrier between each two. No second
+// thread could help with them, so one job runs them all.
+size_t series_length(std::span<const hy_command> commands) {
+  size_t length = 0;
+  for (size_t next = 0; next < std::min(commands.size(), 2 * longest_series); next += 2) {
+    const bool ends_phase = next + 1 == commands.size() || is_barrier(commands[next + 1]);
+    if (!is_one_workgroup(commands[next]) || !ends_phase) {
+      break;
+    }
+    length = next + 1;
+  }
+  return length;
 }
 
 }  // namespace
@@ -64,9 +85,14 @@ bool Execution::start_next_phase() {
     return false;
   }
   // Once the last task is posted, another thread may take this object on to its next use.
-  tasks_running_.store(tasks_.size(), std::memory_order_relaxed);
+  tasks_running_.store(in_series_ ? 1 : tasks_.size(), std::memory_order_relaxed);
   hy_crew* const crew = crew_;
   const uint64_t serial = submission_->serial;
+  if (in_series_) {
+    const hy_job job = {sizeof(hy_job), 0, 1, serial, tasks_.data(), run_series, task_done};
+    host->post(crew, &job);
+    return true;
+  }
   for (Task& task : std::span(tasks_)) {
     const void* entry = is_dispatch(*task.command) ? task.command->as.dispatch.entry : nullptr;
     const hy_job job = {sizeof(hy_job), 0, task.items, serial, &task, run_task, task_done, entry};
@@ -77,7 +103,11 @@ bool Execution::start_next_phase() {
 
 void Execution::plan_phase() {
   const std::span<const hy_command> rest = commands_of(*submission_).subspan(next_command_);
-  const std::span<const hy_command> phase(rest.begin(), std::ranges::find_if(rest, is_barrier));
+  const size_t series = series_length(rest);
+  in_series_ = series > 1;
+  const std::span<const hy_command> phase =
+      in_series_ ? rest.first(series)
+                 : std::span(rest.begin(), std::ranges::find_if(rest, is_barrier));
   next_command_ += phase.size() + 1;
 
   // Tasks point into these, so they must not move as they fill.
@@ -96,7 +126,7 @@ void Execution::plan_phase() {
     } else if (command.kind == HY_COMMAND_TIMESTAMP) {
       // At once, as a job would cost more than much of the work that is timed.
       run_transfer(*submission_, command, 0, transfer_length(command));
-    } else {
+    } else if (!is_barrier(command)) {
       tasks_.push_back({this, &command, (transfer_length(command) - 1) / tile_bytes + 1});
     }
   }
@@ -149,6 +179,13 @@ void Execution::run_task(void* context, uint64_t first, uint64_t end, const hy_w
   } else {
     run_transfer(*execution.submission_, *task.command, first * tile_bytes,
                  std::min(end * tile_bytes, transfer_length(*task.command)));
+  }
+}
+
+void Execution::run_series(void* context, uint64_t /*first*/, uint64_t /*end*/,
+                           const hy_worker* worker) {
+  for (Task& task : static_cast<const Task*>(context)->execution->tasks_) {
+    run_task(&task, 0, 1, worker);
   }
 }
 

@@ -33,6 +33,7 @@ class Execution {
   };
 
   static void run_task(void* context, uint64_t first, uint64_t end, const hy_worker* worker);
+  static void run_series(void* context, uint64_t first, uint64_t end, const hy_worker* worker);
   static void task_done(void* context);
 
   bool start_next_phase();
@@ -50,6 +51,7 @@ class Execution {
 
   // The phase that is running.
   std::vector<Task> tasks_;
+  bool in_series_ = false;  // its tasks have barriers between them, and are one job
   std::vector<void*> addresses_;
   std::vector<uint64_t> lengths_;
 };

@@ -209,6 +209,18 @@ TEST(Sharing, ThreadUsesUpItsOwnNodesPartFirst) {
   EXPECT_FALSE(ranges.claim(1));
 }
 
+TEST(Sharing, AClaimGrowsToTheLeastAskedForWithinItsPart) {
+  WorkRanges ranges(2);
+  ranges.reset(128, std::vector<uint32_t>{1, 1}, 2);
+  EXPECT_EQ(ranges.claim(0, 2).end, 8U);
+  EXPECT_EQ(ranges.claim(0, 32).end, 40U);
+  EXPECT_EQ(ranges.claim(0, UINT64_MAX).end, 64U);
+  const WorkRanges::Claim rest = ranges.claim(0, UINT64_MAX);
+  EXPECT_EQ(rest.first, 64U);
+  EXPECT_EQ(rest.end, 128U);
+  EXPECT_TRUE(ranges.used_up());
+}
+
 TEST(Quota, TightestAncestorBindsAndRoundsUp) {
   const testing::ScratchFolder root;
   root.write("proc/self/cgroup", "0::/pods/one\n");
