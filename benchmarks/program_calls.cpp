@@ -105,9 +105,13 @@ Command best_iree_settings(const ProgramCase& program, const std::string& device
   for (size_t choice = 0; choice < choices.size(); ++choice) {
     std::vector<size_t> trial = best;
     while (++trial[choice] < choices[choice].size()) {
-      if (const double found = cost_of(trial); found < least) {
-        least = found;
-        best = trial;
+      try {
+        if (const double found = cost_of(trial); found < least) {
+          least = found;
+          best = trial;
+        }
+      } catch (const std::runtime_error&) {
+        continue;  // as with its caching allocator on Vulkan
       }
     }
   }

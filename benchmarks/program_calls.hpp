@@ -28,7 +28,8 @@ struct CallFlags {
 // Makes the program the first time.
 const CallFlags& flags_of(const ProgramCase& program);
 
-// The flags that make `cost` least, of those that might help IREE's tools on the device.
+// The flags that make `cost` least, of those that might help IREE's tools on the device. Any with
+// which it throws are passed over, but for the plainest.
 Command best_iree_settings(const ProgramCase& program, const std::string& device, int workers,
                            const std::function<double(const Command&)>& cost);
 Command halyard_settings(const std::string& device, int workers);
