@@ -6,7 +6,7 @@ namespace halyard::tools::replay {
 
 std::string describe_buffer(const capture::Reader& reader, capture::Id buffer) {
   const std::string& name = reader.buffer(buffer).name;
-  return fmt::format("buffer {}{}", buffer, name.empty() ? "" : " " + plugin::quoted(name));
+  return fmt::format("buffer {}{}", buffer, name.empty() ? "" : ' ' + plugin::quoted(name));
 }
 
 std::string describe_command(const capture::Reader& reader, const capture::Command& command) {
