@@ -39,6 +39,9 @@ class Translator {
     require(block_ended_ && !blocks_.empty(), "the function ends in the middle of a block");
     emit_last({.run = control::overrun});
     resolve_branches();
+    if (problem_.empty()) {
+      rotate_loops();
+    }
     if (!problem_.empty()) {
       return Status(Code::invalid_argument,
                     fmt::format("the program is damaged at {}: {}",
@@ -311,6 +314,9 @@ class Translator {
     const Slot condition = operand('i');
     const Edge taken = read_edge();
     const Edge other = read_edge();
+    if (chain_ > 0) {
+      chained_branches_.push_back(routine_.instructions.size());
+    }
     const size_t branch = emit_last({.run = control::branch, .registers = {condition.index}});
     connect(branch, 0, taken);
     connect(branch, 1, other);
@@ -370,7 +376,12 @@ class Translator {
       }
       emit({.run = run, .registers = {from.index, to.index}});
     }
-    branches_.push_back({emit_last({.run = control::jump}), 0, edge.block});
+    const size_t jump = emit_last({.run = control::jump});
+    branches_.push_back({jump, 0, edge.block});
+    if (blocks_.contains(edge.block)) {
+      backward_jumps_.push_back(jump);
+      emit_last({.run = control::overrun});  // room for rotate_loops
+    }
   }
 
   static bool are_halves(Slot low, Slot high) {
@@ -387,6 +398,22 @@ class Translator {
       if (const auto block = blocks_.find(branch.block);
           require(block != blocks_.end(), "no block starts at {:#x}", branch.block)) {
         instruction.words[branch.word] = block->second - branch.instruction;
+      }
+    }
+  }
+
+  // A loop ends with a jump back to its test. A copy of the test saves that jump in every round.
+  void rotate_loops() {
+    std::vector<Instruction>& code = routine_.instructions;
+    for (const uint32_t jump : backward_jumps_) {
+      const uint32_t distance = code[jump].words[0];
+      const uint32_t test = jump + distance;
+      if (std::ranges::binary_search(chained_branches_, test + 1)) {
+        code[jump] = code[test];
+        code[jump + 1] = code[test + 1];
+        for (uint32_t& word : code[jump + 1].words) {
+          word += distance;
+        }
       }
     }
   }
@@ -529,6 +556,8 @@ class Translator {
   int chain_ = 0;
   std::unordered_map<uint32_t, size_t> blocks_;  // From their offsets to their first instructions.
   std::vector<Branch> branches_;
+  std::vector<uint32_t> backward_jumps_;
+  std::vector<uint32_t> chained_branches_;  // those that the instruction before them goes on to
   std::string problem_;
 };
 
