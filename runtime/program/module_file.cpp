@@ -34,9 +34,12 @@ class Pages {
   }
 
   Status grow(size_t size) {
-    return bytes_.empty()
-               ? map(-1, size)
-               : adopt(::mremap(bytes_.data(), bytes_.size(), size, MREMAP_MAYMOVE), size);
+    HALYARD_TRY(bytes_.empty()
+                    ? map(-1, size)
+                    : adopt(::mremap(bytes_.data(), bytes_.size(), size, MREMAP_MAYMOVE), size));
+    // Reading then takes few faults, and kernels that stride through weights miss the TLB less.
+    ::madvise(bytes_.data(), size, MADV_HUGEPAGE);
+    return {};
   }
 
  private:
