@@ -18,8 +18,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto longest_delay = 50ms;
-constexpr size_t worth_writing = 128 << 10;
-constexpr size_t most_waiting = 512 << 10;
+constexpr size_t worth_writing = 64 << 10;
 
 std::string last_error() { return std::generic_category().message(errno); }
 
@@ -84,13 +83,12 @@ void Output::open() {
 
 void Output::take(Packets& packets) {
   std::unique_lock lock(mutex_);
-  const size_t before = waiting_.size();
+  changed_.wait(lock, [this] { return waiting_.size() <= worth_writing; });
   waiting_.append(packets.bytes());
   packets.clear();
-  if (before <= worth_writing && waiting_.size() > worth_writing) {
+  if (waiting_.size() > worth_writing) {
     changed_.notify_all();
   }
-  changed_.wait(lock, [this] { return waiting_.size() <= most_waiting; });
 }
 
 void Output::run() {

@@ -20,7 +20,7 @@ class Output {
   explicit Output(std::string path);
   ~Output();
 
-  // Empties the packets. It blocks only while the disk is far behind.
+  // Empties the packets. It blocks only while the thread has yet to take the last large batch.
   void take(Packets& packets);
   // Throws if anything could not be written.
   void finish();
