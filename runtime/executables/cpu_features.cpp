@@ -58,9 +58,8 @@ abi::CpuFeatures host_cpu_features() {
 
 bool host_lacks(std::string_view feature) {
   static const std::vector<CpuFeature> known = known_cpu_features();
-  return std::ranges::any_of(known, [&](const CpuFeature& each) {
-    return each.name == feature && !each.present;
-  });
+  return std::ranges::any_of(
+      known, [&](const CpuFeature& each) { return each.name == feature && !each.present; });
 }
 
 }  // namespace halyard::runtime::executables
