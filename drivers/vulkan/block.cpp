@@ -188,6 +188,8 @@ void Block::invalidate(uint64_t offset, uint64_t length) const {
   const VkMappedMemoryRange stale = range(offset, length);
   check(context_.vk.InvalidateMappedMemoryRanges(context_.device, 1, &stale), "invalidate memory");
   if (shadow_) {
+    // Readers of neighbouring bytes share an atom, and the slower must not put older bytes back.
+    const std::lock_guard lock(shadow_mutex_);
     std::memcpy(shadow_.get() + offset, mapped_ + offset, length);
   }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdlib>
+#include <mutex>
 
 #include "context.hpp"
 
@@ -77,6 +78,7 @@ class Block {
   VkMemoryRequirements requirements_{};
   std::byte* mapped_ = nullptr;
   std::unique_ptr<std::byte, decltype(&std::free)> shadow_{nullptr, std::free};
+  mutable std::mutex shadow_mutex_;
 };
 
 inline const Block& block_of(const hy_span& span) { return *static_cast<Block*>(span.memory); }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <mutex>
 
 namespace halyard::simulated {
 namespace {
@@ -72,6 +73,9 @@ void flush(const Traits& traits, hy_span span) {
 }
 
 void invalidate(const Traits& traits, hy_span span) {
+  // Readers of neighbouring bytes share a line, and the slower must not put older bytes back.
+  static std::mutex one_at_a_time;
+  const std::lock_guard lock(one_at_a_time);
   if (!traits.has_bug("skips_invalidate")) {
     std::ranges::copy(device_bytes(span), cached_bytes(span).begin());
   }
