@@ -24,12 +24,13 @@ add_test(NAME soak COMMAND halyard_soak 3)
 set_tests_properties(soak PROPERTIES LABELS soak TIMEOUT 600
                      ENVIRONMENT LD_LIBRARY_PATH=${HALYARD_CUDA_DOUBLE_DIR})
 
-# halyard_add_failing_soak(BUG MESSAGE [ARGUMENT...]): the soak must catch that wrong driver.
-function(halyard_add_failing_soak bug message)
-  add_test(NAME soak.${bug} COMMAND halyard_soak 0 --seed=1 --device=simulated?bug=${bug} ${ARGN})
-  set_tests_properties(soak.${bug} PROPERTIES LABELS "soak;plain" TIMEOUT 300
+# halyard_add_failing_soak(NAME OPTION MESSAGE [ARGUMENT...]): with that option, the simulated
+# device is wrong, and the soak must say so.
+function(halyard_add_failing_soak name option message)
+  add_test(NAME soak.${name} COMMAND halyard_soak 0 --seed=1 --device=simulated?${option} ${ARGN})
+  set_tests_properties(soak.${name} PROPERTIES LABELS "soak;plain" TIMEOUT 300
                        PASS_REGULAR_EXPRESSION "${message}")
 endfunction()
-halyard_add_failing_soak(rounds_fills_up "a wrong byte in")
-halyard_add_failing_soak(never_completes "a hang: .*work is stuck" --patience=1)
-halyard_add_failing_soak(leaks_a_descriptor "descriptors: [^:]* which is more than")
+halyard_add_failing_soak(wrong_byte bug=rounds_fills_up "a wrong byte in")
+halyard_add_failing_soak(hang hang=50 "work is stuck or still running" --patience=2)
+halyard_add_failing_soak(leak bug=leaks_a_descriptor "descriptors: [^:]* which is more than")

@@ -28,16 +28,25 @@ uint32_t number_of(std::string_view text, uint32_t least, uint32_t most) {
   return value;
 }
 
+// The stand-ins for a cache invalidate by copying whole lines, parts of which others may be
+// reading. To TSan that is a race.
+#ifdef __SANITIZE_THREAD__
+constexpr int non_coherent = 0;
+#else
+constexpr int non_coherent = 1;
+#endif
+
 std::vector<std::string> default_uris() {
   return {"local-task",
           "local-task?workers=1&memory_limit=8MiB",
           "local-sync",
           "template",
-          "simulated-timeline?ring=4&dma=1&indirect=0&out_of_order=1&queues=3&non_coherent=1&"
-          "prepared=1",
+          fmt::format("simulated-timeline?ring=4&dma=1&indirect=0&out_of_order=1&queues=3&"
+                      "prepared=1&non_coherent={}",
+                      non_coherent),
 #ifdef HALYARD_SOAK_VULKAN
           "vulkan",
-          "vulkan?force_staging=1&force_non_coherent=1&queues=2",
+          fmt::format("vulkan?queues=2&force_staging=1&force_non_coherent={}", non_coherent),
 #endif
 #ifdef HALYARD_SOAK_CUDA
           "cuda"
@@ -46,6 +55,13 @@ std::vector<std::string> default_uris() {
 }
 
 }  // namespace
+
+// Lavapipe frees a dropped pipeline on its queue's thread, under a lock that TSan cannot see. This
+// is too wide for tests/tsan.supp, where it would hide the other tests' races with its transfers.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::visibility("default")]] const char* __tsan_default_suppressions() {
+  return "race:libvulkan_lvp.so\n";
+}
 
 int main(int argc, char** argv) {
   static constexpr std::array<option, 5> flags{{{"seed", required_argument, nullptr, 's'},

@@ -82,9 +82,20 @@ class Soak {
   }
 
  private:
-  static void introduce(const Station& station) {
+  // It also starts the threads that the device's first work would, so that chance has no say in
+  // their count. And TSan mistakes a ring that is made later for a library that was unloaded there.
+  void introduce(const Station& station) const {
     fmt::print("{}: {}\n", station.uri, station.device.info().name);
     std::fflush(stdout);
+    const File file = File::open("/proc/self/exe").value();
+    const Buffer buffer = station.device.allocate(64).value();
+    const Semaphore steps = Semaphore::create();
+    const uint32_t queues = station.device.info().queues.size();
+    for (uint32_t queue = 0; queue < queues; ++queue) {
+      station.device.queue(queue).fill(steps.at(queue), steps.at(queue + 1), buffer, 0).check();
+    }
+    station.device.queue().read(steps.at(queues), steps.at(queues + 1), file, 0, buffer).check();
+    steps.wait(queues + 1, options_.patience).check();
   }
 
   // However short the time, it goes on until each device has done work and a fault has come.
@@ -177,12 +188,6 @@ class Soak {
   }
 
   void empty(const Station& station) const {
-    // Each queue starts its threads with its first work, which chance may not have given it.
-    for (uint32_t queue = 0; queue < station.device.info().queues.size(); ++queue) {
-      const Fence done = Semaphore::create().at(1);
-      station.device.queue(queue).fill({}, done, station.device.allocate(64).value(), 0).check();
-      done.wait(options_.patience).check();
-    }
     // A core thread may drop the last reference to a buffer just after the wait for it has ended.
     const auto give_up = Clock::now() + options_.patience;
     while (const uint64_t used = station.device.memory_statistics().used) {
@@ -220,8 +225,9 @@ class Soak {
 }  // namespace
 
 void run_soak(const Options& options) {
+  Soak soak(options);  // a failure must not wait for its devices to close
   try {
-    Soak(options).run();
+    soak.run();
   } catch (const std::exception& error) {
     fail(error.what());
   }
