@@ -8,7 +8,7 @@ set_source_files_properties(${harness}/contents.cpp PROPERTIES COMPILE_OPTIONS -
 target_compile_definitions(
   halyard_soak PRIVATE HALYARD_TEMPLATE_DRIVER="$<TARGET_FILE:halyard_driver_template>"
                        HALYARD_SIMULATED_DIR="$<TARGET_FILE_DIR:halyard_driver_simulated>"
-                       $<$<BOOL:${HALYARD_SANITIZE}>:HALYARD_SANITIZED>)
+                       HALYARD_SANITIZE="${HALYARD_SANITIZE}")
 add_dependencies(halyard_soak halyard_layer_faults halyard_driver_local-task
                  halyard_driver_simulated halyard_driver_template conformance_portable_cpu)
 if(TARGET halyard_driver_vulkan)

@@ -11,6 +11,7 @@
 namespace halyard::soak {
 namespace {
 
+constexpr bool sanitized = sizeof(HALYARD_SANITIZE) > 1;
 // More than the core keeps an idle thread for.
 constexpr std::chrono::milliseconds settling_time{2500};
 // Caches that are bounded go on filling after any warm-up, and the heap is left with gaps.
@@ -70,14 +71,14 @@ bool compare_footprints(const Footprint& warm, const Footprint& last) {
   steady &= compare_part("threads", warm.threads, last.threads, warm.threads);
   steady &= compare_part("workers", warm.workers, last.workers,
                          std::max<int64_t>(warm.workers, std::thread::hardware_concurrency()));
-#ifdef HALYARD_SANITIZED
-  fmt::print("memory: skipped, since a sanitizer keeps what is freed\n");
-#else
+  if (sanitized) {
+    fmt::print("memory: skipped, since a sanitizer keeps what is freed\n");
+    return steady;
+  }
   steady &= compare_part("resident KiB", warm.resident >> 10, last.resident >> 10,
                          (warm.resident + resident_slack) >> 10);
   steady &=
       compare_part("heap KiB", warm.heap >> 10, last.heap >> 10, (warm.heap + heap_slack) >> 10);
-#endif
   return steady;
 }
 

@@ -30,11 +30,7 @@ uint32_t number_of(std::string_view text, uint32_t least, uint32_t most) {
 
 // The stand-ins for a cache invalidate by copying whole lines, parts of which others may be
 // reading. To TSan that is a race.
-#ifdef __SANITIZE_THREAD__
-constexpr int non_coherent = 0;
-#else
-constexpr int non_coherent = 1;
-#endif
+constexpr int non_coherent = std::string_view(HALYARD_SANITIZE) == "thread" ? 0 : 1;
 
 std::vector<std::string> default_uris() {
   return {"local-task",
