@@ -189,7 +189,7 @@ Result<CheckedCollective> check_collective(const DeviceState& device, const Chan
   return checked;
 }
 
-std::string describe(const hy_collective& call, const ChannelState& channel) {
+std::string describe_collective(const hy_collective& call, const ChannelState& channel) {
   const uint64_t length = call.send.length > 0 ? call.send.length : call.receive.length;
   std::string text = collective_names.at(call.kind);
   text += reduces(call.kind)

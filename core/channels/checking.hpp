@@ -28,6 +28,6 @@ Result<CheckedCollective> check_collective(const DeviceState& device, const Chan
                                            const Collective& collective, List<Range> table = {});
 
 // "an all-reduce (sum) of 256 f32 as rank 1 of 4".
-std::string describe(const hy_collective& call, const ChannelState& channel);
+std::string describe_collective(const hy_collective& call, const ChannelState& channel);
 
 }  // namespace halyard::detail

@@ -16,7 +16,7 @@ class CollectiveOperation final : public Operation, private Turn {
                       CheckedCollective collective);
 
   // For layers and hang reports, until it finishes.
-  std::string description() const { return describe(shape_, *channel_); }
+  std::string description() const { return describe_collective(shape_, *channel_); }
   bool is_by_driver() const { return by_driver; }
   uint32_t awaited_rank() const { return channel_->rank_awaited_by(*this); }
 

@@ -337,7 +337,7 @@ void Recorder::hand_over(uint64_t operation) {
   } else if (starting.kind == OperationKind::collective) {
     const BufferRange& sent = starting.slots.at(1);
     buffers_.at(sent.buffer).prepare_for_use(span_of(sent), starting.cause);
-    starting.written = merged({starting.slots.at(0)});
+    starting.written = capture::merged({starting.slots.at(0)});
   } else if (starting.kind == OperationKind::file_read) {
     starting.written = starting.slots;
     if (starting.file.fd >= 0) {

@@ -11,8 +11,6 @@
 namespace halyard {
 namespace {
 
-using runtime::system_failure;
-
 // Private and writable even over a file, so that a damaged program which writes to its constants
 // harms only itself.
 class Pages {

@@ -12,8 +12,6 @@
 namespace halyard::tools::conform {
 namespace {
 
-using detail::Descriptor;
-
 constexpr size_t kept_output = 32 << 10;
 
 // The runner has one thread, so its child may call anything.
