@@ -317,6 +317,66 @@ class Executable:
     def kernel(self, name: str = '') -> Kernel:
         """With no name, the only one there is."""
 
+class Collective:
+    """One rank's part in an exchange, from the range `send` to `receive`."""
+
+    @staticmethod
+    def all_gather(send: halyard._types.RangeLike, receive: halyard._types.RangeLike) -> Collective:
+        """Receives what every rank sends, in order."""
+
+    @staticmethod
+    def all_reduce(reduction: str, type: str, send: halyard._types.RangeLike, receive: halyard._types.RangeLike) -> Collective:
+        """Every rank receives the result."""
+
+    @staticmethod
+    def all_to_all(send: halyard._types.RangeLike, receive: halyard._types.RangeLike) -> Collective:
+        """Part j of rank i becomes part i of rank j."""
+
+    @staticmethod
+    def broadcast(source: int, send: halyard._types.RangeLike | None | None, receive: halyard._types.RangeLike | None | None) -> Collective:
+        """Only the source sends."""
+
+    @staticmethod
+    def reduce(target: int, reduction: str, type: str, send: halyard._types.RangeLike, receive: halyard._types.RangeLike | None | None) -> Collective:
+        """Only the target receives the result."""
+
+    @staticmethod
+    def reduce_scatter(reduction: str, type: str, send: halyard._types.RangeLike, receive: halyard._types.RangeLike) -> Collective:
+        """Rank i receives part i of the result."""
+
+    @staticmethod
+    def send(target: int, send: halyard._types.RangeLike) -> Collective:
+        """It may last until it is received."""
+
+    @staticmethod
+    def receive(source: int, receive: halyard._types.RangeLike) -> Collective:
+        """Matches that rank's sends in order."""
+
+    @staticmethod
+    def send_receive(target: int | None, send: halyard._types.RangeLike | None | None, source: int | None, receive: halyard._types.RangeLike | None | None) -> Collective:
+        """Both at once. With no source, it receives zeros."""
+
+class Channel:
+    """One rank's end of a group of ranks, on one device."""
+
+    @property
+    def rank(self) -> int:
+        """This one's, from 0."""
+
+    @property
+    def count(self) -> int:
+        """How many ranks it has."""
+
+    def split(self, color: int | None, key: int = 0, timeout: float | None = None) -> Channel | None:
+        """
+        A channel of the ranks with this color, ordered by key. It waits for all ranks.
+        """
+
+def open_channel(device: Device, name: str = '', timeout: float | None = None) -> Channel:
+    """
+    A new channel of all the job's ranks. It waits until each has called this with that name.
+    """
+
 class CommandBuffer:
     """Finished commands, which may be in flight many times at once."""
 
@@ -351,6 +411,9 @@ class CommandRecorder:
     def timestamp(self, target: halyard._types.RangeLike) -> CommandRecorder:
         """Stores the device's time, as a uint64 of nanoseconds."""
 
+    def collective(self, channel: Channel, collective: Collective) -> CommandRecorder:
+        """Takes this rank's part in a collective."""
+
     def barrier(self) -> CommandRecorder:
         """Orders what follows after what came before."""
 
@@ -384,6 +447,11 @@ class Queue:
 
     def copy(self, source: halyard._types.RangeLike, target: halyard._types.RangeLike, *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
         """Copies all of the source. The buffers may belong to any devices."""
+
+    def collective(self, channel: Channel, collective: Collective, *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
+        """
+        Takes this rank's part, once the channel's earlier collectives have started.
+        """
 
     def barrier(self, *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
         """Only waits and signals."""
