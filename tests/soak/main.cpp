@@ -52,11 +52,12 @@ std::vector<std::string> default_uris() {
 
 }  // namespace
 
-// Lavapipe frees a dropped pipeline on its queue's thread, under a lock that TSan cannot see. This
-// is too wide for tests/tsan.supp, where it would hide the other tests' races with its transfers.
+// Lavapipe frees a dropped pipeline on its queue's thread, and two of its devices share what LLVM
+// builds at first use, both in an order that TSan cannot see. This is too wide for tests/tsan.supp,
+// where it would hide the other tests' races with lavapipe's transfers.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" [[gnu::visibility("default")]] const char* __tsan_default_suppressions() {
-  return "race:libvulkan_lvp.so\n";
+  return "race:libvulkan_lvp.so\nrace:libLLVM\n";
 }
 
 int main(int argc, char** argv) {
