@@ -187,6 +187,11 @@ Command bench_command() {
       });
   return {"bench", "Time a function of a compiled program", std::string(bench_notes),
           std::move(flags), [options] {
+            if (job_place().count > 1 && (options->seconds || !options->calls)) {
+              return Outcome(Exit::wrong_call,
+                             runtime::invalid("all ranks have to make the same number of calls, so "
+                                              "give --calls and not --seconds"));
+            }
             return with_call(options->call,
                              [&](const PreparedCall& call) { return bench(call, *options); });
           }};

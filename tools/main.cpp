@@ -84,6 +84,17 @@ Status take_value(const Flag& flag, std::string_view value) {
              : Status(Code::invalid_argument, "a switch takes true, false or no value");
 }
 
+// Ranks that wrote to one file would replace each other's results.
+Status check_own_file(const Flag& flag, std::string_view value) {
+  const bool is_written = flag.name == "output" ? value.starts_with('@') || value.starts_with('+')
+                                                : flag.name == "json" || flag.name == "junit";
+  if (is_written && !flag.value_name.empty() && job_place().count > 1 &&
+      value.find("{rank}") == std::string_view::npos) {
+    return {Code::invalid_argument, "every rank would write this file, so put {rank} in its name"};
+  }
+  return {};
+}
+
 Status take_flags(const CLI::App& parsed, const Command& command) {
   for (const Flag& flag : command.flags) {
     const std::string name = spelling(flag);
@@ -92,6 +103,7 @@ Status take_flags(const CLI::App& parsed, const Command& command) {
       return {Code::invalid_argument, name + " may be given only once"};
     }
     for (const std::string& value : values) {
+      HALYARD_TRY(check_own_file(flag, value).with_context(name));
       HALYARD_TRY(take_value(flag, expand_rank(value)).with_context(name));
     }
   }

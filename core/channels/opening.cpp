@@ -40,8 +40,7 @@ class Meeting final : public Turn {
                      .source = HY_NO_RANK,
                      .send = {.host = &offers[channel->rank()], .length = sizeof(Offer)},
                      .receive = {.host = offers.data(), .length = std::span(offers).size_bytes()}};
-    meeting->over_.set_name(
-        fmt::format("the other ranks' call, at rank {} of {}", channel->rank(), channel->count()));
+    meeting->over_ = arrival_of_ranks(channel->rank(), channel->count());
     {
       const Cascade cascade;
       channel->fulfil(channel->take_ticket(nullptr), *meeting);
@@ -73,7 +72,7 @@ class Meeting final : public Turn {
   std::shared_ptr<Meeting> self_;
   std::shared_ptr<ChannelState> venue_;
   std::vector<Offer> offers_;
-  Semaphore over_ = Semaphore::create();
+  Semaphore over_;
 };
 
 Status create_end(const hy_transport& transport, hy_device* device, hy_channel_address& address,

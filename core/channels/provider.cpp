@@ -8,6 +8,7 @@
 #include "channels/channel.hpp"
 #include "channels/checking.hpp"
 #include "channels/solo.hpp"
+#include "debug/blocked_waits.hpp"
 #include "plugins/search.hpp"
 
 namespace halyard::detail {
@@ -60,7 +61,11 @@ Status join_with(const hy_provider& table, Provider& provider) {
   hy_channel* handle = nullptr;
   uint32_t rank = 0;
   uint32_t count = 0;
-  HALYARD_TRY(adopt(table.join(&handle, &rank, &count)));
+  {
+    const Timepoint joined = arrival_of_ranks(job_place().rank, job_place().count).at(1);
+    const BlockedWait blocked({&joined, 1}, false, {});
+    HALYARD_TRY(adopt(table.join(&handle, &rank, &count)));
+  }
   // A library that its launcher cannot reach makes each process a job of its own.
   if (const uint32_t launched = job_place().count; launched > 1 && count == 1) {
     return error(Code::failed_precondition,
@@ -83,6 +88,13 @@ bool Repertoire::has(const hy_collective& call) const {
       call.kind < HY_COLLECTIVE_SEND ? 1U << call.kind : 7U << HY_COLLECTIVE_SEND;
   return (kinds & needed) == needed &&
          (!reduces(call.kind) || (reductions >> call.reduction & types >> call.type & 1) != 0);
+}
+
+Semaphore arrival_of_ranks(uint32_t rank, uint32_t count) {
+  Semaphore arrival = Semaphore::create();
+  Access::state(arrival)->stand_for_ranks();
+  arrival.set_name(fmt::format("a new channel, as rank {} of {}", rank, count));
+  return arrival;
 }
 
 bool is_complete(const hy_transport& transport) {

@@ -3,6 +3,7 @@
 
 #include "channels/progress.hpp"
 #include "halyard/device_info.hpp"
+#include "halyard/fence.hpp"
 
 namespace halyard::detail {
 
@@ -31,6 +32,9 @@ struct Provider {
 
 // Loads it and joins the job, the first time. It lives until the process ends.
 Result<Provider*> join_job(const DriverPath& driver_path);
+
+// What a hang report shows while this rank waits for the others to open or split a channel.
+Semaphore arrival_of_ranks(uint32_t rank, uint32_t count);
 
 // False if it lacks a function that is required, or a protocol that fits.
 bool is_complete(const hy_transport& transport);

@@ -244,6 +244,9 @@ class Follower {
     if (need.semaphore->is_over(need.value)) {
       return {"the work has just ended", {}};
     }
+    if (need.semaphore->stands_for_ranks()) {
+      return {"another rank has not made the same call", {}};
+    }
     return {fmt::format("nobody will signal {} to {}, unless the host does", label(*need.semaphore),
                         need.value),
             std::move(detail)};

@@ -37,6 +37,9 @@ class SemaphoreState {
   explicit SemaphoreState(uint64_t initial) : value_(initial) {}
 
   const Identity& identity() const { return identity_; }
+  // For hang reports: it is the core's, and stands for a call that all ranks make. Set at once.
+  void stand_for_ranks() { stands_for_ranks_ = true; }
+  bool stands_for_ranks() const { return stands_for_ranks_; }
   Status check_process() const { return process_.check("semaphore"); }
 
   uint64_t value() const { return value_.load(std::memory_order_acquire); }
@@ -116,6 +119,7 @@ class SemaphoreState {
   FirstError failure_;
   Mutex mutex_;
   std::atomic<bool> has_waiters_ = false;
+  bool stands_for_ranks_ = false;
   ValueTree waiters_;
   ValueTree producers_;
   ProcessTag process_;

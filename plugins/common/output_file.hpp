@@ -21,8 +21,8 @@ inline std::string with_process_id(std::string path) {
 // Locks a regular file and then empties it. Returns why it could not, or else nothing.
 inline std::string claim_output(int fd) {
   if (::flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    return "a capture, a trace or a replay is using it; {pid} in its name gives each process its "
-           "own";
+    return "a capture, a trace or a replay is using it; {pid} or {rank} in its name gives each "
+           "process its own";
   }
   return ::ftruncate(fd, 0) == 0 ? "" : std::generic_category().message(errno);
 }

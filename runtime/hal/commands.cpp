@@ -94,11 +94,14 @@ Status record_copy(CommandBufferObject& list, uint32_t source_slot, uint32_t tar
 
 // The ranges' lengths give the counts. The count of elements that comes with them is no help: for
 // an all-gather, the compiler gives that of the result, and IREE's runtime takes it for one part's.
-Status record_collective(CommandBufferObject& list, const ChannelObject& channel, uint32_t packed,
+Status record_collective(CommandBufferObject& list, const ChannelObject* channel, uint32_t packed,
                          uint32_t ranks, uint32_t from_slot, uint32_t to_slot,
                          const BufferObject* from, const BufferObject* to, uint64_t from_offset,
                          uint64_t from_length, uint64_t to_offset, uint64_t to_length,
                          uint64_t /*count*/) {
+  if (channel == nullptr) {
+    return invalid("this rank is in none of the collective's groups, so start fewer ranks");
+  }
   // The enumerations are in the same order, except that programs count reductions from 1.
   const uint32_t reduction = packed >> 8 & 0xff;
   Collective collective = {.kind = static_cast<Collective::Kind>(packed & 0xff),
@@ -124,7 +127,7 @@ Status record_collective(CommandBufferObject& list, const ChannelObject& channel
   if (collective.kind != Collective::Kind::send) {
     HALYARD_ASSIGN(collective.to, locate(list, to, to_slot, to_offset, to_length, Access::unknown));
   }
-  list.recorder.collective(channel.channel, collective);
+  list.recorder.collective(channel->channel, collective);
   return check_recording(list);
 }
 

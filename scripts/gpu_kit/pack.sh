@@ -39,6 +39,8 @@ dependencies() {
 copy_halyard() {
   cmake --install "$build" --prefix "$kit" >/dev/null
   rm -rf "$kit/include" "$kit"/lib*/{cmake,pkgconfig}
+  # MPI needs its launcher and its own plugins, which cannot travel.
+  rm -f "$kit"/lib*/libhalyard_provider_mpi.so
   cp "$build"/bin/halyard_{bench,demo} "$kit/bin"
   mkdir "$kit/kernels" "$kit/programs"
   cp "$build"/programs/kit_{cuda,vulkan}.vmfb "$here"/program.{flags,mlir} "$kit/programs"

@@ -2,10 +2,11 @@
 
 import json
 import os
+import sys
 
 import pytest
 from harness import BUILD, HALYARD, over_the_cuda_double, run, succeeded
-from jobs import ended_well, mpirun, python_job
+from jobs import PRELUDE, ended_well, mpirun, python_job, run_flags
 
 
 @pytest.mark.parametrize(
@@ -37,7 +38,7 @@ def test_a_stuck_collective_is_explained_with_its_ranks():
             one = Collective.all_reduce("sum", "i32", word, word)
             held = queue.collective(channel, one, wait=gate.at(1))
             behind = add_up(channel)
-            print(halyard.explain(waiting), halyard.explain(behind), sep="\\n")
+            print(waiting.explain(), behind.explain(), sep="\\n")
             gate.signal(1)
         meeting = halyard.open_channel(device)
         for _ in range(3 * rank):
@@ -48,6 +49,15 @@ def test_a_stuck_collective_is_explained_with_its_ranks():
     assert "a collective waits for rank 1" in printed
     assert "an all-reduce (sum) of 1 i32 as rank 0 of 2" in printed
     assert "a collective waits for its turn" in printed
+
+
+@pytest.mark.parametrize("first", ["", "channel = halyard.open_channel(device)"])
+def test_a_rank_that_never_opens_or_splits_the_channel_is_reported(first):
+    late = [sys.executable, "-c", f"{PRELUDE}{first}\nimport signal\nsignal.pause()"]
+    waiting = [*run_flags("pairs"), "--input=8xf32=1", "--hang_timeout=1"]
+    job = mpirun(1, *waiting, ":", "-n", "1", *late)
+    assert job.returncode == 1 and "another rank has not made the same call" in job.stderr
+    assert "as rank 0 of 2" in job.stderr
 
 
 OWN_MPI = """

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import BUILD, HALYARD, need_examples, need_vulkan, run, succeeded
+from harness import BUILD, HALYARD, files_here, need_examples, need_vulkan, run, succeeded
 from jobs import ended_well, mpirun, run_flags
 from perfetto_trace import Timeline
 
@@ -82,6 +82,19 @@ def test_a_rank_with_a_wrong_input_ends_the_job():
         np.save(f"x{rank}.npy", INPUTS[rank])
     job = mpirun(RANKS, *run_flags("main"), "--input=@x{rank}.npy")
     assert job.returncode != 0 and "halyard: rank 2: " in job.stderr and "x2.npy" in job.stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "flag", "phrase"),
+    [
+        ("run", "--output=+y{RANK}.npy", "put {rank} in its name"),
+        ("bench", "--json=times.json", "put {rank} in its name"),
+        ("bench", "--seconds=1", "give --calls"),
+    ],
+)
+def test_flags_that_ranks_would_trip_over_are_refused(command, flag, phrase):
+    job = mpirun(2, HALYARD, command, *run_flags("main")[2:], "--input=8xf32=1", flag)
+    assert job.returncode == 2 and phrase in job.stderr and not files_here()
 
 
 def test_the_sharded_product_is_right(device):

@@ -214,7 +214,7 @@ def test_other_mistakes(flags, status, phrase):
 @pytest.mark.parametrize(
     ("flags", "phrase"),
     [
-        (call("channel"), "collectives are not supported"),
+        (call("channel"), "this rank is in none of the collective's groups"),
         (call("failed_fence", "15", "-1"), "the program failed a fence with code 15"),
         (call("failed_fence", "4", "1000"), "the program failed a fence with code 4"),
         (

@@ -367,6 +367,8 @@ VkResult wait_semaphores(VkDevice device, const VkSemaphoreWaitInfo* info, uint6
   if (!changed.wait_for(lock, std::chrono::nanoseconds(timeout_ns), [] { return !state.hold; })) {
     return VK_TIMEOUT;
   }
+  // A lost device has stopped, so the real one may not be running on when that is reported.
+  timeout_ns = state.lost ? UINT64_MAX : timeout_ns;
   lock.unlock();
   return REAL(vkWaitSemaphores)(device, info, timeout_ns);
 }
