@@ -23,11 +23,13 @@ std::vector<std::string_view> pieces_after(std::string_view text, std::string_vi
   return pieces;
 }
 
+// Each once, although a target's settings may list its features several times.
 std::vector<std::string_view> lacking_features(const CompiledTarget& target) {
   std::vector<std::string_view> lacking;
   for (const std::string_view rest : pieces_after(target.settings, "cpu_features = \"")) {
     for (const std::string_view feature : runtime::split(rest.substr(0, rest.find('"')), ',')) {
-      if (feature.starts_with('+') && runtime::executables::host_lacks(feature.substr(1))) {
+      if (feature.starts_with('+') && runtime::executables::host_lacks(feature.substr(1)) &&
+          std::ranges::count(lacking, feature.substr(1)) == 0) {
         lacking.push_back(feature.substr(1));
       }
     }

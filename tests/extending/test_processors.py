@@ -18,3 +18,5 @@ def test_a_program_for_another_processor_is_refused():
     succeeded(run(Path(sys.executable).parent / "iree-compile", *flags, "-o", "a.vmfb"))
     process = run(HALYARD, "run", "--module=a.vmfb", "--input=1x3xf32=1")
     assert_refused(process, 1, "a processor with", lacking, "--iree-llvmcpu-target-cpu=generic")
+    named = process.stderr.split("a processor with ")[1].split(", which")[0].split(", ")
+    assert len(named) == len(set(named))
