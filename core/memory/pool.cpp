@@ -14,6 +14,15 @@ constexpr uint64_t min_granule = 256;
 constexpr uint64_t first_block = 2 << 20;
 constexpr uint64_t largest_block = 64 << 20;
 
+// Moves the start of a gap. Its end stays, so it keeps its place in its block and both its nodes.
+void move_start_of_gap(auto& gaps_of_heap, Pool::Block& block, auto gap, uint64_t offset) {
+  auto& [end, length] = *gap;
+  auto node = gaps_of_heap.extract({length, block.number, end - length, &block});
+  length = end - offset;
+  node.value() = {length, block.number, offset, &block};
+  gaps_of_heap.insert(std::move(node));
+}
+
 }  // namespace
 
 Pool::Pool(DeviceState& device, uint64_t limit, Purpose purpose)
@@ -84,8 +93,10 @@ Pool::Piece Pool::cut(Block& block, uint64_t offset, uint64_t length) {
     block.unlink();
   }
   if (block.divided) {
-    if (const uint64_t gap = remove_gap(block, offset); gap > length) {
-      add_gap(block, offset + length, gap - length);
+    if (const auto gap = block.gaps.upper_bound(offset); gap->second > length) {
+      move_start_of_gap(heaps_[block.heap].gaps, block, gap, offset + length);
+    } else {
+      remove_gap(block, offset);
     }
   }
   block.used += length;
@@ -158,15 +169,18 @@ void Pool::give_back(Piece piece) {
   statistics_.used -= piece.length;
   report();
   if (block.divided) {
-    if (block.gaps.contains(piece.offset + piece.length)) {
-      piece.length += remove_gap(block, piece.offset + piece.length);
-    }
-    if (auto before = block.gaps.lower_bound(piece.offset); before != block.gaps.begin()) {
-      if (const auto [offset, length] = *--before; offset + length == piece.offset) {
-        piece = {&block, offset, remove_gap(block, offset) + piece.length};
+    const auto after = block.gaps.upper_bound(piece.offset);
+    if (after != block.gaps.begin()) {
+      if (const auto [end, length] = *std::prev(after); end == piece.offset) {
+        remove_gap(block, end - length);
+        piece = {&block, end - length, length + piece.length};
       }
     }
-    add_gap(block, piece.offset, piece.length);
+    if (after != block.gaps.end() && after->first - after->second == piece.offset + piece.length) {
+      move_start_of_gap(heaps_[block.heap].gaps, block, after, piece.offset);
+    } else {
+      add_gap(block, piece.offset, piece.length);
+    }
   }
   if (block.used == 0) {
     heaps_[block.heap].unused.push_back(block);
@@ -177,12 +191,12 @@ void Pool::give_back(Piece piece) {
 }
 
 void Pool::add_gap(Block& block, uint64_t offset, uint64_t length) {
-  block.gaps.emplace(offset, length);
+  block.gaps.emplace(offset + length, length);
   heaps_[block.heap].gaps.emplace(length, block.number, offset, &block);
 }
 
 uint64_t Pool::remove_gap(Block& block, uint64_t offset) {
-  const uint64_t length = block.gaps.extract(offset).mapped();
+  const uint64_t length = block.gaps.extract(block.gaps.upper_bound(offset)).mapped();
   heaps_[block.heap].gaps.erase({length, block.number, offset, &block});
   return length;
 }

@@ -29,7 +29,7 @@ class Pool {
     uint64_t number = 0;
     uint32_t heap = 0;
     bool divided = false;               // otherwise it serves one buffer at a time
-    std::map<uint64_t, uint64_t> gaps;  // lengths by offset
+    std::map<uint64_t, uint64_t> gaps;  // lengths, by where they end
   };
 
   struct Piece {
