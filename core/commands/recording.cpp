@@ -9,8 +9,8 @@ namespace halyard {
 namespace detail {
 namespace {
 
-Result<BoundSlot> bind_entry(const DeviceState& device, const Recording::Slot& slot,
-                             const Range& entry) {
+Status bind_entry(const DeviceState& device, const Recording::Slot& slot, const Range& entry,
+                  BoundSlot& bound) {
   const std::shared_ptr<BufferState>& buffer = Access::state(entry.buffer);
   if (!buffer) {
     return empty_handle("Buffer");
@@ -25,7 +25,10 @@ Result<BoundSlot> bind_entry(const DeviceState& device, const Recording::Slot& s
   if (slot.open_binding_offset != whole) {
     HALYARD_TRY(check_binding_length(device, length - slot.open_binding_offset));
   }
-  return BoundSlot{buffer, entry.offset, length};
+  bound.buffer = buffer;
+  bound.offset = entry.offset;
+  bound.length = length;
+  return {};
 }
 
 }  // namespace
@@ -70,12 +73,10 @@ Status Recording::bind(List<Range> table, std::span<BoundSlot> bound) const {
       bound[i] = {slot.buffer, 0, slot.buffer->size()};
       continue;
     }
-    Result<BoundSlot> entry = bind_entry(*device, slot, table[slot.table_index]);
-    if (!entry.ok()) {
-      return entry.status().with_context(
-          fmt::format("slot {} of the binding table", slot.table_index));
+    const Status status = bind_entry(*device, slot, table[slot.table_index], bound[i]);
+    if (!status.ok()) {
+      return status.with_context(fmt::format("slot {} of the binding table", slot.table_index));
     }
-    bound[i] = *std::move(entry);
   }
   for (const auto& [source, target] : copies_through_table) {
     if (bound[source.slot].buffer == bound[target.slot].buffer) {

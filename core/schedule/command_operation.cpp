@@ -113,7 +113,9 @@ class CommandOperation : public Operation {
     if (in_gate_) {
       device().gate().leave();
     }
-    std::ranges::fill(slots_, BoundSlot());
+    for (BoundSlot& slot : slots_) {
+      slot = {};
+    }
     lowered_ = nullptr;
     timing_ = nullptr;
     code_ = nullptr;

@@ -69,6 +69,9 @@ Timepoint failed_timepoint() {
   return semaphore.at(1);
 }
 
+// Out of line, so that a fence of one entry saves no registers for it.
+[[gnu::noinline]] void delete_set(detail::TimepointSet* set) { delete set; }
+
 Result<bool> look_at(std::span<const Timepoint> entries) {
   bool all_reached = true;
   for (const Timepoint& entry : entries) {
@@ -104,7 +107,11 @@ Fence& Fence::operator=(Fence other) noexcept {
   return *this;
 }
 
-Fence::~Fence() { delete set_; }
+Fence::~Fence() {
+  if (set_) [[unlikely]] {
+    delete_set(set_);
+  }
+}
 
 Fence Fence::join(List<Fence> fences) {
   size_t total = 0;

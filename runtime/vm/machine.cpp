@@ -71,6 +71,23 @@ std::string describe(const Value& value) {
       value);
 }
 
+// These two are apart from call_import, so that it sets up nothing for a message.
+[[gnu::cold, gnu::noinline]] const Instruction* fail_unresolved(Machine& machine,
+                                                                const Instruction* at) {
+  return machine.fail(
+      at,
+      {Code::not_found, fmt::format("the optional import {} was called, but no module provides it",
+                                    machine.instance().module->imports[at->words[0]].name)});
+}
+
+[[gnu::cold, gnu::noinline]] const Instruction* fail_in_import(Machine& machine,
+                                                               const Instruction* at,
+                                                               const Status& status) {
+  return machine.fail(
+      at, {status.code(), fmt::format("{}\n  in {}", status.message(),
+                                      machine.instance().module->imports[at->words[0]].name)});
+}
+
 }  // namespace
 
 Status Machine::run(Function function, std::span<const Value> arguments, std::span<Value> results) {
@@ -148,43 +165,50 @@ const Instruction* Machine::call(const Instruction* at, Instance& instance, uint
 
 const Instruction* Machine::call_import(const Instruction* at) {
   const Function callee = instance().imports[at->words[0]];
-  const auto name = [&] { return instance().module->imports[at->words[0]].name; };
-  if (callee.instance == nullptr) {
-    return fail(
-        at, {Code::not_found,
-             fmt::format("the optional import {} was called, but no module provides it", name())});
+  if (callee.instance == nullptr) [[unlikely]] {
+    return fail_unresolved(*this, at);
   }
   if (callee.info->entry == nullptr) {
     return call(at, *callee.instance, callee.info->function);
   }
-  const std::vector<Slot>& arguments = routine().lists[at->words[1]];
-  const std::vector<Slot>& results = routine().lists[at->words[1] + 1];
-  Cell* const first = cells(arguments.size() + results.size());
+  // Locals, or each store to a cell would have them loaded again.
+  const std::span<const Slot> arguments = routine().lists[at->words[1]];
+  const std::span<const Slot> results = routine().lists[at->words[1] + 1];
+  uint32_t* const values = values_;
+  Ref<Object>* const refs = refs_;
+  // After the arguments and the results come the registers that the call moves from.
+  Cell* const first = cells(2 * arguments.size() + results.size());
+  Cell* const first_moved = first + arguments.size() + results.size();
   Cell* cell = first;
-  for (const Slot slot : arguments) {
-    if (slot.kind == 'r') {
-      cell++->object = refs_[slot.index].get();
+  Cell* moved = first_moved;
+  for (const Slot& slot : arguments) {
+    if (slot.kind == 'I') {
+      cell->i64 = load<int64_t>(values + slot.index);
+    } else if (slot.kind == 'r') {
+      cell->object = refs[slot.index].get();
+      if (slot.move) {
+        moved++->i64 = slot.index;
+      }
     } else if (slot.kind == Slot::count) {
-      cell++->i64 = slot.index;
+      cell->i64 = slot.index;
     } else {
-      copy_number(cell++, values_ + slot.index, slot.kind);
+      copy_number(cell, values + slot.index, slot.kind);
     }
+    ++cell;
   }
   if (const Status status =
           callee.info->entry(callee.instance->state.get(), first, cell, *callee.info);
-      !status.ok()) {
-    return fail(at, {status.code(), fmt::format("{}\n  in {}", status.message(), name())});
+      !status.ok()) [[unlikely]] {
+    return fail_in_import(*this, at, status);
   }
-  for (const Slot slot : arguments) {
-    if (slot.move) {
-      refs_[slot.index] = nullptr;
-    }
+  for (const Cell& index : std::span(first_moved, moved)) {
+    refs[index.i64] = nullptr;
   }
   for (const Slot slot : results) {
     if (slot.kind == 'r') {
-      refs_[slot.index] = Ref<Object>::adopt(cell++->object);
+      refs[slot.index] = Ref<Object>::adopt(cell++->object);
     } else {
-      copy_number(values_ + slot.index, cell++, slot.kind);
+      copy_number(values + slot.index, cell++, slot.kind);
     }
   }
   return at + 1;
