@@ -1,5 +1,6 @@
 #include "memory/buffer.hpp"
 
+#include "base/thread_spares.hpp"
 #include "device/device_state.hpp"
 #include "plugins/layers.hpp"
 
@@ -89,7 +90,8 @@ Status BufferState::why_unbound() const {
 
 Buffer make_buffer(DeviceState& device, uint64_t size, uint32_t heap_flags,
                    std::shared_ptr<Storage> storage, BufferOrigin origin) {
-  auto buffer = std::make_shared<BufferState>(device, size, heap_flags, std::move(storage), origin);
+  auto buffer =
+      make_shared_from_spares<BufferState>(device, size, heap_flags, std::move(storage), origin);
   if (layers::active()) {
     layers::made(*buffer);
   }

@@ -1,5 +1,6 @@
 #include "memory/storage.hpp"
 
+#include "base/thread_spares.hpp"
 #include "device/device_state.hpp"
 #include "threads/callback_pool.hpp"
 #include "threads/cascade.hpp"
@@ -47,7 +48,7 @@ Storage::~Storage() {
 Result<std::shared_ptr<Storage>> Storage::allocate(DeviceState& device, Pool& pool, uint32_t heap,
                                                    uint64_t size) {
   HALYARD_ASSIGN(const Pool::Piece piece, pool.take(heap, size));
-  return std::make_shared<Storage>(device, pool, piece);
+  return make_shared_from_spares<Storage>(device, pool, piece);
 }
 
 Result<hy_span> Storage::import_into(DeviceState& device) {

@@ -1,5 +1,6 @@
 #include "schedule/allocator.hpp"
 
+#include "base/thread_spares.hpp"
 #include "commands/recording.hpp"
 #include "device/device_state.hpp"
 #include "schedule/host_operation.hpp"
@@ -167,7 +168,7 @@ Result<std::shared_ptr<Storage>> Allocator::find_storage(Allocate& allocate) {
     return storage;
   }
   if (const Pool::Piece piece = pool_.take_existing(allocate.heap_, size); piece.block) {
-    return std::make_shared<Storage>(device_, pool_, piece);
+    return make_shared_from_spares<Storage>(device_, pool_, piece);
   }
   if (reusable_count_ >= max_unclaimed_frees) {
     if (auto storage = take_over(allocate, true, close_fit)) {

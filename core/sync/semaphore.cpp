@@ -1,5 +1,6 @@
 #include "sync/semaphore.hpp"
 
+#include "base/thread_spares.hpp"
 #include "plugins/layers.hpp"
 #include "threads/cascade.hpp"
 
@@ -102,7 +103,7 @@ void SemaphoreState::unlock_and_resolve(uint64_t up_to, const Status& outcome,
 using detail::Access;
 
 Semaphore Semaphore::create(uint64_t initial) {
-  return Access::wrap<Semaphore>(std::make_shared<detail::SemaphoreState>(initial));
+  return Access::wrap<Semaphore>(detail::make_shared_from_spares<detail::SemaphoreState>(initial));
 }
 
 Timepoint Semaphore::at(uint64_t value) const { return {*this, value}; }
@@ -150,6 +151,9 @@ void Semaphore::fail(const Status& cause) const {
 }
 
 Status Semaphore::wait(uint64_t value, Deadline deadline) const {
+  if (*this && Access::state(*this)->reached(value) && !detail::layers::active()) {
+    return {};
+  }
   return Fence(at(value)).wait(deadline);
 }
 

@@ -69,8 +69,10 @@ class BufferView final : public vm::ObjectOf<BufferView> {
   static constexpr std::string_view type_name = "hal.buffer_view";
   static constexpr uint32_t dense_row_major = 1;
 
-  explicit BufferView(const Tensor& tensor)
-      : BufferView(tensor, vm::make<BufferObject>(tensor.range()), dense_row_major) {}
+  explicit BufferView(Tensor whole_of)
+      : tensor(std::move(whole_of)),
+        buffer(vm::make<BufferObject>(tensor.range())),
+        encoding(dense_row_major) {}
   BufferView(Tensor tensor, vm::Ref<BufferObject> buffer, uint32_t encoding)
       : tensor(std::move(tensor)), buffer(std::move(buffer)), encoding(encoding) {}
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/thread_spares.hpp"
 #include "hal/access.hpp"
 #include "tensor/text.hpp"
 
@@ -123,8 +124,9 @@ Result<Tensor> make_tensor(Range range, Element element, std::vector<uint64_t> s
     return wrong_size(element, shape, size, range.length);
   }
   range.length = size;
-  return detail::RuntimeAccess::wrap<Tensor>(std::make_shared<const detail::TensorState>(
-      detail::TensorState{std::move(range), element, std::move(shape)}));
+  return detail::RuntimeAccess::wrap<Tensor, const detail::TensorState>(
+      detail::make_shared_from_spares<detail::TensorState>(
+          detail::TensorState{std::move(range), element, std::move(shape)}));
 }
 
 bool elements_fit(Element a, Element b) {

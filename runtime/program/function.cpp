@@ -1,4 +1,5 @@
 // Calling a function, in either of the compiler's calling models.
+#include "base/thread_spares.hpp"
 #include "guarded.hpp"
 #include "hal/objects.hpp"
 #include "halyard/debug.hpp"
@@ -20,6 +21,8 @@ struct CallState {
 namespace {
 
 constexpr size_t fence_count = 2;
+
+using VmValues = std::vector<vm::Value, SpareAllocator<vm::Value>>;
 
 Semaphore end_of_call(const FunctionState& function) {
   Semaphore end = Semaphore::create();
@@ -53,7 +56,7 @@ Status while_calling(const FunctionState& function, const Status& failure) {
                                                 : "@" + function.function.info->name));
 }
 
-Result<std::vector<vm::Value>> make_arguments(const FunctionState& function, List<Value> inputs) {
+Result<VmValues> make_arguments(const FunctionState& function, List<Value> inputs) {
   if (function.program->running_on == std::this_thread::get_id()) {
     return Status(Code::failed_precondition, "a sink cannot call the program that called it");
   }
@@ -63,7 +66,7 @@ Result<std::vector<vm::Value>> make_arguments(const FunctionState& function, Lis
         runtime::invalid("it takes {}, but was given {}",
                          runtime::count_of(function.inputs.size(), "input"), inputs.size()));
   }
-  std::vector<vm::Value> arguments;
+  VmValues arguments;
   arguments.reserve(inputs.size() + fence_count);
   for (size_t i = 0; i < inputs.size(); ++i) {
     Result<vm::Value> argument = to_argument(inputs[i], function.inputs[i]);
@@ -98,7 +101,7 @@ class Turn {
 };
 
 // Only a function that takes fences gets `signal`, and may return before it is reached.
-Result<std::vector<Value>> run(const FunctionState& function, std::vector<vm::Value>& arguments,
+Result<std::vector<Value>> run(const FunctionState& function, VmValues& arguments,
                                const Fence& wait, const Fence& signal) {
   ProgramState& program = *function.program;
   const bool gathers = program.lead_device && program.devices.size() > 1;
@@ -111,22 +114,21 @@ Result<std::vector<Value>> run(const FunctionState& function, std::vector<vm::Va
     HALYARD_TRY(wait.wait());
   }
   const runtime::executables::PluginScope scope(program.plugins);
-  auto returned = program.context->call(function.function, arguments);
-  if (!returned.ok()) {
-    return while_calling(function, returned.status());
+  VmValues returned(function.results.size());
+  if (const Status ran = program.context->call(function.function, arguments, returned); !ran.ok()) {
+    return while_calling(function, ran);
   }
   if (gathers) {
     const Device& lead = program.devices[*program.lead_device];
-    HALYARD_ASSIGN(const Fence gathered, gather_results(lead, computed, *returned));
+    HALYARD_ASSIGN(const Fence gathered, gather_results(lead, computed, returned));
     HALYARD_TRY(function.takes_fences ? lead.queue().barrier(gathered, signal)
                                       : program.interruption.wait(gathered));
   }
-  return from_results(*returned);
+  return from_results(returned);
 }
 
 Result<std::vector<Value>> run_in_turn(const FunctionState& function, uint64_t ticket,
-                                       std::vector<vm::Value> arguments, const Fence& wait,
-                                       const Fence& signal) {
+                                       VmValues arguments, const Fence& wait, const Fence& signal) {
   const Turn turn(*function.program, ticket);
   HALYARD_TRY(turn.status());
   return runtime::guarded("the call", [&] { return run(function, arguments, wait, signal); });
@@ -141,7 +143,7 @@ bool is_pending(const Fence& fence) {
 struct Job {
   std::shared_ptr<const FunctionState> function;
   uint64_t ticket;
-  std::vector<vm::Value> arguments;
+  VmValues arguments;
   Fence wait;
   std::shared_ptr<CallState> call;
 

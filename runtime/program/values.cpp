@@ -32,8 +32,8 @@ Result<vm::Value> to_reference(const Value& value) {
     case ValueKind::null:
       return vm::Value();
     case ValueKind::tensor: {
-      HALYARD_ASSIGN(const Tensor tensor, value.tensor());
-      return vm::Value(vm::make<hal::BufferView>(tensor));
+      HALYARD_ASSIGN(Tensor tensor, value.tensor());
+      return vm::Value(vm::make<hal::BufferView>(std::move(tensor)));
     }
     case ValueKind::buffer: {
       HALYARD_ASSIGN(Range range, hal::check_bindable(held<Range>(value)));

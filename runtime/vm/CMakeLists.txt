@@ -7,12 +7,14 @@ add_library(halyard_vm STATIC
   list.cpp
   machine.cpp
   module.cpp
+  object.cpp
   opcodes.cpp
   signature.cpp
   source_map.cpp
   storage.cpp
   verifier.cpp)
-target_include_directories(halyard_vm PUBLIC ${PROJECT_SOURCE_DIR}/runtime)
+target_include_directories(halyard_vm PUBLIC ${PROJECT_SOURCE_DIR}/runtime
+                           PRIVATE ${PROJECT_SOURCE_DIR}/core)
 # A multiplication and an addition round twice on every processor.
 target_compile_options(halyard_vm PRIVATE -ffp-contract=off)
 target_link_libraries(halyard_vm PUBLIC Halyard::halyard fmt::fmt)

@@ -27,6 +27,10 @@ class Object {
   Object& operator=(const Object&) = delete;
   virtual ~Object() = default;
 
+  // NOLINTNEXTLINE(misc-new-delete-overloads): its match is the one with a size.
+  static void* operator new(size_t size);
+  static void operator delete(void* block, size_t size);
+
   const Type& type() const { return *type_; }
 
  protected:
@@ -36,7 +40,7 @@ class Object {
   template <class T>
   friend class Ref;
 
-  std::atomic<size_t> references_ = 0;
+  std::atomic<size_t> references_ = 1;  // the first is the one that `make` returns
   const Type* type_;
 };
 
@@ -83,7 +87,9 @@ class Ref {
   ~Ref() {
     // The analyser does not follow the count, and would take every drop for the last.
 #ifndef __clang_analyzer__
-    if (object_ != nullptr && object_->references_.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+    // No other thread can add to the only reference, so dropping that one needs no atomic write.
+    if (object_ != nullptr && (object_->references_.load(std::memory_order_acquire) == 1 ||
+                               object_->references_.fetch_sub(1, std::memory_order_acq_rel) == 1)) {
       delete object_;
     }
 #endif
@@ -109,7 +115,8 @@ class Ref {
 
 template <class T, class... Arguments>
 Ref<T> make(Arguments&&... arguments) {
-  return Ref<T>(new T(std::forward<Arguments>(arguments)...));
+  static_assert(alignof(T) <= __STDCPP_DEFAULT_NEW_ALIGNMENT__);
+  return Ref<T>::adopt(new T(std::forward<Arguments>(arguments)...));
 }
 
 // An argument, a result or an element of a list. The default is a null reference.

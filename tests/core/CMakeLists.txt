@@ -26,7 +26,8 @@ add_dependencies(halyard_core_tests forwarding_driver halyard_driver_local-task 
                  store_one_cpu store_two_cpu)
 
 # Private parts, linked in directly.
-add_executable(halyard_unit_tests unit/topology_test.cpp unit/value_tree_test.cpp)
+add_executable(halyard_unit_tests unit/thread_spares_test.cpp unit/topology_test.cpp
+               unit/value_tree_test.cpp)
 target_link_libraries(halyard_unit_tests PRIVATE halyard_objects GTest::gtest_main)
 target_include_directories(halyard_unit_tests PRIVATE ..)
 target_compile_definitions(halyard_unit_tests PRIVATE HALYARD_KERNEL_DIR="${HALYARD_KERNEL_DIR}")
