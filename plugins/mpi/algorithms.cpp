@@ -11,8 +11,6 @@ namespace {
 using Bytes = std::span<std::byte>;
 using Finish = std::suspend_always;
 
-// Up to this, the data goes with the header, and to everyone at once.
-constexpr size_t most_at_once = 8 << 10;
 // What one step exchanges with all ranks together: little enough to stay in the caches.
 constexpr size_t step_length = 1 << 20;
 constexpr size_t shortest_piece = 32 << 10;
@@ -50,9 +48,13 @@ struct Party {
   }
 
   // Every rank hears from every other, so each notices a disagreement and an absence.
-  void exchange_headers() const {
+  // `enclosed` goes to the collective's target, or to all if it has none.
+  void exchange_headers(Bytes enclosed = {}) const {
+    const uint32_t target = transfer.collective().target;
+    with_each_peer([&](uint32_t peer) {
+      transfer.send_header(peer, target == HY_NO_RANK || target == peer ? enclosed : Bytes());
+    });
     with_each_peer([&](uint32_t peer) { transfer.expect_header(peer); });
-    with_each_peer([&](uint32_t peer) { transfer.send_header(peer); });
   }
 
   // Room for `length` bytes from each rank. The first call has the greatest length.
@@ -61,9 +63,14 @@ struct Party {
   }
 
   void reduce_inboxes(Bytes own, Bytes result) const {
+    reduce_with([&](uint32_t peer) { return inbox(peer, own.size()).data(); }, own, result);
+  }
+
+  template <class InputOf>
+  void reduce_with(const InputOf& input_of, Bytes own, Bytes result) const {
     thread_local std::vector<const std::byte*> inputs;
     inputs.assign(count, own.data());
-    with_each_peer([&](uint32_t peer) { inputs[peer] = inbox(peer, own.size()).data(); });
+    with_each_peer([&](uint32_t peer) { inputs[peer] = input_of(peer); });
     reduce(transfer.collective().reduction, transfer.collective().type, inputs, result.data(),
            own.size());
   }
@@ -119,15 +126,11 @@ Steps exchange_parts(Transfer& transfer) {
 // A short all-reduce or reduce: whoever wants the result gets all of the inputs.
 Steps reduce_at_once(Transfer& transfer) {
   const Party party(transfer);
-  const uint32_t target = transfer.collective().target;
-  party.exchange_headers();
-  party.with_each_peer([&](uint32_t peer) {
-    transfer.send(peer, target == HY_NO_RANK || target == peer ? party.from : Bytes());
-    transfer.receive(peer, party.inbox(peer, party.to.size()));
-  });
+  party.exchange_headers(party.from);
   co_await Finish();
   if (!party.to.empty()) {
-    party.reduce_inboxes(party.from, party.to);
+    party.reduce_with([&](uint32_t peer) { return transfer.enclosed_by(peer); }, party.from,
+                      party.to);
   }
 }
 

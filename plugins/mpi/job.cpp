@@ -88,7 +88,7 @@ Channel& Job::create() {
 
 void Job::start(Channel& channel, const std::shared_ptr<Errand>& errand, Ended& ended) {
   const hy_collective& collective = errand->collective;
-  if (collective.kind < HY_COLLECTIVE_SEND) {
+  if (is_of_all(collective)) {
     add(channel, channel.collectives, collective, errand, ended);
     return;
   }

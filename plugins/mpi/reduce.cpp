@@ -51,11 +51,12 @@ void fold(const Operands& operands, Combine combine, Finish finish = {}) {
   std::array<Wide, 512> running;
   for (size_t done = 0; done < operands.length; done += running.size() * sizeof(Stored)) {
     const size_t count = std::min(running.size(), (operands.length - done) / sizeof(Stored));
-    const std::byte* first = operands.inputs.front() + done;
+    const std::byte* first = operands.inputs[0] + done;
+    const std::byte* second = operands.inputs[1] + done;
     for (size_t i = 0; i < count; ++i) {
-      running[i] = load(first, i);
+      running[i] = combine(load(first, i), load(second, i));
     }
-    for (const std::byte* input : operands.inputs.subspan(1)) {
+    for (const std::byte* input : operands.inputs.subspan(2)) {
       for (size_t i = 0; i < count; ++i) {
         running[i] = combine(running[i], load(input + done, i));
       }
@@ -104,7 +105,11 @@ void reduce(uint32_t reduction, uint32_t type, std::span<const std::byte* const>
       reduce_integers<uint16_t>, reduce_integers<int32_t>,  reduce_integers<uint32_t>,
       reduce_integers<int64_t>,  reduce_integers<uint64_t>, reduce_as<Half, float>,
       reduce_as<float, float>,   reduce_as<double, double>, reduce_as<Brain, float>};
-  by_type.at(type)(reduction, {inputs, output, length});
+  if (inputs.size() > 1) {
+    by_type.at(type)(reduction, {inputs, output, length});
+  } else if (length > 0) {
+    std::memmove(output, inputs[0], length);
+  }
 }
 
 }  // namespace halyard::mpi

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <cstring>
 
 namespace halyard::mpi {
 
@@ -18,7 +19,7 @@ void check(int result, const char* call) {
 Header Header::of(const hy_collective& collective) {
   const uint64_t length =
       collective.send.length > 0 ? collective.send.length : collective.receive.length;
-  if (collective.kind >= HY_COLLECTIVE_SEND) {
+  if (!is_of_all(collective)) {
     return {.length = length, .kind = HY_COLLECTIVE_SEND};
   }
   return {length, std::min(collective.target, collective.source),
@@ -31,14 +32,19 @@ Transfer::Transfer(const Group& group, const hy_collective& collective,
     : group_(group),
       collective_(collective),
       header_(Header::of(collective)),
+      envelope_length_(sizeof(Header) + (is_of_all(collective) ? most_at_once / count() : 0)),
+      envelopes_(std::make_unique_for_overwrite<std::byte[]>(
+          envelope_length_ * (is_of_all(collective) ? count() : 1))),
       steps_(algorithm(*this)) {
-  const size_t peers = collective.kind < HY_COLLECTIVE_SEND ? count() - 1 : 1;
-  headers_.reserve(peers);  // MPI holds their addresses
-  requests_.reserve(4 * peers);
+  requests_.reserve(is_of_all(collective) ? size_t{4} * count() : 2);
+}
+
+std::byte* Transfer::envelope_of(uint32_t peer) const {
+  return &envelopes_[is_of_all(collective_) ? peer * envelope_length_ : 0];
 }
 
 int Transfer::tag_of(uint32_t end) const {
-  return group_.addresses[end].tag + (collective_.kind < HY_COLLECTIVE_SEND ? 0 : 1);
+  return group_.addresses[end].tag + (is_of_all(collective_) ? 0 : 1);
 }
 
 // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): the requests end in `advance`.
@@ -57,8 +63,21 @@ void Transfer::post_receive(uint32_t peer, void* bytes, size_t length) {
 }
 // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
 
+void Transfer::send_header(uint32_t peer, std::span<const std::byte> enclosed) {
+  // Earlier sends may be reading the envelope, so each part is written only once.
+  std::byte* envelope = envelope_of(rank());
+  if (requests_.empty()) {
+    std::memcpy(envelope, &header_, sizeof(Header));
+  }
+  if (!enclosed.empty() && !std::exchange(has_enclosed_, true)) {
+    std::memcpy(envelope + sizeof(Header), enclosed.data(), enclosed.size());
+  }
+  post_send(peer, envelope, sizeof(Header) + enclosed.size());
+}
+
 void Transfer::expect_header(uint32_t peer) {
-  post_receive(peer, &headers_.emplace_back(), sizeof(Header));
+  post_receive(peer, envelope_of(peer), envelope_length_);
+  requests_.back().is_header = true;
 }
 
 void Transfer::send(uint32_t peer, std::span<const std::byte> bytes) {
@@ -82,8 +101,9 @@ std::byte* Transfer::scratch(size_t length) {
   return scratch_.get();
 }
 
-void Transfer::compare_header(size_t index) const {
-  const Header& theirs = headers_[index];
+void Transfer::compare_header(uint32_t peer) const {
+  Header theirs{};
+  std::memcpy(&theirs, envelope_of(peer), sizeof(Header));
   if (theirs == header_) {
     return;
   }
@@ -98,8 +118,8 @@ void Transfer::compare_header(size_t index) const {
     }
   }
   throw plugin::Error(HY_INVALID_ARGUMENT,
-                      fmt::format("the ranks disagree: rank {} differs from rank {} with {}",
-                                  requests_[index].peer, rank(), difference));
+                      fmt::format("the ranks disagree: rank {} differs from rank {} with {}", peer,
+                                  rank(), difference));
 }
 
 bool Transfer::advance() {
@@ -110,12 +130,11 @@ bool Transfer::advance() {
     if (is_over == 0) {
       return finished_requests_ > before;
     }
-    if (finished_requests_ < headers_.size()) {
-      compare_header(finished_requests_);
+    if (requests_[finished_requests_].is_header) {
+      compare_header(requests_[finished_requests_].peer);
     }
   }
   requests_.clear();
-  headers_.clear();
   finished_requests_ = 0;
   if (!steps_.handle.done()) {
     steps_.handle.resume();

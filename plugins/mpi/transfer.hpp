@@ -17,6 +17,11 @@ namespace halyard::mpi {
 // Throws unless the result is MPI_SUCCESS.
 void check(int result, const char* call);
 
+// As opposed to a send or a receive.
+inline bool is_of_all(const hy_collective& collective) {
+  return collective.kind < HY_COLLECTIVE_SEND;
+}
+
 // All channels share one communicator. Each end has two tags of its own, which are never reused, so
 // a message that nobody received can never be taken for another.
 struct Address {
@@ -29,6 +34,9 @@ struct Group {
   std::vector<Address> addresses;
   uint32_t rank = 0;
 };
+
+// Up to this, for all ranks together, the data of a collective does not wait for the headers.
+inline constexpr size_t most_at_once = 8 << 10;
 
 // Goes ahead of the data, so that ranks that disagree get an error and not wrong bytes.
 struct Header {
@@ -76,9 +84,11 @@ class Transfer {
   const hy_collective& collective() const { return collective_; }
   uint32_t rank() const { return group_.rank; }
   uint32_t count() const { return group_.addresses.size(); }
-  void send_header(uint32_t peer) { post_send(peer, &header_, sizeof(header_)); }
-  // At most once for each peer, before anything else.
+  // Headers come before all else, those sent first, and at most one for each peer. A collective of
+  // all ranks can enclose its share of most_at_once, which saves a message.
+  void send_header(uint32_t peer, std::span<const std::byte> enclosed = {});
   void expect_header(uint32_t peer);
+  const std::byte* enclosed_by(uint32_t peer) const { return envelope_of(peer) + sizeof(Header); }
   void send(uint32_t peer, std::span<const std::byte> bytes);
   void receive(uint32_t peer, std::span<std::byte> bytes);
   // The same memory each time, of the length that was first asked for.
@@ -89,19 +99,24 @@ class Transfer {
     MPI_Request handle;
     uint32_t peer;
     bool receives;
+    bool is_header = false;  // that it receives
   };
 
   int tag_of(uint32_t end) const;
   void post_send(uint32_t peer, const void* bytes, size_t length);
   void post_receive(uint32_t peer, void* bytes, size_t length);
-  void compare_header(size_t index) const;
+  std::byte* envelope_of(uint32_t peer) const;
+  void compare_header(uint32_t peer) const;
 
   const Group& group_;
   const hy_collective collective_;
   const Header header_;
-  std::vector<Header> headers_;  // of the first requests, until they are compared
+  const size_t envelope_length_;
+  // A header and what it encloses: from each rank, this one included, or from the one sender.
+  const std::unique_ptr<std::byte[]> envelopes_;
   std::vector<Request> requests_;
   size_t finished_requests_ = 0;
+  bool has_enclosed_ = false;
   bool has_posted_data_ = false;
   std::unique_ptr<std::byte[]> scratch_;
   Steps steps_;
