@@ -36,6 +36,12 @@ capture::SlotRange slot_range(const hy_range& range) {
   return {range.slot, range.offset, to_end ? 0 : range.length, to_end};
 }
 
+// The records of such an operation reach the file at once, with all that came before.
+// Doing so for the others too would double the writes of a compiled program.
+bool may_crash(OperationKind kind) {
+  return kind != OperationKind::allocate && kind != OperationKind::free;
+}
+
 void refuse_if_earlier(const hy_layer_object& object, std::string_view noun) {
   if (object.flags & HY_OBJECT_EARLIER) {
     capture::fail("the program uses {} from before the recording began, so begin it sooner", noun);
@@ -318,7 +324,9 @@ void Recorder::submit(const hy_layer_operation* operation) {
     record.file_name = pending.file.name;
   }
   writer_.add(record);
-  writer_.flush();
+  if (may_crash(record.kind)) {
+    writer_.flush();
+  }
   pending.cause = {record.scope, record.id};
   pending.kind = record.kind;
   pending.slots = std::move(record.slots);
@@ -349,8 +357,9 @@ void Recorder::hand_over(uint64_t operation) {
     buffers_.at(range.buffer).begin_writing(span_of(range), starting.cause);
   }
   writer_.add(capture::Start{starting.cause.operation});
-  // The driver gets it next, and may crash.
-  writer_.flush();
+  if (may_crash(starting.kind)) {
+    writer_.flush();
+  }
 }
 
 void Recorder::start_commands(Operation& operation) {
@@ -406,7 +415,9 @@ void Recorder::complete(uint64_t operation, hy_layer_outcome outcome) {
     buffers_.at(range.buffer)
         .end_writing(span_of(range), outcome.code == 0, ended.kind != OperationKind::commands);
   }
-  writer_.flush();
+  if (may_crash(ended.kind)) {
+    writer_.flush();
+  }
 }
 
 // ---- The host -----------------------------------------------------------------------------------

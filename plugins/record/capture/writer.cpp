@@ -29,6 +29,9 @@ Writer::Writer(const std::string& path)
       !problem.empty()) {
     throw Error(problem);
   }
+  if (rlimit limit{}; regular_ && ::getrlimit(RLIMIT_FSIZE, &limit) == 0) {
+    size_limit_ = limit.rlim_cur;
+  }
   pending_ = magic;
   pending_.append(reinterpret_cast<const char*>(&format_version), sizeof(format_version));
 }
@@ -86,8 +89,7 @@ void Writer::end_record(size_t start, uint16_t type, Digest digest) {
 void Writer::flush() {
   for (std::string_view rest = pending_; !rest.empty();) {
     // A write that starts at the limit would kill the program with SIGXFSZ.
-    if (rlimit limit{};
-        regular_ && ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && written_ >= limit.rlim_cur) {
+    if (written_ >= size_limit_) {
       throw Error(std::generic_category().message(EFBIG));
     }
     const ssize_t count = TEMP_FAILURE_RETRY(::write(file_.fd(), rest.data(), rest.size()));

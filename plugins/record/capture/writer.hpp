@@ -60,6 +60,7 @@ class Writer {
   std::string path_;
   OpenFile file_;
   bool regular_;
+  uint64_t size_limit_ = UINT64_MAX;
   uint64_t written_ = 0;
   std::string pending_;
   // Apart, so that a stream of small inputs does not push out the weights.
