@@ -38,6 +38,7 @@ foreach(page IN LISTS pages)
   file(CONFIGURE OUTPUT manual/${page} CONTENT "@text@" @ONLY)
   install(FILES ${PROJECT_BINARY_DIR}/manual/${page} DESTINATION ${HALYARD_DOC_FOLDER})
 endforeach()
+install(FILES docs/calls.svg DESTINATION ${HALYARD_DOC_FOLDER})
 install(FILES LICENSE DESTINATION ${HALYARD_DOC_FOLDER} RENAME copyright)
 # Where `halyard new-driver` says that the guide is.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/doc)

@@ -97,3 +97,8 @@ def test_quoted_code_is_current():
     for page, block in quotations:
         source = (SOURCE / block["origin"]).read_text(encoding="utf-8")
         assert block["body"] in source, f"{page.name} misquotes {block['origin']}"
+
+
+def test_the_chart_shows_the_present_figures():
+    drawn = run(sys.executable, SOURCE / "scripts/draw_chart.py", SOURCE / "docs/performance.md")
+    assert drawn.stdout == (SOURCE / "docs/calls.svg").read_text(encoding="utf-8")
