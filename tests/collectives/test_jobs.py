@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from pathlib import Path
 
 import pytest
 from harness import BUILD, HALYARD, over_the_cuda_double, run, succeeded
@@ -132,7 +133,7 @@ def test_unbound_ranks_divide_the_cores():
 
     alone = workers(succeeded(run(HALYARD, "devices", "--json")))
     ended_well(mpirun(2, "--bind-to", "none", "sh", "-c", f"{HALYARD} devices --json >$$.json"))
-    shares = [workers(open(name).read()) for name in os.listdir() if name.endswith(".json")]
+    shares = [workers(file.read_text()) for file in Path().glob("*.json")]
     assert len(shares) == 2 and sum(shares) == max(alone, 2)
 
 
