@@ -16,7 +16,7 @@ gpu_kit_packages=(libegl1 libxext6 patchelf)
 opencl_packages=(ocl-icd-opencl-dev pocl-opencl-icd)
 
 install_for_testing() {
-  install_for_building vulkan-validationlayers libgmock-dev librapidcheck-dev \
+  install_for_building vulkan-validationlayers libgmock-dev librapidcheck-dev abigail-tools \
     libseccomp-dev python3-dev python3-venv clang-19 dpkg-dev file "${mlir_packages[@]}" \
     "${gpu_kit_packages[@]}" "${opencl_packages[@]}"
   install_python_packages test
@@ -32,6 +32,7 @@ install_for_benchmarks() {
 is_installed() {
   local vulkan=/usr/share/vulkan
   case $1 in
+    abigail-tools) command -v abidiff ;;
     dpkg-dev) command -v dpkg-shlibdeps ;;
     g++-aarch64-linux-gnu) command -v aarch64-linux-gnu-g++ ;;
     glslang-tools) command -v glslangValidator ;;

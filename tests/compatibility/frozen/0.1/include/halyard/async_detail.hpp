@@ -1,0 +1,402 @@
+// The templates behind halyard/async.hpp, which includes this file. Applications name nothing here,
+// but they compile it in, so Listener and AsyncAccess are part of the binary interface.
+#pragma once
+
+namespace halyard {
+namespace detail {
+
+// It holds no handle of what it listens to, so that a value that nobody can set is noticed.
+class HALYARD_API Listener {
+ public:
+  // Called once, under no lock. It may destroy the listener.
+  virtual void resolve(const Completion& source) noexcept = 0;
+
+  Listener* next = nullptr;
+
+ protected:
+  ~Listener() = default;
+};
+
+struct HALYARD_API AsyncAccess {
+  static Completion create();
+  static Status settle(const Completion& target, const Status& outcome);
+  // For a producer, which has nothing to do if someone else came first.
+  static void offer(const Completion& target, const Status& outcome) noexcept;
+  static void listen(const Completion& source, Listener& listener) noexcept;
+
+  // On success, the value owns the object.
+  static Status give_storage(const Completion& value, void* object, void (*destroy)(void*));
+  static void* storage(const Completion& value);
+  // Succeeds once.
+  static Status take_storage(const Completion& value);
+
+  static Status start_thread(Task task);
+  static Status current_exception();
+  static Status dropped_task();
+
+  static AsyncState* state(const Completion& handle) { return handle.state_; }
+};
+
+template <class Public>
+Public downcast(Completion completion) {
+  Public handle;
+  static_cast<Completion&>(handle) = std::move(completion);
+  return handle;
+}
+
+inline Status read(const Completion& source) { return source.query().status(); }
+
+template <class T>
+Result<T> read(const AsyncValue<T>& source) {
+  HALYARD_TRY(source.query().status());
+  if constexpr (std::is_copy_constructible_v<T>) {
+    return *source.storage();
+  } else {
+    HALYARD_TRY(AsyncAccess::take_storage(source));
+    return std::move(*source.storage());
+  }
+}
+
+// The duty to complete a token or a value, which fails if this is destroyed first.
+template <class Target>
+class Duty {
+ public:
+  explicit Duty(Target target) : target_(std::move(target)) {}
+  Duty(Duty&&) noexcept = default;
+  ~Duty() {
+    if (target_) {
+      finish(AsyncAccess::dropped_task());
+    }
+  }
+
+  const Target& target() const { return target_; }
+  void finish(const Status& outcome) { AsyncAccess::offer(std::exchange(target_, {}), outcome); }
+
+ private:
+  Target target_;
+};
+
+// Stores what a function returned, if the target has room for anything, and gives the outcome.
+inline Status store(const Token& /*target*/, Status outcome) { return outcome; }
+
+template <class T>
+Status store(const AsyncValue<T>& target, std::type_identity_t<Result<T>> result) {
+  return result.ok() ? target.allocate(std::move(result).value()).status() : result.status();
+}
+
+template <class Returned>
+auto target_for() {
+  // NOLINTNEXTLINE(bugprone-branch-clone): void has to be ruled out before the next two tests.
+  if constexpr (std::is_void_v<Returned> || std::is_same_v<Returned, Status>) {
+    return Token::create();
+  } else if constexpr (requires(Returned result) { []<class T>(Result<T>&) {}(result); }) {
+    return AsyncValue<std::remove_cvref_t<decltype(std::declval<Returned>().value())>>::create();
+  } else if constexpr (requires(Returned value) { []<class T>(AsyncValue<T>&) {}(value); }) {
+    return Returned::create();
+  } else if constexpr (std::is_base_of_v<Completion, Returned>) {
+    return Token::create();
+  } else {
+    return AsyncValue<Returned>::create();
+  }
+}
+
+template <class Source, class Function>
+class CallListener final : public Listener {
+ public:
+  explicit CallListener(Function function) : function_(std::move(function)) {}
+
+  void resolve(const Completion& source) noexcept override {
+    const std::unique_ptr<CallListener> self(this);
+    function_(downcast<Source>(source));
+  }
+
+ private:
+  Function function_;
+};
+
+// Calls function(Source) on the thread that completes the source.
+template <class Source, class Function>
+void listen(const Source& source, Function function) {
+  AsyncAccess::listen(source, *new CallListener<Source, Function>(std::move(function)));
+}
+
+// A call whose outcome completes a token or a value, after the function has been destroyed.
+template <class Function, class... Arguments>
+class Call {
+ public:
+  using Returned = std::remove_cvref_t<std::invoke_result_t<Function&, Arguments...>>;
+  using Target = decltype(target_for<Returned>());
+
+  explicit Call(Function function)
+      : duty_(target_for<Returned>()), function_(hold(std::move(function))) {}
+
+  const Target& target() const { return duty_.target(); }
+
+  // Reading a value copies it, which may throw too.
+  template <class... Sources>
+  void operator()(const Sources&... sources) {
+    if constexpr (std::is_base_of_v<Completion, Returned>) {
+      guarded([&] { follow((*function_)(read(sources)...)); });
+    } else if constexpr (std::is_void_v<Returned>) {
+      guarded([&] {
+        (*function_)(read(sources)...);
+        finish({});
+      });
+    } else {
+      guarded([&] { finish(store(target(), (*function_)(read(sources)...))); });
+    }
+  }
+
+ private:
+  // A function that returns a completion may be a coroutine, whose captures must stay in place.
+  static auto hold(Function function) {
+    if constexpr (std::is_base_of_v<Completion, Returned>) {
+      return std::make_unique<Function>(std::move(function));
+    } else {
+      return std::optional<Function>(std::move(function));
+    }
+  }
+
+  void follow(const Target& inner) {
+    listen(inner, [call = std::move(*this)](const Target& source) mutable {
+      call.guarded([&] { call.finish(store(call.target(), read(source))); });
+    });
+  }
+  void follow(const Group& inner) { follow(downcast<Token>(inner)); }
+
+  template <class Step>
+  void guarded(const Step& step) {
+    Status failure;
+    try {
+      step();
+      return;
+    } catch (...) {
+      failure = AsyncAccess::current_exception();
+    }
+    finish(failure);
+  }
+
+  void finish(const Status& outcome) {
+    function_.reset();
+    duty_.finish(outcome);
+  }
+
+  Duty<Target> duty_;
+  decltype(hold(std::declval<Function>())) function_;
+};
+
+template <class Source, class Function>
+auto continue_with(const Source& source, Function function, Runner runner) {
+  Call<Function, decltype(read(source))> call(std::move(function));
+  auto target = call.target();
+  listen(source, [call = std::move(call), runner = std::move(runner)](Source done) mutable {
+    runner.post([call = std::move(call), done = std::move(done)]() mutable { call(done); });
+  });
+  return target;
+}
+
+template <class T>
+auto from_future(std::future<T> future) {
+  const bool pending =
+      future.valid() && future.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
+  auto get = [future = std::move(future)]() mutable {
+    if (!future.valid()) {
+      throw Exception({Code::invalid_argument, "the future is empty"});
+    }
+    return future.get();
+  };
+  auto call = std::make_shared<Call<decltype(get)>>(std::move(get));
+  auto target = call->target();
+  if (!pending) {
+    (*call)();
+  } else if (const Status started = AsyncAccess::start_thread([call] { (*call)(); });
+             !started.ok()) {
+    AsyncAccess::offer(target, started);
+  }
+  return target;
+}
+
+template <class Source>
+class Awaiter final : Listener {
+ public:
+  explicit Awaiter(Source source) : source_(std::move(source)) {}
+
+  bool await_ready() const {
+    const Result<bool> available = source_.query();
+    return !available.ok() || *available;
+  }
+
+  void await_suspend(std::coroutine_handle<> coroutine) {
+    coroutine_ = coroutine;
+    runner_ = Runner::current();
+    // Once it listens, the coroutine may resume on another thread and destroy this awaiter.
+    const Source source = std::move(source_);
+    AsyncAccess::listen(source, *this);
+  }
+
+  auto await_resume() const { return read(source_); }
+
+ private:
+  struct Destroy {
+    void operator()(void* frame) const { std::coroutine_handle<>::from_address(frame).destroy(); }
+  };
+
+  void resolve(const Completion& source) noexcept override {
+    source_ = downcast<Source>(source);
+    const Runner runner = std::move(runner_);
+    runner.post([frame = std::unique_ptr<void, Destroy>(coroutine_.address())]() mutable {
+      std::coroutine_handle<>::from_address(frame.release()).resume();
+    });
+  }
+
+  Source source_;
+  Runner runner_;
+  std::coroutine_handle<> coroutine_;
+};
+
+template <class Target>
+class Promise {
+ public:
+  Target get_return_object() const { return duty_.target(); }
+  std::suspend_never initial_suspend() const noexcept { return {}; }
+  auto final_suspend() noexcept { return Finish{{}, this}; }
+  void unhandled_exception() { outcome_ = AsyncAccess::current_exception(); }
+
+ protected:
+  template <class Returned>
+  void keep(Returned returned) {
+    outcome_ = store(duty_.target(), std::move(returned));
+  }
+
+ private:
+  // The frame goes first, so that whoever waits finds the coroutine's arguments released.
+  struct Finish : std::suspend_always {
+    void await_suspend(std::coroutine_handle<> coroutine) const noexcept {
+      Duty<Target> duty = std::move(promise->duty_);
+      const Status outcome = std::move(promise->outcome_);
+      coroutine.destroy();
+      duty.finish(outcome);
+    }
+
+    Promise* promise;
+  };
+
+  Duty<Target> duty_{Target::create()};
+  Status outcome_;
+};
+
+class TokenPromise : public Promise<Token> {
+ public:
+  TokenPromise() = default;
+  void return_value(Status outcome) { keep(std::move(outcome)); }
+};
+
+template <class T>
+class ValuePromise : public Promise<AsyncValue<T>> {
+ public:
+  ValuePromise() = default;
+  void return_value(T value) { this->keep(Result<T>(std::move(value))); }
+  void return_value(Result<T> result) { this->keep(std::move(result)); }
+};
+
+}  // namespace detail
+
+template <class Function>
+auto Completion::then(Function function, Runner runner) const {
+  return detail::continue_with(*this, std::move(function), std::move(runner));
+}
+
+template <class T>
+AsyncValue<T> AsyncValue<T>::create() {
+  return detail::downcast<AsyncValue>(detail::AsyncAccess::create());
+}
+
+template <class T>
+AsyncValue<T> AsyncValue<T>::from(Result<T> result) {
+  AsyncValue value = create();
+  detail::AsyncAccess::offer(value, detail::store(value, std::move(result)));
+  return value;
+}
+
+template <class T>
+AsyncValue<T> AsyncValue<T>::from(std::future<T> future) {
+  return detail::from_future(std::move(future));
+}
+
+template <class T>
+AsyncValue<T> AsyncValue<T>::from(const Fence& fence, T value) {
+  return Token::from(fence).then(
+      [value = std::move(value)](const Status& outcome) mutable -> Result<T> {
+        HALYARD_TRY(outcome);
+        return std::move(value);
+      },
+      Runner::inlined());
+}
+
+template <class T>
+template <class... Arguments>
+Result<T*> AsyncValue<T>::allocate(Arguments&&... arguments) const {
+  auto object = std::make_unique<T>(std::forward<Arguments>(arguments)...);
+  HALYARD_TRY(detail::AsyncAccess::give_storage(
+      *this, object.get(), [](void* owned) { delete static_cast<T*>(owned); }));
+  return object.release();
+}
+
+template <class T>
+T* AsyncValue<T>::storage() const {
+  return static_cast<T*>(detail::AsyncAccess::storage(*this));
+}
+
+template <class T>
+Status AsyncValue<T>::set(T value) const {
+  HALYARD_TRY(allocate(std::move(value)).status());
+  return set_available();
+}
+
+template <class T>
+Status AsyncValue<T>::set_available() const {
+  if (*this && !storage()) {
+    return {Code::failed_precondition, "the value has no storage, so allocate it or use set"};
+  }
+  return detail::AsyncAccess::settle(*this, {});
+}
+
+template <class T>
+Status AsyncValue<T>::set_error(const Status& cause) const {
+  return detail::downcast<Token>(*this).set_error(cause);
+}
+
+template <class T>
+Result<T> AsyncValue<T>::get(Deadline deadline) const {
+  HALYARD_TRY(wait(deadline));
+  return detail::read(*this);
+}
+
+template <class T>
+template <class Function>
+auto AsyncValue<T>::then(Function function, Runner runner) const {
+  return detail::continue_with(*this, std::move(function), std::move(runner));
+}
+
+template <class Function>
+auto execute(Function function, const Runner& runner) {
+  detail::Call<Function> call(std::move(function));
+  auto target = call.target();
+  runner.post(std::move(call));
+  return target;
+}
+
+inline detail::Awaiter<Completion> operator co_await(Completion completion) {
+  return detail::Awaiter<Completion>(std::move(completion));
+}
+
+inline detail::Awaiter<Completion> operator co_await(const Fence & fence) {
+  return detail::Awaiter<Completion>(Token::from(fence));
+}
+
+template <class T>
+detail::Awaiter<AsyncValue<T>> operator co_await(AsyncValue<T> value) {
+  return detail::Awaiter<AsyncValue<T>>(std::move(value));
+}
+
+}  // namespace halyard

@@ -1,0 +1,74 @@
+// Small types that the rest of the C++ API is written in.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <span>
+
+#define HALYARD_API [[gnu::visibility("default")]]
+
+namespace halyard {
+
+namespace detail {
+
+struct Access;
+
+// A reference-counted handle: copies are the same object, and any thread may use it. One that was
+// default-constructed or moved from is empty, and using it gives an error.
+template <class State>
+class Handle {
+ public:
+  explicit operator bool() const { return state_ != nullptr; }
+  friend bool operator==(const Handle&, const Handle&) = default;
+
+ private:
+  friend struct Access;
+  std::shared_ptr<State> state_;
+};
+
+// The last member of a struct that may gain fields, and whose layout never changes. A later release
+// keeps them here, behind member functions, and gives their defaults while this is empty.
+using Later = Handle<const void>;
+
+}  // namespace detail
+
+// A parameter that takes a braced list as well as any contiguous range. It borrows the elements.
+template <class T>
+class List : public std::span<const T> {
+ public:
+  using std::span<const T>::span;
+  List(std::span<const T> elements) : std::span<const T>(elements) {}
+  List(std::initializer_list<T> elements) : std::span<const T>(elements.begin(), elements.size()) {}
+};
+
+// When a wait gives up: never, after a duration from now, or at a time. Huge durations mean never.
+class Deadline {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  Deadline() = default;
+  Deadline(Clock::time_point time) : time_(time) {}
+  template <class Rep, class Period>
+  Deadline(std::chrono::duration<Rep, Period> timeout) {
+    // Floating point, because converting a huge count to nanoseconds would overflow.
+    const std::chrono::duration<double> seconds = timeout;
+    if (seconds.count() <= 0) {
+      time_ = Clock::time_point::min();
+    } else if (seconds < std::chrono::years(100)) {
+      time_ = Clock::now() + std::chrono::ceil<Clock::duration>(seconds);
+    }
+  }
+
+  bool never() const { return time_ == Clock::time_point::max(); }
+  Clock::time_point time() const { return time_; }
+
+ private:
+  Clock::time_point time_ = Clock::time_point::max();
+};
+
+// The library's version, such as "0.1.0".
+HALYARD_API const char* version();
+
+}  // namespace halyard

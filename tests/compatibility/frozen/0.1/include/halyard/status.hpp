@@ -1,0 +1,119 @@
+// Errors are values. Only Status::check and Result::value throw, for callers who prefer that.
+#pragma once
+
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "halyard/base.hpp"
+
+namespace halyard {
+
+// The numbers are those of halyard/driver.h.
+enum class Code : uint32_t {
+  ok = 0,
+  invalid_argument,
+  not_found,
+  out_of_range,
+  out_of_memory,
+  unsupported,
+  unavailable,
+  failed_precondition,
+  deadline_exceeded,
+  cancelled,
+  aborted,
+  device_lost,
+  io_error,
+  internal,
+};
+
+// Success, or a code with a cause and a chain of context. Cheap to copy.
+class [[nodiscard]] HALYARD_API Status {
+ public:
+  Status() = default;
+  Status(Code code, std::string cause);
+
+  bool ok() const { return error_ == nullptr; }
+  Code code() const;
+  // What first went wrong, with no context.
+  std::string_view cause() const;
+  // The whole chain, outermost first: "loading a.spv: the file is empty".
+  std::string message() const;
+  // The same error, saying what was being done. Success stays success.
+  Status with_context(std::string context) const;
+  // Throws Exception unless ok.
+  void check() const;
+
+ private:
+  struct Error;
+  std::shared_ptr<const Error> error_;
+};
+
+class HALYARD_API Exception : public std::runtime_error {
+ public:
+  explicit Exception(Status status);
+  const Status& status() const { return status_; }
+
+ private:
+  Status status_;
+};
+
+// A value, or the error that prevented it. Reading a value that is not there throws Exception.
+template <class T>
+class [[nodiscard]] Result {
+ public:
+  Result(T value) : value_(std::move(value)) {}
+  Result(Status error)
+      : status_(error.ok() ? Status(Code::internal, "a result has neither a value nor an error")
+                           : std::move(error)) {}
+
+  bool ok() const { return value_.has_value(); }
+  const Status& status() const { return status_; }
+
+  T& value() & { return checked(*this); }
+  const T& value() const& { return checked(*this); }
+  T value() && { return std::move(checked(*this)); }
+
+  T& operator*() & { return value(); }
+  const T& operator*() const& { return value(); }
+  T operator*() && { return std::move(value()); }
+  T* operator->() { return &value(); }
+  const T* operator->() const { return &value(); }
+
+ private:
+  static auto& checked(auto& self) {
+    if (!self.value_.has_value()) {
+      throw Exception(self.status_);
+    }
+    return *self.value_;
+  }
+
+  Status status_;
+  std::optional<T> value_;
+};
+
+}  // namespace halyard
+
+// Returns the Status from the enclosing function, unless it is ok.
+#define HALYARD_TRY(...)                                                          \
+  do {                                                                            \
+    if (::halyard::Status halyard_status = (__VA_ARGS__); !halyard_status.ok()) { \
+      return halyard_status;                                                      \
+    }                                                                             \
+  } while (false)
+
+// HALYARD_ASSIGN(auto x, f()) unwraps a Result, or returns its error from the enclosing function.
+#define HALYARD_ASSIGN(target, ...) \
+  HALYARD_DETAIL_ASSIGN(HALYARD_DETAIL_NAME(__COUNTER__), target, __VA_ARGS__)
+#define HALYARD_DETAIL_NAME(number) HALYARD_DETAIL_PASTE(number)
+#define HALYARD_DETAIL_PASTE(number) halyard_result_##number
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are declarations.
+#define HALYARD_DETAIL_ASSIGN(result, target, ...) \
+  auto result = (__VA_ARGS__);                     \
+  if (!result.ok()) {                              \
+    return result.status();                        \
+  }                                                \
+  target = std::move(result).value()
+// NOLINTEND(bugprone-macro-parentheses)

@@ -1,0 +1,84 @@
+"""What was written for each baseline in frozen/, and built with its headers, on today's build."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from harness import BUILD, HALYARD, SOURCE, missing, run, succeeded
+
+BASELINES = sorted(file.parent for file in Path(__file__).parent.glob("frozen/*/client.cpp"))
+TODAY = [f"-I{SOURCE}/core/include", f"-I{SOURCE}/runtime/include"]
+PLUGINS = {
+    "libhalyard_driver_template.so": ["driver.c", "model.c"],
+    "libhalyard_layer_tally.so": ["tally_layer.c"],
+    "sample_imports.so": ["sample_imports.c"],
+    "sample_module.so": ["sample_module.c"],
+    "saxpy.so": ["saxpy.c"],
+}
+FOR_CPU = [
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=generic",
+]
+# Between them, the cases of these rules pass every kind of struct that the template uses.
+RULES = "describe-valid tables-complete entries-valid dispatch-bindings copy-exact waits-order"
+RIGHT = "all results are right\n"
+
+
+@pytest.fixture(scope="module", params=BASELINES, ids=lambda folder: folder.name)
+def baseline(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def plugins(baseline, tmp_path_factory):
+    """A folder that holds the plugins, built with the frozen headers alone."""
+    folder = tmp_path_factory.mktemp("frozen")
+    for library, sources in PLUGINS.items():
+        flags = ["-shared", "-fPIC", "-pthread", f"-I{baseline}/include", "-o", folder / library]
+        succeeded(run("gcc", *flags, *sources, cwd=baseline / "plugins"))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def workplace(baseline, plugins):
+    """The same folder, with the compiled programs too."""
+    compiler = Path(sys.executable).with_name("iree-compile")
+    if not compiler.exists():
+        missing("iree-compile")
+    for source in baseline.glob("programs/*.mlir"):
+        succeeded(run(compiler, source, *FOR_CPU, "-o", plugins / f"{source.stem}.vmfb"))
+    return plugins
+
+
+def test_the_driver_conforms(plugins):
+    if not (BUILD / "bin/halyard_conformance").exists():
+        missing("the conformance suite")
+    flags = [f"--driver_path={plugins}", *(f"--rule={rule}" for rule in RULES.split())]
+    report = succeeded(run(HALYARD, "conform", "--device=template", *flags))
+    assert re.search(r"\b[1-9]\d* passed", report), report
+
+
+def test_the_cxx_client_runs_with_no_new_header(baseline, workplace):
+    lib = BUILD / "lib"
+    link = [f"-L{lib}", "-Xlinker", f"-rpath={lib}", "-lhalyard_runtime", "-lhalyard"]
+    flags = ["-std=c++20", "-pthread", f"-I{baseline}/include", "-o", workplace / "client"]
+    succeeded(run("g++", *flags, baseline / "client.cpp", *link))
+    assert succeeded(run(workplace / "client", cwd=workplace)) == RIGHT
+
+
+def test_the_python_client_runs(baseline, workplace):
+    if not list(BUILD.glob("python/halyard/_native*.so")):
+        missing("the Python package")
+    environment = {**os.environ, "PYTHONPATH": str(BUILD / "python"), "PYTHONOPTIMIZE": ""}
+    client = run(sys.executable, "-B", baseline / "client.py", cwd=workplace, env=environment)
+    assert succeeded(client) == RIGHT
+
+
+def test_the_sources_compile_with_todays_headers(baseline):
+    succeeded(run("g++", "-std=c++20", "-fsyntax-only", *TODAY, baseline / "client.cpp"))
+    # C only warns of a function whose type no longer suits its place in a table.
+    sources = baseline.glob("plugins/*.c")
+    succeeded(run("gcc", "-Werror", "-fsyntax-only", *TODAY, *sources))
