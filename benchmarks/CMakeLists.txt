@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
-pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.5)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.8)
 
 halyard_add_cpu_kernels(bench_kernels kernels.c)
 halyard_add_cuda_kernels(bench_kernels kernels.cu)

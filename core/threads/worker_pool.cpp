@@ -27,6 +27,9 @@ constexpr auto look_interval = 1us;
 // Each look costs the next poster a cache miss. So while jobs come and go without it, a worker
 // doubles its interval up to this, which is still far less than a wake-up.
 constexpr auto longest_look_interval = 8us;
+// More threads than cores only take turns, and hold each other up at barriers. So a further worker
+// joins only a job that has stayed open for this long, as when its workgroups wait for each other.
+constexpr auto stall_time = 1ms;
 
 // Linked into its crew while more threads may join it.
 struct Job : Link<Job> {
@@ -118,7 +121,7 @@ class WorkerPool {
     for (const NumaNodeInfo& node : topology_.nodes()) {
       workers_by_node_.push_back(node.workers);
     }
-    grow(topology_.default_workers());
+    grow(cores_);
     for (Worker& worker : workers_) {
       for (const int cpu : worker.place.owns_core ? worker.place.cpus : std::vector<int>()) {
         worker_by_cpu_.resize(std::max<size_t>(worker_by_cpu_.size(), cpu + 1));
@@ -286,7 +289,7 @@ class WorkerPool {
       if (looks-- == 0) {
         break;
       }
-      if (job.task.tag == tag && (job.threads == 0 || working_ < workers_.size())) {
+      if (job.task.tag == tag && (job.threads == 0 || working_ < cores_)) {
         return &job;
       }
     }
@@ -378,14 +381,14 @@ class WorkerPool {
     // A worker that is pinned to this core cannot search while this thread runs.
     const Worker* here = core_here();
     const uint32_t able_searchers = searching_ - (here && here->state == Worker::searching ? 1 : 0);
-    if (able_searchers > 0 || sleepers_.empty() || working_ >= workers_.size()) {
+    if (able_searchers > 0 || sleepers_.empty() || working_ >= workers_.size() ||
+        (is_crowded() && reserve_)) {
       return nullptr;
     }
     const uint32_t node = topology_.node_of_cpu(current_cpu());
     const auto drawback = [&](const Worker* worker) {
-      const int distance = worker->place.node != node ? 1 : 0;
       const bool core_is_taken = worker == here || (helpers_ > 0 && worker == helper_core_);
-      return distance + (core_is_taken ? 2 : 0);
+      return std::tuple(core_is_taken, worker->number >= cores_, worker->place.node != node);
     };
     // From the back, where the latest sleeper has the warmest cache.
     const auto best = std::ranges::min_element(sleepers_.rbegin(), sleepers_.rend(), {}, drawback);
@@ -400,6 +403,7 @@ class WorkerPool {
   Worker& rouse(std::vector<Worker*>::iterator sleeper) {
     Worker& worker = **sleeper;
     sleepers_.erase(sleeper);
+    reserve_ = reserve_ == &worker ? nullptr : reserve_;
     worker.state = Worker::searching;
     ++searching_;
     return worker;
@@ -443,6 +447,32 @@ class WorkerPool {
     return false;
   }
 
+  bool is_crowded() const { return workers_.size() > cores_ && working_ >= cores_; }
+
+  // Enters and leaves with the lock held. Gives a job that has stalled, or else null once the worker
+  // has been woken or nothing is left to watch.
+  Job* stand_in_reserve(Worker& worker, std::unique_lock<Mutex>& lock) {
+    reserve_ = &worker;
+    Job* open = oldest_open_job();
+    for (uint64_t posts = 0; open || posts != last_ticket_;) {
+      posts = last_ticket_;
+      const uint64_t watched = open ? open->ticket : 0;
+      lock.unlock();
+      futex_wait(worker.state, Worker::asleep, stall_time);
+      lock.lock();
+      if (reserve_ != &worker) {
+        return nullptr;
+      }
+      open = oldest_open_job();
+      if (open && open->ticket == watched) {
+        std::erase(sleepers_, &worker);
+        break;
+      }
+    }
+    reserve_ = nullptr;
+    return open;
+  }
+
   void serve(Worker& worker) {
     this_worker = &worker;
     topology_.bind_thread(worker.place.cpus);
@@ -454,9 +484,12 @@ class WorkerPool {
         continue;
       }
       --searching_;
-      if (!job) {
+      if (!job || is_crowded()) {
         worker.state = Worker::asleep;
         sleepers_.push_back(&worker);
+        job = job && !reserve_ ? stand_in_reserve(worker, lock) : nullptr;
+      }
+      if (!job) {
         lock.unlock();
         while (worker.state == Worker::asleep) {
           futex_wait(worker.state, Worker::asleep);
@@ -478,6 +511,7 @@ class WorkerPool {
   }
 
   const Topology& topology_ = topology();
+  const uint32_t cores_ = topology_.default_workers();
   std::vector<uint32_t> workers_by_node_;
   std::vector<const Worker*> worker_by_cpu_;
 
@@ -492,6 +526,7 @@ class WorkerPool {
   uint32_t working_ = 0;  // helpers included
   uint32_t helpers_ = 0;
   const Worker* helper_core_ = nullptr;
+  const Worker* reserve_ = nullptr;  // the sleeper that watches for a stall
 
   // Hints for searching threads, on a cache line of their own so that looking disturbs no lock.
   alignas(64) std::atomic<uint64_t> open_ticket_ = 0;
