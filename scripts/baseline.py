@@ -1,4 +1,4 @@
-"""Compares the libraries with the interface in tests/compatibility/frozen, or freezes it anew.
+"""Compares an installed Halyard with the interfaces in tests/compatibility/frozen, or adds one.
 
 libabigail compares twice. The libraries' symbols show a function that is gone or takes other
 parameters. They say nothing of layouts and return types, so a probe that mentions all of those is
@@ -21,7 +21,6 @@ SOURCE = Path(__file__).resolve().parents[1]
 FROZEN = SOURCE / "tests/compatibility/frozen"
 SUPPRESSIONS = SOURCE / "tests/compatibility/abi.supp"
 LIBRARIES = ["libhalyard", "libhalyard_runtime", "libhalyard_mlir_async"]
-INCLUDES = [SOURCE / "core/include", SOURCE / "runtime/include"]
 
 # For each folder of a baseline, the files that it holds copies of.
 COPIES = {
@@ -102,10 +101,10 @@ def probe_source(baseline: Path) -> str:
     return "\n".join([*includes, PROBE_START, *probes, ""])
 
 
-def compile_probe(source: Path, includes: list[Path], library: Path) -> bool:
+def compile_probe(source: Path, headers: Path, library: Path) -> bool:
     compiler = os.environ.get("CXX", "g++")
     flags = ["-std=c++20", "-g", "-femit-class-debug-always", "-fno-access-control", "-w"]
-    flags += ["-shared", "-fPIC", *(f"-I{folder}" for folder in includes)]
+    flags += ["-shared", "-fPIC", f"-I{headers}"]
     return subprocess.run([compiler, *flags, source, "-o", library], check=False).returncode == 0
 
 
@@ -124,23 +123,24 @@ def keeps_symbols(baseline: Path, libraries: Path) -> bool:
     return not broken
 
 
-def keeps_types(baseline: Path, includes: list[Path]) -> bool:
+def keeps_types(baseline: Path, headers: Path) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         source, old, new = (Path(folder, name) for name in ("probe.cpp", "frozen.so", "types.so"))
         source.write_text(probe_source(baseline))
         return (
-            compile_probe(source, [baseline / "include"], old)
-            and compile_probe(source, includes, new)
+            compile_probe(source, baseline / "include", old)
+            and compile_probe(source, headers, new)
             and only_adds(old, new)
         )
 
 
-def check(libraries: Path) -> None:
+def check(libraries: Path, headers: Path) -> None:
     baselines = sorted(folder.parent for folder in FROZEN.glob("*/symbols"))
     if not baselines:
         sys.exit(f"baseline: there is none in {FROZEN}")
     for baseline in baselines:
-        if not (keeps_symbols(baseline, libraries) and keeps_types(baseline, INCLUDES)):
+        kept = [keeps_symbols(baseline, libraries), keeps_types(baseline, headers)]
+        if not all(kept):
             sys.exit(
                 f"baseline: this breaks programs that were built for {baseline.name}; "
                 "see 'Changing an interface' in docs/contributing.md"
@@ -152,8 +152,9 @@ def freeze(libraries: Path) -> None:
     # The file's name ends in the version, as libhalyard.so.0.1.0 does.
     major, minor, _ = (libraries / "libhalyard.so").resolve(strict=True).name.split(".")[-3:]
     baseline = FROZEN / f"{major}.{minor}"
+    if (baseline / "symbols").exists():
+        sys.exit(f"baseline: {major}.{minor} is frozen already; raise the project's version first")
     for name in [*COPIES, "symbols"]:
-        shutil.rmtree(baseline / name, ignore_errors=True)
         (baseline / name).mkdir(parents=True)
     for name, patterns in COPIES.items():
         for pattern in patterns:
@@ -172,9 +173,15 @@ def freeze(libraries: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("action", choices=["check", "freeze"])
-    parser.add_argument("libraries", type=Path, help="the lib folder of a release build or install")
+    parser.add_argument("prefix", type=Path, help="where a release build is installed")
     arguments = parser.parse_args()
-    {"check": check, "freeze": freeze}[arguments.action](arguments.libraries)
+    library = next(arguments.prefix.glob("lib*/**/libhalyard.so"), None)
+    if not library:
+        sys.exit(f"baseline: there is no libhalyard.so under {arguments.prefix}")
+    if arguments.action == "check":
+        check(library.parent, arguments.prefix / "include")
+    else:
+        freeze(library.parent)
 
 
 if __name__ == "__main__":
