@@ -2,6 +2,7 @@
 
 #include <linux/futex.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -74,6 +75,12 @@ void futex_wake(const std::atomic<uint32_t>* word, int threads) {
 int current_cpu() { return sched_getcpu(); }
 
 uint64_t page_size() { return sysconf(_SC_PAGESIZE); }
+
+uint64_t preemption_count() {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nivcsw;
+}
 
 int current_thread_id() { return gettid(); }
 

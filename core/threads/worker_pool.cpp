@@ -11,6 +11,7 @@
 #include "plugins/layers.hpp"
 #include "threads/callback_pool.hpp"
 #include "threads/cascade.hpp"
+#include "threads/pinning.hpp"
 #include "threads/topology.hpp"
 #include "threads/work_ranges.hpp"
 
@@ -29,7 +30,7 @@ constexpr auto look_interval = 1us;
 constexpr auto longest_look_interval = 8us;
 // More threads than cores only take turns, and hold each other up at barriers. So a further worker
 // joins only a job that has stayed open for this long, as when its workgroups wait for each other.
-constexpr auto stall_time = 1ms;
+constexpr auto reserve_delay = 1ms;
 
 // Linked into its crew while more threads may join it.
 struct Job : Link<Job> {
@@ -232,7 +233,7 @@ class WorkerPool {
     ++helpers_;
     helper_core_ = core_here();
     for (; job; job = waiter.interrupted() ? nullptr : job_for_helper(crew, tag)) {
-      work_on(*job, node, &waiter, lock);
+      work_on(*job, node, &waiter, nullptr, lock);
     }
     --helpers_;
     unlock_and_recruit(lock);
@@ -297,7 +298,9 @@ class WorkerPool {
   }
 
   // Enters and leaves with the lock held. The caller then recruits, for what `done` posted.
-  void work_on(Job& job, uint32_t node, hy_waiter* waiter, std::unique_lock<Mutex>& lock) {
+  // A helper has a waiter, and a worker has a pinning.
+  void work_on(Job& job, uint32_t node, hy_waiter* waiter, Pinning* pinning,
+               std::unique_lock<Mutex>& lock) {
     hy_crew& crew = *job.crew;
     const hy_job task = job.task;
     const hy_worker worker = {sizeof(hy_worker), crew.free_seats.back()};
@@ -307,6 +310,9 @@ class WorkerPool {
       job.unlink();
     }
     unlock_and_recruit(lock);
+    if (pinning) {
+      pinning->review();
+    }
 
     {
       const KernelFloatMode mode;
@@ -458,7 +464,7 @@ class WorkerPool {
       posts = last_ticket_;
       const uint64_t watched = open ? open->ticket : 0;
       lock.unlock();
-      futex_wait(worker.state, Worker::asleep, stall_time);
+      futex_wait(worker.state, Worker::asleep, reserve_delay);
       lock.lock();
       if (reserve_ != &worker) {
         return nullptr;
@@ -475,7 +481,7 @@ class WorkerPool {
 
   void serve(Worker& worker) {
     this_worker = &worker;
-    topology_.bind_thread(worker.place.cpus);
+    Pinning pinning(topology_, worker.place);
     for (;;) {
       const bool saw_work = search(worker);
       std::unique_lock lock(mutex_);
@@ -499,7 +505,7 @@ class WorkerPool {
       worker.state = Worker::working;
       for (; job; job = oldest_open_job()) {
         if (job->crew != &errands_) {
-          work_on(*job, worker.place.node, nullptr, lock);
+          work_on(*job, worker.place.node, nullptr, &pinning, lock);
         } else if (!run_errand(*job, lock)) {
           return;
         }

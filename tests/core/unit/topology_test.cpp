@@ -10,6 +10,7 @@
 
 #include "base/cgroup.hpp"
 #include "core/fixtures.hpp"
+#include "threads/pinning.hpp"
 #include "threads/work_ranges.hpp"
 
 namespace halyard::detail {
@@ -196,13 +197,14 @@ TEST(Binding, MemoryGetsTheNodesPolicy) {
   munmap(pages, length);
 }
 
+size_t allowed_count() {
+  cpu_set_t set;
+  sched_getaffinity(0, sizeof(set), &set);
+  return CPU_COUNT(&set);
+}
+
 TEST(Binding, MovesOnlyTheCallingThread) {
-  const auto allowed_count = [] {
-    cpu_set_t set;
-    sched_getaffinity(0, sizeof(set), &set);
-    return CPU_COUNT(&set);
-  };
-  const int before = allowed_count();
+  const size_t before = allowed_count();
   std::thread([&] {
     const int cpu = topology().place_of(topology().default_workers() - 1).cpus.at(0);
     topology().bind_thread({cpu});
@@ -212,6 +214,26 @@ TEST(Binding, MovesOnlyTheCallingThread) {
     EXPECT_EQ(allowed_count(), before);
   }).join();
   EXPECT_EQ(allowed_count(), before);
+}
+
+TEST(Binding, WidensToTheNodeWhileTheCoreIsContested) {
+  const WorkerPlace place = topology().place_of(0);
+  const size_t node_cpus = topology().nodes()[place.node].cpus.size();
+  if (place.cpus.size() >= node_cpus) {
+    GTEST_SKIP() << "the first worker has its whole node already";
+  }
+  std::thread([&] {
+    Clock::time_point now;
+    Pinning pinning(topology(), place, now);
+    pinning.review(now += Pinning::review_interval, []() -> uint64_t { return 1; });
+    EXPECT_EQ(allowed_count(), place.cpus.size());
+    pinning.review(now += Pinning::review_interval, []() -> uint64_t { return 5; });
+    EXPECT_EQ(allowed_count(), node_cpus);
+    pinning.review(now += Pinning::review_interval, []() -> uint64_t { return 5; });
+    EXPECT_EQ(allowed_count(), node_cpus);
+    pinning.review(now + Pinning::calm_time, []() -> uint64_t { return 9; });
+    EXPECT_EQ(allowed_count(), place.cpus.size());
+  }).join();
 }
 
 TEST(Binding, RefusalIsReportedAndSurvived) {
