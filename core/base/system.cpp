@@ -2,11 +2,11 @@
 
 #include <linux/futex.h>
 #include <sched.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
 #include <system_error>
 
 #include "base/error.hpp"
@@ -76,10 +76,11 @@ int current_cpu() { return sched_getcpu(); }
 
 uint64_t page_size() { return sysconf(_SC_PAGESIZE); }
 
-uint64_t preemption_count() {
-  rusage usage{};
-  getrusage(RUSAGE_THREAD, &usage);
-  return usage.ru_nivcsw;
+Clock::duration run_queue_delay() {
+  int64_t running = 0;
+  int64_t waiting = 0;
+  std::ifstream("/proc/thread-self/schedstat") >> running >> waiting;
+  return std::chrono::nanoseconds(waiting);
 }
 
 int current_thread_id() { return gettid(); }

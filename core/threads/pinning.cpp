@@ -9,24 +9,22 @@ Pinning::Pinning(const Topology& topology, const WorkerPlace& place, Clock::time
   topology_.bind_thread(place_.cpus);
 }
 
-void Pinning::review(Clock::time_point now, uint64_t (*preemptions)()) {
+bool Pinning::review(Clock::time_point now, Clock::duration (*delay)()) {
   if (!place_.owns_core || now - reviewed_ < review_interval) {
-    return;
+    return is_loose_;
   }
-  const uint64_t count = preemptions();
-  const auto intervals = static_cast<uint64_t>((now - reviewed_) / review_interval);
-  // A thread that shares a core loses it every few milliseconds.
-  const bool contested = count - std::exchange(preemptions_, count) > intervals;
-  reviewed_ = now;
-  if (contested) {
-    if (!loose_until_) {
-      topology_.bind_thread(topology_.nodes()[place_.node].cpus);
+  const Clock::duration total = delay();
+  const Clock::duration lost = total - std::exchange(delay_, total);
+  if (lost > (now - std::exchange(reviewed_, now)) / 8) {
+    last_contested_ = now;
+    if (!std::exchange(is_loose_, true)) {
+      topology_.bind_thread(topology_.worker_cpus(place_.node));
     }
-    loose_until_ = now + calm_time;
-  } else if (loose_until_ && now >= *loose_until_) {
+  } else if (is_loose_ && now - last_contested_ >= calm_time) {
+    is_loose_ = false;
     topology_.bind_thread(place_.cpus);
-    loose_until_.reset();
   }
+  return is_loose_;
 }
 
 }  // namespace halyard::detail

@@ -7,7 +7,8 @@
 namespace halyard::detail {
 
 // A pinned worker that is preempted cannot move to an idle core, and every other worker waits for
-// the items that it holds. So it may then use its whole node. Only its own thread uses this.
+// the items that it holds. So it is then loose: it may use any worker's core on its node.
+// Only its own thread uses this.
 class Pinning {
  public:
   static constexpr std::chrono::milliseconds review_interval{20};
@@ -16,15 +17,16 @@ class Pinning {
   // Binds the calling thread.
   Pinning(const Topology& topology, const WorkerPlace& place, Clock::time_point now = Clock::now());
 
-  // `preemptions` counts the thread's since it began, and is called only when a review is due.
-  void review(Clock::time_point now = Clock::now(), uint64_t (*preemptions)() = preemption_count);
+  // Gives whether the thread is loose now. It calls `delay` only when a review is due.
+  bool review(Clock::time_point now = Clock::now(), Clock::duration (*delay)() = run_queue_delay);
 
  private:
   const Topology& topology_;
   const WorkerPlace& place_;
   Clock::time_point reviewed_;
-  uint64_t preemptions_ = 0;
-  std::optional<Clock::time_point> loose_until_;
+  Clock::time_point last_contested_;
+  Clock::duration delay_{};
+  bool is_loose_ = false;
 };
 
 }  // namespace halyard::detail

@@ -106,6 +106,7 @@ struct Worker {
   WorkerPlace place;
   uint32_t number = 0;
   std::atomic<uint32_t> state = asleep;  // changes under the pool's lock; also its futex
+  std::atomic<bool> is_loose = false;    // see Pinning
   bool has_thread = false;               // one starts when it is woken without
 };
 
@@ -269,7 +270,8 @@ class WorkerPool {
   // The worker that is pinned to the caller's core, if there is one.
   const Worker* core_here() const {
     const auto cpu = static_cast<size_t>(current_cpu());
-    return cpu < worker_by_cpu_.size() ? worker_by_cpu_[cpu] : nullptr;
+    const Worker* worker = cpu < worker_by_cpu_.size() ? worker_by_cpu_[cpu] : nullptr;
+    return worker && !worker->is_loose.load(std::memory_order_relaxed) ? worker : nullptr;
   }
 
   Job* oldest_open_job() {
@@ -311,7 +313,7 @@ class WorkerPool {
     }
     unlock_and_recruit(lock);
     if (pinning) {
-      pinning->review();
+      this_worker->is_loose.store(pinning->review(), std::memory_order_relaxed);
     }
 
     {
@@ -503,14 +505,14 @@ class WorkerPool {
         continue;
       }
       worker.state = Worker::working;
-      for (; job; job = oldest_open_job()) {
+      for (; job; job = is_crowded() ? nullptr : oldest_open_job()) {
         if (job->crew != &errands_) {
           work_on(*job, worker.place.node, nullptr, &pinning, lock);
         } else if (!run_errand(*job, lock)) {
           return;
         }
       }
-      publish(nullptr);
+      publish(oldest_open_job());
       worker.state = Worker::searching;
       ++searching_;
     }

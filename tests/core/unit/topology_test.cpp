@@ -86,6 +86,7 @@ TEST(Placement, UnboundRanksEachTakeCoresOfTheirOwn) {
     }
   }
   EXPECT_EQ(taken, (Cpus{0, 1, 2, 3, 4, 5, 6, 7}));
+  EXPECT_EQ(as_local_rank(1, 3).worker_cpus(0), (Cpus{2, 3}));
 }
 
 TEST(Placement, RanksThatMayShareCoresAreNotPinned) {
@@ -216,22 +217,26 @@ TEST(Binding, MovesOnlyTheCallingThread) {
   EXPECT_EQ(allowed_count(), before);
 }
 
+template <int milliseconds>
+Clock::duration delay_of() {
+  return std::chrono::milliseconds(milliseconds);
+}
+
 TEST(Binding, WidensToTheNodeWhileTheCoreIsContested) {
   const WorkerPlace place = topology().place_of(0);
-  const size_t node_cpus = topology().nodes()[place.node].cpus.size();
+  const size_t node_cpus = topology().worker_cpus(place.node).size();
   if (place.cpus.size() >= node_cpus) {
     GTEST_SKIP() << "the first worker has its whole node already";
   }
   std::thread([&] {
     Clock::time_point now;
     Pinning pinning(topology(), place, now);
-    pinning.review(now += Pinning::review_interval, []() -> uint64_t { return 1; });
+    EXPECT_FALSE(pinning.review(now += Pinning::review_interval, delay_of<1>));
     EXPECT_EQ(allowed_count(), place.cpus.size());
-    pinning.review(now += Pinning::review_interval, []() -> uint64_t { return 5; });
+    EXPECT_TRUE(pinning.review(now += Pinning::review_interval, delay_of<9>));
     EXPECT_EQ(allowed_count(), node_cpus);
-    pinning.review(now += Pinning::review_interval, []() -> uint64_t { return 5; });
-    EXPECT_EQ(allowed_count(), node_cpus);
-    pinning.review(now + Pinning::calm_time, []() -> uint64_t { return 9; });
+    EXPECT_TRUE(pinning.review(now += Pinning::review_interval, delay_of<9>));
+    EXPECT_FALSE(pinning.review(now + Pinning::calm_time, delay_of<20>));
     EXPECT_EQ(allowed_count(), place.cpus.size());
   }).join();
 }
