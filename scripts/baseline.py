@@ -3,7 +3,8 @@
 libabigail compares twice. The libraries' symbols show a function that is gone or takes other
 parameters. They say nothing of layouts and return types, so a probe that mentions all of those is
 compiled with the frozen headers and with today's. That needs no debug build of the libraries, and
-the probe cannot see the private types behind the handles.
+the probe cannot see the private types behind the handles. The C structs may grow, which libabigail
+cannot allow for, so c_interface.py compares those.
 """
 
 import argparse
@@ -16,6 +17,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
+
+import c_interface
 
 SOURCE = Path(__file__).resolve().parents[1]
 FROZEN = SOURCE / "tests/compatibility/frozen"
@@ -52,6 +55,10 @@ template <bool> struct Trivial {};
 template <class T> using Passing =
     Trivial<std::is_trivially_destructible_v<T> && std::is_trivially_move_constructible_v<T>>;
 template <std::size_t> struct Alignment {};
+template <auto> struct Constant {};
+void constants(Constant<halyard::whole>, Constant<halyard::no_rank>,
+               Constant<halyard::Range::no_slot>, Constant<halyard::Channel::no_color>) {}
+void templates(Passing<halyard::List<halyard::Range>>, Passing<halyard::Result<int>>) {}
 """
 
 
@@ -85,7 +92,7 @@ def function_probes(baseline: Path) -> Iterator[str]:
         if name in (owner, f"~{owner}") or name.startswith("operator "):
             continue  # the symbol says all there is to say
         callee = f"std::declval<{scope}&>()." if owner[0].isupper() else f"{scope}::"
-        probe = re.sub(r"\W", "_", f"{owner}_{name}")
+        probe = re.sub(r"\W", "_", f"{owner}_{name}_{number}")
         returned = f"Returns<Call{number}<{parameters}>>"
         yield (
             f"template <class... A> using Call{number} = "
@@ -134,15 +141,26 @@ def keeps_types(baseline: Path, headers: Path) -> bool:
         )
 
 
+def keeps_c_interface(baseline: Path, headers: Path) -> bool:
+    lost = c_interface.facts(baseline / "include") - c_interface.facts(headers)
+    for fact in sorted(lost):
+        print(f"no longer true: {fact}", flush=True)
+    return not lost
+
+
 def check(libraries: Path, headers: Path) -> None:
     baselines = sorted(folder.parent for folder in FROZEN.glob("*/symbols"))
     if not baselines:
         sys.exit(f"baseline: there is none in {FROZEN}")
     for baseline in baselines:
-        kept = [keeps_symbols(baseline, libraries), keeps_types(baseline, headers)]
-        if not all(kept):
+        kept = {
+            "symbols": keeps_symbols(baseline, libraries),
+            "C++ types": keeps_types(baseline, headers),
+            "C interface": keeps_c_interface(baseline, headers),
+        }
+        if broken := ", ".join(part for part, is_kept in kept.items() if not is_kept):
             sys.exit(
-                f"baseline: this breaks programs that were built for {baseline.name}; "
+                f"baseline: this breaks programs that were built for {baseline.name} ({broken}); "
                 "see 'Changing an interface' in docs/contributing.md"
             )
         print(f"baseline: the interface of {baseline.name} is kept")
@@ -178,10 +196,9 @@ def main() -> None:
     library = next(arguments.prefix.glob("lib*/**/libhalyard.so"), None)
     if not library:
         sys.exit(f"baseline: there is no libhalyard.so under {arguments.prefix}")
-    if arguments.action == "check":
-        check(library.parent, arguments.prefix / "include")
-    else:
+    if arguments.action == "freeze":
         freeze(library.parent)
+    check(library.parent, arguments.prefix / "include")
 
 
 if __name__ == "__main__":

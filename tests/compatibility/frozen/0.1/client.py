@@ -6,9 +6,8 @@ It runs in a folder that holds the frozen plugins and programs, compiled.
 import asyncio
 from pathlib import Path
 
-import numpy as np
-
 import halyard
+import numpy as np
 
 PATIENCE = 120
 NAMES = """
