@@ -37,8 +37,7 @@ add_library(
   schedule/native_queue.cpp schedule/operation.cpp schedule/prospects.cpp schedule/queue.cpp
   schedule/relay.cpp
   sync/fence.cpp sync/semaphore.cpp sync/value_tree.cpp sync/wait.cpp sync/watch.cpp
-  threads/callback_pool.cpp threads/cascade.cpp threads/pinning.cpp threads/topology.cpp
-  threads/worker_pool.cpp)
+  threads/callback_pool.cpp threads/cascade.cpp threads/topology.cpp threads/worker_pool.cpp)
 target_include_directories(halyard_objects PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(halyard_objects PUBLIC Halyard::headers PkgConfig::hwloc fmt::fmt
                                              Threads::Threads ${CMAKE_DL_LIBS})

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <fstream>
 #include <system_error>
 
 #include "base/error.hpp"
@@ -75,13 +74,6 @@ void futex_wake(const std::atomic<uint32_t>* word, int threads) {
 int current_cpu() { return sched_getcpu(); }
 
 uint64_t page_size() { return sysconf(_SC_PAGESIZE); }
-
-Clock::duration run_queue_delay() {
-  int64_t running = 0;
-  int64_t waiting = 0;
-  std::ifstream("/proc/thread-self/schedstat") >> running >> waiting;
-  return std::chrono::nanoseconds(waiting);
-}
 
 int current_thread_id() { return gettid(); }
 

@@ -35,8 +35,6 @@ int current_cpu();
 uint64_t page_size();
 
 int current_thread_id();
-// How long this thread has waited for a CPU in all, or zero if the kernel does not count that.
-Clock::duration run_queue_delay();
 // Whether a thread of this process is running or waiting for a CPU, as opposed to asleep.
 bool is_runnable(int thread_id);
 

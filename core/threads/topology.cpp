@@ -135,16 +135,6 @@ WorkerPlace Topology::place_of(uint32_t worker) const {
   return worker < places_.size() ? place : WorkerPlace{place.node, nodes_[place.node].cpus};
 }
 
-std::vector<int> Topology::worker_cpus(uint32_t node) const {
-  std::vector<int> cpus;
-  for (const WorkerPlace& place : places_) {
-    if (place.node == node) {
-      cpus.insert(cpus.end(), place.cpus.begin(), place.cpus.end());
-    }
-  }
-  return cpus;
-}
-
 uint32_t Topology::node_of_cpu(int cpu) const {
   return static_cast<size_t>(cpu) < node_by_cpu_.size() ? node_by_cpu_[cpu] : 0;
 }

@@ -35,8 +35,6 @@ class Topology {
   uint32_t default_workers() const { return places_.size(); }
   // Any index is valid: workers past the default count share nodes with the first ones.
   WorkerPlace place_of(uint32_t worker) const;
-  // Those of all the node's workers, which leaves out other ranks' cores.
-  std::vector<int> worker_cpus(uint32_t node) const;
   uint32_t node_of_cpu(int cpu) const;
   bool has_one_cpu() const { return all_cpus_.size() <= 1; }
 

@@ -11,7 +11,6 @@
 #include "plugins/layers.hpp"
 #include "threads/callback_pool.hpp"
 #include "threads/cascade.hpp"
-#include "threads/pinning.hpp"
 #include "threads/topology.hpp"
 #include "threads/work_ranges.hpp"
 
@@ -106,7 +105,6 @@ struct Worker {
   WorkerPlace place;
   uint32_t number = 0;
   std::atomic<uint32_t> state = asleep;  // changes under the pool's lock; also its futex
-  std::atomic<bool> is_loose = false;    // see Pinning
   bool has_thread = false;               // one starts when it is woken without
 };
 
@@ -234,7 +232,7 @@ class WorkerPool {
     ++helpers_;
     helper_core_ = core_here();
     for (; job; job = waiter.interrupted() ? nullptr : job_for_helper(crew, tag)) {
-      work_on(*job, node, &waiter, nullptr, lock);
+      work_on(*job, node, &waiter, lock);
     }
     --helpers_;
     unlock_and_recruit(lock);
@@ -270,8 +268,7 @@ class WorkerPool {
   // The worker that is pinned to the caller's core, if there is one.
   const Worker* core_here() const {
     const auto cpu = static_cast<size_t>(current_cpu());
-    const Worker* worker = cpu < worker_by_cpu_.size() ? worker_by_cpu_[cpu] : nullptr;
-    return worker && !worker->is_loose.load(std::memory_order_relaxed) ? worker : nullptr;
+    return cpu < worker_by_cpu_.size() ? worker_by_cpu_[cpu] : nullptr;
   }
 
   Job* oldest_open_job() {
@@ -300,9 +297,7 @@ class WorkerPool {
   }
 
   // Enters and leaves with the lock held. The caller then recruits, for what `done` posted.
-  // A helper has a waiter, and a worker has a pinning.
-  void work_on(Job& job, uint32_t node, hy_waiter* waiter, Pinning* pinning,
-               std::unique_lock<Mutex>& lock) {
+  void work_on(Job& job, uint32_t node, hy_waiter* waiter, std::unique_lock<Mutex>& lock) {
     hy_crew& crew = *job.crew;
     const hy_job task = job.task;
     const hy_worker worker = {sizeof(hy_worker), crew.free_seats.back()};
@@ -312,9 +307,6 @@ class WorkerPool {
       job.unlink();
     }
     unlock_and_recruit(lock);
-    if (pinning) {
-      this_worker->is_loose.store(pinning->review(), std::memory_order_relaxed);
-    }
 
     {
       const KernelFloatMode mode;
@@ -457,8 +449,8 @@ class WorkerPool {
 
   bool is_crowded() const { return workers_.size() > cores_ && working_ >= cores_; }
 
-  // Enters and leaves with the lock held. Gives a job that has stalled, or else null once the
-  // worker has been woken or nothing is left to watch.
+  // Enters and leaves with the lock held. Gives a job that has stalled, or else null once the worker
+  // has been woken or nothing is left to watch.
   Job* stand_in_reserve(Worker& worker, std::unique_lock<Mutex>& lock) {
     reserve_ = &worker;
     Job* open = oldest_open_job();
@@ -483,7 +475,7 @@ class WorkerPool {
 
   void serve(Worker& worker) {
     this_worker = &worker;
-    Pinning pinning(topology_, worker.place);
+    topology_.bind_thread(worker.place.cpus);
     for (;;) {
       const bool saw_work = search(worker);
       std::unique_lock lock(mutex_);
@@ -507,7 +499,7 @@ class WorkerPool {
       worker.state = Worker::working;
       for (; job; job = is_crowded() ? nullptr : oldest_open_job()) {
         if (job->crew != &errands_) {
-          work_on(*job, worker.place.node, nullptr, &pinning, lock);
+          work_on(*job, worker.place.node, nullptr, lock);
         } else if (!run_errand(*job, lock)) {
           return;
         }

@@ -10,7 +10,6 @@
 
 #include "base/cgroup.hpp"
 #include "core/fixtures.hpp"
-#include "threads/pinning.hpp"
 #include "threads/work_ranges.hpp"
 
 namespace halyard::detail {
@@ -86,7 +85,6 @@ TEST(Placement, UnboundRanksEachTakeCoresOfTheirOwn) {
     }
   }
   EXPECT_EQ(taken, (Cpus{0, 1, 2, 3, 4, 5, 6, 7}));
-  EXPECT_EQ(as_local_rank(1, 3).worker_cpus(0), (Cpus{2, 3}));
 }
 
 TEST(Placement, RanksThatMayShareCoresAreNotPinned) {
@@ -198,14 +196,13 @@ TEST(Binding, MemoryGetsTheNodesPolicy) {
   munmap(pages, length);
 }
 
-size_t allowed_count() {
-  cpu_set_t set;
-  sched_getaffinity(0, sizeof(set), &set);
-  return CPU_COUNT(&set);
-}
-
 TEST(Binding, MovesOnlyTheCallingThread) {
-  const size_t before = allowed_count();
+  const auto allowed_count = [] {
+    cpu_set_t set;
+    sched_getaffinity(0, sizeof(set), &set);
+    return CPU_COUNT(&set);
+  };
+  const int before = allowed_count();
   std::thread([&] {
     const int cpu = topology().place_of(topology().default_workers() - 1).cpus.at(0);
     topology().bind_thread({cpu});
@@ -215,30 +212,6 @@ TEST(Binding, MovesOnlyTheCallingThread) {
     EXPECT_EQ(allowed_count(), before);
   }).join();
   EXPECT_EQ(allowed_count(), before);
-}
-
-template <int milliseconds>
-Clock::duration delay_of() {
-  return std::chrono::milliseconds(milliseconds);
-}
-
-TEST(Binding, WidensToTheNodeWhileTheCoreIsContested) {
-  const WorkerPlace place = topology().place_of(0);
-  const size_t node_cpus = topology().worker_cpus(place.node).size();
-  if (place.cpus.size() >= node_cpus) {
-    GTEST_SKIP() << "the first worker has its whole node already";
-  }
-  std::thread([&] {
-    Clock::time_point now;
-    Pinning pinning(topology(), place, now);
-    EXPECT_FALSE(pinning.review(now += Pinning::review_interval, delay_of<1>));
-    EXPECT_EQ(allowed_count(), place.cpus.size());
-    EXPECT_TRUE(pinning.review(now += Pinning::review_interval, delay_of<9>));
-    EXPECT_EQ(allowed_count(), node_cpus);
-    EXPECT_TRUE(pinning.review(now += Pinning::review_interval, delay_of<9>));
-    EXPECT_FALSE(pinning.review(now + Pinning::calm_time, delay_of<20>));
-    EXPECT_EQ(allowed_count(), place.cpus.size());
-  }).join();
 }
 
 TEST(Binding, RefusalIsReportedAndSurvived) {
