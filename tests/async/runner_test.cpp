@@ -18,10 +18,13 @@ using namespace std::chrono_literals;
 template <class Condition>
 bool eventually(const Condition& condition) {
   const auto give_up = Deadline(patience).time();
-  while (!condition() && Deadline::Clock::now() < give_up) {
+  while (!condition()) {
+    if (Deadline::Clock::now() > give_up) {
+      return false;
+    }
     std::this_thread::yield();
   }
-  return condition();
+  return true;
 }
 
 // Large enough to need a worker, and waited for with a deadline so that the caller does not help.

@@ -31,10 +31,13 @@ ptrdiff_t open_descriptors() {
 // A core thread may drop the last reference to something just after the wait for it has ended.
 bool eventually(const std::function<bool()>& condition) {
   const auto give_up = std::chrono::steady_clock::now() + patience;
-  while (!condition() && std::chrono::steady_clock::now() < give_up) {
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() > give_up) {
+      return false;
+    }
     std::this_thread::yield();
   }
-  return condition();
+  return true;
 }
 
 // Doubles 0, 1, 2, ... and adds 1, four times over, with the second half coming from a file. Part
