@@ -449,8 +449,8 @@ class WorkerPool {
 
   bool is_crowded() const { return workers_.size() > cores_ && working_ >= cores_; }
 
-  // Enters and leaves with the lock held. Gives a job that has stalled, or else null once the worker
-  // has been woken or nothing is left to watch.
+  // Enters and leaves with the lock held. Gives a job that has stalled, or else null once the
+  // worker has been woken or nothing is left to watch.
   Job* stand_in_reserve(Worker& worker, std::unique_lock<Mutex>& lock) {
     reserve_ = &worker;
     Job* open = oldest_open_job();

@@ -13,7 +13,7 @@ BREAKS = {
     "a new field": ("commands.hpp", "  uint32_t z = 1;", "  uint32_t z = 1, w = 1;", "uint32_t w"),
     "a return type": ("fence.hpp", "  int fd() const;", "  long fd() const;", "FenceDescriptor_fd"),
     "a destructor": ("base.hpp", "  Deadline() = default;", "Deadline();~Deadline();", "Deadline"),
-    "a constant": ("channel.hpp", "no_color = -1", "no_color = -2", "Constant<-2>"),
+    "a constant": ("channel.hpp", "no_color = -1", "no_color = -2", "Constant<-1>"),
     "a C field": (
         "driver.h",
         "  uint64_t capacity;",
