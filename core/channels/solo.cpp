@@ -16,7 +16,7 @@ namespace {
 
 // A collective ends with its last half. A send and a receive are one each, and the rest are both.
 struct Halves {
-  const hy_collective* collective;
+  const hy_collective* collective = nullptr;
   Status outcome;
 
   ~Halves() { collective->done(collective->context, give_away(outcome), 0); }
@@ -42,7 +42,8 @@ struct SoloJob {
 void start_solo(hy_channel* handle, const hy_collective* collective) {
   auto& channel = *static_cast<SoloChannel*>(handle);
   auto& job = per_process<SoloJob>();
-  const auto halves = std::shared_ptr<Halves>(new Halves{collective, {}});
+  const auto halves = std::make_shared<Halves>();
+  halves->collective = collective;
   const std::lock_guard lock(job.mutex);
   if (halves->outcome = channel.cause; !halves->outcome.ok()) {
     return;

@@ -66,8 +66,9 @@ Status submit_stages(const Order& order, const Recording& recording, List<Range>
       }
     }
     if (stage.commands) {
-      std::ignore = submit_part(
-          [&](const Order& part) { return submit_recording(part, stage.commands, table); });
+      std::ignore = submit_part([&](const Order& part) {
+        return submit_unstaged(part, Access::state(stage.commands), table);
+      });
     }
     wait = std::move(ends);
   }

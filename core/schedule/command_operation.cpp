@@ -260,9 +260,12 @@ Status submit_recording(const Order& order, const CommandBuffer& commands, List<
     return error(Code::invalid_argument, "the commands were recorded for another device, {}",
                  recording->device->uri());
   }
-  if (!recording->stages.empty()) {
-    return submit_stages(order, *recording, table);
-  }
+  return recording->stages.empty() ? submit_unstaged(order, recording, table)
+                                   : submit_stages(order, *recording, table);
+}
+
+Status submit_unstaged(const Order& order, const std::shared_ptr<const Recording>& recording,
+                       List<Range> table) {
   const auto operation =
       make_operation(order, recording->commands, recording->slots.size(), recording);
   HALYARD_TRY(recording->bind(table, operation->bound_slots()));

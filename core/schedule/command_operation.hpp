@@ -7,7 +7,9 @@
 namespace halyard::detail {
 
 Status submit_recording(const Order& order, const CommandBuffer& commands, List<Range> table);
-// What that would refuse, for a recording with no stages.
+// The same for a recording of this device that has no stages, and what that would refuse.
+Status submit_unstaged(const Order& order, const std::shared_ptr<const Recording>& recording,
+                       List<Range> table);
 Status check_recording(const Order& order, const Recording& recording, List<Range> table);
 Status submit_barrier(const Order& order);
 Status submit_fill(const Order& order, const Range& target, Pattern pattern);

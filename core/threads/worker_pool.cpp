@@ -282,7 +282,7 @@ class WorkerPool {
     return oldest;
   }
 
-  Job* job_for_helper(hy_crew& crew, uint64_t tag) {
+  Job* job_for_helper(hy_crew& crew, uint64_t tag) const {
     // Behind a long backlog, helping would save no wake-up.
     int looks = crew.free_seats.empty() ? 0 : 64;
     for (Job& job : crew.jobs) {
@@ -387,8 +387,9 @@ class WorkerPool {
     }
     const uint32_t node = topology_.node_of_cpu(current_cpu());
     const auto drawback = [&](const Worker* worker) {
+      const bool is_spare = worker->number >= cores_;
       const bool core_is_taken = worker == here || (helpers_ > 0 && worker == helper_core_);
-      return std::tuple(core_is_taken, worker->number >= cores_, worker->place.node != node);
+      return std::tuple(core_is_taken, is_spare, worker->place.node != node);
     };
     // From the back, where the latest sleeper has the warmest cache.
     const auto best = std::ranges::min_element(sleepers_.rbegin(), sleepers_.rend(), {}, drawback);
