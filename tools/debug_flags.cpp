@@ -87,7 +87,7 @@ std::vector<std::string> layer_uris(const DebugFlags& flags) {
 // Only one error can be returned, so the others are reported here.
 Outcome end_layers(std::span<const LoadedLayer> layers, Outcome outcome) {
   for (const auto& [uri, layer] : std::views::reverse(layers)) {
-    const Status ended = layer.detach().with_context("the layer " + uri + " could not finish");
+    const Status ended = layer.detach().with_context("the layer " + uri + " ended with an error");
     if (ended.ok()) {
       continue;
     }

@@ -123,14 +123,23 @@ Result<std::vector<runtime::Tensor>> run_kernel(const DispatchOptions& options,
   return results;
 }
 
+Result<Executable> load_executable(const DispatchOptions& options, const Device& device) {
+  Result<Executable> loaded = device.load_executable_file(options.executable, options.loading);
+  if (!loaded.ok() && options.executable.extension() == ".vmfb") {
+    return Status(loaded.status().code(),
+                  fmt::format("{}; a compiled program runs with `halyard run --module={}`",
+                              loaded.status().message(), options.executable.string()));
+  }
+  return loaded;
+}
+
 Outcome dispatch(const DispatchOptions& options) {
   const Result<Device> device = open_device(options.device, options.driver_path);
   if (!device.ok()) {
     const bool malformed = device.status().code() == Code::invalid_argument;
     return {malformed ? Exit::wrong_call : Exit::failure, device.status()};
   }
-  HALYARD_ASSIGN(const Executable executable,
-                 device->load_executable_file(options.executable, options.loading));
+  HALYARD_ASSIGN(const Executable executable, load_executable(options, *device));
   HALYARD_ASSIGN(const Kernel kernel, executable.kernel(options.entry));
   return deliver_results(options.delivery, *device, options.results.size(),
                          [&](const auto&) { return run_kernel(options, *device, kernel); });

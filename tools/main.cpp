@@ -153,6 +153,9 @@ Outcome run(std::span<char* const> arguments) {
           !app.got_subcommand("inspect")) {
         return wrong_call(app, "a program is given as --module=" + unknown);
       }
+      if (app.get_subcommands().empty() && !unknown.starts_with('-')) {
+        return wrong_call(app, fmt::format("there is no subcommand '{}'", unknown));
+      }
     }
     return wrong_call(app, error.what());
   }

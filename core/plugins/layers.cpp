@@ -390,7 +390,7 @@ Status load(const DeviceState& device, const hy_executable_source& source) {
 
 void log_if_unfinished(const Status& outcome) {
   if (!outcome.ok()) {
-    log(LogLevel::error, "a layer could not finish: {}", outcome.message());
+    log(LogLevel::error, "a layer ended with an error: {}", outcome.message());
   }
 }
 

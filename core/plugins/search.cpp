@@ -85,6 +85,7 @@ std::vector<PluginFile> find_plugin_files(std::string_view kind, const DriverPat
 }
 
 Result<const void*> enter_plugin(std::string_view kind, const PluginFile& file) {
+  log(LogLevel::debug, "loading the {} '{}' from {}", kind, file.name, file.path.string());
   HALYARD_ASSIGN(const auto library, SharedObject::open(file.path));
   const std::string symbol = fmt::format("halyard_{}_entry", kind);
   const auto entry = library->find<const void*(const hy_host*, const char*)>(symbol.c_str());

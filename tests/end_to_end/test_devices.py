@@ -28,6 +28,13 @@ def flawed():
     return "--driver_path=flawed"
 
 
+def test_the_debug_log_names_the_file_of_each_plugin(monkeypatch):
+    monkeypatch.setenv("HALYARD_LOG", "debug")
+    log = dispatch("--input=3xf32=1", "--result=3xf32").stderr
+    assert "loading the driver 'local-task' from /" in log
+    assert "libhalyard_driver_local-task.so" in log
+
+
 @pytest.mark.parametrize(("name", "format"), [("local-task", "halyard-cpu"), ("vulkan", "spirv")])
 def test_a_device_is_described_in_json_and_in_text(name, format):
     if name == "vulkan":

@@ -1,5 +1,7 @@
 """The flags of `halyard dispatch`, and its answers to bad input."""
 
+from pathlib import Path
+
 import pytest
 from harness import (
     HALYARD,
@@ -25,13 +27,19 @@ def test_help_and_version():
     ("arguments", "phrase"),
     [
         ([], "a subcommand is required"),
-        (["frobnicate"], "frobnicate"),
+        (["rnu", "--device=local-task"], "there is no subcommand 'rnu'"),
         (["dispatch"], "--executable is required"),
         (["devices", "--colour"], "--colour"),
     ],
 )
 def test_wrong_calls_point_to_help(arguments, phrase):
     assert_refused(run(HALYARD, *arguments), 2, phrase, "--help")
+
+
+def test_a_compiled_program_is_sent_to_the_right_subcommand():
+    Path("model.vmfb").write_bytes(b"PK\3\4")
+    process = run(HALYARD, "dispatch", "--executable=model.vmfb")
+    assert_refused(process, 1, "`halyard run --module=model.vmfb`")
 
 
 @BOTH_DEVICES

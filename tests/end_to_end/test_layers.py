@@ -118,4 +118,4 @@ def test_a_layer_that_cannot_finish_is_reported_and_spares_the_results(launch):
     process = launch("tally?file=/dev/full")
     assert process.returncode == 1
     assert process.stdout == succeeded(dispatch(*JOB))
-    assert "could not finish: writing the tally: No space left" in process.stderr
+    assert "ended with an error: writing the tally: No space left" in process.stderr

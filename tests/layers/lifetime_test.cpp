@@ -56,7 +56,7 @@ TEST_F(LoadedLayers, AFailureToFinishIsReturnedOrElseLogged) {
   EXPECT_ERROR(load_tally("/dev/full").detach(), Code::io_error, "writing the tally");
   EXPECT_EQ(log.text(), "");
   load_tally("/dev/full");
-  EXPECT_CONTAINS(log.text(), "0 core: a layer could not finish: writing the tally");
+  EXPECT_CONTAINS(log.text(), "0 core: a layer ended with an error: writing the tally");
 }
 
 TEST_F(LoadedLayers, AnEmptyHandleGivesAnError) {
