@@ -4,13 +4,13 @@
 #include <unistd.h>
 
 #include "core/fixtures.hpp"
+#include "support/fork.hpp"
 
 namespace halyard::testing {
 namespace {
 
 void expect_in_child(const std::function<void()>& checks) {
-  std::fflush(nullptr);
-  const pid_t child = fork();
+  const pid_t child = fork_child();
   if (child == 0) {
     alarm(patience.count());
     checks();

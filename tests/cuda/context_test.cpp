@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "fixture.hpp"
+#include "support/fork.hpp"
 
 namespace halyard::testing {
 namespace {
@@ -139,7 +140,7 @@ TEST_F(Context, AForkedChildMakesNoCall) {
   Buffer data = upload(device, {1});
   Kernel count = portable(device, "count");
   EXPECT_OK(run(device, count, {data}));
-  const pid_t child = fork();
+  const pid_t child = fork_child();
   if (child == 0) {
     alarm(patience.count());
     const bool refused = !run(device, count, {data}).ok() && !device.allocate(1 << 30).ok() &&

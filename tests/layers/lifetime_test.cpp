@@ -6,6 +6,7 @@
 
 #include "core/fixtures.hpp"
 #include "halyard/extend.hpp"
+#include "support/fork.hpp"
 
 namespace halyard::testing {
 namespace {
@@ -20,8 +21,7 @@ class LoadedLayers : public ::testing::Test {
 
   // The child ends by calling exit, with whatever it holds still on its stack.
   static void in_a_child(const std::function<void()>& function) {
-    std::fflush(nullptr);
-    const pid_t child = fork();
+    const pid_t child = fork_child();
     if (child == 0) {
       function();
       _exit(1);

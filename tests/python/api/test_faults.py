@@ -120,13 +120,19 @@ def test_any_order_of_deletion(uri):
 
 def test_a_forked_child_gets_errors_and_can_start_afresh():
     script = """
-        import warnings
+        import contextlib, pathlib, warnings
         warnings.simplefilter("ignore", DeprecationWarning)
         device, gate, loop = halyard.open_device(), halyard.Semaphore(), asyncio.new_event_loop()
         program, bridge = halyard.load(TOUR, device), halyard.LoopBridge(loop)
         result = program.loop(FOUR, 1)
         call = program.loop.call_async(FOUR, 2, wait=gate.at(1))
         future = bridge.on_semaphore(gate, 1, "parent")
+        # As in support/fork.hpp: under AddressSanitizer, no other thread may be running.
+        while "libasan" in os.environ.get("LD_PRELOAD", ""):
+            threads = pathlib.Path("/proc/self/task").glob("*/stat")
+            with contextlib.suppress(OSError):  # a thread has just ended
+                if sum(") R " in thread.read_text() for thread in threads) == 1:
+                    break
         if os.fork() == 0:
             for use in [
                 lambda: device.allocate(4),
