@@ -32,6 +32,7 @@ TARGET_FLAGS = {
         "--iree-llvmcpu-target-cpu=host",
     ],
     "vulkan": ["--iree-hal-target-device=vulkan"],
+    "cuda": ["--iree-hal-target-device=cuda", "--iree-cuda-target=sm_80"],  # or any later card
 }
 
 
@@ -45,7 +46,7 @@ class Unavailable(ModelError):
 
 def target_of(device: str) -> str:
     """The key of TARGET_FLAGS for a device's URI."""
-    return "vulkan" if device.startswith("vulkan") else "cpu"
+    return next((gpu for gpu in ("vulkan", "cuda") if device.startswith(gpu)), "cpu")
 
 
 def download(model: str, file: str) -> Path:
