@@ -18,10 +18,9 @@ int Context::architecture() const {
          attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 }
 
-Event make_event(const Context& context) {
+Event make_event(const Context& context, unsigned flags) {
   CUevent event = nullptr;
-  check(cu.EventCreate(&event, CU_EVENT_DISABLE_TIMING | CU_EVENT_BLOCKING_SYNC),
-        "create an event");
+  check(cu.EventCreate(&event, CU_EVENT_DISABLE_TIMING | flags), "create an event");
   return {event, {&context}};
 }
 

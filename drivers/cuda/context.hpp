@@ -79,7 +79,7 @@ using Event = Owned<CUevent, &Api::EventDestroy>;
 using Stream = Owned<CUstream, &Api::StreamDestroy>;
 
 // These, like all that takes a Context and is not a destructor, need it to be current.
-Event make_event(const Context& context);
+Event make_event(const Context& context, unsigned flags = 0);
 // CUDA clamps the priority, of which lower is more urgent.
 Stream make_stream(const Context& context, int priority = 0);
 

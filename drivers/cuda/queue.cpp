@@ -12,7 +12,9 @@ Queue::Queue(const Context& context, hy_core* core, uint32_t index, const Launch
       index_(index),
       launches_(launches),
       // A transfer that is a kernel must not wait until a long dispatch has no more workgroups.
-      stream_(make_stream(context, index == 0 ? 0 : -100)) {
+      stream_(make_stream(context, index == 0 ? 0 : -100)),
+      alarm_stream_(make_stream(context)),
+      alarm_(make_event(context, CU_EVENT_BLOCKING_SYNC)) {
   spare_events_.reserve(max_submissions + 2);
 }
 
@@ -60,10 +62,7 @@ bool Queue::submit(const hy_submission& submission,
 }
 
 Event Queue::take_event() {
-  if (spare_events_.size() > 1 && spare_events_.back().get() == watched_) {
-    std::swap(spare_events_.back(), spare_events_.front());
-  }
-  if (spare_events_.empty() || spare_events_.back().get() == watched_) {
+  if (spare_events_.empty()) {
     return make_event(context_);
   }
   Event event = std::move(spare_events_.back());
@@ -165,12 +164,11 @@ void Queue::wait_for_oldest() {
   if (retired_ == submitted_) {
     return;
   }
-  CUevent oldest = watched_ = at(retired_ + 1).event.get();
+  const uint64_t oldest = retired_ + 1;
   lock.unlock();
-  const CUresult result = cu.EventSynchronize(oldest);
-  lock.lock();
-  watched_ = nullptr;
-  check(result, "finish the GPU's work");
+  order_before(oldest, alarm_stream_.get());
+  check(cu.EventRecord(alarm_.get(), alarm_stream_.get()), "record an event");
+  check(cu.EventSynchronize(alarm_.get()), "finish the GPU's work");
 }
 
 }  // namespace halyard::cuda

@@ -49,11 +49,14 @@ class Queue {
   uint32_t index_;
   Launches launches_;
   Stream stream_;
+  // An event that can wake a thread adds a microsecond to its submission, so theirs cannot. To
+  // sleep, wait_for_oldest records this one behind them.
+  Stream alarm_stream_;
+  Event alarm_;
 
   std::mutex mutex_;
   std::array<InFlight, max_submissions> ring_;
   std::vector<Event> spare_events_;
-  CUevent watched_ = nullptr;  // wait_for_oldest sleeps on it, so it must not be recorded again
   uint32_t items_ = 0;
   uint64_t submitted_ = 0;
   std::atomic<uint64_t> retired_ = 0;

@@ -125,6 +125,16 @@ TEST_F(Queues, AHostWaitSleepsOnTheEventAndKeepsItsDeadline) {
   EXPECT_EQ(cuda_double::calls("cuLaunchHostFunc"), 0);
 }
 
+TEST_F(Queues, ASubmissionsEventRaisesNoInterrupt) {
+  const Device device = open();
+  const Buffer data = device.allocate(4).value();
+  const Fence done = new_fence();
+  const uint64_t before = cuda_double::statistics().waking_events;
+  ASSERT_OK(device.queue().fill({}, done, data, 1U));
+  ASSERT_OK(done.wait(patience));
+  EXPECT_EQ(cuda_double::statistics().waking_events, before);
+}
+
 TEST_F(Queues, NoLaunchHasToLoadItsKernel) {
   const Device device = open();
   const Buffer data = upload(device, Words(4), Memory::mappable);

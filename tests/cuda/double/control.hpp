@@ -33,6 +33,7 @@ struct Statistics {
   uint64_t contexts_created = 0;
   uint64_t active_contexts = 0;
   uint64_t blocking_streams = 0;  // made without CU_STREAM_NON_BLOCKING
+  uint64_t waking_events = 0;     // made with CU_EVENT_BLOCKING_SYNC
   uint64_t spinning_waits = 0;    // cuEventSynchronize without CU_EVENT_BLOCKING_SYNC
   uint64_t late_loads = 0;        // functions that their first launch had to load
   uint64_t interpreted = 0;       // launches that ran their PTX

@@ -115,6 +115,7 @@ CUresult cuEventCreate(CUevent* phEvent, unsigned Flags) {
             "an interprocess event cannot keep time");
     auto event = std::make_shared<Event>();
     event->blocking_sync = (Flags & CU_EVENT_BLOCKING_SYNC) != 0;
+    state().statistics.waking_events += event->blocking_sync ? 1 : 0;
     *phEvent = add_object<CUevent_st>(event, &call.context());
   });
 }
