@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import os
 import re
 import subprocess
 import sys
@@ -34,6 +35,8 @@ TARGET_FLAGS = {
     "vulkan": ["--iree-hal-target-device=vulkan"],
     "cuda": ["--iree-hal-target-device=cuda", "--iree-cuda-target=sm_80"],  # or any later card
 }
+if VULKAN_TARGET := os.environ.get("HALYARD_VULKAN_TARGET"):
+    TARGET_FLAGS["vulkan"].append(f"--iree-vulkan-target={VULKAN_TARGET}")
 
 
 class ModelError(Exception):
@@ -41,7 +44,7 @@ class ModelError(Exception):
 
 
 class Unavailable(ModelError):
-    """The cause is this machine: it cannot reach the hub, or lacks PyTorch."""
+    """The cause is this machine: it cannot reach the hub, lacks PyTorch, or names no GPU."""
 
 
 def target_of(device: str) -> str:
@@ -127,4 +130,9 @@ def compile_mlir(source: Path, target: str) -> Path:
 
 def compiled(model: str, target: str = "cpu") -> Path:
     """A program with one function. That of DistilGPT-2 takes its weights as parameters."""
+    if (model, target) == (RESNET, "vulkan") and not VULKAN_TARGET:
+        raise Unavailable(
+            "ResNet-18's kernels for the default Vulkan target have a race; "
+            "set HALYARD_VULKAN_TARGET to the GPU's, such as ampere"
+        )
     return compile_mlir(imported(model), target)

@@ -6,9 +6,9 @@ import sys
 import hub_models
 import numpy as np
 import pytest
-from harness import BUILD, HALYARD, SOURCE, need_vulkan, run, succeeded
+from harness import BUILD, HALYARD, SOURCE, device_uris, need_vulkan, run, succeeded
 
-DEVICES = ["local-task", "template", "vulkan"]
+DEVICES = ["local-task", "template", "vulkan", "cuda"]
 TEMPLATE_FOLDER = BUILD / "plugins/template"
 
 
@@ -26,6 +26,8 @@ def download(model, file):
 def compiled(model, device):
     if device == "vulkan":
         need_vulkan()
+    if device == "cuda" and "cuda://0" not in device_uris():
+        pytest.skip("needs an NVIDIA GPU")
     return or_skip(hub_models.compiled, model, hub_models.target_of(device))
 
 

@@ -38,7 +38,12 @@ def scores_and_sentences(printed):
 
 
 @pytest.mark.parametrize(
-    "device", ["local-task", "template", pytest.param("vulkan", marks=pytest.mark.all_models)]
+    "device",
+    [
+        "local-task",
+        "template",
+        *(pytest.param(gpu, marks=pytest.mark.all_models) for gpu in ("vulkan", "cuda")),
+    ],
 )
 @pytest.mark.parametrize("texts", [[""], [QUERY, *BY_RELEVANCE]], ids=["shortest", "padded"])
 def test_it_matches_onnx_runtime(reference, device, texts):
