@@ -25,7 +25,8 @@ bool BufferState::safe_to_write(uint64_t offset, uint64_t length) const {
 }
 
 bool BufferState::usable_on(const DeviceState& device) const {
-  return &device == device_.get() || (mappable() && !(heap_flags_ & HY_HEAP_NON_COHERENT) &&
+  // Uncached memory is a window on a GPU's own. A CPU crawls through it, and a GPU cannot pin it.
+  return &device == device_.get() || (fast_to_read() && !(heap_flags_ & HY_HEAP_NON_COHERENT) &&
                                       device.abilities().host_import.import_memory);
 }
 
@@ -208,6 +209,8 @@ Status Mapping::invalidate() const {
 uint64_t Buffer::size() const { return *this ? Access::state(*this)->size() : 0; }
 
 bool Buffer::mappable() const { return *this && Access::state(*this)->mappable(); }
+
+bool Buffer::fast_to_read() const { return *this && Access::state(*this)->fast_to_read(); }
 
 Range Buffer::range(uint64_t offset, uint64_t length) const { return {*this, offset, length}; }
 

@@ -83,7 +83,17 @@ std::unique_ptr<Block> Block::import(const Context& context, void* address, uint
       .sType = VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT,
       .handleType = kind,
       .pHostPointer = address};
-  block->bind_memory(block->coherent_type(properties.memoryTypeBits), &source);
+  try {
+    block->bind_memory(block->coherent_type(properties.memoryTypeBits), &source);
+  } catch (const Error& error) {
+    if (error.code() != HY_OUT_OF_MEMORY) {
+      throw;
+    }
+    // NVIDIA's driver gives the same answer for pages that it cannot pin.
+    throw Error(HY_UNSUPPORTED,
+                "the pages may be read-only, a file's or a device's, or else too many ({})",
+                error.what());
+  }
   return block;
 }
 

@@ -92,7 +92,7 @@ def densify(given: Any, in_place: bool) -> tuple[Array, int | None]:
 
 
 def to_numpy(tensor: _native.Tensor, dtype: npt.DTypeLike | None, copy: bool | None) -> Array:
-    if copy is False and not tensor_is_mappable(tensor):
+    if copy is False and not is_read_in_place(tensor):
         raise InvalidArgumentError("the host cannot read this tensor without a copy")
     array = np.frombuffer(memory_of(tensor), tensor.dtype).reshape(tensor.shape)
     return np.array(array, dtype, copy=copy)
@@ -104,9 +104,9 @@ def to_scalar(tensor: _native.Tensor, kind: str) -> object:
     return getattr(builtins, kind)(to_numpy(tensor, None, None).item())
 
 
-def tensor_is_mappable(tensor: _native.Tensor) -> bool:
+def is_read_in_place(tensor: _native.Tensor) -> bool:
     buffer = tensor.range.buffer
-    return buffer is not None and buffer.mappable
+    return buffer is not None and buffer.fast_to_read
 
 
 def memory_of(tensor: _native.Tensor) -> Any:

@@ -126,7 +126,7 @@ def to_capsule(
     else:
         # An old capsule cannot say that it is read-only.
         versioned = max_version is not None and max_version[0] >= _VERSION[0]
-        in_place = _arrays.tensor_is_mappable(tensor) and (versioned or tensor._writable)
+        in_place = _arrays.is_read_in_place(tensor) and (versioned or tensor._writable)
         if copy is False and not in_place:
             raise BufferError("the tensor cannot be exported without a copy")
         owner = np.frombuffer(_arrays.memory_of(tensor), np.uint8)

@@ -164,6 +164,12 @@ class Buffer:
     def mappable(self) -> bool:
         """Whether map() works."""
 
+    @property
+    def fast_to_read(self) -> bool:
+        """
+        Whether it is mappable, and cached by the host. If not, read() is far quicker.
+        """
+
     def range(self, offset: int = 0, length: int | None = None) -> Range:
         """Part of it, in bytes."""
 

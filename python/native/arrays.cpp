@@ -9,7 +9,7 @@ namespace {
 MappingObject host_bytes(const TensorObject& tensor) {
   const Range& range = tensor.handle.range();
   MappingObject bytes{tensor.keeper};
-  if (range.buffer.mappable() && range.length > 0) {
+  if (range.buffer.fast_to_read() && range.length > 0) {
     const MapAccess access = tensor.writable ? MapAccess::read_write : MapAccess::read;
     bytes.handle = range.buffer.map(access, range.offset, range.length).value();
     bytes.writable = tensor.writable;

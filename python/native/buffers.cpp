@@ -113,6 +113,9 @@ void bind_buffers(nb::module_& module) {
       .def_prop_ro(
           "mappable", [](const BufferObject& self) { return self.handle.mappable(); },
           "Whether map() works.")
+      .def_prop_ro(
+          "fast_to_read", [](const BufferObject& self) { return self.handle.fast_to_read(); },
+          "Whether it is mappable, and cached by the host. If not, read() is far quicker.")
       .def(
           "range",
           [](const BufferObject& self, uint64_t offset, Length length) {

@@ -98,7 +98,8 @@ Result<Tensor> to_tensor(const Device& device, std::unique_ptr<HostArray>& array
 }
 
 nb::object adopt_gpu_array(const DeviceObject& device, nb::handle array, Sharing sharing) {
-  if (!device.keeper->gpu || PyObject_CheckBuffer(array.ptr()) != 0) {
+  // The buffer protocol is no sign of host memory: CuPy's and JAX's arrays have it, and refuse it.
+  if (!device.keeper->gpu) {
     return nb::none();
   }
   return call_package(

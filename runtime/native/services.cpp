@@ -171,7 +171,7 @@ Status map_object(const hy_call* call, hy_object* object, uint32_t access, void*
   Frame::View view{vm::Ref(object_of(object))};
   if (!range.buffer) {
     *data = part.host.data();
-  } else if (range.buffer.mappable()) {
+  } else if (range.buffer.fast_to_read()) {
     HALYARD_ASSIGN(view.mapping, range.buffer.map(MapAccess{access}, range.offset, range.length));
     *data = view.mapping.bytes().data();
   } else {

@@ -13,7 +13,7 @@ inline constexpr uint64_t chunk_size = uint64_t{4} << 20;
 using ChunkProducer = std::function<Status(std::span<std::byte> chunk)>;
 using ChunkConsumer = std::function<Status(std::span<const std::byte> chunk)>;
 
-// Fills the buffer. A chunk may be mapped device memory, which can be very slow to read.
+// Fills the buffer.
 Status write_chunks(const Buffer& buffer, const ChunkProducer& produce);
 
 // The range has an explicit length.

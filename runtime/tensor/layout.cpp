@@ -120,7 +120,7 @@ Status transpose(const TensorType& type, const ChunkProducer& source, std::byte*
 }
 
 Status load_transposed(const Tensor& tensor, const ChunkProducer& source) {
-  if (tensor.buffer.mappable()) {
+  if (tensor.buffer.fast_to_read()) {
     HALYARD_ASSIGN(const Mapping mapping, tensor.buffer.map(MapAccess::write));
     HALYARD_TRY(transpose(tensor.type, source, mapping.bytes().data()));
     return mapping.flush();

@@ -27,6 +27,7 @@ set(dma "dma=1&indirect=0")
 set(extensions "non_coherent=1&host_import=1&prepared=1&timestamps=1&abort=1")
 add_awkward_hardware(ring "simulated?ring=4" plain)
 add_awkward_hardware(dma "simulated?${dma}" plain)
+add_awkward_hardware(uncached "simulated?uncached=1&host_import=1" plain)
 add_awkward_hardware(out_of_order "simulated?out_of_order=1" plain)
 add_awkward_hardware(timeline
                      "simulated-timeline?ring=4&out_of_order=1&queues=3&workers=2&abort=1" plain)

@@ -1,6 +1,7 @@
 find_package(rapidcheck REQUIRED)
 
 add_executable(halyard_runtime_tests
+  chunks_test.cpp
   compare_test.cpp
   element_test.cpp
   npy_test.cpp
@@ -13,6 +14,8 @@ target_link_libraries(halyard_runtime_tests PRIVATE halyard_tensor halyard_test_
                       GTest::gtest_main)
 # Optimising test code would only lengthen the build.
 target_compile_options(halyard_runtime_tests PRIVATE -O0)
-add_dependencies(halyard_runtime_tests halyard_driver_local-task)
+target_compile_definitions(halyard_runtime_tests PRIVATE
+                           HALYARD_SIMULATED_DIR="$<TARGET_FILE_DIR:halyard_driver_simulated>")
+add_dependencies(halyard_runtime_tests halyard_driver_local-task halyard_driver_simulated)
 gtest_discover_tests(halyard_runtime_tests TEST_PREFIX runtime. DISCOVERY_MODE PRE_TEST
                      PROPERTIES LABELS no-tsan TIMEOUT 120 ENVIRONMENT RC_PARAMS=seed=1)

@@ -104,6 +104,16 @@ TEST_F(Blocks, RunningOutOfMemoryLeavesTheDeviceUsable) {
   EXPECT_THAT(words_of(upload(device, {7})), ElementsAre(7));
 }
 
+TEST_F(Blocks, PagesThatCannotBePinnedAreNotALackOfMemory) {
+  alignas(65536) static std::array<std::byte, 65536> pages;
+  const Device device = open();
+  if (std::ranges::count(device.info().abilities, "host_import") == 0) {
+    GTEST_SKIP() << "the device lacks VK_EXT_external_memory_host";
+  }
+  change_loader([](LoaderState& state) { state.refuse_memory = true; });
+  EXPECT_ERROR(device.import_host_memory(pages), Code::unsupported, "the pages may be read-only");
+}
+
 TEST_F(Blocks, AKernelWritesImportedHostMemoryInPlace) {
   struct alignas(65536) Pages {
     std::array<uint32_t, 16384> words{};

@@ -22,8 +22,9 @@ struct Description {
     };
     const uint32_t mappable =
         HY_HEAP_MAPPABLE | HY_HEAP_CACHED | (traits.non_coherent ? HY_HEAP_NON_COHERENT : 0);
-    add_heap(HY_HEAP_DEVICE_LOCAL | (traits.dma ? 0 : mappable));
-    if (traits.dma) {
+    const uint32_t window = traits.uncached ? mappable & ~HY_HEAP_CACHED : mappable;
+    add_heap(HY_HEAP_DEVICE_LOCAL | (traits.dma ? 0 : window));
+    if (traits.dma || traits.uncached) {
       add_heap(mappable);
     }
     info = {
@@ -90,17 +91,12 @@ struct NumberOption {
 };
 
 constexpr NumberOption number_options[] = {
-    {"ring", &Traits::ring, 1, UINT64_MAX},
-    {"dma", &Traits::dma, 0, 1},
-    {"out_of_order", &Traits::out_of_order, 0, 1},
-    {"indirect", &Traits::indirect, 0, 1},
-    {"queues", &Traits::queues, 1, max_queues},
-    {"workers", &Traits::workers, 1, 64},
-    {"prepared", &Traits::prepared, 0, 1},
-    {"timestamps", &Traits::timestamps, 0, 1},
-    {"non_coherent", &Traits::non_coherent, 0, 1},
-    {"host_import", &Traits::host_import, 0, 1},
-    {"abort", &Traits::abort, 0, 1},
+    {"ring", &Traits::ring, 1, UINT64_MAX},        {"dma", &Traits::dma, 0, 1},
+    {"out_of_order", &Traits::out_of_order, 0, 1}, {"indirect", &Traits::indirect, 0, 1},
+    {"queues", &Traits::queues, 1, max_queues},    {"workers", &Traits::workers, 1, 64},
+    {"prepared", &Traits::prepared, 0, 1},         {"timestamps", &Traits::timestamps, 0, 1},
+    {"non_coherent", &Traits::non_coherent, 0, 1}, {"uncached", &Traits::uncached, 0, 1},
+    {"host_import", &Traits::host_import, 0, 1},   {"abort", &Traits::abort, 0, 1},
     {"hang", &Traits::hang, 0, UINT64_MAX},
 };
 

@@ -35,6 +35,7 @@ struct Traits {
   uint64_t prepared = 0;
   uint64_t timestamps = 0;
   uint64_t non_coherent = 0;
+  uint64_t uncached = 0;
   uint64_t host_import = 0;
   uint64_t abort = 0;
   uint64_t hang = 0;

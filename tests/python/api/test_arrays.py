@@ -9,7 +9,7 @@ import halyard
 import ml_dtypes
 import numpy as np
 import pytest
-from harness import PATIENCE, over_the_cuda_double, succeeded
+from harness import BUILD, PATIENCE, over_the_cuda_double, succeeded
 from support import FOUR, PROGRAMS, calls, child, each_device, opened, tour, values
 
 GRID = np.arange(24, dtype=np.float32).reshape(6, 4)
@@ -182,9 +182,27 @@ def test_a_tensor_lies_over_a_buffer(uri):
         halyard.Tensor(buffer, np.float32, (25,))
 
 
+@pytest.mark.parametrize("reader", ["asarray", "from_dlpack", "another device"])
+def test_uncached_memory_is_fetched_by_its_own_device(reader):
+    device = halyard.open_device("simulated?uncached=1", driver_path=[BUILD / "tests/drivers"])
+    given = np.arange(10_000, dtype=np.float32)
+    tensor = device.tensor(given, copy=True)
+    assert tensor.range.buffer.mappable and not tensor.range.buffer.fast_to_read
+    assert device.queue_statistics()[0].submitted == 0
+    if reader == "another device":
+        cpu = halyard.open_device()
+        target = cpu.tensor(np.zeros_like(given), copy=True)
+        cpu.queue().copy(tensor, target).wait(PATIENCE)
+        seen = np.asarray(target)
+    else:
+        seen = getattr(np, reader)(tensor)
+    np.testing.assert_array_equal(seen, given)
+    assert device.queue_statistics()[0].submitted == 1
+
+
 def test_memory_that_cannot_be_mapped_and_dlpack_on_the_cuda_double():
     script = """
-        class Spy:
+        class Spy(bytes):  # like CuPy's arrays, it has a buffer protocol that is of no use
             def __dlpack__(self, **options):
                 asked.append(options.get("stream"))
                 return tensor.__dlpack__(**options)
