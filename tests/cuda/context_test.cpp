@@ -172,7 +172,7 @@ TEST_F(Context, StaticObjectsOutliveCuda) {
       kept.count = portable(kept.device, "count");
       whole_job(kept.device);
       if (with_pending_work) {
-        cuda_double::hold(reinterpret_cast<CUstream>(*native_handle(kept.device, "CUstream")));
+        cuda_double::hold(stream_of(kept.device, compute_queue));
         kept.device.queue().dispatch({}, new_fence(), kept.count, {}, {kept.data}).check();
       }
       std::exit(0);

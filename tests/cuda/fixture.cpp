@@ -4,8 +4,11 @@
 
 namespace halyard::testing {
 
-Held::Held(const Device& device, uint32_t queue)
-    : Held(reinterpret_cast<CUstream>(native_handle(device, "CUstream", queue).value())) {}
+CUstream stream_of(const Device& device, uint32_t queue) {
+  return reinterpret_cast<CUstream>(native_handle(device, "CUstream", queue).value());
+}
+
+Held::Held(const Device& device, uint32_t queue) : Held(stream_of(device, queue)) {}
 
 void Held::release() {
   if (!std::exchange(released_, true)) {
@@ -64,11 +67,22 @@ void DriverTest::wait_until(const std::function<bool()>& condition) {
   }
 }
 
-Calls DriverTest::calls_during(const std::function<void()>& body) {
-  Calls before = cuda_double::calls();
+Calls DriverTest::calls_during(const Device& device, const std::function<void()>& body) {
+  const auto so_far = [&] {
+    Calls calls = cuda_double::calls();
+    // A thread that watches events makes these too, on a stream of its own.
+    for (const char* function : {"cuEventRecord", "cuStreamWaitEvent"}) {
+      calls[function] = 0;
+      for (uint32_t queue = 0; queue < device.info().queues.size(); ++queue) {
+        calls[function] += cuda_double::calls_on(stream_of(device, queue), function);
+      }
+    }
+    return calls;
+  };
+  Calls before = so_far();
   body();
   Calls made;
-  for (const auto& [function, count] : cuda_double::calls()) {
+  for (const auto& [function, count] : so_far()) {
     if (count > before[function]) {
       made[function] = count - before[function];
     }

@@ -14,6 +14,8 @@ using Calls = std::map<std::string, uint64_t>;
 inline constexpr uint32_t compute_queue = 0;
 inline constexpr uint32_t transfer_queue = 1;
 
+CUstream stream_of(const Device& device, uint32_t queue);
+
 // Keeps a queue's work from running. Anything that frees or loads meanwhile waits for it.
 class Held {
  public:
@@ -54,7 +56,7 @@ class DriverTest : public DoubleTest {
   static void wait_until(const std::function<bool()>& condition);
 
   // Leaves out those that enter and leave the context, and those that watch events.
-  static Calls calls_during(const std::function<void()>& body);
+  static Calls calls_during(const Device& device, const std::function<void()>& body);
 };
 
 }  // namespace halyard::testing

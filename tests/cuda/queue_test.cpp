@@ -41,7 +41,7 @@ TEST_F(Queues, EventsOrderStreamsWithNoHostRoundTrip) {
   const Buffer result = upload(device, {0}, Memory::mappable);
   const Semaphore step = Semaphore::create();
   Held held(device, 1);
-  Calls calls = calls_during([&] {
+  Calls calls = calls_during(device, [&] {
     EXPECT_OK(device.queue(1).copy({}, step.at(1), source, data));
     EXPECT_OK(device.queue(0).dispatch(step.at(1), step.at(2), affine, {}, {data}, {2, 1}));
     EXPECT_OK(device.queue(2).copy(step.at(2), step.at(3), data, result));
@@ -195,9 +195,9 @@ TEST_F(Queues, ASubmissionCostsOneLaunchOrCopyAndOneEvent) {
   const CommandBuffer download = *CommandRecorder(device).copy(data, pinned).finish();
   warm_up(device, compute_queue);
   warm_up(device, transfer_queue);
-  EXPECT_EQ(calls_during([&] { EXPECT_OK(run(device, count, {data})); }),
+  EXPECT_EQ(calls_during(device, [&] { EXPECT_OK(run(device, count, {data})); }),
             (Calls{{"cuLaunchKernel", 1}, {"cuEventRecord", 1}}));
-  EXPECT_EQ(calls_during([&] { EXPECT_OK(run(device, download, {}, transfer_queue)); }),
+  EXPECT_EQ(calls_during(device, [&] { EXPECT_OK(run(device, download, {}, transfer_queue)); }),
             (Calls{{"cuMemcpyAsync", 1}, {"cuEventRecord", 1}}));
 }
 
@@ -227,7 +227,7 @@ TEST_F(Queues, AGraphIsBuiltOnceAndUpdatedWhenItsBindingsChange) {
   const CommandBuffer commands = *recorder.finish();
   warm_up(device, compute_queue);
   const auto calls_with = [&](const Buffer& buffer) {
-    return calls_during([&] { EXPECT_OK(run(device, commands, {buffer})); });
+    return calls_during(device, [&] { EXPECT_OK(run(device, commands, {buffer})); });
   };
   EXPECT_EQ(calls_with(first), (Calls{{"cuLaunchKernel", 100}, {"cuEventRecord", 1}}));
   EXPECT_EQ(calls_with(first), (Calls{{"cuGraphCreate", 1},
@@ -286,7 +286,7 @@ TEST_F(Queues, ALongUpdateStaysInItsGraph) {
   EXPECT_OK(run(device, commands));
   EXPECT_OK(run(device, commands));
   EXPECT_OK(run(device, *CommandRecorder(device).fill(data, 0U).finish()));
-  EXPECT_EQ(calls_during([&] { EXPECT_OK(run(device, commands)); }),
+  EXPECT_EQ(calls_during(device, [&] { EXPECT_OK(run(device, commands)); }),
             (Calls{{"cuGraphLaunch", 1}, {"cuEventRecord", 1}}));
   EXPECT_EQ(words_of(data), words);
 }

@@ -61,7 +61,7 @@ TEST_F(SteadyState, AllocatesNothingAndMakesNoCudaObject) {
   EXPECT_GT(allocations, 0);
 
   uint64_t made = 0;
-  Calls calls = calls_during([&] {
+  Calls calls = calls_during(device, [&] {
     const uint64_t before = allocations;
     for (int i = 0; i < 200; ++i) {
       submit_round();

@@ -88,7 +88,9 @@ std::shared_ptr<Stream> Call::stream(CUstream handle) const {
   if (!handle || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD) {
     return context().null_stream;
   }
-  return own<Stream>(handle);
+  std::shared_ptr<Stream> named = own<Stream>(handle);
+  ++named->calls[function_];
+  return named;
 }
 
 void Call::wait_until(const std::function<bool()>& done) {

@@ -109,6 +109,13 @@ std::map<std::string, uint64_t> calls() {
 
 uint64_t calls(const std::string& function) { return calls()[function]; }
 
+uint64_t calls_on(CUstream stream, const std::string& function) {
+  const Guard guard(state().mutex);
+  const auto& made = find_object<Stream>(stream)->calls;
+  const auto found = made.find(function);
+  return found == made.end() ? 0 : found->second;
+}
+
 uint64_t calls_on_this_thread() { return this_thread().calls; }
 
 Statistics statistics() {

@@ -74,6 +74,7 @@ bool wait_until_no_context();
 // Functions go by the names that cuGetProcAddress takes.
 std::map<std::string, uint64_t> calls();
 uint64_t calls(const std::string& function);
+uint64_t calls_on(CUstream stream, const std::string& function);
 uint64_t calls_on_this_thread();
 Statistics statistics();
 std::vector<LaunchRecord> take_launches();  // in the order in which they ran

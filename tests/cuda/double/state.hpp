@@ -45,6 +45,7 @@ struct Stream : Object {
   std::deque<Work> pending;
   uint64_t issued = 0;
   uint64_t finished = 0;
+  std::map<std::string_view, uint64_t> calls;
   bool blocking = false;  // it synchronises with the null stream
   bool held = false;
 };

@@ -202,7 +202,14 @@ def test_uncached_memory_is_fetched_by_its_own_device(reader):
 
 def test_memory_that_cannot_be_mapped_and_dlpack_on_the_cuda_double():
     script = """
-        class Spy(bytes):  # like CuPy's arrays, it has a buffer protocol that is of no use
+        import mmap
+
+        # Like CuPy's arrays, a closed map has the buffer protocol, and refuses it.
+        class Spy(mmap.mmap):
+            def __new__(cls):
+                spy = super().__new__(cls, -1, 1)
+                spy.close()
+                return spy
             def __dlpack__(self, **options):
                 asked.append(options.get("stream"))
                 return tensor.__dlpack__(**options)
