@@ -13,16 +13,10 @@ constexpr VkPipelineStageFlags transfers = VK_PIPELINE_STAGE_TRANSFER_BIT;
 constexpr VkPipelineStageFlags kernels = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
 constexpr VkPipelineStageFlags all_commands = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
 constexpr VkAccessFlags any_access = VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT;
-
 // Naming them, in place of any access, more than halves the time of a barrier on NVIDIA's GPUs.
-VkAccessFlags writes_in(VkPipelineStageFlags stages) {
-  return VK_ACCESS_TRANSFER_WRITE_BIT | (stages & kernels ? VK_ACCESS_SHADER_WRITE_BIT : 0);
-}
-
-VkAccessFlags reads_in(VkPipelineStageFlags stages) {
-  return VK_ACCESS_TRANSFER_READ_BIT |
-         (stages & kernels ? VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_UNIFORM_READ_BIT : 0);
-}
+constexpr VkAccessFlags own_writes = VK_ACCESS_TRANSFER_WRITE_BIT | VK_ACCESS_SHADER_WRITE_BIT;
+constexpr VkAccessFlags own_reads =
+    VK_ACCESS_TRANSFER_READ_BIT | VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_UNIFORM_READ_BIT;
 
 VkBufferMemoryBarrier buffer_barrier(const VkDescriptorBufferInfo& bytes,
                                      uint32_t from = VK_QUEUE_FAMILY_IGNORED,
@@ -45,7 +39,8 @@ Encoder::Encoder(const Context& context, Builtins& builtins, const Engine& engin
       vk_(context.vk),
       builtins_(builtins),
       engine_(engine),
-      stages_(transfers | (engine.family == context.adapter.compute_family ? kernels : 0)),
+      stages_(engine.family == context.adapter.compute_family ? transfers | kernels : all_commands),
+      writes_(stages_ == all_commands ? VkAccessFlags{VK_ACCESS_MEMORY_WRITE_BIT} : own_writes),
       descriptors_(context) {
   const VkCommandBufferAllocateInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
                                          .commandPool = engine.pool.get(),
@@ -73,11 +68,12 @@ void Encoder::end() {
   check(vk_.EndCommandBuffer(commands_), "record a command buffer");
 }
 
-void Encoder::barrier() { memory_barrier(stages_, reads_in(stages_) | writes_in(stages_)); }
+void Encoder::barrier() {
+  memory_barrier(stages_, stages_ == all_commands ? any_access : own_reads | own_writes);
+}
 
 void Encoder::memory_barrier(VkPipelineStageFlags stages, VkAccessFlags accesses) {
-  const VkMemoryBarrier barrier{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, writes_in(stages_),
-                                accesses};
+  const VkMemoryBarrier barrier{VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, writes_, accesses};
   vk_.CmdPipelineBarrier(commands_, stages_, stages, 0, 1, &barrier, 0, nullptr, 0, nullptr);
 }
 

@@ -54,7 +54,9 @@ class Encoder {
   const DeviceFunctions& vk_;
   Builtins& builtins_;
   const Engine& engine_;
-  const VkPipelineStageFlags stages_;  // in which its commands touch memory
+  // What its barriers wait for. Those of a copy engine are few, and wait for everything.
+  const VkPipelineStageFlags stages_;
+  const VkAccessFlags writes_;
   VkCommandBuffer commands_ = VK_NULL_HANDLE;
   const Kernel* bound_ = nullptr;
   DescriptorArena descriptors_;

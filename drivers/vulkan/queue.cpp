@@ -17,6 +17,8 @@ constexpr size_t max_variants = 4;
 
 constexpr std::chrono::microseconds idle_pause{200};
 
+constexpr uint32_t nvidia = 0x10de;
+
 constexpr size_t max_waits = max_queues + 1;
 constexpr std::array<VkPipelineStageFlags, max_waits> wait_stages{
     VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
@@ -139,9 +141,15 @@ uint32_t Queue::record_and_launch(std::span<const hy_submission* const> batch) {
 }
 
 const Engine& Queue::engine_for(const hy_submission& submission) const {
-  const bool borrows = engines_.size() > 1 &&
-                       std::ranges::count(std::span(submission.commands, submission.command_count),
-                                          uint32_t{HY_COMMAND_TIMESTAMP}, &hy_command::kind) > 0;
+  // No copy engine can store a timestamp. On NVIDIA's, an update can land after a later fill,
+  // despite a barrier between them.
+  const auto needs_compute = [this](const hy_command& command) {
+    return command.kind == HY_COMMAND_TIMESTAMP ||
+           (command.kind == HY_COMMAND_UPDATE && context_.adapter.properties.vendorID == nvidia);
+  };
+  const bool borrows =
+      engines_.size() > 1 &&
+      std::ranges::any_of(std::span(submission.commands, submission.command_count), needs_compute);
   return borrows ? engines_.front() : engines_.back();
 }
 

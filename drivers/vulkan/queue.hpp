@@ -89,7 +89,7 @@ class Queue {
   const Context& context_;
   QueueSet& set_;
   const uint32_t index_;
-  // Its own is the last. A copy engine cannot store a timestamp, so its queue borrows the first.
+  // Its own is the last. A copy engine's queue borrows the first for what it cannot do.
   std::vector<Engine> engines_;
   Owned<VkSemaphore> timeline_;
 

@@ -89,6 +89,7 @@ void get_properties(VkPhysicalDevice handle, VkPhysicalDeviceProperties* propert
     std::snprintf(properties->deviceName, sizeof(properties->deviceName), "%s", fake->name.c_str());
     properties->deviceType = fake->type;
     properties->apiVersion = fake->version;
+    properties->vendorID = fake->vendor;
     properties->deviceID = fake->uuid;
     properties->limits.timestampPeriod = fake->timestamp_period;
   }

@@ -17,6 +17,7 @@ struct FakeDevice {
   std::string name = "fake";
   VkPhysicalDeviceType type = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
   uint8_t uuid = 1;  // repeated in all its bytes
+  uint32_t vendor = 0;
   uint32_t version = VK_API_VERSION_1_2;
   std::vector<VkMemoryHeap> heaps;  // if there are none, it has the real memory
   std::vector<VkMemoryType> memory_types;
