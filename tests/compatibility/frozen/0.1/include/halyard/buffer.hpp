@@ -43,6 +43,9 @@ class HALYARD_API Buffer : public detail::Handle<detail::BufferState> {
  public:
   uint64_t size() const;
   bool mappable() const;
+  // Mappable, and cached by the host. Through any other mapping, such as that of a GPU's own
+  // memory, write in order and do not read: `read` is far quicker.
+  bool fast_to_read() const;
   Range range(uint64_t offset, uint64_t length = whole) const;
   // For traces, captures and hang reports.
   void set_name(std::string_view name) const;
