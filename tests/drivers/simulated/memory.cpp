@@ -76,8 +76,16 @@ void invalidate(const Traits& traits, hy_span span) {
   // Readers of neighbouring bytes share a line, and the slower must not put older bytes back.
   static std::mutex one_at_a_time;
   const std::lock_guard lock(one_at_a_time);
-  if (!traits.has_bug("skips_invalidate")) {
-    std::ranges::copy(device_bytes(span), cached_bytes(span).begin());
+  if (traits.has_bug("skips_invalidate")) {
+    return;
+  }
+  // Another thread may be reading bytes that are current, so those are not written again.
+  const Bytes fresh = device_bytes(span);
+  const Bytes cached = cached_bytes(span);
+  for (size_t i = 0; i < fresh.size(); ++i) {
+    if (cached[i] != fresh[i]) {
+      cached[i] = fresh[i];
+    }
   }
 }
 
