@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -14,7 +15,9 @@ from jobs import PRELUDE, ended_well, mpirun, python_job, run_flags
     ("ending", "message"),
     [
         ("os.kill(os.getpid(), 9)", "signal 9"),
-        ("sys.exit(3)", "Exit code:    3"),
+        ("import ctypes; ctypes.CDLL(None).exit(3)", "Exit code:    3"),
+        # Python drops the channel on its way out, so the other rank may be the first to end.
+        ("sys.exit(3)", "Exit code:    3|rank 1 took no part"),
         ("sys.exit(0)", "rank 1 took no part"),
     ],
 )
@@ -27,7 +30,7 @@ def test_a_rank_that_ends_early_ends_the_job(ending, message):
         add_up(channel).wait()
     """
     job = python_job(2, script)
-    assert job.returncode != 0 and message in job.stdout + job.stderr
+    assert job.returncode != 0 and re.search(message, job.stdout + job.stderr)
 
 
 def test_a_stuck_collective_is_explained_with_its_ranks():
