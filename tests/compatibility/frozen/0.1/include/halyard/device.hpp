@@ -30,7 +30,7 @@ class HALYARD_API Queue : public detail::Handle<detail::DeviceOwner> {
   Status update(const Fence& wait, const Fence& signal, const Range& target,
                 std::span<const std::byte> data) const;
   // The buffers may belong to any devices. Other operations take another device's buffer only if
-  // it is mappable and coherent, and this device can import host memory.
+  // it is fast_to_read and coherent, and this device can import host memory.
   Status copy(const Fence& wait, const Fence& signal, const Range& source,
               const Range& target) const;
   Status barrier(const Fence& wait, const Fence& signal) const;
