@@ -36,6 +36,11 @@ enum class Element : uint32_t {
   bf16 = 0x22000010,
   cf64 = 0x23000040,
   cf128 = 0x23000080,
+  f8e5m2 = 0x24000008,
+  f8e4m3fn = 0x25000008,
+  f8e5m2fnuz = 0x26000008,
+  f8e4m3fnuz = 0x27000008,
+  f8e8m0fnu = 0x28000008,
 };
 
 template <class T>
