@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "base/error.hpp"
 #include "halyard/status.hpp"
 
 namespace halyard::runtime {
@@ -15,11 +16,11 @@ std::invoke_result_t<Function> guarded(std::string_view name, const Function& fu
   } catch (const Exception& exception) {
     return exception.status();
   } catch (const std::bad_alloc&) {
-    return Status(Code::out_of_memory, "the host is out of memory");
+    return Status::out_of_host_memory();
   } catch (const std::exception& exception) {
-    return Status(Code::aborted, fmt::format("{} threw: {}", name, exception.what()));
+    return halyard::detail::error(Code::aborted, "{} threw: {}", name, exception.what());
   } catch (...) {
-    return Status(Code::aborted, fmt::format("{} threw", name));
+    return halyard::detail::error(Code::aborted, "{} threw", name);
   }
 }
 

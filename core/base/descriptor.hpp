@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstring>
 #include <system_error>
 #include <utility>
 
@@ -34,9 +35,18 @@ class Descriptor {
   int fd_ = -1;
 };
 
+// Whether the process or the system ran out of something. That says nothing about the file.
+inline bool is_shortage(int number) {
+  return number == EMFILE || number == ENFILE || number == ENOMEM;
+}
+
 inline Status system_error(int number = errno) {
-  return {number == ENOENT ? Code::not_found : Code::io_error,
-          std::generic_category().message(number)};
+  if (number == EMFILE) {
+    return error(Code::io_error, "{} (close some, or raise the limit with ulimit -n)",
+                 std::strerror(number));
+  }
+  const Code code = number == ENOMEM ? Code::out_of_memory : Code::io_error;
+  return error(number == ENOENT ? Code::not_found : code, "{}", std::strerror(number));
 }
 
 }  // namespace halyard::detail

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <atomic>
+#include <new>
 #include <string>
 
 #include "halyard/driver.h"
@@ -15,9 +16,20 @@ struct hy_error {
 
 namespace halyard::detail {
 
+// It never throws std::bad_alloc, so cascades and destructors may use it.
 template <class... Args>
-[[gnu::cold]] Status error(Code code, fmt::format_string<Args...> format, Args&&... args) {
+[[gnu::cold]] Status error(Code code, fmt::format_string<Args...> format, Args&&... args) try {
   return {code, fmt::format(format, std::forward<Args>(args)...)};
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
+}
+
+// Returns the function's Status or Result, or the error of a host allocation that failed in it.
+template <class Function>
+std::invoke_result_t<Function> catch_bad_alloc(const Function& function) try {
+  return function();
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 inline Status empty_handle(std::string_view type) {
@@ -29,16 +41,28 @@ inline Status broken_rule(std::string_view rule, std::string_view how) {
   return error(Code::internal, "the driver broke the rule {}: {}", rule, how);
 }
 
+// Stands for an error that there was no memory to hold. It is only ever compared.
+inline hy_status unallocated_error() {
+  return reinterpret_cast<hy_status>(const_cast<Status*>(&Status::out_of_host_memory()));
+}
+
 inline Status adopt(hy_status status) {
   if (status == HY_OK) {
     return {};
+  }
+  if (status == unallocated_error()) {
+    return Status::out_of_host_memory();
   }
   const std::unique_ptr<hy_error> owned(status);
   return std::move(owned->status);
 }
 
 inline hy_status give_away(Status status) {
-  return status.ok() ? HY_OK : new hy_error{std::move(status)};
+  if (status.ok()) {
+    return HY_OK;
+  }
+  hy_status held = new (std::nothrow) hy_error{std::move(status)};
+  return held ? held : unallocated_error();
 }
 
 // Keeps the first error that any thread gives it.
@@ -47,17 +71,18 @@ class FirstError {
   FirstError() = default;
   FirstError(const FirstError&) = delete;
   FirstError& operator=(const FirstError&) = delete;
-  ~FirstError() { delete error_.load(std::memory_order_relaxed); }
+  ~FirstError() { discard(error_.load(std::memory_order_relaxed)); }
 
-  // True if this call stored the error.
+  // True if this call stored the error, or with no memory for it, Status::out_of_host_memory.
   bool set(const Status& status) {
     if (status.ok() || has_value()) {
       return false;
     }
     const Status* expected = nullptr;
-    const auto* copy = new Status(status);
+    const Status* copy = new (std::nothrow) Status(status);
+    copy = copy ? copy : &Status::out_of_host_memory();
     if (!error_.compare_exchange_strong(expected, copy)) {
-      delete copy;
+      discard(copy);
       return false;
     }
     return true;
@@ -70,6 +95,12 @@ class FirstError {
   }
 
  private:
+  static void discard(const Status* copy) {
+    if (copy && copy != &Status::out_of_host_memory()) {
+      delete copy;
+    }
+  }
+
   std::atomic<const Status*> error_ = nullptr;
 };
 
@@ -81,11 +112,11 @@ Status call_guarded(const Function& function) {
   } catch (const Exception& exception) {
     return exception.status();
   } catch (const std::bad_alloc&) {
-    return {Code::out_of_memory, "the host is out of memory"};
+    return Status::out_of_host_memory();
   } catch (const std::exception& exception) {
-    return {Code::aborted, exception.what()};
+    return error(Code::aborted, "{}", exception.what());
   } catch (...) {
-    return {Code::aborted, "an exception of unknown type was thrown"};
+    return error(Code::aborted, "an exception of unknown type was thrown");
   }
 }
 

@@ -16,9 +16,9 @@ namespace {
 constexpr std::array<std::string_view, 4> level_names = {"error", "warning", "info", "debug"};
 
 void print(LogLevel level, std::string_view source, std::string_view message) {
-  const std::string line = fmt::format("halyard: {}: {}: {}\n",
-                                       level_names.at(static_cast<size_t>(level)), source, message);
-  std::fwrite(line.data(), 1, line.size(), stderr);
+  std::fprintf(stderr, "halyard: %s: %.*s: %.*s\n", level_names[static_cast<size_t>(level)].data(),
+               static_cast<int>(source.size()), source.empty() ? "" : source.data(),
+               static_cast<int>(message.size()), message.empty() ? "" : message.data());
 }
 
 LogLevel level_from_environment() {
@@ -65,10 +65,22 @@ void log_message(LogLevel level, std::string_view source, std::string_view messa
 
 bool detail::log_enabled(LogLevel level) { return level <= current_level(); }
 
+void detail::log_failure(LogLevel level, const Status& status, std::string_view context) try {
+  if (!status.ok()) {
+    log(level, "{}{}{}", context, context.empty() ? "" : ": ", status.message());
+  }
+} catch (const std::bad_alloc&) {
+  write_log(level, "core", status.cause());
+}
+
 void detail::write_log(LogLevel level, std::string_view source, std::string_view message) {
-  const std::lock_guard lock(per_process<SinkMutex>());
   const Status delivered = call_guarded([&] {
-    (current_sink() ? current_sink() : print)(level, source, message);
+    const std::lock_guard lock(per_process<SinkMutex>());
+    if (current_sink()) {
+      current_sink()(level, source, message);
+    } else {
+      print(level, source, message);
+    }
     return Status();
   });
   if (!delivered.ok()) {

@@ -7,11 +7,36 @@ struct Status::Error {
   Code code;
   std::string text;
   std::shared_ptr<const Error> inner;
+  const char* literal = nullptr;  // replaces `text`, in the error that cannot allocate
+
+  std::string_view view() const { return literal ? std::string_view(literal) : text; }
 };
 
+const Status& Status::out_of_host_memory() noexcept {
+  // Never destroyed, because core threads outlive main.
+  union Permanent {
+    Permanent() : parts{{Code::out_of_memory, {}, nullptr, "the host is out of memory"}, {}} {
+      parts.status.error_ = {std::shared_ptr<void>(), &parts.error};
+    }
+    ~Permanent() {}
+
+    struct {
+      Error error;
+      Status status;
+    } parts;
+  };
+  static const Permanent permanent;
+  return permanent.parts.status;
+}
+
 Status::Status(Code code, std::string cause) {
-  if (code != Code::ok) {
+  if (code == Code::ok) {
+    return;
+  }
+  try {
     error_ = std::make_shared<Error>(Error{code, std::move(cause), nullptr});
+  } catch (const std::bad_alloc&) {
+    *this = out_of_host_memory();
   }
 }
 
@@ -21,17 +46,17 @@ std::string_view Status::cause() const {
   if (ok()) {
     return {};
   }
-  return error_->inner ? error_->inner->text : error_->text;
+  return (error_->inner ? error_->inner : error_)->view();
 }
 
 std::string Status::message() const {
   if (ok()) {
     return {};
   }
-  return error_->inner ? error_->text + ": " + error_->inner->text : error_->text;
+  return (error_->inner ? error_->text + ": " : std::string()).append(cause());
 }
 
-Status Status::with_context(std::string context) const {
+Status Status::with_context(std::string context) const try {
   if (ok()) {
     return {};
   }
@@ -43,6 +68,8 @@ Status Status::with_context(std::string context) const {
   outer.error_ = std::make_shared<Error>(
       Error{error_->code, std::move(context), error_->inner ? error_->inner : error_});
   return outer;
+} catch (const std::bad_alloc&) {
+  return *this;
 }
 
 void Status::check() const {

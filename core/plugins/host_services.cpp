@@ -72,7 +72,7 @@ const hy_host& host_services() {
       .size = sizeof(hy_host),
       .abi_version = HY_ABI_VERSION,
       .error = make_error,
-      .discard = [](hy_status status) { delete status; },
+      .discard = [](hy_status status) { std::ignore = adopt(status); },
       .log = log_message,
       .option_text = [](hy_core* core,
                         const char* key) { return device_of(core).options().option_text(key); },

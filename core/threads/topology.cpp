@@ -1,7 +1,12 @@
 #include "threads/topology.hpp"
 
+#include <linux/mempolicy.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cerrno>
+#include <cstring>
 #include <fstream>
 #include <map>
 
@@ -28,7 +33,7 @@ std::vector<hwloc_obj_t> objects_of(hwloc_topology_t topology, hwloc_obj_type_t 
 void report_refusal(std::string_view what, int problem) {
   static std::atomic<bool> reported = false;
   log(reported.exchange(true) ? LogLevel::debug : LogLevel::warning,
-      "cannot bind {} ({}), so it runs unbound", what, std::generic_category().message(problem));
+      "cannot bind {} ({}), so it runs unbound", what, std::strerror(problem));
 }
 
 // Several nodes can be local to a CPU, such as its DRAM and a memory expander for the whole
@@ -61,6 +66,9 @@ Topology::Topology() {
   }
   // hwloc leaves out CPUs that a cpuset forbids, but not those outside the affinity mask.
   const Bitmap allowed = make_bitmap();
+  if (!allowed) {
+    throw std::bad_alloc();
+  }
   if (hwloc_get_cpubind(loaded, allowed.get(), HWLOC_CPUBIND_PROCESS) != 0) {
     hwloc_bitmap_fill(allowed.get());
   }
@@ -118,11 +126,12 @@ void Topology::plan(hwloc_const_cpuset_t allowed, std::optional<uint32_t> quota,
     places_.emplace_back();
   }
 
-  // Then the cores are shared with other containers or ranks, which would all pick the same ones.
+  // Then the cores are shared with other containers or ranks, which would all pick the same ones,
+  // and the same node. So the system places these workers, anywhere in the affinity mask.
   if (const uint32_t share = share_cores(quota, job); share < places_.size()) {
     places_.resize(std::max(share, 1U));
     for (WorkerPlace& place : places_) {
-      place = {place.node, nodes_[place.node].cpus};
+      place = {place.node, all_cpus_};
     }
   }
   for (const WorkerPlace& place : places_) {
@@ -132,7 +141,7 @@ void Topology::plan(hwloc_const_cpuset_t allowed, std::optional<uint32_t> quota,
 
 WorkerPlace Topology::place_of(uint32_t worker) const {
   const WorkerPlace& place = places_[worker % places_.size()];
-  return worker < places_.size() ? place : WorkerPlace{place.node, nodes_[place.node].cpus};
+  return worker < places_.size() || !place.owns_core ? place : WorkerPlace{place.node, nodes_[place.node].cpus};
 }
 
 uint32_t Topology::node_of_cpu(int cpu) const {
@@ -144,6 +153,10 @@ void Topology::bind_thread(const std::vector<int>& cpus) const {
     return;
   }
   const Bitmap set = make_bitmap();
+  if (!set) {
+    report_refusal("a thread to its CPUs", ENOMEM);
+    return;
+  }
   for (const int cpu : cpus) {
     hwloc_bitmap_set(set.get(), cpu);
   }
@@ -166,11 +179,14 @@ uint32_t Topology::nearest(uint32_t node, bool (*suits)(const NumaNodeInfo&)) co
   if (suits(nodes_[node]) || std::ranges::none_of(nodes_, suits)) {
     return node;
   }
+  const Bitmap both = make_bitmap();
+  if (!both) {
+    throw std::bad_alloc();
+  }
   hwloc_distances_s* latencies = nullptr;
   unsigned wanted = 1;
   hwloc_distances_get_by_type(topology_.get(), HWLOC_OBJ_NUMANODE, &wanted, &latencies,
                               HWLOC_DISTANCES_KIND_MEANS_LATENCY, 0);
-  const Bitmap both = make_bitmap();
   const auto distance = [&](uint32_t other) {
     hwloc_uint64_t there = 0;
     hwloc_uint64_t back = 0;
@@ -202,6 +218,29 @@ void Topology::bind_memory(std::span<std::byte> bytes, uint32_t node) const {
                              HWLOC_MEMBIND_BIND,
                              HWLOC_MEMBIND_MIGRATE | HWLOC_MEMBIND_BYNODESET) != 0) {
     report_refusal("staging memory to its node", errno);
+  }
+}
+
+// Through the system calls, because hwloc cannot give back every policy as it found it. They read
+// one bit fewer than they are told.
+ScopedMemoryNode::ScopedMemoryNode(std::optional<uint32_t> node) {
+  const size_t id = node ? topology().nodes()[*node].id : max_nodes;
+  if (id >= max_nodes) {
+    return;
+  }
+  NodeMask wanted{};
+  wanted[id / 64] = uint64_t{1} << id % 64;
+  changed_ = syscall(SYS_get_mempolicy, &earlier_mode_, earlier_nodes_.data(), max_nodes + 1,
+                     nullptr, 0UL) == 0 &&
+             syscall(SYS_set_mempolicy, MPOL_PREFERRED, wanted.data(), max_nodes + 1) == 0;
+  if (!changed_) {
+    report_refusal("staging memory to its node", errno);
+  }
+}
+
+ScopedMemoryNode::~ScopedMemoryNode() {
+  if (changed_) {
+    syscall(SYS_set_mempolicy, earlier_mode_, earlier_nodes_.data(), max_nodes + 1);
   }
 }
 

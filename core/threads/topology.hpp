@@ -3,6 +3,7 @@
 
 #include <hwloc.h>
 
+#include <array>
 #include <optional>
 #include <vector>
 
@@ -12,7 +13,7 @@ namespace halyard::detail {
 
 struct WorkerPlace {
   uint32_t node = 0;      // an index into Topology::nodes
-  std::vector<int> cpus;  // one core's if the worker has it to itself, otherwise the node's
+  std::vector<int> cpus;  // one core's if the worker has it to itself
   bool owns_core = false;
 };
 
@@ -64,6 +65,25 @@ class Topology {
 
 // Loaded on first use, and then fixed for the life of the process.
 const Topology& topology();
+
+// While it lives, the pages that this thread brings in come from one node, if that has room. Pages
+// that a driver pins as it allocates them cannot be moved there later.
+class ScopedMemoryNode {
+ public:
+  // By an index into Topology::nodes. With none, or if the system refuses, it does nothing.
+  explicit ScopedMemoryNode(std::optional<uint32_t> node);
+  ScopedMemoryNode(const ScopedMemoryNode&) = delete;
+  ScopedMemoryNode& operator=(const ScopedMemoryNode&) = delete;
+  ~ScopedMemoryNode();
+
+ private:
+  static constexpr size_t max_nodes = 1024;  // the most that Linux can be built for
+  using NodeMask = std::array<uint64_t, max_nodes / 64>;
+
+  bool changed_ = false;
+  int earlier_mode_ = 0;
+  NodeMask earlier_nodes_{};
+};
 
 struct PciAddress {
   uint32_t domain;

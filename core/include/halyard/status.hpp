@@ -1,4 +1,6 @@
-// Errors are values. Only Status::check and Result::value throw, for callers who prefer that.
+// Errors are values. A function that returns a Status or a Result reports a failed host allocation
+// in it, as Code::out_of_memory. Any other function that allocates throws std::bad_alloc, as the
+// standard library does. Status::check and Result::value throw, for callers who prefer that.
 #pragma once
 
 #include <optional>
@@ -33,7 +35,10 @@ enum class Code : uint32_t {
 class [[nodiscard]] HALYARD_API Status {
  public:
   Status() = default;
+  // With no memory for the error, it is out_of_host_memory.
   Status(Code code, std::string cause);
+  // The error for a failed host allocation. Neither this call nor a copy allocates.
+  static const Status& out_of_host_memory() noexcept;
 
   bool ok() const { return error_ == nullptr; }
   Code code() const;

@@ -105,8 +105,31 @@ TEST(Placement, NodeOfMemoryAloneGetsNoWorkers) {
 TEST(Placement, QuotaCapsTheCountAndLeavesCoresShared) {
   const Topology topology = synthetic("pack:2 [numa] core:4 pu:1", "0-", 3);
   EXPECT_EQ(workers_by_node(topology), (std::vector<uint32_t>{3, 0}));
-  EXPECT_EQ(topology.place_of(0).cpus, (Cpus{0, 1, 2, 3}));
   EXPECT_FALSE(topology.place_of(0).owns_core);
+}
+
+TEST(Placement, UnderAQuotaWorkersMayRunAnywhereInTheMask) {
+  const Topology topology = synthetic("pack:2 [numa] core:4 pu:1", "1-6", 2);
+  for (const uint32_t worker : {0, 1, 5}) {
+    EXPECT_EQ(topology.place_of(worker).cpus, (Cpus{1, 2, 3, 4, 5, 6}));
+  }
+}
+
+TEST(MemoryNode, IsPreferredOnlyInsideTheScope) {
+  const auto mode = [] {
+    int found = -1;
+    syscall(SYS_get_mempolicy, &found, nullptr, 0UL, nullptr, 0UL);
+    return found;
+  };
+  const int before = mode();
+  if (before < 0) {
+    GTEST_SKIP() << "the system refuses memory policies";
+  }
+  {
+    const ScopedMemoryNode scope(topology().io_place(0).memory_node);
+    EXPECT_EQ(mode(), MPOL_PREFERRED);
+  }
+  EXPECT_EQ(mode(), before);
 }
 
 TEST(Placement, ThereIsAlwaysAWorker) {
