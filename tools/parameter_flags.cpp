@@ -11,18 +11,6 @@
 namespace halyard::tools {
 namespace {
 
-Result<ParameterFile> parse_parameter_file(std::string_view text) {
-  // After a slash, an equals sign is part of a path, as in runs/lr=0.1/model.gguf.
-  const size_t mark = text.find_first_of("=/");
-  const bool scoped = mark != std::string_view::npos && text[mark] == '=';
-  ParameterFile file{std::string(text.substr(0, scoped ? mark : 0)),
-                     text.substr(scoped ? mark + 1 : 0)};
-  if (file.path.empty()) {
-    return runtime::invalid("{} names no file", runtime::quote(text));
-  }
-  return file;
-}
-
 Result<ParameterMode> parse_parameter_mode(std::string_view text) {
   constexpr std::array<std::string_view, 4> names = {"file", "preload", "mmap", "update"};
   const auto found = std::ranges::find(names, text);
@@ -75,10 +63,33 @@ class ProgressLine {
 
 }  // namespace
 
+Result<ParameterFile> parse_parameter_file(std::string_view text) {
+  // After a slash, an equals sign is part of a path, as in runs/lr=0.1/model.gguf.
+  const size_t mark = text.find_first_of("=/");
+  const bool scoped = mark != std::string_view::npos && text[mark] == '=';
+  ParameterFile file{std::string(text.substr(0, scoped ? mark : 0)),
+                     text.substr(scoped ? mark + 1 : 0)};
+  if (file.path.empty()) {
+    return runtime::invalid("{} names no file", runtime::quote(text));
+  }
+  return file;
+}
+
 Flag parameters_flag(ParameterFlags& options) {
   return {"parameters", "[SCOPE=]FILE",
           "Weights: an .irpa, .safetensors or .gguf file, or the .json index of shards",
           append(options.files, parse_parameter_file), Flag::Use::repeated};
+}
+
+Flag unchecked_parameters_flag(ParameterFlags& options) {
+  const auto parse = [](std::string_view text) -> Result<ParameterFile> {
+    HALYARD_ASSIGN(ParameterFile file, parse_parameter_file(text));
+    file.unchecked = true;
+    return file;
+  };
+  return {"unchecked_parameters", "[SCOPE=]FILE",
+          "The same, for a program that reads only the start of one, or reads it as another type",
+          append(options.files, parse), Flag::Use::repeated};
 }
 
 Flag parameter_mode_flag(ParameterFlags& options) {
@@ -98,6 +109,9 @@ Status open_parameters(const ParameterFlags& flags, ProgramOptions& options) {
   for (const ParameterFile& file : flags.files) {
     HALYARD_ASSIGN(Parameters opened,
                    Parameters::open(file.path, flags.mode, options.progress_sink));
+    if (file.unchecked) {
+      HALYARD_ASSIGN(opened, opened.unchecked());
+    }
     options.parameters.push_back({file.scope, std::move(opened)});
   }
   return {};

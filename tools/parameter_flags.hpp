@@ -9,6 +9,7 @@ namespace halyard::tools {
 struct ParameterFile {
   std::string scope;
   std::filesystem::path path;
+  bool unchecked = false;
 };
 
 struct ParameterFlags {
@@ -16,8 +17,12 @@ struct ParameterFlags {
   ParameterMode mode = ParameterMode::file;
 };
 
+// "[SCOPE=]FILE".
+Result<ParameterFile> parse_parameter_file(std::string_view text);
+
 // The options must outlive the flags.
 Flag parameters_flag(ParameterFlags& options);
+Flag unchecked_parameters_flag(ParameterFlags& options);
 Flag parameter_mode_flag(ParameterFlags& options);
 
 // Opens the files. If standard error is a terminal, long loads will show their progress there.

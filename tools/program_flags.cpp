@@ -69,6 +69,7 @@ std::vector<Flag> program_flags(ProgramFlags& options) {
       {"module_mode", "MODE", "preload (the default), or mmap to map the files",
        store(options.module_mode, parse_module_mode)},
       parameters_flag(options.parameters),
+      unchecked_parameters_flag(options.parameters),
       parameter_mode_flag(options.parameters),
       {"executable_plugin", "FILE", "A library that provides the imports of CPU kernels",
        append(options.executable_plugins, as_path), repeated},

@@ -43,11 +43,15 @@ class Parameters(Mapping[str, _native.Parameter]):
     def from_arrays(
         cls, arrays: Mapping[str, ArrayLike], *, writable: bool = False
     ) -> "Parameters":
-        """Dense arrays are used where they lie, so leave them unchanged. Entries are plain bytes.
+        """Dense arrays are used where they lie, so leave them unchanged.
 
         If they are `writable`, what a program writes to a parameter goes to its array.
         """
         return cls(_native.ParameterSet.from_arrays(list(arrays), list(arrays.values()), writable))
+
+    def unchecked(self) -> "Parameters":
+        """The same parameters, of which a program may read only the start, or as another type."""
+        return Parameters(self._handle.unchecked())
 
     @property
     def format(self) -> str:

@@ -75,12 +75,18 @@ void bind_parameters(nb::module_& module) {
                   arrays.at(i).object,
                   writable ? HostArray::Use::write_in_place : HostArray::Use::read);
               const std::span<std::byte> bytes = array->bytes();
+              const std::optional<Element> element = array->element();
+              const std::vector<uint64_t> shape = array->shape();
               parameters.push_back({names[i], bytes, share(std::move(array)), writable});
+              if (element) {
+                parameters.back().set_type(*element, shape);
+              }
             }
             return Parameters::from_memory(parameters).value();
           },
           "names"_a, "arrays"_a, "writable"_a)
       .def_prop_ro("format", [](const Parameters& self) { return to_text(self.format()); })
+      .def("unchecked", [](const Parameters& self) { return self.unchecked().value(); })
       .def("entries", &Parameters::entries)
       .def(
           "find",

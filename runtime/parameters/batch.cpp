@@ -17,6 +17,9 @@ Result<Buffer> Batch::allocate(uint64_t size, Memory memory) {
 }
 
 Status Batch::read(const Entry& entry, uint64_t offset, const Range& target) {
+  if (entry.splat.empty() && entry.source->version) {
+    files_.try_emplace(entry.source, entry.name);
+  }
   // Progress shows within a large parameter too. A splat may claim any size, and takes no time.
   const uint64_t longest = entry.splat.empty() ? 64 << 20 : target.length;
   for (uint64_t done = 0; done < target.length; done += longest) {
@@ -52,7 +55,15 @@ Status Batch::finish(const Fence& signal) const {
   for (const Lane& lane : lanes_) {
     all.insert(lane.last);
   }
-  return queue_.barrier(all, signal);
+  if (files_.empty()) {
+    return queue_.barrier(all, signal);
+  }
+  return queue_.host_call(all, signal, [files = files_]() -> Status {
+    for (const auto& [source, name] : files) {
+      HALYARD_TRY(check_unchanged(*source, name));
+    }
+    return {};
+  });
 }
 
 Batch::Lane& Batch::lightest_lane(uint64_t bytes) {

@@ -1,6 +1,8 @@
 // The work on a queue for one request of a program, between its two fences.
 #pragma once
 
+#include <map>
+
 #include "hal/objects.hpp"
 #include "parameters/catalogue.hpp"
 #include "parameters/progress.hpp"
@@ -24,6 +26,7 @@ class Batch {
   // These move all of the range, which is known to fit the entry from `offset` on.
   Status read(const Entry& entry, uint64_t offset, const Range& target);
   Status write(const Range& source, const Entry& entry, uint64_t offset);
+  // The signal fails if a file that was read has changed by the end.
   Status finish(const Fence& signal) const;
 
  private:
@@ -41,6 +44,8 @@ class Batch {
   const Queue& queue_;
   const Fence& wait_;
   std::shared_ptr<Progress> progress_;
+  // For each file that is read, the name of an entry, for errors.
+  std::map<std::shared_ptr<const Source>, std::string> files_;
   Lane allocations_;
   std::array<Lane, 8> lanes_;
 };

@@ -3,8 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <numeric>
-#include <set>
 
 #include "tensor/text.hpp"
 
@@ -25,24 +23,6 @@ constexpr auto sort_key = [](const std::pair<size_t, Entry*>& row) {
 
 Status repeated(std::string_view name) {
   return runtime::invalid("{} appears twice", describe(name));
-}
-
-// The edit distance between the ends of two names, or some number from `limit` up.
-size_t distance(std::string_view a, std::string_view b, size_t limit) {
-  constexpr size_t compared = 128;
-  a.remove_prefix(a.size() - std::min(a.size(), compared));
-  b.remove_prefix(b.size() - std::min(b.size(), compared));
-  std::array<size_t, compared + 1> cells{};
-  const std::span row = std::span(cells).first(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (size_t i = 0; i < a.size() && std::ranges::min(row) < limit; ++i) {
-    size_t diagonal = std::exchange(row[0], i + 1);
-    for (size_t j = 1; j < row.size(); ++j) {
-      const size_t replaced = diagonal + (a[i] != b[j - 1] ? 1 : 0);
-      diagonal = std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1, replaced}));
-    }
-  }
-  return row.back();
 }
 
 }  // namespace
@@ -71,12 +51,20 @@ Status check_slice(const Entry& entry, uint64_t offset, uint64_t length) {
   if (lies_within(offset, length, entry.size)) {
     return {};
   }
+  return {Code::out_of_range, fmt::format("it has {}, which is too short for {}{}",
+                                          describe_size(entry), runtime::count_of(length, "byte"),
+                                          offset > 0 ? fmt::format(" at offset {}", offset) : "")};
+}
+
+Status check_unchanged(const Source& source, std::string_view name) {
+  const Status status = source.version ? source.version->check(source.file) : Status();
+  return status.ok() ? status : status.with_context(describe(name));
+}
+
+std::string describe_size(const Entry& entry) {
   const std::string type =
       entry.type ? fmt::format(" ({} [{}])", entry.type->name, fmt::join(entry.shape, ", ")) : "";
-  return {Code::out_of_range, fmt::format("it has {}{}, which is too short for {}{}",
-                                          runtime::count_of(entry.size, "byte"), type,
-                                          runtime::count_of(length, "byte"),
-                                          offset > 0 ? fmt::format(" at offset {}", offset) : "")};
+  return runtime::count_of(entry.size, "byte") + type;
 }
 
 std::string quote_name(std::string_view name) {
@@ -86,28 +74,12 @@ std::string quote_name(std::string_view name) {
 
 std::string describe(std::string_view name) { return "the parameter " + quote_name(name); }
 
-std::string suggest(std::span<const Catalogue* const> catalogues, std::string_view name) {
-  constexpr size_t most = 3;
-  std::set<std::pair<size_t, std::string_view>> nearest;
-  for (const Catalogue* catalogue : catalogues) {
-    for (const Entry* entry : catalogue->entries) {
-      const size_t limit = nearest.size() < most ? SIZE_MAX : nearest.rbegin()->first;
-      if (const size_t found = distance(name, entry->name, limit); found < limit) {
-        nearest.emplace(found, entry->name);
-      }
-      if (nearest.size() > most) {
-        nearest.erase(std::prev(nearest.end()));
-      }
-    }
-  }
-  std::vector<std::string> names;
-  names.reserve(most);
-  for (const auto& each : nearest) {
-    names.push_back(quote_name(each.second));
-  }
-  return names.empty() ? "it has none at all"
-                       : fmt::format("the nearest {} {}", names.size() > 1 ? "are" : "is",
-                                     fmt::join(names, ", "));
+std::string describe_scope(std::string_view scope) {
+  return scope.empty() ? "the unnamed scope" : "the scope " + quote_name(scope);
+}
+
+std::string describe(std::string_view name, std::string_view scope) {
+  return fmt::format("{} of {}", describe(name), describe_scope(scope));
 }
 
 }  // namespace parameters

@@ -3,8 +3,10 @@
 
 #include <deque>
 #include <memory_resource>
+#include <mutex>
 
 #include "halyard/parameters.hpp"
+#include "parameters/file_version.hpp"
 
 namespace halyard::parameters {
 
@@ -16,6 +18,7 @@ struct Source {
   // costs no resident pages, and gives an error rather than a signal if the file has shrunk.
   std::span<const std::byte> memory{};
   std::shared_ptr<const void> owner{};
+  std::optional<FileVersion> version{};  // of a file on disk
 };
 
 // A type of a file format, whose elements come in blocks.
@@ -52,6 +55,15 @@ struct ParametersState {
   std::string origin;  // as errors call it
   std::string_view format;
   std::vector<ParameterState*> entries;
+  bool unchecked = false;  // whether a program may read any part of an entry, as any type
+
+  // For suggestions, which fill it when they first need it.
+  struct SortedNames {
+    std::once_flag once;
+    std::vector<std::string_view> by_start;
+    std::vector<std::string_view> by_end;
+  };
+  mutable SortedNames sorted_names;
 
  private:
   // With a hash table and an allocation for each name, cache misses made an entry of a long list
@@ -80,13 +92,18 @@ constexpr bool lies_within(uint64_t offset, uint64_t length, uint64_t size) {
 }
 // The same for an entry, with an error that gives both sizes.
 Status check_slice(const Entry& entry, uint64_t offset, uint64_t length);
+// Fails, and names the parameter, if the file has been rewritten since it was opened.
+Status check_unchanged(const Source& source, std::string_view name);
 
 // As runtime::quote, which would cut off the ends that tell long names apart.
 std::string quote_name(std::string_view name);
 // `the parameter "a"`.
 std::string describe(std::string_view name);
-
-// The clause that follows "there is no such name": `the nearest are "a" and "b"`.
-std::string suggest(std::span<const Catalogue* const> catalogues, std::string_view name);
+// `the scope "s"`.
+std::string describe_scope(std::string_view scope);
+// `the parameter "a" of the scope "s"`.
+std::string describe(std::string_view name, std::string_view scope);
+// `8 bytes (F16 [4])`.
+std::string describe_size(const Entry& entry);
 
 }  // namespace halyard::parameters

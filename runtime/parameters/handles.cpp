@@ -1,6 +1,9 @@
 // The handles of halyard/parameters.hpp.
 #include "hal/access.hpp"
+#include "parameters/formats.hpp"
 #include "parameters/storage.hpp"
+#include "parameters/suggestions.hpp"
+#include "tensor/text.hpp"
 
 namespace halyard {
 namespace {
@@ -25,7 +28,32 @@ File file_over(const MemoryParameter& given) {
                            std::const_pointer_cast<void>(given.owner));
 }
 
+// What MemoryParameter::later holds.
+struct MemoryType {
+  Element element;
+  std::vector<uint64_t> shape;
+};
+
+Status add_type(const MemoryParameter& given, parameters::Entry& entry) {
+  const auto* type = static_cast<const MemoryType*>(RuntimeAccess::state(given.later).get());
+  entry.type = type ? parameters::stored_type_of(type->element) : nullptr;
+  if (!entry.type) {
+    return {};
+  }
+  HALYARD_TRY(parameters::check_rank(type->shape.size()));
+  entry.shape.assign(type->shape.begin(), type->shape.end());
+  HALYARD_ASSIGN(const uint64_t size, parameters::stored_size(entry));
+  return size == entry.size ? Status()
+                            : runtime::invalid("it has {}, but that type and shape take {}",
+                                               parameters::describe_size(entry), size);
+}
+
 }  // namespace
+
+void MemoryParameter::set_type(Element element, List<uint64_t> shape) {
+  later = RuntimeAccess::wrap<detail::Later, const void>(
+      std::make_shared<const MemoryType>(MemoryType{element, {shape.begin(), shape.end()}}));
+}
 
 std::string_view Parameter::name() const { return entry_of(*this).name; }
 uint64_t Parameter::size() const { return entry_of(*this).size; }
@@ -46,9 +74,12 @@ Status Parameter::read(std::span<std::byte> target, uint64_t offset) const {
   if (!*this) {
     return detail::empty_handle("Parameter");
   }
-  const Status fits = parameters::check_slice(entry_of(*this), offset, target.size());
-  return (fits.ok() ? parameters::read_entry(entry_of(*this), offset, target) : fits)
-      .with_context("reading " + parameters::describe(name()));
+  const parameters::Entry& entry = entry_of(*this);
+  const Status fits = parameters::check_slice(entry, offset, target.size());
+  const Status outcome = fits.ok() ? parameters::read_entry(entry, offset, target) : fits;
+  // Afterwards, so that a change during the read shows too.
+  HALYARD_TRY(parameters::check_unchanged(*entry.source, name()));
+  return outcome.with_context("reading " + parameters::describe(name()));
 }
 
 Result<Parameters> Parameters::from_memory(List<MemoryParameter> parameters) {
@@ -57,12 +88,36 @@ Result<Parameters> Parameters::from_memory(List<MemoryParameter> parameters) {
   for (const MemoryParameter& given : parameters) {
     auto source = std::make_shared<const parameters::Source>(
         parameters::Source{file_over(given), given.writable, given.bytes, given.owner});
-    HALYARD_TRY(catalogue->add({.name = std::pmr::string(given.name),
-                                .size = given.bytes.size(),
-                                .source = std::move(source)}));
+    parameters::Entry entry{.name = std::pmr::string(given.name),
+                            .size = given.bytes.size(),
+                            .source = std::move(source)};
+    if (const Status typed = add_type(given, entry); !typed.ok()) {
+      return typed.with_context(parameters::describe(given.name));
+    }
+    HALYARD_TRY(catalogue->add(entry));
   }
   HALYARD_TRY(catalogue->seal());
   return RuntimeAccess::wrap<Parameters>(catalogue);
+}
+
+Result<Parameters> Parameters::unchecked() const {
+  const parameters::Catalogue* original = RuntimeAccess::state(*this).get();
+  if (original == nullptr) {
+    return detail::empty_handle("Parameters");
+  }
+  const auto catalogue = std::make_shared<parameters::Catalogue>();
+  catalogue->origin = original->origin;
+  catalogue->format = original->format;
+  catalogue->unchecked = true;
+  for (const parameters::Entry* entry : original->entries) {
+    HALYARD_TRY(catalogue->add(*entry));
+  }
+  HALYARD_TRY(catalogue->seal());
+  return RuntimeAccess::wrap<Parameters>(catalogue);
+}
+
+bool Parameters::contains(std::string_view name) const {
+  return *this && RuntimeAccess::state(*this)->find(name) != nullptr;
 }
 
 std::string_view Parameters::format() const {

@@ -129,6 +129,13 @@ class ArchiveReader {
     if (const Status status = read_contents(row, entry); !status.ok()) {
       return status.with_context(describe(entry.name));
     }
+    // Rows may share their metadata, so the size of the file alone would not bound the time.
+    if (lies_within(row.metadata.offset, row.metadata.length, header_.names.length) &&
+        row.metadata.length <= file_.file_size() - metadata_read_) {
+      metadata_read_ += row.metadata.length;
+      names_.seek(base_ + header_.names.offset + row.metadata.offset);
+      read_turbine_metadata(names_, row.metadata.length, entry);
+    }
     return catalogue_.add(entry);
   }
 
@@ -170,6 +177,7 @@ class ArchiveReader {
   ArchiveHeader header_{};
   uint64_t base_ = 0;
   uint64_t rows_ = 0;
+  uint64_t metadata_read_ = 0;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "hal/objects.hpp"
 #include "hal/tensors.hpp"
 #include "parameters/batch.hpp"
+#include "parameters/suggestions.hpp"
 #include "tensor/text.hpp"
 #include "vm/buffer.hpp"
 #include "vm/list.hpp"
@@ -41,20 +42,11 @@ Row row_of(const vm::Buffer& table, size_t index) {
   return row;
 }
 
-std::string describe_scope(std::string_view scope) {
-  return scope.empty() ? "the unnamed scope" : "the scope " + quote_name(scope);
-}
-
 // A buffer over a parameter's own bytes, or an empty handle if it has to be a copy.
 Buffer in_place(const DeviceObject& device, const Slice& slice) {
   const Source& source = *slice.entry->source;
   const uint64_t start = slice.entry->offset + slice.parameter_offset;
   if (source.memory.empty() || source.writable || !slice.entry->splat.empty()) {
-    return {};
-  }
-  // If a mapped file has shrunk by now, reading it will say so.
-  if (const Result<uint64_t> size = source.file.size();
-      !size.ok() || *size < start + slice.length) {
     return {};
   }
   return hal::import_constant(device.device, source.memory.subspan(start, slice.length),
@@ -63,8 +55,11 @@ Buffer in_place(const DeviceObject& device, const Slice& slice) {
 
 class Provider final : public vm::ModuleState {
  public:
-  Provider(std::vector<ScopedParameters> sets, const ProgressSink& sink)
-      : sets_(std::move(sets)), progress_(sink ? std::make_shared<Progress>(sink) : nullptr) {}
+  Provider(std::vector<ScopedParameters> sets, const ProgressSink& sink,
+           std::shared_ptr<Usage> usage)
+      : sets_(std::move(sets)),
+        progress_(sink ? std::make_shared<Progress>(sink) : nullptr),
+        usage_(std::move(usage)) {}
   ~Provider() override {
     if (progress_) {
       progress_->drop_sink();
@@ -76,7 +71,8 @@ class Provider final : public vm::ModuleState {
                                  uint64_t /*target_affinity*/, uint32_t memory_types,
                                  uint32_t usage, const vm::Buffer& keys, const vm::Buffer& names,
                                  const vm::Buffer& spans) {
-    HALYARD_ASSIGN(const std::vector<Slice> slices, resolve(scope, keys, names, spans));
+    HALYARD_ASSIGN(const std::vector<Slice> slices,
+                   resolve(Access::read, scope, keys, names, spans));
     Batch batch(device, affinity, hal::fence_of(wait), progress_);
     std::vector<Buffer> imported;
     uint64_t to_copy = 0;
@@ -91,7 +87,9 @@ class Provider final : public vm::ModuleState {
     for (size_t index = 0; index < slices.size(); ++index) {
       const Slice& slice = slices[index];
       Range range(imported[index], 0, slice.length);
-      if (!imported[index]) {
+      if (imported[index]) {
+        usage_->note_use_in_place(*slice.entry);
+      } else {
         HALYARD_ASSIGN(
             range.buffer,
             batch.allocate(slice.length, hal::AllocatorObject::memory_for(memory_types)));
@@ -108,7 +106,8 @@ class Provider final : public vm::ModuleState {
   Status gather(const DeviceObject& device, uint64_t affinity, const FenceObject* wait,
                 const FenceObject* signal, const vm::Buffer* scope, const BufferObject& target,
                 const vm::Buffer& keys, const vm::Buffer& names, const vm::Buffer& spans) {
-    HALYARD_ASSIGN(const std::vector<Slice> slices, resolve(scope, keys, names, spans));
+    HALYARD_ASSIGN(const std::vector<Slice> slices,
+                   resolve(Access::read, scope, keys, names, spans));
     uint64_t to_copy = 0;
     for (const Slice& slice : slices) {
       HALYARD_TRY(target.part(slice.buffer_offset, slice.length).status());
@@ -127,7 +126,8 @@ class Provider final : public vm::ModuleState {
   Status scatter(const DeviceObject& device, uint64_t affinity, const FenceObject* wait,
                  const FenceObject* signal, const BufferObject& source, const vm::Buffer* scope,
                  const vm::Buffer& keys, const vm::Buffer& names, const vm::Buffer& spans) const {
-    HALYARD_ASSIGN(const std::vector<Slice> slices, resolve(scope, keys, names, spans));
+    HALYARD_ASSIGN(const std::vector<Slice> slices,
+                   resolve(Access::write, scope, keys, names, spans));
     for (const Slice& slice : slices) {
       HALYARD_TRY(source.part(slice.buffer_offset, slice.length).status());
       if (const Entry& entry = *slice.entry; !entry.splat.empty() || !entry.source->writable) {
@@ -147,10 +147,13 @@ class Provider final : public vm::ModuleState {
   }
 
  private:
+  enum class Access { read, write };
+
   Status expect(uint64_t bytes) { return progress_ ? progress_->expect(bytes) : Status(); }
 
-  Result<std::vector<Slice>> resolve(const vm::Buffer* scope_name, const vm::Buffer& keys,
-                                     const vm::Buffer& names, const vm::Buffer& spans) const {
+  Result<std::vector<Slice>> resolve(Access access, const vm::Buffer* scope_name,
+                                     const vm::Buffer& keys, const vm::Buffer& names,
+                                     const vm::Buffer& spans) const {
     const std::string_view scope = scope_name ? scope_name->text() : "";
     const size_t count = keys.bytes().size() / sizeof(KeyRow);
     if (keys.bytes().size() % sizeof(KeyRow) != 0 ||
@@ -165,22 +168,31 @@ class Provider final : public vm::ModuleState {
       }
     }
     std::vector<Slice> slices;
+    std::set<const Source*> sources;
     for (size_t index = 0; index < count; ++index) {
       const auto key = row_of<KeyRow>(keys, index);
       HALYARD_TRY(names.range(key.offset, key.length).status());
       const std::string_view name = names.text().substr(key.offset, key.length);
-      HALYARD_ASSIGN(const Entry* entry, look_up(catalogues, scope, name));
-      const Slice& slice = slices.emplace_back(Slice{row_of<SpanRow>(spans, index), entry});
-      if (const Status fits = check_slice(*entry, slice.parameter_offset, slice.length);
-          !fits.ok()) {
-        return fits.with_context(fmt::format("{} of {}", describe(name), describe_scope(scope)));
+      HALYARD_ASSIGN(const Catalogue* holder, look_up(catalogues, scope, name));
+      const Entry& entry = *holder->find(name);
+      if (sources.insert(entry.source.get()).second) {
+        HALYARD_TRY(check_unchanged(*entry.source, name));
+      }
+      const Slice& slice = slices.emplace_back(Slice{row_of<SpanRow>(spans, index), &entry});
+      Status fits = check_slice(entry, slice.parameter_offset, slice.length);
+      if (fits.ok() && access == Access::read && !holder->unchecked) {
+        fits = usage_->note_read(scope, entry, slice.parameter_offset, slice.length);
+      }
+      if (!fits.ok()) {
+        return fits.with_context(describe(name, scope));
       }
     }
     return slices;
   }
 
-  Result<const Entry*> look_up(std::span<const Catalogue* const> catalogues, std::string_view scope,
-                               std::string_view name) const {
+  // The catalogue that has the name.
+  Result<const Catalogue*> look_up(std::span<const Catalogue* const> catalogues,
+                                   std::string_view scope, std::string_view name) const {
     const Catalogue* holder = nullptr;
     for (const Catalogue* catalogue : catalogues) {
       if (catalogue->find(name) == nullptr) {
@@ -193,7 +205,7 @@ class Provider final : public vm::ModuleState {
       holder = catalogue;
     }
     if (holder != nullptr) {
-      return holder->find(name);
+      return holder;
     }
     std::string message =
         catalogues.empty()
@@ -214,11 +226,13 @@ class Provider final : public vm::ModuleState {
 
   const std::vector<ScopedParameters> sets_;
   const std::shared_ptr<Progress> progress_;
+  const std::shared_ptr<Usage> usage_;
 };
 
 }  // namespace
 
-Result<vm::ModulePtr> create_module(std::vector<ScopedParameters> sets, ProgressSink progress) {
+Result<vm::ModulePtr> create_module(std::vector<ScopedParameters> sets, ProgressSink progress,
+                                    std::shared_ptr<Usage> usage) {
   if (std::ranges::any_of(sets, [](const ScopedParameters& set) { return !set.parameters; })) {
     return detail::empty_handle("Parameters");
   }
@@ -229,8 +243,10 @@ Result<vm::ModulePtr> create_module(std::vector<ScopedParameters> sets, Progress
       vm::native<&Provider::load>("load", "0rIrrrIiirrr_r"),
       vm::native<&Provider::scatter>("scatter", "0rIrrrrrrr_v"),
   };
-  module->create_state = [sets = std::move(sets), progress = std::move(progress)] {
-    return Result<std::unique_ptr<vm::ModuleState>>(std::make_unique<Provider>(sets, progress));
+  module->create_state = [sets = std::move(sets), progress = std::move(progress),
+                          usage = std::move(usage)] {
+    return Result<std::unique_ptr<vm::ModuleState>>(
+        std::make_unique<Provider>(sets, progress, usage));
   };
   return vm::ModulePtr(module);
 }

@@ -18,6 +18,7 @@ struct OpenFile {
   detail::Descriptor descriptor;
   Cursor cursor;
   Format format;
+  FileVersion version;
 };
 
 Result<OpenFile> open_file(const std::filesystem::path& path, ParameterMode mode) {
@@ -34,6 +35,7 @@ Result<OpenFile> open_file(const std::filesystem::path& path, ParameterMode mode
   if (!S_ISREG(facts.st_mode)) {
     return runtime::invalid("parameters are read out of order, so they must be in a regular file");
   }
+  FileVersion version(path, facts);
   Cursor cursor(file.get(), facts.st_size);
   HALYARD_ASSIGN(const std::string start,
                  cursor.take_text(std::min<uint64_t>(telling_bytes, facts.st_size)));
@@ -42,7 +44,7 @@ Result<OpenFile> open_file(const std::filesystem::path& path, ParameterMode mode
     return explain_unrecognised(start);
   }
   cursor.seek(0);
-  return OpenFile{std::move(file), std::move(cursor), *format};
+  return OpenFile{std::move(file), std::move(cursor), *format, std::move(version)};
 }
 
 Status read_entries(OpenFile& file, Catalogue& catalogue) {
@@ -67,9 +69,17 @@ Status read_whole_file(OpenFile& file, ParameterMode mode, Catalogue& catalogue)
   if (mode == ParameterMode::mmap) {
     HALYARD_TRY(map_file(file.descriptor.get(), file.cursor.file_size(), *source));
   }
+  uint64_t header_length = file.cursor.file_size();
   for (Entry* entry : catalogue.entries) {
     entry->source = source;
+    if (entry->splat.empty() && entry->size > 0) {
+      header_length = std::min(header_length, entry->offset);
+    }
   }
+  if (source->writable) {
+    HALYARD_TRY(file.version.expect_writes(source->file, header_length));
+  }
+  source->version = file.version;
   catalogue.put_in_order();
   return {};
 }
@@ -117,6 +127,20 @@ Status read_catalogue(const std::filesystem::path& path, ParameterMode mode,
 }
 
 }  // namespace
+
+std::vector<std::filesystem::path> shards_of(const std::filesystem::path& path) {
+  std::vector<std::filesystem::path> shards;
+  Result<OpenFile> file = open_file(path, ParameterMode::file);
+  if (file.ok() && file->format == Format::shard_index) {
+    if (const Result<ShardIndex> index = read_shard_index(file->cursor); index.ok()) {
+      for (const auto& [shard, names] : *index) {
+        shards.push_back(path.parent_path() / shard);
+      }
+    }
+  }
+  return shards;
+}
+
 }  // namespace parameters
 
 Result<Parameters> Parameters::open(const std::filesystem::path& path, ParameterMode mode,

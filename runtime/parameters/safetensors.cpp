@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "hal/tensors.hpp"
 #include "parameters/formats.hpp"
 #include "parameters/json.hpp"
 #include "tensor/text.hpp"
@@ -28,11 +29,11 @@ constexpr auto dtypes = std::to_array<StoredType>({
     {"U16", 1, 2, Element::ui16},
     {"U32", 1, 4, Element::ui32},
     {"U64", 1, 8, Element::ui64},
-    {"F8_E4M3", 1, 1},
-    {"F8_E4M3FNUZ", 1, 1},
-    {"F8_E5M2", 1, 1},
-    {"F8_E5M2FNUZ", 1, 1},
-    {"F8_E8M0", 1, 1},
+    {"F8_E4M3", 1, 1, Element::f8e4m3fn},
+    {"F8_E4M3FNUZ", 1, 1, Element::f8e4m3fnuz},
+    {"F8_E5M2", 1, 1, Element::f8e5m2},
+    {"F8_E5M2FNUZ", 1, 1, Element::f8e5m2fnuz},
+    {"F8_E8M0", 1, 1, Element::f8e8m0fnu},
     {"F6_E2M3", 4, 3},
     {"F6_E3M2", 4, 3},
     {"F4", 2, 1},
@@ -187,6 +188,23 @@ Result<std::filesystem::path> shard_path(const JsonStep& step) {
 }
 
 }  // namespace
+
+const StoredType* stored_type_of(Element element) {
+  static constexpr StoredType double_complex = {"C128", 1, 16, Element::cf128};
+  if (element == double_complex.element) {
+    return &double_complex;
+  }
+  const auto found =
+      std::ranges::find_if(dtypes, [&](const StoredType& type) { return type.element == element; });
+  if (found != dtypes.end()) {
+    return &*found;
+  }
+  // A signless integer counts as signed.
+  const auto fitting = std::ranges::find_if(dtypes, [&](const StoredType& type) {
+    return type.name.starts_with('I') && type.element && hal::elements_fit(*type.element, element);
+  });
+  return fitting == dtypes.end() ? nullptr : &*fitting;
+}
 
 Status read_safetensors(Cursor& file, Catalogue& catalogue) {
   HALYARD_ASSIGN(const uint64_t length, file.take<uint64_t>());

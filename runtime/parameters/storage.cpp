@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/descriptor.hpp"
 #include "hal/tensors.hpp"
@@ -83,6 +84,7 @@ Status map_file(int fd, uint64_t size, Source& source) {
 Status preload(Catalogue& catalogue, const ProgressSink& sink) {
   const auto block = std::make_shared<Source>();
   std::vector<Stretch> stretches;
+  std::set<std::shared_ptr<const Source>> files;
   uint64_t size = 0;
   for (Entry* entry : catalogue.entries) {
     if (entry->splat.empty()) {
@@ -96,7 +98,7 @@ Status preload(Catalogue& catalogue, const ProgressSink& sink) {
       size = stretch.target_offset + stretch.length;
       entry->offset = stretch.target_offset + lead;
     }
-    entry->source = block;
+    files.insert(std::exchange(entry->source, block));
   }
 
   HALYARD_ASSIGN(const auto pages, map_pages(-1, std::max<uint64_t>(size, 1)));
@@ -109,7 +111,11 @@ Status preload(Catalogue& catalogue, const ProgressSink& sink) {
   }
   Progress progress(sink);
   HALYARD_TRY(progress.expect(total));
-  return read_stretches(stretches, pages.get(), progress);
+  HALYARD_TRY(read_stretches(stretches, pages.get(), progress));
+  for (const auto& source : files) {
+    HALYARD_TRY(source->version ? source->version->check(source->file) : Status());
+  }
+  return {};
 }
 
 Status read_entry(const Entry& entry, uint64_t offset, std::span<std::byte> target) {

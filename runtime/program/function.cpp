@@ -113,6 +113,11 @@ Result<std::vector<Value>> run(const FunctionState& function, VmValues& argument
   } else {
     HALYARD_TRY(wait.wait());
   }
+  if (program.parameter_usage) {
+    if (const Status same = program.parameter_usage->check_mapped_files(); !same.ok()) {
+      return while_calling(function, same);
+    }
+  }
   const runtime::executables::PluginScope scope(program.plugins);
   VmValues returned(function.results.size());
   if (const Status ran = program.context->call(function.function, arguments, returned); !ran.ok()) {

@@ -73,8 +73,10 @@ constexpr BuiltIn built_ins[] = {
                                                guard_check(options.interrupt_check));
      }},
     {parameters::module_name, Needs::devices,
-     [](const ProgramOptions& options, ProgramState&) {
-       return parameters::create_module(options.parameters, options.progress_sink);
+     [](const ProgramOptions& options, ProgramState& program) {
+       program.parameter_usage = std::make_shared<parameters::Usage>();
+       return parameters::create_module(options.parameters, options.progress_sink,
+                                        program.parameter_usage);
      }},
     {check::module_name, Needs::nothing,
      [](const ProgramOptions&, ProgramState& program) -> Result<vm::ModulePtr> {
@@ -225,6 +227,10 @@ Result<Program> assemble_program(const Module& module, const ProgramOptions& opt
         .with_context("starting " + RuntimeAccess::state(module)->name);
   }
   program->context = *std::move(context);
+  if (program->parameter_usage) {
+    HALYARD_TRY(program->parameter_usage->end_start_up(modules).with_context(
+        "starting " + RuntimeAccess::state(module)->name));
+  }
   return RuntimeAccess::wrap<Program>(program);
 }
 

@@ -7,6 +7,7 @@
 #include "executables/cpu_imports.hpp"
 #include "hal/access.hpp"
 #include "hal/interruption.hpp"
+#include "parameters/usage.hpp"
 #include "vm/context.hpp"
 
 namespace halyard::detail {
@@ -25,6 +26,7 @@ class ProgramState {
   runtime::executables::Plugins plugins;
   bool may_keep_inputs = false;
   hal::Interruption interruption;
+  std::shared_ptr<parameters::Usage> parameter_usage;  // null if it takes no parameters
   std::unique_ptr<vm::Context> context;
   std::shared_ptr<uint64_t> assertion_count = std::make_shared<uint64_t>();  // of the check module
 

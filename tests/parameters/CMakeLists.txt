@@ -9,6 +9,9 @@ foreach(device IN ITEMS cpu vulkan)
   halyard_add_program(slices_${device} slices.mlir ${for_${device}}
                       --iree-opt-const-expr-hoisting=false)
 endforeach()
+halyard_add_program(halves_cpu halves.mlir ${for_cpu})
+halyard_add_program(shards_cpu shards.mlir ${for_cpu} --iree-opt-const-expr-hoisting=false
+                    --iree-opt-const-eval=false)
 
 add_executable(halyard_parameter_tests parameters_test.cpp)
 target_link_libraries(halyard_parameter_tests PRIVATE Halyard::runtime halyard_test_support

@@ -93,7 +93,8 @@ TEST_F(Slices, AFileThatShrinksIsAnErrorUnlessItWasPreloaded) {
   const std::array others = {*Parameters::open(path), *Parameters::open(path, ParameterMode::mmap)};
   std::filesystem::resize_file(path, 200);
   for (const Parameters& parameters : others) {
-    EXPECT_ERROR(function(parameters, "whole").call(), Code::out_of_range, "ends after 200 bytes");
+    EXPECT_ERROR(function(parameters, "whole").call(), Code::failed_precondition,
+                 "and now has 200 bytes");
   }
   EXPECT_EQ(first_result(function(preloaded, "whole")).back(), 7);
 }
@@ -129,6 +130,17 @@ TEST(Parameters, MemoryIsKeptThroughItsOwner) {
   std::array<std::byte, 1> first{};
   EXPECT_OK(parameters.entries().at(0).read(first));
   EXPECT_EQ(first[0], std::byte{3});
+}
+
+TEST(Parameters, MemoryMayHaveAType) {
+  const std::array<std::byte, 8> bytes{};
+  MemoryParameter given{"a", bytes};
+  given.set_type(Element::i16, {2, 2});
+  const Parameters parameters = *Parameters::from_memory({given});
+  EXPECT_EQ(parameters.find("a")->type(), "I16");
+  EXPECT_TRUE(parameters.contains("a") && !parameters.contains("b"));
+  given.set_type(Element::f32, {3});
+  EXPECT_ERROR(Parameters::from_memory({given}), Code::invalid_argument, "shape take 12");
 }
 
 TEST(Parameters, MistakesAreErrors) {

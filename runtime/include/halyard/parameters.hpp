@@ -15,13 +15,13 @@ struct ParametersState;
 // exception fails the load, and any later one of the same program.
 using ProgressSink = std::function<Status(uint64_t done, uint64_t total)>;
 
-// Named bytes. It keeps its file open. Programs look at neither the type nor the shape.
+// Named bytes. It keeps its file open.
 class HALYARD_API Parameter : public detail::Handle<const detail::ParameterState> {
  public:
   std::string_view name() const;
   uint64_t size() const;  // in bytes
-  // As the file's format spells it, such as "BF16" or "Q4_K". Empty if the format has no types,
-  // and then the shape is empty too.
+  // As the file's format spells it, such as "BF16" or "Q4_K". Empty if none is recorded, and
+  // then the shape is empty too.
   std::string_view type() const;
   // The same type, if Element has a name for it.
   std::optional<Element> element() const;
@@ -30,14 +30,15 @@ class HALYARD_API Parameter : public detail::Handle<const detail::ParameterState
   // The bytes that a splat repeats, which is all that its file stores. Empty for any other.
   std::span<const std::byte> splat() const;
 
-  // Fills the target with the bytes from the offset on, and blocks until it has.
+  // Fills the target with the bytes from the offset on, and blocks until it has. It fails if the
+  // file has been rewritten since it was opened.
   Status read(std::span<std::byte> target, uint64_t offset = 0) const;
 };
 
 enum class ParameterMode : uint32_t {
   file,     // reads each parameter when a program asks for it
   preload,  // reads them all at once, after which the file may change
-  mmap,     // maps the file, so it must not change while it is in use
+  mmap,     // maps the file, and calls fail once it has changed
   update,   // as `file`, and what a program writes to a parameter goes to the file
 };
 
@@ -49,9 +50,14 @@ struct MemoryParameter {
   std::shared_ptr<const void> owner{};
   bool writable = false;  // whether a program may write to the bytes
   detail::Later later{};
+
+  // Says what the bytes are, so that a program for another type can refuse them.
+  HALYARD_API void set_type(Element element, List<uint64_t> shape);
 };
 
-// Parameters with different names. Any number of programs and threads can share them.
+// Parameters with different names. Any number of programs and threads can share them. A program
+// refuses one that is shorter or longer than its own, or evidently of another type, and one whose
+// file has been rewritten since it was opened.
 class HALYARD_API Parameters : public detail::Handle<const detail::ParametersState> {
  public:
   // An .irpa, .safetensors or .gguf file, or the .json index of a sharded .safetensors. The
@@ -60,11 +66,15 @@ class HALYARD_API Parameters : public detail::Handle<const detail::ParametersSta
                                  ParameterMode mode = ParameterMode::file,
                                  const ProgressSink& progress = {});
   static Result<Parameters> from_memory(List<MemoryParameter> parameters);
+  // The same parameters, for a program that is meant to read only the start of one, or to take its
+  // bytes for another type. One that is too short, or whose file has changed, is still refused.
+  Result<Parameters> unchecked() const;
 
   // "irpa", "safetensors", "gguf" or "memory".
   std::string_view format() const;
   // In the order of their bytes, and then any splats.
   std::vector<Parameter> entries() const;
+  bool contains(std::string_view name) const;
   // Code::not_found, with the nearest names, if there is none.
   Result<Parameter> find(std::string_view name) const;
 };
