@@ -59,10 +59,12 @@ Recorder::Recorder(const Settings& settings)
 void Recorder::finish() {
   // Buffers do not count, since a tool makes them for any program's inputs and results.
   if (operation_count_ == 0 && counts_[static_cast<size_t>(ObjectKind::executable)] == 0) {
-    writer_.discard();
+    writer_.file().discard();
     capture::fail("the program gave no work to a device, so there is nothing to capture");
   }
   writer_.finish();
+  run_.note_work();
+  run_.settle(writer_.file(), "record", "capture");
 }
 
 capture::Id Recorder::id_of(uint64_t object) const {
@@ -502,6 +504,10 @@ capture::Id Recorder::current_scope() const {
 }
 
 void Recorder::scope_begin(uint64_t scope, const char* name) {
+  if (name == plugin::failure_scope) {
+    run_.note_failure();
+    return;
+  }
   writer_.add(capture::ScopeBegin{++scope_count_, current_scope(), name});
   scopes_.push_back({scope, scope_count_, std::this_thread::get_id()});
 }

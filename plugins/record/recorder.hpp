@@ -9,6 +9,7 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "common/run_outcome.hpp"
 #include "halyard/layer.h"
 #include "tracked_buffer.hpp"
 
@@ -93,6 +94,7 @@ class Recorder {
 
   capture::Writer writer_;
   FileKeeper keeper_;
+  plugin::RunOutcome run_;
   std::array<Id, capture::names_of(capture::ObjectKind{}).size()> counts_{};
   Id operation_count_ = 0;
   Id scope_count_ = 0;

@@ -292,9 +292,9 @@ void Drawing::activity(const hy_layer_activity& activity, Track track) {
   threads_.add(packets_, activity, track);
 }
 
-void Drawing::finish() {
+void Drawing::finish(const plugin::RunOutcome& run) {
   flush();
-  output_.finish();
+  output_.finish(run);
 }
 
 }  // namespace halyard::trace

@@ -39,7 +39,7 @@ class Drawing {
 
   // Passes on what has been drawn.
   void flush() { output_.take(packets_); }
-  void finish();
+  void finish(const plugin::RunOutcome& run);
 
  private:
   struct Counter {

@@ -70,27 +70,29 @@ class TraceLayer {
     table.call_begin = Hooks::notify<&TraceLayer::start<true>>;
     table.timed = Hooks::notify<&TraceLayer::timed>;
     table.complete = Hooks::notify<&TraceLayer::complete>;
+    table.scope_begin = Hooks::notify<&TraceLayer::scope_begin>;
+    table.scope_end = Hooks::notify<&TraceLayer::scope_end>;
+    table.activity = Hooks::notify_concurrently<&TraceLayer::activity>;
     if (drawing_) {
       table.host_signal = Hooks::notify<&TraceLayer::host_signal>;
       table.wait_begin = Hooks::notify<&TraceLayer::wait_begin>;
       table.wait_end = Hooks::notify<&TraceLayer::wait_end>;
       table.observed = Hooks::notify<&TraceLayer::observed>;
-      table.scope_begin = Hooks::notify<&TraceLayer::scope_begin>;
-      table.scope_end = Hooks::notify<&TraceLayer::scope_end>;
       table.memory = Hooks::notify<&TraceLayer::memory>;
-      table.activity = Hooks::notify_concurrently<&TraceLayer::activity>;
     }
     return table;
   }
 
   void finish() {
     backlog_.finish();
-    tracer_.finish();
+    tracer_.finish(run_);
   }
 
  private:
   explicit TraceLayer(const Settings& settings)
-      : timing_(settings.timing), tracer_(settings.file, settings.profiles) {}
+      : timing_(settings.timing),
+        profiles_(settings.profiles),
+        tracer_(settings.file, settings.profiles) {}
 
   // The calling thread's track, which is declared at its first use, and the time.
   Moment here_and_now() {
@@ -114,6 +116,7 @@ class TraceLayer {
   void introduce(const hy_layer_object* object) {
     // At once, so that its kernels have their names before any worker reports one.
     if (object->kind == HY_OBJECT_EXECUTABLE) {
+      run_.note_work();
       backlog_.catch_up([&] { tracer_.introduce(*object); });
       return;
     }
@@ -135,7 +138,16 @@ class TraceLayer {
     backlog_.add([&](Journal&) { return [this, object] { tracer_.destroyed(object); }; });
   }
 
+  // The core may make the parts of an operation on any thread.
+  bool is_in_start_up(const hy_layer_operation& operation) const {
+    return std::ranges::any_of(start_ups_, [&](const auto& scope) {
+      return (operation.flags & HY_OPERATION_BY_CORE) != 0 ||
+             scope.second == std::this_thread::get_id();
+    });
+  }
+
   void submit(const hy_layer_operation* submitted) {
+    run_.note_work();
     backlog_.add([&](Journal& journal) {
       hy_layer_operation kept = *submitted;
       kept.commands = journal.keep(kept.commands, kept.command_count);
@@ -144,7 +156,9 @@ class TraceLayer {
       kept.waits = journal.keep(kept.waits, kept.wait_count);
       kept.signals = journal.keep(kept.signals, kept.signal_count);
       kept.description = kept.description ? journal.keep(kept.description) : nullptr;
-      return [this, kept, time = now()] { tracer_.submit(kept, time); };
+      return [this, kept, time = now(), starting = is_in_start_up(kept)] {
+        tracer_.submit(kept, time, starting);
+      };
     });
   }
 
@@ -207,6 +221,14 @@ class TraceLayer {
   }
 
   void scope_begin(uint64_t scope, const char* text) {
+    if (text == plugin::start_up_scope) {
+      start_ups_.emplace(scope, std::this_thread::get_id());
+    } else if (text == plugin::failure_scope) {
+      run_.note_failure();
+    }
+    if (!drawing_) {
+      return;
+    }
     backlog_.add([&](Journal& journal) {
       return [this, scope, kept = journal.keep(text), time = now()] {
         drawing_->scope_begin(scope, kept, time);
@@ -215,6 +237,10 @@ class TraceLayer {
   }
 
   void scope_end(uint64_t scope) {
+    start_ups_.erase(scope);
+    if (!drawing_) {
+      return;
+    }
     backlog_.add([&](Journal&) {
       return [this, scope, time = now()] { drawing_->scope_end(scope, time); };
     });
@@ -227,6 +253,12 @@ class TraceLayer {
   }
 
   void activity(const hy_layer_activity* activity) {
+    if (profiles_ && activity->kind == HY_ACTIVITY_JOB) {
+      backlog_.add([&](Journal&) { return [this, kept = *activity] { tracer_.ran_job(kept); }; });
+    }
+    if (!drawing_) {
+      return;
+    }
     if (Threads::has_row(*activity)) {
       backlog_.add_to_row(*activity);
       return;
@@ -240,6 +272,9 @@ class TraceLayer {
 
   uint64_t id_ = new_id();
   uint32_t timing_;
+  bool profiles_;
+  plugin::RunOutcome run_;
+  std::map<uint64_t, std::thread::id> start_ups_;  // the open scopes of that name
   Tracer tracer_;
   Drawing* drawing_ = tracer_.drawing();
   Backlog backlog_{drawing_};

@@ -18,6 +18,8 @@ struct Operation {
   struct Command {
     uint32_t kind;
     plugin::SharedName kernel;
+    const void* entry = nullptr;       // hy_entry.handle
+    uint64_t workgroups = UINT64_MAX;  // unless it is a direct dispatch
   };
 
   struct Wait {
@@ -30,6 +32,7 @@ struct Operation {
   uint64_t device = 0;
   uint32_t queue = 0;
   bool by_core = false;
+  bool in_start_up = false;
   bool runs_in_core = false;
   std::string name;
   std::string subject;  // the buffer or file of an operation that has no commands

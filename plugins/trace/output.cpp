@@ -1,14 +1,11 @@
 #include "trace/output.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <system_error>
 #include <utility>
 
-#include "common/output_file.hpp"
 #include "common/printable.hpp"
 #include "halyard/driver.hpp"
 
@@ -42,32 +39,26 @@ class SignalsBlocked {
 
 std::thread start_without_signals(std::function<void()> body) {
   const SignalsBlocked blocked;
-  return std::thread(std::move(body));
+  try {
+    return std::thread(std::move(body));
+  } catch (const std::system_error& error) {
+    throw plugin::Error(HY_OUT_OF_MEMORY,
+                        fmt::format("cannot start a thread for the trace: {}; raise the limit on "
+                                    "processes or on memory",
+                                    error.code().message()));
+  }
 }
 
 Output::Output(std::string path) : path_(plugin::with_process_id(std::move(path))) {
   try {
-    open();
-    writer_ = start_without_signals([this] { run(); });
-  } catch (...) {
-    if (fd_ >= 0) {
-      ::close(fd_);
-    }
-    throw;
+    file_.emplace(path_, plugin::OutputFile::Kind{"trace", Packets::starts_a_trace});
+  } catch (const std::runtime_error& error) {
+    problem_ = error.what();
   }
+  writer_ = start_without_signals([this] { run(); });
 }
 
 Output::~Output() { stop(); }
-
-void Output::open() {
-  fd_ = ::open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-  struct stat file{};
-  if (fd_ < 0 || ::fstat(fd_, &file) != 0) {
-    problem_ = last_error();
-  } else if (S_ISREG(file.st_mode)) {
-    problem_ = plugin::claim_output(fd_);
-  }
-}
 
 void Output::take(Packets& packets) {
   std::unique_lock lock(mutex_);
@@ -95,12 +86,13 @@ void Output::run() {
 }
 
 void Output::write(std::string_view bytes) {
+  const int fd = file_ ? file_->fd() : -1;
   for (std::string_view rest = bytes; problem_.empty() && !rest.empty();) {
-    const ssize_t count = TEMP_FAILURE_RETRY(::write(fd_, rest.data(), rest.size()));
+    const ssize_t count = TEMP_FAILURE_RETRY(::write(fd, rest.data(), rest.size()));
     if (count < 0) {
       problem_ = last_error();
       // Without the part of a packet, what there is still opens.
-      std::ignore = ::ftruncate(fd_, static_cast<off_t>(written_));
+      std::ignore = ::ftruncate(fd, static_cast<off_t>(written_));
       return;
     }
     rest.remove_prefix(count);
@@ -117,17 +109,18 @@ void Output::stop() {
   changed_.notify_all();
   lock.unlock();
   writer_.join();
-  if (fd_ < 0) {
-    return;
-  }
-  plugin::release_output(fd_);
-  if (::close(fd_) != 0 && problem_.empty()) {
-    problem_ = last_error();
-  }
 }
 
-void Output::finish() {
+void Output::finish(const plugin::RunOutcome& run) {
   stop();
+  try {
+    if (file_ && problem_.empty()) {
+      file_->check_written();
+      run.settle(*file_, "trace", "trace");
+    }
+  } catch (const std::runtime_error& error) {
+    problem_ = error.what();
+  }
   if (!problem_.empty()) {
     throw plugin::Error(HY_IO_ERROR, fmt::format("cannot write the trace {}: {}",
                                                  plugin::printable(path_), problem_));

@@ -5,13 +5,15 @@
 #include <condition_variable>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <thread>
 
+#include "common/run_outcome.hpp"
 #include "trace/packets.hpp"
 
 namespace halyard::trace {
 
-// On that thread, a closed pipe or a size limit is only an error.
+// On that thread, a closed pipe or a size limit is only an error. It throws if none can start.
 std::thread start_without_signals(std::function<void()> body);
 
 class Output {
@@ -23,16 +25,15 @@ class Output {
   // Empties the packets. It blocks only while the thread has yet to take the last large batch.
   void take(Packets& packets);
   // Throws if anything could not be written.
-  void finish();
+  void finish(const plugin::RunOutcome& run);
 
  private:
-  void open();
   void run();
   void write(std::string_view bytes);
   void stop();
 
   std::string path_;
-  int fd_ = -1;
+  std::optional<plugin::OutputFile> file_;
   uint64_t written_ = 0;
   std::string problem_;  // the first; nothing is written after it
 

@@ -97,6 +97,11 @@ struct Packet : Message {
 
 }  // namespace
 
+// The tag of a packet, four bytes of length, the sequence, and the tag of the clock's snapshot.
+bool Packets::starts_a_trace(std::string_view bytes) {
+  return bytes.size() >= 8 && bytes[0] == '\x0a' && bytes.substr(5, 3) == "\x50\x01\x32";
+}
+
 void Packets::declare_clock(uint64_t now) {
   Packet(bytes_)
       .open(packet::clock_snapshot)

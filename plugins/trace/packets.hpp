@@ -39,6 +39,9 @@ struct Bytes {
 // Times are nanoseconds of CLOCK_MONOTONIC, in any order. Texts must be valid UTF-8.
 class Packets {
  public:
+  // Whether a file starts as those of this layer do.
+  static bool starts_a_trace(std::string_view bytes);
+
   void declare_clock(uint64_t now);
   void declare_process(Track track, uint32_t process, std::string_view name);
   void declare_thread(Track track, uint32_t process, uint32_t thread, std::string_view name);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <vector>
 
 namespace halyard::trace {
@@ -20,12 +21,12 @@ void Profile::add(const Device& device, const std::string& kernel, uint64_t nano
 std::string Profile::text() const {
   const auto micro = [](uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e3; };
   std::string text = devices_.empty() ? "profile: no command ran\n" : "";
-  std::map<std::string, size_t> namesakes;
+  std::map<std::string, std::set<uint64_t>> namesakes;
   for (const auto& [device, kernels] : devices_) {
-    ++namesakes[device.name];
+    namesakes[device.name].insert(device.id);
   }
   for (const auto& [device, kernels] : devices_) {
-    const std::string title = namesakes[device.name] == 1
+    const std::string title = namesakes[device.name].size() == 1
                                   ? device.name
                                   : fmt::format("{} (device {})", device.name, device.id);
     std::vector<std::pair<std::string, Times>> rows(kernels.begin(), kernels.end());
@@ -38,7 +39,8 @@ std::string Profile::text() const {
       on_device_clock = on_device_clock && times.on_device_clock;
     }
     text +=
-        fmt::format("profile of {}: {:.3f} ms{}\n", title, micro(total) / 1e3,
+        fmt::format("profile of {}{}: {:.3f} ms{}\n", device.in_start_up ? "start-up on " : "",
+                    title, micro(total) / 1e3,
                     on_device_clock ? "" : " (* timed by the host, from hand-over to completion)");
     text += " share    total ms     runs     mean us      min us      max us  kernel\n";
     for (const auto& [kernel, times] : rows) {

@@ -11,6 +11,7 @@ namespace halyard::trace {
 class Profile {
  public:
   struct Device {
+    bool in_start_up;
     std::string name;
     uint64_t id;
 
@@ -20,7 +21,7 @@ class Profile {
   // Kernels of one device that have the same name share a row.
   void add(const Device& device, const std::string& kernel, uint64_t nanoseconds,
            bool on_device_clock);
-  // A table for each device, with the costliest kernel first.
+  // A table for each device, with the costliest kernel first, and then those of start-up.
   std::string text() const;
 
  private:

@@ -18,7 +18,7 @@ Tracer::Tracer(const char* file, bool profiles) {
   }
 }
 
-void Tracer::finish() {
+void Tracer::finish(const plugin::RunOutcome& run) {
   if (profile_) {
     std::fputs(profile_->text().c_str(), stderr);
   }
@@ -30,7 +30,7 @@ void Tracer::finish() {
       operation.started = started ? operation.started : operation.submitted;
       drawing_->draw(operation, now(), started ? "still running" : "still held");
     }
-    drawing_->finish();
+    drawing_->finish(run);
   }
 }
 
@@ -55,16 +55,26 @@ void Tracer::destroyed(uint64_t object) {
   }
 }
 
-void Tracer::submit(const hy_layer_operation& submitted, uint64_t time) {
+void Tracer::submit(const hy_layer_operation& submitted, uint64_t time, bool in_start_up) {
   Operation& operation = operations_[submitted.id];
   operation.id = submitted.id;
   operation.device = submitted.device;
   operation.queue = submitted.queue;
   operation.by_core = (submitted.flags & HY_OPERATION_BY_CORE) != 0;
+  operation.in_start_up = in_start_up;
   operation.submitted = time;
   operation.commands.reserve(submitted.command_count);
   for (uint32_t index = 0; index < submitted.command_count; ++index) {
-    operation.commands.push_back({submitted.commands[index].kind, names_.kernel(submitted, index)});
+    const hy_command& given = submitted.commands[index];
+    Operation::Command& command = operation.commands.emplace_back(
+        Operation::Command{given.kind, names_.kernel(submitted, index)});
+    if (given.kind == HY_COMMAND_DISPATCH || given.kind == HY_COMMAND_DISPATCH_INDIRECT) {
+      command.entry = given.as.dispatch.entry;
+    }
+    if (given.kind == HY_COMMAND_DISPATCH) {
+      const auto& grid = given.as.dispatch.grid.direct;
+      command.workgroups = uint64_t{grid[0]} * grid[1] * grid[2];
+    }
   }
   if (!drawing_) {
     return;
@@ -128,7 +138,8 @@ void Tracer::complete(uint64_t id, hy_layer_outcome outcome, uint64_t time) {
 }
 
 void Tracer::add_to_profile(const Operation& operation, uint64_t ended) {
-  const Profile::Device device = {names_.of(operation.device), operation.device};
+  const Profile::Device device = {operation.in_start_up, names_.of(operation.device),
+                                  operation.device};
   const bool on_device_clock = !operation.intervals.empty();
   // Of emulated commands, either the whole or its parts are timed, and must count only once.
   if (!on_device_clock && (operation.by_core || operation.runs_in_core)) {
@@ -139,13 +150,18 @@ void Tracer::add_to_profile(const Operation& operation, uint64_t ended) {
     return;
   }
   for (size_t index = 0; index < operation.commands.size(); ++index) {
-    const auto& [kind, kernel] = operation.commands[index];
+    const Operation::Command& command = operation.commands[index];
     const hy_layer_interval time =
         on_device_clock ? operation.intervals[index] : hy_layer_interval{operation.started, ended};
-    if (kind != HY_COMMAND_BARRIER) {
-      profile_->add(device, kernel ? *kernel : fmt::format("({})", plugin::command_word(kind)),
-                    time.end - std::min(time.begin, time.end), on_device_clock);
+    if (command.kind == HY_COMMAND_BARRIER) {
+      continue;
     }
+    const std::optional<uint64_t> worked =
+        on_device_clock ? thread_times_.take(command, time) : std::nullopt;
+    profile_->add(
+        device,
+        command.kernel ? *command.kernel : fmt::format("({})", plugin::command_word(command.kind)),
+        worked.value_or(time.end - std::min(time.begin, time.end)), on_device_clock);
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include "trace/drawing.hpp"
 #include "trace/profile.hpp"
+#include "trace/thread_times.hpp"
 
 namespace halyard::trace {
 
@@ -20,12 +21,13 @@ class Tracer {
   void introduce(const hy_layer_object& object);
   void renamed(uint64_t object, const char* text);
   void destroyed(uint64_t object);
-  // Of the commands it reads only the kinds, and of the slots only the first.
-  void submit(const hy_layer_operation& submitted, uint64_t time);
+  // Of the commands it reads only the kinds and grids, and of the slots only the first.
+  void submit(const hy_layer_operation& submitted, uint64_t time, bool in_start_up);
+  void ran_job(const hy_layer_activity& job) { thread_times_.add(job); }
   void start(uint64_t id, uint64_t time, bool in_core);
   void timed(uint64_t id, std::span<const hy_layer_interval> intervals);
   void complete(uint64_t id, hy_layer_outcome outcome, uint64_t time);
-  void finish();
+  void finish(const plugin::RunOutcome& run);
 
  private:
   std::string name_of(const hy_layer_operation& submitted, const Operation& operation) const;
@@ -33,6 +35,7 @@ class Tracer {
 
   plugin::Names names_;
   std::optional<Profile> profile_;
+  ThreadTimes thread_times_;
   std::optional<Drawing> drawing_;
   std::map<uint64_t, Operation> operations_;  // those that have not ended
 };

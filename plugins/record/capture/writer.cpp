@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "common/output_file.hpp"
-
 namespace halyard::capture {
 
 uint64_t ContentIndex::find_or_add(Digest digest, uint64_t position) {
@@ -20,23 +18,18 @@ uint64_t ContentIndex::find_or_add(Digest digest, uint64_t position) {
 }
 
 Writer::Writer(const std::string& path)
-    : path_(path), file_(path, O_WRONLY | O_CREAT), regular_(S_ISREG(file_.facts().st_mode)) {
+    : file_(path, {"capture", [](std::string_view start) { return start.starts_with(magic); },
+                   O_NONBLOCK}) {
   // A pipe that closed would kill the program with SIGPIPE, and one that filled would stall it.
-  if (!regular_ && ::lseek(file_.fd(), 0, SEEK_CUR) < 0) {
+  if (!file_.is_regular() && ::lseek(file_.fd(), 0, SEEK_CUR) < 0) {
     fail("it is a pipe or a terminal, but a capture needs a file");
   }
-  if (const std::string problem = regular_ ? plugin::claim_output(file_.fd()) : "";
-      !problem.empty()) {
-    throw Error(problem);
-  }
-  if (rlimit limit{}; regular_ && ::getrlimit(RLIMIT_FSIZE, &limit) == 0) {
+  if (rlimit limit{}; file_.is_regular() && ::getrlimit(RLIMIT_FSIZE, &limit) == 0) {
     size_limit_ = limit.rlim_cur;
   }
   pending_ = magic;
   pending_.append(reinterpret_cast<const char*>(&format_version), sizeof(format_version));
 }
-
-Writer::~Writer() { plugin::release_output(file_.fd()); }
 
 Piece Writer::store_piece(std::string_view bytes) {
   // The copy is what gets hashed, since the program may be changing the original.
@@ -105,20 +98,7 @@ void Writer::flush() {
 void Writer::finish() {
   add(End{});
   flush();
-  // A network file system may report a full disk only when a descriptor is closed.
-  if (const int copy = ::fcntl(file_.fd(), F_DUPFD_CLOEXEC, 0); copy >= 0 && ::close(copy) != 0) {
-    throw Error(system_cause());
-  }
-}
-
-void Writer::discard() {
-  // Not a link such as /dev/stdout, nor whatever else has the name by now.
-  struct stat named{};
-  const struct stat own = file_.facts();
-  if (regular_ && ::lstat(path_.c_str(), &named) == 0 && named.st_dev == own.st_dev &&
-      named.st_ino == own.st_ino) {
-    ::unlink(path_.c_str());
-  }
+  file_.check_written();
 }
 
 }  // namespace halyard::capture

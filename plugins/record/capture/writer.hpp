@@ -4,6 +4,7 @@
 #include "capture/encoding.hpp"
 #include "capture/frame.hpp"
 #include "capture/open_file.hpp"
+#include "common/output_file.hpp"
 
 namespace halyard::capture {
 
@@ -27,9 +28,6 @@ class ContentIndex {
 class Writer {
  public:
   explicit Writer(const std::string& path);
-  Writer(const Writer&) = delete;
-  Writer& operator=(const Writer&) = delete;
-  ~Writer();
 
   template <class T>
   void add(const T& record) {
@@ -49,17 +47,14 @@ class Writer {
   void flush();
   // Adds the End record.
   void finish();
-  // Removes the file.
-  void discard();
+  plugin::OutputFile& file() { return file_; }
 
  private:
   size_t begin_record();
   std::string_view payload(size_t start) const;
   void end_record(size_t start, uint16_t type, Digest digest);
 
-  std::string path_;
-  OpenFile file_;
-  bool regular_;
+  plugin::OutputFile file_;
   uint64_t size_limit_ = UINT64_MAX;
   uint64_t written_ = 0;
   std::string pending_;

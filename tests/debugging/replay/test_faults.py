@@ -38,6 +38,15 @@ def test_a_capture_includes_the_submission_that_crashed():
     assert "replayed 2 operations" in elsewhere.stdout and EXACT in elsewhere.stdout
 
 
+def test_a_killed_program_leaves_the_earlier_capture_too():
+    record("indirect")
+    earlier = CAPTURE.read_bytes()
+    assert program("killed", layer=LAYER).returncode == -signal.SIGKILL
+    assert CAPTURE.read_bytes() == earlier
+    process = replay(file=f"{CAPTURE}.1")
+    assert EXACT in process.stdout and "cut short" in process.stderr
+
+
 def test_a_killed_program_leaves_all_that_it_did():
     assert program("killed", layer=LAYER).returncode == -signal.SIGKILL
     process = replay()

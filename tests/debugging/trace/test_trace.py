@@ -163,8 +163,8 @@ def test_a_run_that_hangs_and_is_killed_leaves_its_trace():
 @pytest.mark.parametrize(
     "flags", [["--trace=a&b%"], ["--device_profiling_mode=queue", "--device_profiling_output=a&b%"]]
 )
-def test_the_flags_replace_a_file_with_the_trace(flags):
-    Path("a&b%").write_bytes(b"\xff" * 100_000)
+def test_the_flags_fill_an_empty_file_with_the_trace(flags):
+    Path("a&b%").touch()
     assert succeeded(dispatch(*JOB, *flags)) == succeeded(dispatch(*JOB))
     assert any("queue" in each.track for each in Timeline("a&b%").named("copy"))
 
@@ -212,9 +212,7 @@ def test_a_mistake_stops_the_job_before_it_starts(flag, phrase):
     assert files_here() == []
 
 
-@pytest.mark.parametrize(
-    ("device", "kernel"), [("template", "add"), ("local-task", "add"), ("vulkan", "main")]
-)
+@pytest.mark.parametrize(("device", "kernel"), [("template", "add"), ("vulkan", "main")])
 def test_the_profile_sums_what_the_trace_shows(device, kernel):
     rows = profile_rows(traced("diamond", device, "file=t&profile=true"))
     trace = Timeline("t")
@@ -224,6 +222,21 @@ def test_the_profile_sums_what_the_trace_shows(device, kernel):
     assert set(rows) == {kernel, "(copy) *" if device == "template" else "(copy)"}
     totals = [total for _, total, _, _ in rows.values()]
     assert totals == sorted(totals, reverse=True)
+
+
+@pytest.mark.parametrize(("scenario", "runs"), [("diamond", 3), ("crowded", 8)])
+def test_the_profile_of_a_cpu_has_only_the_time_that_threads_worked(scenario, runs):
+    rows = profile_rows(traced(scenario, options="file=t&profile=true"))
+    jobs = [each for each in Timeline("t").named("add") if "items" in each.notes]
+    worked = sum(job.end - job.begin for job in jobs) / 1e3
+    assert rows["add"][:2] == pytest.approx((runs, worked), abs=0.6)
+
+
+def test_start_up_has_a_profile_of_its_own():
+    process = traced("start-up", options="profile=true")
+    calls, start_up = process.stderr.split("profile of start-up on local-task://0: ")
+    runs = r"% +\S+ +(\d+) .*  add\n"
+    assert (re.findall(runs, calls), re.findall(runs, start_up)) == (["3"], ["8"])
 
 
 def test_devices_of_one_name_have_a_profile_each():

@@ -40,6 +40,23 @@ void run_diamond(const Device& device, const Kernel& add) {
   Fence{left.at(1), right.at(1)}.wait(std::chrono::minutes(5)).check();
 }
 
+// Requests that are all ready at once, and so wait for each other.
+void run_crowded(const Device& device, const Kernel& add) {
+  const Buffer in = *device.allocate(1 << 20);
+  const Fence start = Semaphore::create().at(1);
+  Fence all;
+  for (int request = 0; request < 8; ++request) {
+    const Timepoint done = Semaphore::create().at(1);
+    device.queue()
+        .dispatch(start, done, add, {request % 2 == 0 ? 4096U : 1U},
+                  {in, in, *device.allocate(1 << 20)})
+        .check();
+    all.insert(done);
+  }
+  start.signal().check();
+  all.wait(std::chrono::minutes(5)).check();
+}
+
 void run_failure(const Device& device) {
   const Semaphore step = named_semaphore("a\"\n\x1b\xff");
   const Scope scope("b\xc0\r\xf0\x9f");
@@ -87,7 +104,13 @@ int main(int argc, char** argv) try {
   if (scenario == "reloaded") {
     device.load_executable_file(argv[2]).status().check();
   }
-  if (scenario == "namesakes") {
+  if (scenario == "start-up") {
+    const Scope scope(scenario);
+    run_crowded(device, add);
+  }
+  if (scenario == "crowded") {
+    run_crowded(device, add);
+  } else if (scenario == "namesakes") {
     run_namesakes(device, *open_device(argv[1]));
   } else if (scenario == "failure") {
     run_failure(device);

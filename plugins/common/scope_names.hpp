@@ -1,0 +1,13 @@
+// The names of scopes that mean something to the layers that write files.
+#pragma once
+
+#include <string_view>
+
+namespace halyard::plugin {
+
+// The runtime opens it while it loads a program.
+inline constexpr std::string_view start_up_scope = "start-up";
+// An application opens it to say that its run has failed.
+inline constexpr std::string_view failure_scope = "run failed";
+
+}  // namespace halyard::plugin
