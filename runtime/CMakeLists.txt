@@ -1,8 +1,10 @@
 add_library(halyard_tensor STATIC
+  tensor/appender.cpp
   tensor/chunks.cpp
   tensor/compare.cpp
   tensor/element.cpp
   tensor/element_type.cpp
+  tensor/file_format.cpp
   tensor/float8.cpp
   tensor/input_file.cpp
   tensor/layout.cpp

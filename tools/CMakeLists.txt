@@ -11,7 +11,6 @@ add_executable(halyard_command
   conform/catalogue.cpp
   conform/display.cpp
   conform/expectations.cpp
-  conform/interruption.cpp
   conform/options.cpp
   conform/reports.cpp
   conform/runner.cpp
@@ -22,8 +21,10 @@ add_executable(halyard_command
   devices.cpp
   dispatch.cpp
   executable_scan.cpp
+  file_conflicts.cpp
   flag_file.cpp
   inspect.cpp
+  interruption.cpp
   iree_flags.cpp
   main.cpp
   new_driver.cpp

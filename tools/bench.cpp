@@ -150,7 +150,7 @@ Outcome bench(const PreparedCall& call, const BenchOptions& options) {
   const std::string writing = "writing " + options.json.string();
   std::unique_ptr<runtime::OutputFile> file;
   if (!options.json.empty()) {
-    auto opened = runtime::OutputFile::open(options.json, runtime::OutputFile::Mode::replace);
+    auto opened = runtime::OutputFile::open(options.json);
     HALYARD_TRY(opened.status().with_context(writing));
     file = *std::move(opened);
   }

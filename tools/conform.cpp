@@ -4,10 +4,10 @@
 #include "common_flags.hpp"
 #include "conform/display.hpp"
 #include "conform/expectations.hpp"
-#include "conform/interruption.hpp"
 #include "conform/reports.hpp"
 #include "conform/runner.hpp"
 #include "console.hpp"
+#include "interruption.hpp"
 #include "tensor/output_file.hpp"
 #include "tensor/text.hpp"
 
@@ -69,16 +69,11 @@ class ReportFile {
       return {};
     }
     context_ = "writing " + path.string();
-    auto file = OutputFile::open(path, OutputFile::Mode::replace);
+    auto file = OutputFile::open(path);
     HALYARD_TRY(file.status().with_context(context_));
     file_ = *std::move(file);
     return {};
   }
-
-  bool replaces(const std::filesystem::path& other) const {
-    return !target().empty() && target() == other;
-  }
-  std::filesystem::path target() const { return file_ ? file_->target() : ""; }
 
   Status write(std::string (*format)(const Record&), const Record& record) {
     if (!file_) {
@@ -170,11 +165,6 @@ Outcome run_and_report(const Options& options) {
   ReportFile junit;
   HALYARD_TRY(json.open(options.json));
   HALYARD_TRY(junit.open(options.junit));
-  std::error_code absent;
-  const std::filesystem::path input = std::filesystem::canonical(options.expectations, absent);
-  if (json.replaces(junit.target()) || json.replaces(input) || junit.replaces(input)) {
-    return {Exit::wrong_call, invalid("--json, --junit and --expectations need different files")};
-  }
 
   Record record{options.device, options.seed};
   Outcome outcome = run_suite(options, *expectations, record);

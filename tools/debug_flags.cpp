@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <ranges>
 
+#include "common/scope_names.hpp"
 #include "common_flags.hpp"
 #include "console.hpp"
 #include "halyard/debug.hpp"
@@ -84,8 +85,12 @@ std::vector<std::string> layer_uris(const DebugFlags& flags) {
   return uris;
 }
 
-// Only one error can be returned, so the others are reported here.
+// Only one error can be returned, so the others are reported here. The layers hear of a failure,
+// so that they keep the files of an earlier run.
 Outcome end_layers(std::span<const LoadedLayer> layers, Outcome outcome) {
+  if (outcome.exit != Exit::success) {
+    const Scope failure(plugin::failure_scope);
+  }
   for (const auto& [uri, layer] : std::views::reverse(layers)) {
     const Status ended = layer.detach().with_context("the layer " + uri + " ended with an error");
     if (ended.ok()) {
@@ -160,6 +165,7 @@ Outcome with_debugging(const DebugFlags& flags, const DriverPath& driver_path,
   for (const std::string& uri : layer_uris(flags)) {
     const Result<Layer> layer = load_layer(uri, driver_path);
     if (!layer.ok()) {
+      const Scope failure(plugin::failure_scope);
       return refusal_of(layer.status());
     }
     layers.push_back({uri, *layer});

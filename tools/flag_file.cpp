@@ -56,7 +56,7 @@ class Expansion {
   // NOLINTNEXTLINE(misc-no-recursion): max_files bounds it
   Status add(std::string_view word) {
     if (!word.starts_with(flag_name) || !word.substr(flag_name.size()).starts_with('=')) {
-      words.emplace_back(word);
+      arguments.words.emplace_back(word);
       return {};
     }
     const std::string path(word.substr(flag_name.size() + 1));
@@ -68,12 +68,13 @@ class Expansion {
     return files_ > max_files ? added : added.with_context("the flag file " + path);
   }
 
-  std::vector<std::string> words;
+  Arguments arguments;
 
  private:
   // NOLINTNEXTLINE(misc-no-recursion): as above
   Status add_file(const std::string& path) {
-    HALYARD_ASSIGN(const std::string text, read_text(expand_rank(path)));
+    HALYARD_ASSIGN(const std::string text,
+                   read_text(arguments.flag_files.emplace_back(expand_rank(path))));
     size_t number = 0;
     for (const std::string_view line : runtime::split(text, '\n')) {
       ++number;
@@ -100,7 +101,7 @@ class Expansion {
 
 }  // namespace
 
-Result<std::vector<std::string>> expand_flag_files(std::span<char* const> arguments) {
+Result<Arguments> expand_flag_files(std::span<char* const> arguments) {
   Expansion expansion;
   for (size_t i = 0; i < arguments.size(); ++i) {
     std::string word = arguments[i];
@@ -109,7 +110,7 @@ Result<std::vector<std::string>> expand_flag_files(std::span<char* const> argume
     }
     HALYARD_TRY(expansion.add(word));
   }
-  return std::move(expansion.words);
+  return std::move(expansion.arguments);
 }
 
 }  // namespace halyard::tools

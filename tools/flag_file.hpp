@@ -7,8 +7,13 @@
 
 namespace halyard::tools {
 
+struct Arguments {
+  std::vector<std::string> words;
+  std::vector<std::string> flag_files;
+};
+
 // Puts the flags of each --flagfile in its place. A file has one on each line, and may have blank
 // lines, comments that start with # or //, and further flag files.
-Result<std::vector<std::string>> expand_flag_files(std::span<char* const> arguments);
+Result<Arguments> expand_flag_files(std::span<char* const> arguments);
 
 }  // namespace halyard::tools

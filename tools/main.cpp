@@ -7,6 +7,7 @@
 
 #include "command.hpp"
 #include "console.hpp"
+#include "file_conflicts.hpp"
 #include "flag_file.hpp"
 #include "halyard/channel.hpp"
 #include "iree_flags.hpp"
@@ -95,7 +96,13 @@ Status check_own_file(const Flag& flag, std::string_view value) {
   return {};
 }
 
-Status take_flags(const CLI::App& parsed, const Command& command) {
+Status take_flags(const CLI::App& parsed, const Command& command,
+                  std::span<const std::string> flag_files) {
+  FileConflicts files;
+  files.add_environment();
+  for (const std::string& path : flag_files) {
+    files.add_flag("flagfile", path);
+  }
   for (const Flag& flag : command.flags) {
     const std::string name = spelling(flag);
     const std::vector<std::string>& values = parsed.get_option(name)->results();
@@ -104,10 +111,14 @@ Status take_flags(const CLI::App& parsed, const Command& command) {
     }
     for (const std::string& value : values) {
       HALYARD_TRY(check_own_file(flag, value).with_context(name));
-      HALYARD_TRY(take_value(flag, expand_rank(value)).with_context(name));
+      const std::string expanded = expand_rank(value);
+      HALYARD_TRY(take_value(flag, expanded).with_context(name));
+      if (!flag.value_name.empty()) {
+        files.add_flag(flag.name, expanded);
+      }
     }
   }
-  return {};
+  return files.check();
 }
 
 Outcome wrong_call(const CLI::App& app, std::string_view mistake) {
@@ -131,15 +142,15 @@ Outcome run(std::span<char* const> arguments) {
       "Exit status: 0 success, 1 the job failed or a result did not match, 2 a wrong call.");
   app.get_formatter()->column_width(34);
   app.require_subcommand(0, 1);
-  const Result<std::vector<std::string>> words = expand_flag_files(arguments);
-  if (!words.ok()) {
-    return {Exit::wrong_call, words.status()};
+  const Result<Arguments> given = expand_flag_files(arguments);
+  if (!given.ok()) {
+    return {Exit::wrong_call, given.status()};
   }
   for (const Command& command : commands) {
-    declare(app, command, *words);
+    declare(app, command, given->words);
   }
   try {
-    app.parse(normalise(*words));
+    app.parse(normalise(given->words));
   } catch (const CLI::CallForHelp&) {
     return print(app.help());
   } catch (const CLI::CallForVersion& request) {
@@ -161,7 +172,8 @@ Outcome run(std::span<char* const> arguments) {
   }
   for (const Command& command : commands) {
     if (app.got_subcommand(command.name)) {
-      const Status taken = take_flags(*app.get_subcommand(command.name), command);
+      const Status taken =
+          take_flags(*app.get_subcommand(command.name), command, given->flag_files);
       return taken.ok() ? command.run() : Outcome(Exit::wrong_call, taken);
     }
   }

@@ -76,8 +76,7 @@ Status write_files(const fs::path& folder, std::string_view name) {
   using runtime::OutputFile;
   for (const TemplateFile& source : template_files) {
     const std::string text = replaced(source.text, template_name, name);
-    HALYARD_ASSIGN(const auto file,
-                   OutputFile::open(folder / source.name, OutputFile::Mode::replace));
+    HALYARD_ASSIGN(const auto file, OutputFile::open(folder / source.name));
     HALYARD_TRY(file->write(std::as_bytes(std::span(text))));
     HALYARD_TRY(file->commit());
   }

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <set>
 
+#include "common/output_file.hpp"
 #include "common_flags.hpp"
 #include "console.hpp"
 #include "debug_flags.hpp"
@@ -181,11 +182,30 @@ Outcome reporting_errors(const ReplayOptions& options, const std::function<Outco
   }
 }
 
+// A run that crashed could not say that it left its capture beside the earlier one.
+void warn_of_later_capture(const std::filesystem::path& path) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  const std::string real = fs::canonical(path, error);
+  const fs::file_time_type written = fs::last_write_time(real, error);
+  std::string later;
+  for (uint64_t number = 1; !error; ++number) {
+    const std::string beside = plugin::numbered_path(real, number);
+    if (fs::last_write_time(beside, error) > written && !error) {
+      later = beside;
+    }
+  }
+  if (!later.empty()) {
+    report(invalid("warning: a later run did not succeed, and its capture is {}", later));
+  }
+}
+
 Outcome run_replay(const ReplayOptions& options) {
   if (const Status combined = check_combination(options); !combined.ok()) {
     return {Exit::wrong_call, combined};
   }
   capture::RecordFile file(options.path);
+  warn_of_later_capture(options.path);
   if (options.dump) {
     dump(file, *options.dump, options.selection);
     return Exit::success;

@@ -5,6 +5,7 @@
 
 #include "common_flags.hpp"
 #include "console.hpp"
+#include "interruption.hpp"
 #include "tensor/print.hpp"
 #include "tensor/reader.hpp"
 #include "tensor/text.hpp"
@@ -161,6 +162,11 @@ Outcome deliver_results(const ResultOptions& options, const Device& device, size
     HALYARD_TRY(print(fmt::format("result[{}]: ", index)));
     return print_view(results[index], options);
   }));
+  {
+    // Ctrl-C must not leave half of a result at the end of a file.
+    const DeferredInterruption interruption;
+    HALYARD_TRY(writer.commit(results));
+  }
   return checked ? print_verdict(results, expected, options.tolerance) : Exit::success;
 }
 

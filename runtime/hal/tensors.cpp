@@ -43,8 +43,7 @@ std::optional<runtime::ElementType> stored_type(Element element) {
   if (entry == kind_numbers.end()) {
     return std::nullopt;
   }
-  const uint32_t bits = bits_of(element);
-  const runtime::ElementType type{entry->kind, (bits + 7) / 8, bits % 8};
+  const auto type = runtime::ElementType::of_width(entry->kind, bits_of(element));
   return type.exists() ? std::optional(type) : std::nullopt;
 }
 

@@ -30,6 +30,9 @@ bool reals_match(long double actual, long double expected, double absolute, doub
 
 bool elements_match(ElementType type, const std::byte* actual, const std::byte* expected,
                     const Tolerance& tolerance) {
+  if (type.odd_bits != 0) {
+    return load_integer(type, actual) == load_integer(type, expected);
+  }
   const ElementType part = type.component();
   if (tolerance.exact || !part.is_real()) {
     return std::memcmp(actual, expected, type.size) == 0;

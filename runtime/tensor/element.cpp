@@ -36,12 +36,13 @@ uint16_t round_to_bf16(float value) {
 }
 
 Status parse_integer_element(ElementType type, std::string_view text, std::byte* element) {
-  const uint64_t all_ones = UINT64_MAX >> (64 - type.size * 8);
+  const uint64_t all_ones = UINT64_MAX >> (64 - type.bits());
   const uint64_t highest = type.kind == ElementKind::signed_integer ? all_ones / 2 : all_ones;
   const int64_t lowest =
       type.kind == ElementKind::unsigned_integer ? 0 : -static_cast<int64_t>(all_ones / 2) - 1;
   HALYARD_ASSIGN(const uint64_t bits, parse_integer(text, lowest, highest));
   std::memcpy(element, &bits, type.size);
+  extend_integers(type, {element, type.size});
   return {};
 }
 
@@ -158,6 +159,21 @@ long double load_real(ElementType type, const std::byte* element) {
   }
 }
 
+uint64_t load_integer(ElementType type, const std::byte* element) {
+  const uint32_t unused_bits = 64 - type.bits();
+  const uint64_t top = load<uint64_t>(element, type.size) << unused_bits;
+  return type.kind == ElementKind::unsigned_integer
+             ? top >> unused_bits
+             : static_cast<uint64_t>(static_cast<int64_t>(top) >> unused_bits);
+}
+
+void extend_integers(ElementType type, std::span<std::byte> elements) {
+  for (size_t at = 0; type.odd_bits != 0 && at < elements.size(); at += type.size) {
+    const uint64_t value = load_integer(type, &elements[at]);
+    std::memcpy(&elements[at], &value, type.size);
+  }
+}
+
 Status parse_element(ElementType type, std::string_view text, std::byte* element) {
   if (type.packed_bits != 0) {
     return parse_hexadecimal_bytes(type, text, element)
@@ -185,11 +201,9 @@ std::string format_element(ElementType type, const std::byte* element) {
                          : fmt::format("{:G}", static_cast<double>(value));
   }
   if (type.is_integer() && type.packed_bits == 0) {
-    if (type.kind == ElementKind::unsigned_integer) {
-      return fmt::to_string(load<uint64_t>(element, type.size));
-    }
-    const uint32_t unused_bits = 64 - type.size * 8;
-    return fmt::to_string(load<int64_t>(element, type.size) << unused_bits >> unused_bits);
+    const uint64_t value = load_integer(type, element);
+    return type.kind == ElementKind::unsigned_integer ? fmt::to_string(value)
+                                                      : fmt::to_string(static_cast<int64_t>(value));
   }
   const std::span bytes(reinterpret_cast<const uint8_t*>(element), type.size);
   return fmt::format("{:02X}", fmt::join(bytes, ""));

@@ -17,4 +17,9 @@ std::string format_element(ElementType type, const std::byte* element);
 // For a message: with enough digits to tell it from its neighbours, and complex numbers as 1+2j.
 std::string describe_element(ElementType type, const std::byte* element);
 
+// An integer that is not packed, extended to 64 bits as its kind says.
+uint64_t load_integer(ElementType type, const std::byte* element);
+// Gives the spare bits of integers of an odd width the values that a wider integer would have.
+void extend_integers(ElementType type, std::span<std::byte> elements);
+
 }  // namespace halyard::runtime

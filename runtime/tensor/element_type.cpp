@@ -30,7 +30,7 @@ constexpr std::array<Family, 13> families{{
     {ElementKind::f8e5m2fnuz, "f8E5M2FNUZ", 1, 1},
     {ElementKind::f8e4m3fnuz, "f8E4M3FNUZ", 1, 1},
     {ElementKind::f8e8m0fnu, "f8E8M0FNU", 1, 1},
-    {ElementKind::complex, "cf", 8, 2 * sizeof(long double)},
+    {ElementKind::complex, "cf", 4, 2 * sizeof(long double)},
     {ElementKind::opaque, "*", 1, 2 * sizeof(long double)},
 }};
 
@@ -39,6 +39,13 @@ const Family& family_of(ElementKind kind) {
 }
 
 }  // namespace
+
+ElementType ElementType::of_width(ElementKind kind, uint32_t bits) {
+  if (!std::has_single_bit(bits)) {
+    return {kind, bits == 0 ? 0 : std::bit_ceil((bits + 7) / 8), 0, bits};
+  }
+  return {kind, (bits + 7) / 8, bits % 8};
+}
 
 std::string ElementType::name() const {
   if (is_float8()) {
@@ -52,7 +59,8 @@ bool ElementType::exists() const {
     return is_integer() && size == 1 && (packed_bits == 2 || packed_bits == 4);
   }
   const Family& family = family_of(kind);
-  return std::has_single_bit(size) && size >= family.smallest && size <= family.largest;
+  return (odd_bits == 0 || is_integer()) && std::has_single_bit(size) && size >= family.smallest &&
+         size <= family.largest;
 }
 
 bool ElementType::is_integer() const {
@@ -86,15 +94,18 @@ Result<ElementType> parse_element_type(std::string_view name) {
         return type;
       }
     }
-    for (const uint32_t bits : {2, 4}) {
-      if (const ElementType type{family.kind, 1, bits}; type.exists() && type.name() == name) {
+    if (name.starts_with(family.prefix)) {
+      const Result<uint64_t> bits = parse_integer(name.substr(family.prefix.size()), 0, 64);
+      const ElementType type =
+          ElementType::of_width(family.kind, bits.ok() ? static_cast<uint32_t>(*bits) : 0);
+      if (type.is_integer() && type.exists() && type.name() == name) {
         return type;
       }
     }
   }
   return invalid(
       "{} is not an element type; use i1, i2 to i64 (also with s or u in front), bf16, f16 to "
-      "f128, cf64 to cf256, or an 8-bit float such as f8E4M3FN",
+      "f128, cf32 to cf256, or an 8-bit float such as f8E4M3FN",
       quote(name));
 }
 

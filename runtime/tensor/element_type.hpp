@@ -27,12 +27,20 @@ struct ElementType {
   // 2 or 4 for integers that share bytes. Their size is 1, and they are read, printed and compared
   // as those bytes.
   uint32_t packed_bits = 0;
+  // The width of an integer such as i3 or i48, which lies in the low bits of its size. The bits
+  // above those may hold anything.
+  uint32_t odd_bits = 0;
+
+  // The type as the compiler stores it. It may not exist.
+  static ElementType of_width(ElementKind kind, uint32_t bits);
 
   friend bool operator==(ElementType, ElementType) = default;
 
   // Such as "f32", "ui8", "i1" or "cf64".
   std::string name() const;
-  uint32_t bits() const { return packed_bits != 0 ? packed_bits : size * 8; }
+  uint32_t bits() const {
+    return packed_bits != 0 ? packed_bits : odd_bits != 0 ? odd_bits : size * 8;
+  }
   bool exists() const;
   bool is_integer() const;
   bool is_real() const;

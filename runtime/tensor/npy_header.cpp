@@ -182,7 +182,11 @@ Result<NpyHeader> read_npy_header(InputFile& file) {
 
 std::string format_npy_header(const TensorType& type) {
   const ElementType element = type.element();
-  const char code = std::ranges::find(kind_codes, element.kind, &KindCode::kind)->code;
+  // NumPy has no complex type of two halves.
+  const ElementKind kind = element.kind == ElementKind::complex && element.component() == f16
+                               ? ElementKind::opaque
+                               : element.kind;
+  const char code = std::ranges::find(kind_codes, kind, &KindCode::kind)->code;
   std::string text =
       fmt::format("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                   element.size == 1 || code == 'V' ? '|' : '<', code, element.size,

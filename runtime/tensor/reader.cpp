@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "tensor/element.hpp"
+#include "tensor/file_format.hpp"
 #include "tensor/npy_header.hpp"
 #include "tensor/text.hpp"
 
@@ -32,6 +34,25 @@ Status check_used_up(OpenFile& open) {
                  size ? std::to_string(*size) : "more");
 }
 
+// A .npy file holds them as wider integers, which may be too large.
+Status check_odd_integers(const Tensor& tensor) {
+  const ElementType type = tensor.type.element();
+  if (type.odd_bits == 0) {
+    return {};
+  }
+  const ElementType wide{type.kind, type.size};
+  const auto check = [&](std::span<const std::byte> chunk) -> Status {
+    std::array<std::byte, sizeof(uint64_t)> unused{};
+    for (size_t at = 0; at < chunk.size(); at += type.size) {
+      if (load_integer(type, &chunk[at]) != load_integer(wide, &chunk[at])) {
+        HALYARD_TRY(parse_element(type, format_element(wide, &chunk[at]), unused.data()));
+      }
+    }
+    return {};
+  };
+  return read_chunks({tensor.buffer, tensor.offset, tensor.type.byte_size()}, check);
+}
+
 class Reader {
  public:
   Reader(Device device, const ReadOptions& options)
@@ -48,12 +69,13 @@ class Reader {
     return {};
   }
 
-  Result<std::vector<std::optional<Tensor>>> finish() {
-    for (auto& [path, open] : files_) {
-      HALYARD_TRY(while_reading(path, check_used_up(open)));
-    }
-    return std::move(tensors_);
+  // After the last value of a file, so that descriptors do not limit the count of files.
+  Status close(const std::filesystem::path& path) {
+    const auto open = files_.extract(path);
+    return open ? while_reading(path, check_used_up(open.mapped())) : Status();
   }
+
+  std::vector<std::optional<Tensor>> take_tensors() { return std::move(tensors_); }
 
  private:
   Status add_literal(const Literal& literal) {
@@ -84,6 +106,9 @@ class Reader {
       HALYARD_TRY(open->file.require(array.type.byte_size()));
       HALYARD_TRY(add_tensor(array.type, array.layout,
                              [&](std::span<std::byte> chunk) { return open->file.read(chunk); }));
+      if (const std::optional<Tensor>& added = tensors_.back(); added && !open->raw) {
+        HALYARD_TRY(check_odd_integers(*added));
+      }
       if (value.take != FileValue::Take::rest) {
         return {};
       }
@@ -101,7 +126,14 @@ class Reader {
     HALYARD_ASSIGN(InputFile file, InputFile::open(value.path));
     OpenFile open{std::move(file)};
     HALYARD_ASSIGN(const std::string_view start, open.file.peek(npy_magic.size()));
-    open.raw = value.type && start != npy_magic;
+    if (value.type && start != npy_magic) {
+      HALYARD_ASSIGN(const FileFormat format, format_by_name(value.path));
+      if (format == FileFormat::npy) {
+        return invalid(
+            "the name says .npy, but the file has no .npy header; rename it if it is raw");
+      }
+      open.raw = true;
+    }
     return &files_.insert_or_assign(key, std::move(open)).first->second;
   }
 
@@ -112,7 +144,10 @@ class Reader {
     HALYARD_ASSIGN(NpyHeader header, read_npy_header(open.file));
     const ElementType element = header.type.element();
     if (value.type) {
-      if (!value.type->fits(header.type)) {
+      // An integer of an odd width is saved as the next wider one.
+      ElementType saved = value.type->element();
+      saved.odd_bits = 0;
+      if (value.type->shape() != header.type.shape() || !saved.fits(element)) {
         return invalid("the .npy array is {}, not {}", header.type.name(), value.type->name());
       }
       header.type = *value.type;
@@ -145,10 +180,20 @@ Result<std::vector<std::optional<Tensor>>> read_values(const Device& device,
                                                        std::span<const ValueSpec> values,
                                                        const ReadOptions& options) {
   Reader reader(device, options);
+  std::map<std::filesystem::path, const FileValue*> last_values;
+  for (const ValueSpec& value : values) {
+    if (const auto* file = std::get_if<FileValue>(&value)) {
+      last_values[file->path.lexically_normal()] = file;
+    }
+  }
   for (const ValueSpec& value : values) {
     HALYARD_TRY(reader.add(value));
+    const auto* file = std::get_if<FileValue>(&value);
+    if (file && last_values[file->path.lexically_normal()] == file) {
+      HALYARD_TRY(reader.close(file->path.lexically_normal()));
+    }
   }
-  return reader.finish();
+  return reader.take_tensors();
 }
 
 }  // namespace halyard::runtime

@@ -38,7 +38,7 @@ Result<TensorType> TensorType::parse(std::string_view text) {
 }
 
 uint64_t TensorType::value_count() const {
-  const uint32_t per_value = element_.size * 8 / element_.bits();
+  const uint32_t per_value = element_.packed_bits != 0 ? 8 / element_.packed_bits : 1;
   return (element_count_ + per_value - 1) / per_value;
 }
 

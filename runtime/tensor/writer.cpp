@@ -1,7 +1,9 @@
 #include "tensor/writer.hpp"
 
-#include <set>
+#include <fcntl.h>
 
+#include "tensor/appender.hpp"
+#include "tensor/element.hpp"
 #include "tensor/npy_header.hpp"
 #include "tensor/text.hpp"
 
@@ -10,53 +12,73 @@ namespace {
 
 using Action = OutputSpec::Action;
 
-Status while_writing(const OutputSpec& spec, const Status& status) {
-  return status.with_context("writing " + spec.path.string());
-}
-
-Status save(const Tensor& tensor, const OutputSpec& spec, OutputFile& file) {
-  if (spec.path.extension() == ".npy") {
-    if (tensor.type.element().packed_bits != 0) {
+Status save(const Tensor& tensor, FileFormat format, const ChunkConsumer& write) {
+  const ElementType element = tensor.type.element();
+  if (format == FileFormat::npy) {
+    if (element.packed_bits != 0) {
       return invalid("NumPy has no form for {}; save it under another ending, as packed bytes",
                      tensor.type.name());
     }
     const std::string header = format_npy_header(tensor.type);
-    HALYARD_TRY(file.write(std::as_bytes(std::span(header))));
+    HALYARD_TRY(write(std::as_bytes(std::span(header))));
   }
-  return read_chunks({tensor.buffer, tensor.offset, tensor.type.byte_size()},
-                     [&](std::span<const std::byte> chunk) { return file.write(chunk); });
+  const Range bytes(tensor.buffer, tensor.offset, tensor.type.byte_size());
+  if (element.odd_bits == 0) {
+    return read_chunks(bytes, write);
+  }
+  return read_chunks(bytes, [&](std::span<const std::byte> chunk) {
+    std::vector extended(chunk.begin(), chunk.end());
+    extend_integers(element, extended);
+    return write(extended);
+  });
+}
+
+Status check_can_append(const std::filesystem::path& file) {
+  const bool allowed =
+      ::access(file.c_str(), F_OK) == 0 ||
+      ::faccessat(AT_FDCWD, file.parent_path().c_str(), W_OK | X_OK, AT_EACCESS) == 0;
+  return allowed ? Status() : detail::system_error();
 }
 
 }  // namespace
 
 Result<ResultWriter> ResultWriter::open(std::span<const OutputSpec> outputs) {
   ResultWriter writer;
+  std::map<std::filesystem::path, size_t> known;
   for (const OutputSpec& spec : outputs) {
-    Destination destination{spec, nullptr};
-    if (spec.action == Action::write || spec.action == Action::append) {
-      const Result<std::shared_ptr<OutputFile>> file = writer.open_file(spec);
-      HALYARD_TRY(while_writing(spec, file.status()));
-      destination.file = *file;
+    Destination& destination = writer.destinations_.emplace_back(Destination{spec});
+    if (!spec.path.empty()) {
+      HALYARD_TRY(
+          writer.add_target(destination, known).with_context("writing " + spec.path.string()));
     }
-    writer.destinations_.push_back(std::move(destination));
   }
   return writer;
 }
 
-Result<std::shared_ptr<OutputFile>> ResultWriter::open_file(const OutputSpec& spec) const {
-  const bool append = spec.action == Action::append;
-  HALYARD_ASSIGN(
-      std::shared_ptr<OutputFile> file,
-      OutputFile::open(spec.path, append ? OutputFile::Mode::append : OutputFile::Mode::replace));
-  for (const Destination& earlier : destinations_) {
-    if (earlier.file && !file->target().empty() && earlier.file->target() == file->target()) {
-      if (!append) {
-        return invalid("an earlier result goes there too; put + before the name to keep both");
-      }
-      return earlier.file;
+Status ResultWriter::add_target(Destination& destination,
+                                std::map<std::filesystem::path, size_t>& known) {
+  const auto& [action, path] = destination.spec;
+  HALYARD_ASSIGN(destination.format, format_by_name(path));
+  HALYARD_ASSIGN(const std::filesystem::path regular, OutputFile::find_target(path));
+  const auto [place, is_new] = known.try_emplace(regular.empty() ? path : regular, targets_.size());
+  destination.target = place->second;
+  if (is_new) {
+    Target& target = targets_.emplace_back(Target{place->first, nullptr});
+    if (action == Action::append && !regular.empty()) {
+      HALYARD_TRY(check_can_append(regular));
+    } else {
+      HALYARD_ASSIGN(target.file, OutputFile::open(path));
+      HALYARD_TRY(target.file->set_aside());
     }
+  } else if (action == Action::write && !regular.empty()) {
+    return invalid("an earlier result goes there too; put + before the name to keep both");
   }
-  return file;
+  targets_[destination.target].results.push_back(destinations_.size() - 1);
+  return {};
+}
+
+Status ResultWriter::while_writing(const Target& target, const Status& status) const {
+  return status.with_context("writing " + destinations_[target.results.front()].spec.path.string());
 }
 
 Status ResultWriter::write(std::span<const Tensor> results, const Printer& print) {
@@ -65,19 +87,40 @@ Status ResultWriter::write(std::span<const Tensor> results, const Printer& print
                    count_of(results.size(), "result"));
   }
   for (size_t i = 0; i < results.size(); ++i) {
-    const auto& [spec, file] = destinations_[i];
-    if (file) {
-      HALYARD_TRY(while_writing(spec, save(results[i], spec, *file)));
-    } else if (spec.action == Action::print) {
+    const Destination& destination = destinations_[i];
+    if (destination.spec.action == Action::print) {
       HALYARD_TRY(print(i));
+    } else if (!destination.spec.path.empty() && targets_[destination.target].file) {
+      const Target& target = targets_[destination.target];
+      const Status saved = save(results[i], destination.format,
+                                [&](auto chunk) { return target.file->write(chunk); });
+      HALYARD_TRY(while_writing(target, saved.ok() ? target.file->set_aside() : saved));
     }
   }
-  std::set<const OutputFile*> committed;
-  for (const auto& [spec, file] : destinations_) {
-    if (file && committed.insert(file.get()).second) {
-      HALYARD_TRY(while_writing(spec, file->commit()));
+  for (const Target& target : targets_) {
+    HALYARD_TRY(target.file ? while_writing(target, target.file->sync()) : Status());
+  }
+  return {};
+}
+
+// Appends come first, since they can be taken back and a rename cannot.
+Status ResultWriter::commit(std::span<const Tensor> results) {
+  Appender appender;
+  for (const Target& target : targets_) {
+    const auto contents = [&](const ChunkConsumer& consume) -> Status {
+      for (const size_t index : target.results) {
+        HALYARD_TRY(save(results[index], destinations_[index].format, consume));
+      }
+      return {};
+    };
+    if (!target.file) {
+      HALYARD_TRY(while_writing(target, appender.append(target.path, contents)));
     }
   }
+  for (const Target& target : targets_) {
+    HALYARD_TRY(target.file ? while_writing(target, target.file->commit()) : Status());
+  }
+  appender.keep();
   return {};
 }
 

@@ -83,3 +83,51 @@ def test_printing_to_a_closed_standard_output_reaches_no_file():
     process = dispatch(*flags, entry="copy_three", preexec_fn=lambda: os.close(1))
     assert_refused(process, 1, "standard output")
     assert files_here() == []
+
+
+@pytest.mark.parametrize("name", ["log.bin", "log.npy"])
+def test_appends_at_the_same_time_all_arrive_whole(name):
+    count = 1_100_000  # more than one write's worth
+    commands = [
+        dispatch_command(
+            f"--input={count}xi32={each}", f"--result={count}xi32", f"--output=+{name}"
+        )
+        for each in range(8)
+    ]
+    processes = [subprocess.Popen(command) for command in commands]
+    assert [process.wait(PATIENCE) for process in processes] == [0] * 8
+    with Path(name).open("rb") as file:
+        read = np.load if name.endswith("npy") else lambda file: np.fromfile(file, "i4", count)
+        found = [np.unique(read(file)).tolist() for _ in commands]
+        assert not file.read()
+    assert sorted(found) == [[each] for each in range(8)]
+
+
+def test_an_append_goes_to_the_file_itself():
+    Path("log").write_text("old")
+    os.link("log", "other")
+    succeeded(dispatch("--input=i8=33", "--result=i8", "--output=+log"))
+    assert Path("other").read_text() == "old!"
+
+
+def test_an_append_that_fails_takes_back_those_before_it():
+    Path("first").write_text("old")
+    flags = ["--input=7"] * 3 + ["--result=i32", "--result=i32", "--result=1000000xi32"]
+    flags += ["--output=+first", "--output=+second", "--output=+third"]
+    process = dispatch(
+        *flags,
+        entry="copy_three",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20)),
+    )
+    assert_refused(process, 1, "writing third: File too large")
+    assert files_here() == ["first"] and Path("first").read_text() == "old"
+
+
+def test_the_ending_decides_the_format_in_either_case():
+    succeeded(dispatch("--input=i32=7", "--result=i32", "--output=@O.NPY"))
+    assert np.load("O.NPY") == 7
+    assert_refused(dispatch("--input=7", "--result=i32", "--output=@o.npz"), 1, "says .npz")
+    assert files_here() == ["O.NPY"]
+    for name in ("raw.npz", "raw.NPY"):
+        Path(name).write_bytes(bytes(4))
+        assert_refused(dispatch(f"--input=i32=@{name}", "--result=i32"), 1, "the name says")

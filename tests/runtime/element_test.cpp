@@ -26,15 +26,26 @@ TEST(ElementType, NamesAreReadAndWrittenAlike) {
                                    {"bf16", 2U},
                                    {"f8E4M3FN", 1U},
                                    {"ui4", 1U},
+                                   {"i3", 1U},
+                                   {"si24", 4U},
+                                   {"ui48", 8U},
+                                   {"cf32", 4U},
                                    {"f64", 8U},
                                    {"cf128", 16U}}) {
     EXPECT_EQ(parse_element_type(name)->name(), name);
     EXPECT_EQ(parse_element_type(name)->size, size);
   }
   for (const char* name :
-       {"", "f8", "i3", "f4", "i24", "i128", "bf32", "cf32", "F32", "float32", "*16"}) {
+       {"", "f8", "i0", "f4", "f24", "i65", "i128", "bf32", "cf16", "F32", "float32", "*16"}) {
     EXPECT_ERROR(parse_element_type(name), Code::invalid_argument, "is not an element type");
   }
+}
+
+TEST(Element, IntegersOfOddWidthsHaveTheirOwnRange) {
+  EXPECT_EQ(reading("i3", "7"), "-1");
+  EXPECT_EQ(reading("ui3", "8"), R"("8" is outside the range 0 to 7)");
+  EXPECT_EQ(reading("si48", "-140737488355328"), "-140737488355328");
+  EXPECT_EQ(reading("cf32", "1+2j"), "1+2j");
 }
 
 TEST(Element, IntegersTakeTheirWholeRangeAndNoMore) {

@@ -45,7 +45,9 @@ TEST_F(RoundTrip, SavedTensorsKeepTheirBytes) {
     const Tensor original = any_tensor();
     std::filesystem::remove(path("out.npy"));
     const OutputSpec output{OutputSpec::Action::write, path("out.npy")};
-    ResultWriter::open({&output, 1})->write({&original, 1}, {}).check();
+    ResultWriter writer = *ResultWriter::open({&output, 1});
+    writer.write({&original, 1}, {}).check();
+    writer.commit({&original, 1}).check();
     const Tensor copy = read({at(path("out.npy"))}, {.allow_opaque = true})->at(0);
     RC_ASSERT(copy.type.fits(original.type));
     RC_ASSERT(bytes_of(copy) == bytes_of(original));

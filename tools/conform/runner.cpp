@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "conform/interruption.hpp"
+#include "interruption.hpp"
 
 namespace halyard::tools::conform {
 namespace {

@@ -1,9 +1,9 @@
-#include "conform/interruption.hpp"
+#include "interruption.hpp"
 
 #include <array>
 #include <csignal>
 
-namespace halyard::tools::conform {
+namespace halyard::tools {
 namespace {
 
 constexpr std::array ending_signals{SIGINT, SIGTERM, SIGHUP};
@@ -36,4 +36,4 @@ DeferredInterruption::~DeferredInterruption() {
 
 bool DeferredInterruption::requested() { return received != 0; }
 
-}  // namespace halyard::tools::conform
+}  // namespace halyard::tools

@@ -1,7 +1,7 @@
 // Lets a run clear up before Ctrl-C, or another request to end, takes effect.
 #pragma once
 
-namespace halyard::tools::conform {
+namespace halyard::tools {
 
 // Its destructor raises any signal that came while it lived.
 class DeferredInterruption {
@@ -14,4 +14,4 @@ class DeferredInterruption {
   static bool requested();
 };
 
-}  // namespace halyard::tools::conform
+}  // namespace halyard::tools

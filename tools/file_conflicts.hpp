@@ -1,0 +1,34 @@
+// Keeps a command from writing over a file that it reads, or writing one file in two ways.
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "command.hpp"
+
+namespace halyard::tools {
+
+class FileConflicts {
+ public:
+  // Notes the files that a valid value of a flag names, if it names any.
+  void add_flag(std::string_view name, std::string_view value);
+  // Notes the files of the layers in HALYARD_LAYERS.
+  void add_environment();
+
+  // Links of both kinds are seen through. Pipes and devices may be named any number of times.
+  Status check() const;
+
+ private:
+  struct Use {
+    std::string flag;
+    std::filesystem::path path;
+    bool has_shards = false;  // perhaps
+  };
+
+  void add_layer(const std::string& flag, std::string_view uri);
+
+  std::vector<Use> read_;
+  std::vector<Use> written_;
+};
+
+}  // namespace halyard::tools
