@@ -1,6 +1,7 @@
 // Divides a driver's large blocks among buffers, within a bound.
 #pragma once
 
+#include <array>
 #include <map>
 #include <set>
 #include <tuple>
@@ -65,6 +66,12 @@ class Pool {
   // Length first, for the best fit. The block's number makes ties favour old blocks.
   using Gap = std::tuple<uint64_t, uint64_t, uint64_t, Block*>;
 
+  // What one gap takes in the two indexes. They are made in advance, so that give_back cannot fail.
+  struct GapNodes {
+    std::map<uint64_t, uint64_t>::node_type by_end;
+    std::set<Gap>::node_type by_length;
+  };
+
   struct Heap {
     hy_heap_info info{};
     uint64_t granule = 0;
@@ -79,9 +86,13 @@ class Pool {
   Piece cut(Block& block, uint64_t offset, uint64_t length);
   Result<Block*> add_block(uint32_t heap, uint64_t length);
   Status allocate(Block& block) const;
+  void reserve_gap_nodes();
   void add_gap(Block& block, uint64_t offset, uint64_t length);
-  uint64_t remove_gap(Block& block, uint64_t offset);
-  void free_unused();
+  void remove_gap(Block& block, uint64_t offset);
+  void free_unused(uint64_t kept = 0);
+  uint64_t bytes_to_keep(uint64_t length);
+  uint64_t room_in(const Heap& heap) const;
+  Status no_room(const Heap& heap, uint64_t length) const;
   void report() const;
 
   DeviceState& device_;
@@ -89,7 +100,16 @@ class Pool {
   mutable Mutex mutex_;
   std::vector<Heap> heaps_;
   MemoryStatistics statistics_;
+  std::vector<GapNodes> spare_gaps_;
+  uint64_t gap_nodes_ = 0;  // spare and in use
+  uint64_t pieces_ = 0;
   uint64_t blocks_made_ = 0;
+  uint64_t unused_bytes_ = 0;  // in blocks that have no buffer
+  // The lengths of the last large blocks that were freed, and the bytes of those among them that
+  // had to be fetched again.
+  std::array<uint64_t, 16> freed_lengths_{};
+  uint64_t blocks_freed_ = 0;
+  uint64_t refetched_bytes_ = 0;
   std::optional<uint32_t> node_;
   bool caching_ = true;
 };

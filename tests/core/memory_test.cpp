@@ -115,6 +115,60 @@ TEST_F(CoreMemory, AsksForLessWhenTheDriverIsNearlyFull) {
   EXPECT_ERROR(device.allocate(4096), Code::out_of_memory, "the mock is full");
 }
 
+TEST_F(CoreMemory, TwoLargeSizesInTurnKeepTheirBlocks) {
+  device = mock.open();
+  for (int i = 0; i < 20; ++i) {
+    ASSERT_OK(device.allocate((i % 2 == 0 ? 48 : 40) * mebibyte));
+  }
+  EXPECT_EQ(mock.blocks_fetched, 2);
+}
+
+TEST_F(CoreMemory, SeveralLargeSizesInTurnSoonKeepTheirBlocks) {
+  device = mock.open();
+  const auto cycle = [&](int times) {
+    for (int i = 0; i < times; ++i) {
+      for (const uint64_t size : {80, 34, 66, 40, 48}) {
+        EXPECT_OK(device.allocate(size * mebibyte));
+      }
+    }
+    return mock.blocks_fetched;
+  };
+  const int while_learning = cycle(3);
+  EXPECT_EQ(cycle(10), while_learning);
+}
+
+TEST_F(CoreMemory, AGrowingBufferLeavesFewBlocksBehind) {
+  device = mock.open();
+  for (uint64_t size = 33 * mebibyte; size < 60 * mebibyte; size += mebibyte) {
+    ASSERT_OK(device.allocate(size));
+    ASSERT_LE(device.memory_statistics().reserved, 2 * size);
+  }
+}
+
+TEST_F(CoreMemory, KeptBlocksGiveWayWhenTheDriverIsFull) {
+  device = mock.open();
+  ASSERT_OK(device.allocate(48 * mebibyte));
+  mock.memory_left = 0;
+  EXPECT_OK(device.allocate(40 * mebibyte));
+  EXPECT_EQ(mock.blocks, 1);
+}
+
+TEST_F(CoreMemory, ARefusalSaysWhetherThePoolIsFragmented) {
+  device = mock.open("mock?memory_limit=64MiB");
+  std::vector<Buffer> buffers(64);
+  for (Buffer& buffer : buffers) {
+    buffer = device.allocate(mebibyte).value();
+  }
+  const Status full = device.allocate(8 * mebibyte).status();
+  EXPECT_TRUE(full.message().ends_with("in use of a limit of 67108864")) << full.message();
+  for (size_t i = 0; i < buffers.size(); i += 2) {
+    buffers[i] = {};
+  }
+  EXPECT_ERROR(device.allocate(8 * mebibyte), Code::out_of_memory,
+               "fragmented: another 33554432 bytes are reserved between live buffers, in pieces "
+               "of at most 1048576");
+}
+
 TEST_F(CoreMemory, AllocationAfterAFreeOnTheDeviceReusesItsStorageAtOnce) {
   device = mock.open();
   Timepoint last = use_and_free({}, 8 * mebibyte);

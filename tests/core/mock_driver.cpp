@@ -53,6 +53,7 @@ struct MockTables {
     }
     current->memory_left -= length;
     ++current->blocks;
+    ++current->blocks_fetched;
     void* bytes = std::aligned_alloc(256, length);
     *memory = {bytes, current->heaps[heap].flags & HY_HEAP_MAPPABLE
                           ? static_cast<char*>(bytes) + current->host_address_error
@@ -122,12 +123,14 @@ struct MockTables {
     static constexpr hy_host_import_extension host_import = {
         .size = sizeof(host_import),
         .alignment = 1,
-        .import_memory =
-            [](hy_device*, void* host, uint64_t, void** handle) {
-              ++current->imports;
-              *handle = host;
-              return HY_OK;
-            },
+        .import_memory = [](hy_device*, void* host, uint64_t, void** handle) -> hy_status {
+          if (current->refuses_imports) {
+            return host_services->error(HY_UNSUPPORTED, "the mock cannot pin it");
+          }
+          ++current->imports;
+          *handle = host;
+          return HY_OK;
+        },
         .release = [](hy_device*, void*) { --current->imports; }};
     static constexpr hy_prepared_extension prepared = {
         .size = sizeof(prepared),

@@ -57,6 +57,7 @@ class MockDriver {
   // Set at any time that the core is not calling the driver.
   int submits_to_refuse = 0;
   bool allocation_loses_device = false;
+  bool refuses_imports = false;
   uint64_t memory_left = UINT64_MAX;
   std::function<void()> during_batch = [] {};
   std::vector<hy_entry> entries;  // of every executable
@@ -66,6 +67,7 @@ class MockDriver {
   std::vector<uint32_t> batch_sizes;
   uint32_t opened_index = 0;
   int blocks = 0;
+  int blocks_fetched = 0;
   int imports = 0;
   int executables = 0;
   std::vector<void*> released_cells;
