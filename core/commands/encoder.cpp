@@ -21,6 +21,11 @@ Status check_count(const KernelState& kernel, size_t given, uint32_t wanted, uin
   return {};
 }
 
+// As hy_entry.access. Loose bindings cover more than the kernel touches, so theirs says nothing.
+std::string_view declared_access(const KernelState& kernel) {
+  return kernel.entry.access && !kernel.executable->has_loose_bindings() ? kernel.entry.access : "";
+}
+
 }  // namespace
 
 Status check_usable(const DeviceState& device, const BufferState& buffer) {
@@ -34,8 +39,20 @@ Status check_usable(const DeviceState& device, const BufferState& buffer) {
                buffer.device().uri());
 }
 
+Status check_writable(const BufferState& buffer, Use use) {
+  if (!buffer.is_constant()) [[likely]] {
+    return {};
+  }
+  return use == Use::written_binding
+             ? Status(
+                   Code::failed_precondition,
+                   "the buffer was imported as constant, but the kernel may write to it: declare "
+                   "the binding read-only in the kernel, or bind a copy")
+             : buffer.check_host_write();
+}
+
 uint32_t alignment_for(const DeviceState& device, Use use) {
-  if (use == Use::binding) {
+  if (is_binding(use)) {
     return device.description().limits.binding_alignment;
   }
   if (use == Use::timestamp) {
@@ -86,6 +103,9 @@ Result<hy_range> Encoder::encode(const Range& range, uint64_t length, Use use) {
   uint32_t slot = 0;
   if (buffer) {
     HALYARD_ASSIGN(length, buffer->check_range(range.offset, length));
+    if (is_write(use)) {
+      HALYARD_TRY(check_writable(*buffer, use));
+    }
     HALYARD_ASSIGN(slot, slot_for(buffer));
   } else if (range.slot == Range::no_slot) {
     return empty_handle("Buffer");
@@ -93,7 +113,7 @@ Result<hy_range> Encoder::encode(const Range& range, uint64_t length, Use use) {
     HALYARD_ASSIGN(slot, slot_for(Range::of_slot(range.slot, range.offset, length), use));
   }
   HALYARD_TRY(check_alignment(range.offset, alignment_for(device_, use)));
-  if (use == Use::binding && length != whole) {
+  if (is_binding(use) && length != whole) {
     HALYARD_TRY(check_binding_length(device_, length));
   }
   return hy_range{range.offset, length, slot};
@@ -104,7 +124,7 @@ Result<hy_range> Encoder::encode_target(const Range& target, uint64_t length) {
     return error(Code::invalid_argument, "the source has {} bytes, but the target's length is {}",
                  length, target.length);
   }
-  return encode(target, length, Use::transfer);
+  return encode(target, length, Use::target);
 }
 
 // For a value of a fixed length at the start of a range.
@@ -125,7 +145,7 @@ Result<hy_range> Encoder::encode_start(const Range& range, uint64_t length, Use 
 Status Encoder::fill(const Range& target, Pattern pattern) {
   hy_command command = {.kind = HY_COMMAND_FILL, .as = {.fill = {}}};
   hy_fill& fill = command.as.fill;
-  HALYARD_ASSIGN(fill.target, encode(target, target.length, Use::transfer));
+  HALYARD_ASSIGN(fill.target, encode(target, target.length, Use::target));
   if (pattern.size != 1 && pattern.size != 2 && pattern.size != 4) {
     return error(Code::invalid_argument, "a pattern has 1, 2 or 4 bytes, not {}", pattern.size);
   }
@@ -155,7 +175,7 @@ Status Encoder::update(const Range& target, std::span<const std::byte> data) {
 Status Encoder::copy(const Range& source, const Range& target) {
   const bool target_decides = !source.buffer && source.length == whole;
   HALYARD_ASSIGN(const hy_range from,
-                 encode(source, target_decides ? target.length : source.length, Use::transfer));
+                 encode(source, target_decides ? target.length : source.length, Use::source));
   HALYARD_ASSIGN(const hy_range to, encode_target(target, from.length));
   if (source.buffer == target.buffer && (source.buffer || source.slot == target.slot)) {
     HALYARD_TRY(check_no_overlap(from.offset, to.offset, from.length));
@@ -187,8 +207,11 @@ Result<hy_dispatch> Encoder::encode_call(const Kernel& kernel, List<Range> bindi
                           limits.max_constants, "constant"));
 
   auto* ranges = static_cast<hy_range*>(reserve(bindings.size() * sizeof(hy_range)));
+  const std::string_view access = declared_access(*state);
   for (size_t i = 0; i < bindings.size(); ++i) {
-    const Result<hy_range> range = encode(bindings[i], bindings[i].length, Use::binding);
+    const bool written = i < access.size() && (access[i] == 'w' || access[i] == 'a');
+    const Result<hy_range> range =
+        encode(bindings[i], bindings[i].length, written ? Use::written_binding : Use::binding);
     if (!range.ok()) {
       return range.status().with_context(fmt::format("binding {}", i));
     }

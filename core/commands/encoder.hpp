@@ -8,9 +8,16 @@
 namespace halyard::detail {
 
 // How a command uses a range, which decides the rules for it.
-enum class Use { transfer, binding, grid, timestamp };
+enum class Use { source, target, binding, written_binding, grid, timestamp };
+
+inline bool is_binding(Use use) { return use == Use::binding || use == Use::written_binding; }
+inline bool is_write(Use use) {
+  return use == Use::target || use == Use::written_binding || use == Use::timestamp;
+}
 
 Status check_usable(const DeviceState& device, const BufferState& buffer);
+// For a use that is a write.
+Status check_writable(const BufferState& buffer, Use use);
 uint32_t alignment_for(const DeviceState& device, Use use);
 Status check_alignment(uint64_t offset, uint32_t alignment);
 Status check_binding_length(const DeviceState& device, uint64_t length);

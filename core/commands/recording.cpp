@@ -17,6 +17,9 @@ Status bind_entry(const DeviceState& device, const Recording::Slot& slot, const 
     return empty_handle("Buffer");
   }
   HALYARD_TRY(check_usable(device, *buffer));
+  if (slot.write) {
+    HALYARD_TRY(check_writable(*buffer, *slot.write));
+  }
   HALYARD_ASSIGN(const uint64_t length, buffer->check_range(entry.offset, entry.length));
   if (length < slot.min_length) {
     return error(Code::out_of_range, "the commands reach {} bytes into it, but it has only {}",
@@ -99,7 +102,8 @@ class Recorder final : public Encoder {
   void record(std::string_view name, const Record& action) {
     if (mistake_.ok()) {
       if (const Status status = call_guarded(action); !status.ok()) {
-        mistake_ = status.with_context(fmt::format("command {} ({})", recorded_, name));
+        mistake_ = catch_bad_alloc(
+            [&] { return status.with_context(fmt::format("command {} ({})", recorded_, name)); });
       }
       ++recorded_;
     }
@@ -180,7 +184,7 @@ class Recorder final : public Encoder {
 
   Result<uint32_t> slot_for(const Range& range, Use use) override {
     const bool open_ended = range.length == whole;
-    if (open_ended && use != Use::binding) {
+    if (open_ended && !is_binding(use)) {
       return error(Code::invalid_argument, "a transfer on slot {} needs an explicit length",
                    range.slot);
     }
@@ -197,6 +201,9 @@ class Recorder final : public Encoder {
     Recording::Slot& slot = recording_->slots[entry->second];
     slot.alignment = std::max(slot.alignment, alignment_for(device_, use));
     slot.min_length = std::max(slot.min_length, range.offset + length);
+    if (is_write(use)) {
+      slot.write = use;
+    }
     if (open_ended) {
       slot.open_binding_offset = std::min(slot.open_binding_offset, range.offset);
     }
@@ -330,12 +337,14 @@ CommandRecorder& CommandRecorder::barrier() {
   return *this;
 }
 
-Result<CommandBuffer> CommandRecorder::finish() {
+Result<CommandBuffer> CommandRecorder::finish() try {
   if (!recorder_) {
     return Status(Code::failed_precondition,
                   "the recorder has finished already, or was made from an empty Device handle");
   }
   return std::exchange(recorder_, nullptr)->finish();
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 }  // namespace halyard

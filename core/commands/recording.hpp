@@ -28,6 +28,7 @@ struct Recording {
     uint32_t alignment = 1;
     uint64_t min_length = 0;
     uint64_t open_binding_offset = whole;  // the lowest of a binding that runs to the entry's end
+    std::optional<Use> write{};            // one use that writes to it, if there is any
   };
 
   // What may run at the same time, once the stage before has ended.

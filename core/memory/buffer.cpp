@@ -42,6 +42,11 @@ Result<uint64_t> BufferState::check_range(uint64_t offset, uint64_t length) cons
   return length == whole ? size_ - offset : length;
 }
 
+bool BufferState::has_storage() {
+  const std::lock_guard lock(mutex_);
+  return storage_ != nullptr;
+}
+
 Result<std::shared_ptr<Storage>> BufferState::storage() {
   const std::lock_guard lock(mutex_);
   if (!storage_) {
@@ -114,7 +119,7 @@ class MappingState {
     if (open_ && !process_.inherited()) {
       report(HY_HOST_UNMAP);
       if (const Status flushed = write_back(); !flushed.ok()) {
-        log(LogLevel::error, "writes through a mapping were lost: {}", flushed.message());
+        log_failure(LogLevel::error, flushed, "writes through a mapping were lost");
       }
     }
     --storage_->mappings;
@@ -185,7 +190,13 @@ Result<Mapping> map_for_core(const Buffer& handle, MapAccess access, uint64_t of
   }
   HALYARD_ASSIGN(length, buffer.check_range(offset, length));
   HALYARD_ASSIGN(auto storage, buffer.storage_for_mapping());
-  auto mapping = std::make_shared<MappingState>(std::move(storage), offset, length, access);
+  std::shared_ptr<MappingState> mapping;
+  try {
+    mapping = std::make_shared<MappingState>(storage, offset, length, access);
+  } catch (const std::bad_alloc&) {
+    --storage->mappings;
+    return Status::out_of_host_memory();
+  }
   HALYARD_TRY(mapping->open());
   return Access::wrap<Mapping>(std::move(mapping));
 }
@@ -198,12 +209,16 @@ std::span<std::byte> Mapping::bytes() const {
   return *this ? Access::state(*this)->bytes() : std::span<std::byte>();
 }
 
-Status Mapping::flush() const {
+Status Mapping::flush() const try {
   return *this ? Access::state(*this)->flush() : detail::empty_handle("Mapping");
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
-Status Mapping::invalidate() const {
+Status Mapping::invalidate() const try {
   return *this ? Access::state(*this)->invalidate() : detail::empty_handle("Mapping");
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 uint64_t Buffer::size() const { return *this ? Access::state(*this)->size() : 0; }
@@ -214,7 +229,7 @@ bool Buffer::fast_to_read() const { return *this && Access::state(*this)->fast_t
 
 Range Buffer::range(uint64_t offset, uint64_t length) const { return {*this, offset, length}; }
 
-Result<Mapping> Buffer::map(MapAccess access, uint64_t offset, uint64_t length) const {
+Result<Mapping> Buffer::map(MapAccess access, uint64_t offset, uint64_t length) const try {
   if (!*this) {
     return detail::empty_handle("Buffer");
   }
@@ -224,6 +239,8 @@ Result<Mapping> Buffer::map(MapAccess access, uint64_t offset, uint64_t length) 
   HALYARD_ASSIGN(Mapping mapping, detail::map_for_core(*this, access, offset, length));
   Access::state(mapping)->show_to_layers(Access::state(*this));
   return mapping;
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 }  // namespace halyard

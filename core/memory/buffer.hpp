@@ -23,15 +23,16 @@ class BufferState {
   const Identity& identity() const { return identity_; }
   BufferOrigin origin() const { return origin_; }
   // Constant memory may be mapped read-only, where a write would end the process.
+  bool is_constant() const { return origin_.flags & HY_OBJECT_CONSTANT; }
   Status check_host_write() const {
-    return (origin_.flags & HY_OBJECT_CONSTANT) == 0
-               ? Status()
-               : Status(Code::failed_precondition,
-                        "the buffer was imported as constant, and cannot be written");
+    return is_constant() ? Status(Code::failed_precondition,
+                                  "the buffer was imported as constant, and cannot be written")
+                         : Status();
   }
   uint64_t size() const { return size_; }
   bool mappable() const { return heap_flags_ & HY_HEAP_MAPPABLE; }
   bool fast_to_read() const { return mappable() && (heap_flags_ & HY_HEAP_CACHED); }
+  bool maps_coherently() const { return mappable() && !(heap_flags_ & HY_HEAP_NON_COHERENT); }
   // Flushing writes whole atoms, so a range that shares one could undo other work on its
   // neighbours.
   bool safe_to_write(uint64_t offset, uint64_t length) const;
@@ -40,12 +41,17 @@ class BufferState {
   // The length that `whole` stands for, or an error if the range leaves the buffer.
   Result<uint64_t> check_range(uint64_t offset, uint64_t length) const;
 
+  bool has_storage();
   Result<std::shared_ptr<Storage>> storage();
   // Also counts a mapping, in one step, so that a free cannot pass the storage on in between.
   Result<std::shared_ptr<Storage>> storage_for_mapping();
   void bind(std::shared_ptr<Storage> storage);
   void bind_failed(const Status& cause);
   Result<std::shared_ptr<Storage>> unbind();
+
+  // For a queue-ordered buffer: whether the operation that allocates it has a reference to it.
+  bool held_by_allocation() const { return held_by_allocation_.load(std::memory_order_relaxed); }
+  void allocation_ended() { held_by_allocation_.store(false, std::memory_order_relaxed); }
 
  private:
   Status why_unbound() const;
@@ -58,6 +64,7 @@ class BufferState {
   std::shared_ptr<Storage> storage_;
   Status allocation_failure_;
   bool freed_ = false;
+  std::atomic<bool> held_by_allocation_ = true;
   Identity identity_;  // last, so that it goes before the storage and the device
 };
 

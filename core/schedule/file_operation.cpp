@@ -72,6 +72,7 @@ Status submit_file_transfer(const Order& order, uint32_t kind, const File& file,
   }
   HALYARD_TRY(buffer->device().check_process());
   HALYARD_ASSIGN(const uint64_t length, buffer->check_range(range.offset, range.length));
+  HALYARD_TRY(kind == HY_IO_READ ? buffer->check_host_write() : Status());
   HALYARD_TRY(Access::state(file)->check_transfer(kind == HY_IO_WRITE, offset, length));
   return Operation::make<FileOperation>(order, 0, kind, Access::state(file), offset,
                                         BoundSlot{buffer, range.offset, length})
