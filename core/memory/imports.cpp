@@ -24,12 +24,14 @@ Result<std::unique_ptr<Imports::Entry>> Imports::add(std::span<std::byte> bytes)
                  device.uri(), rule);
   }
   auto entry = std::make_unique<Entry>(Entry{{nullptr, bytes.data(), lead, bytes.size()}});
+  // First, so that nothing can fail once the driver has the memory.
+  entries_.insert(entry.get());
   const Status imported = adopt(device.abilities().host_import.import_memory(
       device.handle(), bytes.data() - lead, rounded, &entry->span.memory));
   if (!imported.ok()) {
+    entries_.erase(entry.get());
     return imported.with_context(fmt::format("importing memory into {}", device.uri()));
   }
-  entries_.insert(entry.get());
   return entry;
 }
 

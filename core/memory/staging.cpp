@@ -89,6 +89,8 @@ class StagingRing {
   std::array<Fence, 2> copies_;
 };
 
+}  // namespace
+
 Status check_transfer(const Buffer& buffer, uint64_t offset, uint64_t length) {
   if (!buffer) {
     return empty_handle("Buffer");
@@ -107,8 +109,6 @@ void report_transfer(const Buffer& buffer, uint32_t kind, std::span<const std::b
                     .access = kind == HY_HOST_WRITE ? HY_ACCESS_WRITE : HY_ACCESS_READ});
   }
 }
-
-}  // namespace
 
 Status write_in_place(const Buffer& buffer, std::span<const std::byte> source, uint64_t offset) {
   HALYARD_ASSIGN(const Mapping mapping,
@@ -180,19 +180,23 @@ Status read_for_core(const Buffer& buffer, std::span<std::byte> target, uint64_t
 
 }  // namespace detail
 
-Status Buffer::write(std::span<const std::byte> source, uint64_t offset) const {
+Status Buffer::write(std::span<const std::byte> source, uint64_t offset) const try {
   if (*this) {
     HALYARD_TRY(detail::Access::state(*this)->check_host_write());
   }
   HALYARD_TRY(detail::write_for_core(*this, source, offset));
   detail::report_transfer(*this, HY_HOST_WRITE, source, offset);
   return {};
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
-Status Buffer::read(std::span<std::byte> target, uint64_t offset) const {
+Status Buffer::read(std::span<std::byte> target, uint64_t offset) const try {
   HALYARD_TRY(detail::read_for_core(*this, target, offset));
   detail::report_transfer(*this, HY_HOST_READ, target, offset);
   return {};
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 }  // namespace halyard

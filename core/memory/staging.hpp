@@ -8,6 +8,12 @@ namespace halyard::detail {
 
 class DeviceState;
 
+// An error if the handle is empty or inherited, or if the range leaves the buffer.
+Status check_transfer(const Buffer& buffer, uint64_t offset, uint64_t length);
+// Tells layers of a transfer. `kind` is HY_HOST_READ or HY_HOST_WRITE.
+void report_transfer(const Buffer& buffer, uint32_t kind, std::span<const std::byte> bytes,
+                     uint64_t offset);
+
 // As Buffer::write and Buffer::read, but unseen by layers.
 Status write_for_core(const Buffer& buffer, std::span<const std::byte> source, uint64_t offset);
 Status read_for_core(const Buffer& buffer, std::span<std::byte> target, uint64_t offset);

@@ -48,7 +48,16 @@ Storage::~Storage() {
 Result<std::shared_ptr<Storage>> Storage::allocate(DeviceState& device, Pool& pool, uint32_t heap,
                                                    uint64_t size) {
   HALYARD_ASSIGN(const Pool::Piece piece, pool.take(heap, size));
+  return of_piece(device, pool, piece);
+}
+
+Result<std::shared_ptr<Storage>> Storage::of_piece(DeviceState& device, Pool& pool,
+                                                   Pool::Piece piece) try {
   return make_shared_from_spares<Storage>(device, pool, piece);
+} catch (const std::bad_alloc&) {
+  const Cascade cascade;
+  pool.give_back(piece);
+  return Status::out_of_host_memory();
 }
 
 Result<hy_span> Storage::import_into(DeviceState& device) {
@@ -64,6 +73,7 @@ Result<hy_span> Storage::import_into(DeviceState& device) {
     }
   }
   std::erase_if(imports_, [](const Import& import) { return !import.table; });
+  imports_.reserve(imports_.size() + 1);
   HALYARD_ASSIGN(auto entry, device.imports()->add({host(), length()}));
   return imports_.emplace_back(Import{device.imports(), std::move(entry)}).entry->span;
 }

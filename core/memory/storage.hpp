@@ -11,7 +11,7 @@ inline hy_span subspan(hy_span span, uint64_t offset, uint64_t length) {
           span.offset + offset, length};
 }
 
-class Storage {
+class Storage : public std::enable_shared_from_this<Storage> {
  public:
   Storage(DeviceState& device, Pool& pool, Pool::Piece piece);
   // The application's memory, which every device, its own included, has to import.
@@ -24,6 +24,9 @@ class Storage {
 
   static Result<std::shared_ptr<Storage>> allocate(DeviceState& device, Pool& pool, uint32_t heap,
                                                    uint64_t size);
+  // It owns the piece, even after a failure.
+  static Result<std::shared_ptr<Storage>> of_piece(DeviceState& device, Pool& pool,
+                                                   Pool::Piece piece);
 
   uint64_t length() const { return span_.length; }
   std::byte* host() const { return static_cast<std::byte*>(span_.host); }

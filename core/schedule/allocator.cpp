@@ -4,7 +4,6 @@
 #include "commands/recording.hpp"
 #include "device/device_state.hpp"
 #include "schedule/host_operation.hpp"
-#include "schedule/prospects.hpp"
 
 namespace halyard::detail {
 namespace {
@@ -15,6 +14,22 @@ constexpr size_t max_unclaimed_frees = 8;
 constexpr size_t max_frees_examined = 64;
 
 uint32_t flags_for(Memory memory) { return memory == Memory::mappable ? HY_OBJECT_HOST_MEMORY : 0; }
+
+// The same storage with a count of references of its own, which then tells the new owner's users
+// from those of earlier owners.
+std::shared_ptr<Storage> for_new_owner(Storage& storage) {
+  return {make_shared_from_spares<std::shared_ptr<Storage>>(storage.shared_from_this()), &storage};
+}
+
+// Bookkeeping takes host memory, and the steps of a cascade have no caller to throw to.
+template <class Question>
+bool answer_or(bool fallback, const Question& question) {
+  try {
+    return question();
+  } catch (const std::bad_alloc&) {
+    return fallback;
+  }
+}
 
 }  // namespace
 
@@ -46,6 +61,28 @@ class Allocator::Allocate final : public BufferOperation, public Link<Allocate> 
     executed(cause);
   }
 
+  void wait_in(Chain<Allocate>& line) {
+    set_starved(true);
+    line.push_back(static_cast<Link<Allocate>&>(*this));
+  }
+
+  void leave_line() {
+    Link<Allocate>::unlink();
+    set_starved(false);
+  }
+
+  Result<std::shared_ptr<Storage>> take_from_pool() const {
+    return catch_bad_alloc(
+        [this] { return Storage::allocate(device(), allocator().pool_, heap_, slot_.length); });
+  }
+
+  // For one that has waited. Its dependents can then follow it to the device.
+  void conclude_late(Result<std::shared_ptr<Storage>> storage) {
+    const Ref<> self(*this);
+    conclude(std::move(storage));
+    announce();
+  }
+
   void conclude(Result<std::shared_ptr<Storage>> storage) {
     if (!storage.ok()) {
       skip(storage.status());
@@ -59,7 +96,10 @@ class Allocator::Allocate final : public BufferOperation, public Link<Allocate> 
     }
   }
 
-  void drop_resources() override { slot_ = {}; }
+  void drop_resources() override {
+    slot_.buffer->allocation_ended();
+    slot_ = {};
+  }
   Contents contents() const override { return {HY_OPERATION_ALLOCATE, {&slot_, 1}}; }
 
   uint32_t heap_;
@@ -83,12 +123,17 @@ class Allocator::Free final : public BufferOperation, public Link<Free>, public 
   Contents contents() const override { return {HY_OPERATION_FREE, {&slot_, 1}}; }
 };
 
+struct Allocator::BlockedThread {
+  EarlierWork earlier_work;
+  Deadline deadline;  // set while only open-ended work could make room
+};
+
 Result<Buffer> Allocator::allocate_now(uint64_t size, Memory memory) {
   const uint32_t heap = device_.heap_for(memory);
   HALYARD_TRY(pool_.check_size(heap, size));
-  for (;;) {
-    const uint32_t frees_finished = frees_finished_;
-    Result<std::shared_ptr<Storage>> storage = try_allocate_now(heap, size);
+  for (BlockedThread thread = {EarlierWork(device_), {}};;) {
+    const uint32_t chances = chances_;
+    Result<std::shared_ptr<Storage>> storage = try_allocate_now(heap, size, thread);
     if (!storage.ok()) {
       return storage.status();
     }
@@ -98,24 +143,43 @@ Result<Buffer> Allocator::allocate_now(uint64_t size, Memory memory) {
     }
     const SleepingTask sleeping;
     ++blocked_threads_;
-    futex_wait(frees_finished_, frees_finished);
+    futex_wait(chances_, chances, thread.deadline);
     --blocked_threads_;
   }
 }
 
-// Null if the caller should wait for a free, and try again.
-Result<std::shared_ptr<Storage>> Allocator::try_allocate_now(uint32_t heap, uint64_t size) {
+// Null if the caller should wait, and try again.
+Result<std::shared_ptr<Storage>> Allocator::try_allocate_now(uint32_t heap, uint64_t size,
+                                                             BlockedThread& thread) {
   const Cascade cascade;
   const std::lock_guard lock(mutex_);
   Result<std::shared_ptr<Storage>> storage = Storage::allocate(device_, pool_, heap, size);
-  const bool full = storage.status().code() == Code::out_of_memory;
   // No one, this thread included, may count on a free that follows a host call that is stuck here.
   Operation* host_call = current_host_operation();
-  if (host_call) {
-    host_call->set_starved(full);
+  if (storage.status().code() == Code::out_of_memory) {
+    if (host_call) {
+      host_call->set_starved(true);
+    }
+    if (expects_room(thread.earlier_work)) {
+      thread.deadline = {};
+      return std::shared_ptr<Storage>();
+    }
+    // Work may have ended since the attempt.
+    storage = Storage::allocate(device_, pool_, heap, size);
   }
-  if (full && expects_a_free()) {
-    return std::shared_ptr<Storage>();
+  if (storage.status().code() == Code::out_of_memory &&
+      expects_a_free(Prospects::OpenEnded::finish)) {
+    if (thread.deadline.never()) {
+      thread.deadline = open_ended_patience;
+    }
+    if (!has_passed(thread.deadline)) {
+      return std::shared_ptr<Storage>();
+    }
+    storage = error(Code::out_of_memory,
+                    "{}. A submitted free still waits for a host call, a collective, a pipe or an "
+                    "imported fence, which may need this thread: wait for the free's signal first, "
+                    "or use Queue::allocate",
+                    storage.status().message());
   }
   if (host_call) {
     host_call->set_starved(false);
@@ -151,34 +215,50 @@ void Allocator::start(Allocate& allocate) {
     return;
   }
   const std::lock_guard lock(mutex_);
-  Result<std::shared_ptr<Storage>> storage = find_storage(allocate);
-  if (storage.status().code() != Code::out_of_memory) {
+  // Storage that is handed on takes no more of the pool, so the throttle has no say in it.
+  if (auto storage = take_over(allocate, false)) {
     allocate.conclude(std::move(storage));
-    return;
+  } else if (throttled_.empty() && throttle_admits(allocate)) {
+    provide(allocate);
+  } else {
+    allocate.wait_in(throttled_);
   }
-  allocate.set_starved(true);
-  starved_.push_back(static_cast<Link<Allocate>&>(allocate));
-  serve_starved();
+  if (!starved_.empty()) {
+    serve_starved();
+  }
+}
+
+bool Allocator::throttle_admits(Allocate& allocate) {
+  return answer_or(true, [&] { return throttle_.admits(allocate, allocate.slot_.length); });
+}
+
+// Gives it storage, or puts it in line for some.
+void Allocator::provide(Allocate& allocate) {
+  // The later steps of a loop must not take the room that an earlier one waits for.
+  if (starved_.empty()) {
+    Result<std::shared_ptr<Storage>> storage =
+        catch_bad_alloc([&] { return find_storage(allocate); });
+    if (storage.status().code() != Code::out_of_memory) {
+      allocate.conclude(std::move(storage));
+      return;
+    }
+  }
+  allocate.wait_in(starved_);
 }
 
 Result<std::shared_ptr<Storage>> Allocator::find_storage(Allocate& allocate) {
   const uint64_t size = allocate.slot_.length;
-  const uint64_t close_fit = 2 * size + 4096;
-  if (auto storage = take_over(allocate, false, close_fit)) {
-    return storage;
-  }
   if (const Pool::Piece piece = pool_.take_existing(allocate.heap_, size); piece.block) {
-    return make_shared_from_spares<Storage>(device_, pool_, piece);
+    return Storage::of_piece(device_, pool_, piece);
   }
   if (reusable_count_ >= max_unclaimed_frees) {
-    if (auto storage = take_over(allocate, true, close_fit)) {
+    if (auto storage = take_over(allocate, true)) {
       return storage;
     }
   }
   Result<std::shared_ptr<Storage>> fresh = Storage::allocate(device_, pool_, allocate.heap_, size);
   if (fresh.status().code() == Code::out_of_memory) {
-    // Not a loose fit even now: waiting for the free lets the pool divide the storage instead.
-    if (auto storage = take_over(allocate, true, close_fit)) {
+    if (auto storage = take_over(allocate, true)) {
       return storage;
     }
   }
@@ -186,29 +266,36 @@ Result<std::shared_ptr<Storage>> Allocator::find_storage(Allocate& allocate) {
 }
 
 // Claims the storage of a free that is still on the device, and orders the allocation after it.
-std::shared_ptr<Storage> Allocator::take_over(Allocate& allocate, bool may_add_wait,
-                                              uint64_t max_length) {
+std::shared_ptr<Storage> Allocator::take_over(Allocate& allocate, bool may_add_wait) {
+  // Not a loose fit even in a full pool: waiting for the free lets the pool divide the storage.
+  const uint64_t max_length = 2 * allocate.slot_.length + 4096;
   // Those that are starved come first.
   size_t looks = starved_.empty() ? max_frees_examined : 0;
   for (Free& free : reusable_) {
     if (looks-- == 0) {
       break;
     }
-    const Storage& storage = *free.slot_.storage;
+    Storage& storage = *free.slot_.storage;
     if (!storage.can_serve(allocate.heap_, allocate.slot_.length) ||
         storage.length() > max_length) {
       continue;
     }
-    if (!allocate.follows(free.timepoint())) {
-      const bool same_queue = free.timepoint().queue == allocate.timepoint().queue;
-      if (!may_add_wait || !(same_queue || free.is_accepted())) {
-        continue;
-      }
+    const bool adds_wait = !allocate.follows(free.timepoint());
+    const bool same_queue = free.timepoint().queue == allocate.timepoint().queue;
+    if (adds_wait && !(may_add_wait && (same_queue || free.is_accepted()))) {
+      continue;
+    }
+    auto claimed = catch_bad_alloc(
+        [&]() -> Result<std::shared_ptr<Storage>> { return for_new_owner(storage); });
+    if (!claimed.ok()) {
+      break;
+    }
+    if (adds_wait) {
       allocate.add_native_wait(free.timepoint());
     }
     free.Link<Reusable>::unlink();
     --reusable_count_;
-    return free.slot_.storage;
+    return *std::move(claimed);
   }
   return nullptr;
 }
@@ -219,15 +306,22 @@ void Allocator::start(Free& free) {
     free.executed(storage.status());
     return;
   }
-  free.slot_.storage = *std::move(storage);
   if (!free.has_native_waits()) {
+    free.slot_.storage = *std::move(storage);
     free.executed({});
     return;
   }
+  // Otherwise the storage returns to the pool with its last user, whenever that ends.
+  const bool reusable = answer_or(false, [&] { return follows_all_users(free, *storage); });
+  // Copying changes the count of references, which synchronises with the users that have left.
+  free.slot_.storage = *storage;
+  *storage = nullptr;
   const std::lock_guard lock(mutex_);
   free.enqueue();
-  reusable_.push_back(static_cast<Link<Reusable>&>(free));
-  ++reusable_count_;
+  if (reusable) {
+    reusable_.push_back(static_cast<Link<Reusable>&>(free));
+    ++reusable_count_;
+  }
 }
 
 void Allocator::finish(Free& free) {
@@ -239,36 +333,94 @@ void Allocator::finish(Free& free) {
   }
   // Under the lock, so that no newcomer takes the room from one that has been waiting.
   free.slot_ = {};
-  serve_starved();
-  ++frees_finished_;
+  serve_waiting();
+}
+
+void Allocator::retry_waiting() {
+  const std::lock_guard lock(mutex_);
+  serve_waiting();
+}
+
+void Allocator::serve_waiting() {
+  while (!throttled_.empty() && throttle_admits(throttled_.front())) {
+    const Ref<Allocate> allocate(throttled_.front());
+    allocate->leave_line();
+    provide(*allocate);
+    allocate->announce();
+  }
+  if (!starved_.empty()) {
+    serve_starved();
+  }
+  ++chances_;
   if (blocked_threads_ > 0) {
-    futex_wake(&frees_finished_);
+    futex_wake(&chances_);
   }
 }
 
 void Allocator::serve_starved() {
+  bool hopeless = false;  // one has failed, so the searches that it made need not be repeated
   while (!starved_.empty()) {
-    Allocate& allocate = starved_.front();
-    Result<std::shared_ptr<Storage>> storage =
-        Storage::allocate(device_, pool_, allocate.heap_, allocate.slot_.length);
-    if (storage.status().code() == Code::out_of_memory && expects_a_free()) {
-      return;
+    Allocate& first = starved_.front();
+    // Asked before the attempt, since work may release memory and end in between.
+    const bool may_wait = !hopeless && expects_room(earlier_work_);
+    Result<std::shared_ptr<Storage>> storage = first.take_from_pool();
+    if (storage.status().code() == Code::out_of_memory) {
+      if (may_wait) {
+        return;
+      }
+      // The wait could now be long, or a free could depend on a later allocation.
+      if (!hopeless && serve_any_that_fits()) {
+        continue;
+      }
+      if (expects_a_free(Prospects::OpenEnded::finish)) {
+        return;
+      }
+      hopeless = true;
     }
-    allocate.Link<Allocate>::unlink();
-    allocate.set_starved(false);
-    allocate.conclude(std::move(storage));
+    first.leave_line();
+    first.conclude_late(std::move(storage));
+    earlier_work_.renew();
   }
+  earlier_work_.clear();
 }
 
-bool Allocator::expects_a_free() {
-  Prospects prospects(Prospects::Starved::never_finish);
-  for (Free& free : frees_) {
-    if (prospects.will_finish(free)) {
-      free.expedite();
+// Only those that are smaller than all before them can fit.
+bool Allocator::serve_any_that_fits() {
+  const Allocate& first = starved_.front();
+  uint64_t smallest = first.slot_.length;
+  for (Allocate& allocate : starved_) {
+    if (allocate.heap_ == first.heap_ && allocate.slot_.length >= smallest) {
+      continue;
+    }
+    if (Result<std::shared_ptr<Storage>> storage = allocate.take_from_pool(); storage.ok()) {
+      allocate.leave_line();
+      allocate.conclude_late(std::move(storage));
+      earlier_work_.renew();
       return true;
     }
+    smallest = allocate.heap_ == first.heap_ ? allocate.slot_.length : smallest;
   }
   return false;
+}
+
+// Whether work that is sure to finish may make room. If so, the allocator hears when any ends.
+bool Allocator::expects_room(EarlierWork& earlier_work) {
+  device_.roster().report_next_end();
+  return answer_or(false, [&] { return earlier_work.is_running(); }) ||
+         expects_a_free(Prospects::OpenEnded::never_finish);
+}
+
+bool Allocator::expects_a_free(Prospects::OpenEnded open_ended) {
+  return answer_or(false, [&] {
+    Prospects prospects(Prospects::Starved::never_finish, open_ended);
+    for (Free& free : frees_) {
+      if (prospects.will_finish(free)) {
+        free.expedite();
+        return true;
+      }
+    }
+    return false;
+  });
 }
 
 }  // namespace halyard::detail

@@ -2,44 +2,70 @@
 #pragma once
 
 #include "memory/buffer.hpp"
-#include "schedule/operation.hpp"
+#include "schedule/backlog.hpp"
+#include "schedule/buffer_users.hpp"
+#include "schedule/prospects.hpp"
+#include "schedule/throttle.hpp"
 
 namespace halyard::detail {
 
 class Allocator {
  public:
-  Allocator(DeviceState& device, uint64_t limit) : device_(device), pool_(device, limit) {}
+  // How long to count on work that Prospects calls open-ended, where that could deadlock.
+  static constexpr std::chrono::seconds open_ended_patience{1};
+
+  Allocator(DeviceState& device, uint64_t limit)
+      : device_(device),
+        pool_(device, limit),
+        backlog_(device),
+        throttle_(device),
+        earlier_work_(device) {}
 
   Pool& pool() { return pool_; }
+  Backlog& backlog() { return backlog_; }
 
-  // Blocks while the pool is full and some submitted free is sure to finish.
+  // Blocks while the pool is full and submitted work may make room.
   Result<Buffer> allocate_now(uint64_t size, Memory memory);
   Result<Buffer> submit_allocate(const Order& order, uint64_t size, Memory memory);
   Status submit_free(const Order& order, const Buffer& buffer);
+
+  // After something that allocations wait for may have happened. It needs an open cascade.
+  void retry_waiting();
 
  private:
   class BufferOperation;
   class Allocate;
   class Free;
   struct Reusable;  // tags the chain below
+  struct BlockedThread;
 
-  Result<std::shared_ptr<Storage>> try_allocate_now(uint32_t heap, uint64_t size);
+  Result<std::shared_ptr<Storage>> try_allocate_now(uint32_t heap, uint64_t size,
+                                                    BlockedThread& thread);
   void start(Allocate& allocate);
   void start(Free& free);
   void finish(Free& free);
+  bool throttle_admits(Allocate& allocate);
+  void provide(Allocate& allocate);
   Result<std::shared_ptr<Storage>> find_storage(Allocate& allocate);
-  std::shared_ptr<Storage> take_over(Allocate& allocate, bool may_add_wait, uint64_t max_length);
+  std::shared_ptr<Storage> take_over(Allocate& allocate, bool may_add_wait);
+  void serve_waiting();
   void serve_starved();
-  bool expects_a_free();
+  bool serve_any_that_fits();
+  bool expects_room(EarlierWork& earlier_work);
+  bool expects_a_free(Prospects::OpenEnded open_ended);
 
   DeviceState& device_;
   Pool pool_;
+  Backlog backlog_;
   Mutex mutex_;
   Chain<Free> frees_;               // submitted and unfinished
   Chain<Free, Reusable> reusable_;  // of those, on a native queue with their storage unclaimed
   size_t reusable_count_ = 0;
-  Chain<Allocate> starved_;  // never left waiting unless a free is sure to finish
-  std::atomic<uint32_t> frees_finished_ = 0;
+  AllocationThrottle throttle_;
+  Chain<Allocate> throttled_;
+  Chain<Allocate> starved_;   // never left waiting unless work that will finish may make room
+  EarlierWork earlier_work_;  // for the first of those
+  std::atomic<uint32_t> chances_ = 0;  // rises whenever a blocked thread should try again
   std::atomic<uint32_t> blocked_threads_ = 0;
 };
 

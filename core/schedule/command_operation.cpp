@@ -3,6 +3,7 @@
 #include "channels/stages.hpp"
 #include "commands/lowering.hpp"
 #include "commands/recording.hpp"
+#include "commands/stand_ins.hpp"
 #include "debug/timing.hpp"
 #include "device/device_state.hpp"
 #include "memory/staging.hpp"
@@ -65,10 +66,12 @@ class CommandOperation : public Operation {
   void start() override {
     if (split_) {
       start_in_parts();
-    } else if (const Status ready = prepare(); !ready.ok()) {
-      executed(ready);
-    } else {
+    } else if (const Status ready = prepare(); ready.ok()) {
       run_prepared();
+    } else if (import_refused_) {
+      start_in_parts();
+    } else {
+      executed(ready);
     }
   }
 
@@ -76,8 +79,12 @@ class CommandOperation : public Operation {
     for (size_t i = 0; i < slots_.size(); ++i) {
       BoundSlot& slot = slots_[i];
       HALYARD_ASSIGN(slot.storage, slot.buffer->storage());
-      HALYARD_ASSIGN(const hy_span span, slot.storage->span_on(device()));
-      spans_[i] = subspan(span, slot.offset, slot.length);
+      const Result<hy_span> span = slot.storage->span_on(device());
+      if (!span.ok()) {
+        import_refused_ = !device().has_failed();
+        return span.status();
+      }
+      spans_[i] = subspan(*span, slot.offset, slot.length);
     }
     if (layer_id() != 0) {
       timing_ = Timing::add_to(device(), submission_);
@@ -93,7 +100,12 @@ class CommandOperation : public Operation {
       executed({});
     } else if (device().description().limits.copy_alignment > 1 && company_ == Company::any) {
       in_gate_ = true;
-      device().gate().enter([this] { enqueue(); });
+      try {
+        device().gate().enter([this] { enqueue(); });
+      } catch (const std::bad_alloc&) {
+        in_gate_ = false;
+        throw;
+      }
     } else {
       enqueue();
     }
@@ -110,9 +122,22 @@ class CommandOperation : public Operation {
         std::make_shared<std::pair<Ref<>, std::shared_ptr<const void>>>(Ref<>(*this), code_);
     execute_on_host(*this, [this, owner = std::move(owner)] {
       const BoundCommands work = {commands_, slots_, owner, origin_};
+      if (import_refused_) {
+        HALYARD_TRY(finish_waiting());
+        return run_on_stand_ins(device(), queue(), work);
+      }
       return timed_on_host_ ? Timing::run_one_by_one(device(), queue(), work, layer_id())
                             : run_in_parts(device(), queue(), work);
     });
+  }
+
+  // For the waits that were to be left to the device.
+  Status finish_waiting() const {
+    Fence fence;
+    for (const Wait& wait : waits()) {
+      fence.insert(Access::wrap<Semaphore>(wait.semaphore).at(wait.value));
+    }
+    return wait_for_core(fence);
   }
 
   void drop_resources() override {
@@ -137,6 +162,7 @@ class CommandOperation : public Operation {
 
   bool in_gate_ = false;
   bool timed_on_host_ = false;
+  bool import_refused_ = false;
   Company company_ = Company::any;
   std::span<BoundSlot> slots_;
   hy_span* spans_;

@@ -161,6 +161,8 @@ class Operation : public Link<Operation>, private Step {
   void add_native_wait(hy_timepoint earlier);
   bool has_native_waits() const { return submission_.wait_count > 0; }
   void enqueue();
+  // If it is queued, lets those that wait for it do so on the device. This follows `start` anyway.
+  void announce();
   bool has_waiters() const;
 
   hy_submission submission_;
@@ -186,7 +188,6 @@ class Operation : public Link<Operation>, private Step {
   void hand_over();
   void gather_native_waits();
   Status failure_ahead() const;
-  void announce();
   // It will fail, so the driver gets its serial with no commands.
   void drop_commands(const Status& cause);
   void finish();

@@ -1,6 +1,37 @@
 #include "schedule/prospects.hpp"
 
+#include "commands/recording.hpp"
+#include "io/file.hpp"
+
 namespace halyard::detail {
+namespace {
+
+bool is_open_ended(const Contents& contents) {
+  return contents.kind == HY_OPERATION_HOST_CALL || contents.kind == HY_OPERATION_COLLECTIVE ||
+         (contents.file && contents.file->is_stream()) ||
+         (!contents.commands.empty() && contents.commands.front().kind == HY_COMMAND_AWAIT);
+}
+
+}  // namespace
+
+bool Prospects::is_in_doubt(Operation& operation) const {
+  if (starved_ != Starved::finish && operation.is_starved()) {
+    return true;
+  }
+  if (starved_ != Starved::never_finish_or_start && open_ended_ == OpenEnded::finish) {
+    return false;
+  }
+  const Operation::Pin pin(operation);
+  if (!pin) {
+    return false;
+  }
+  const Contents contents = operation.contents();
+  if (contents.kind == HY_OPERATION_ALLOCATE) {
+    return starved_ == Starved::never_finish_or_start && !operation.is_queued() &&
+           !contents.slots.front().buffer->has_storage();
+  }
+  return open_ended_ == OpenEnded::never_finish && is_open_ended(contents);
+}
 
 bool Prospects::will_finish(Operation& operation) {
   struct Visit {
@@ -12,7 +43,7 @@ bool Prospects::will_finish(Operation& operation) {
   // A verdict starts as "no", which is also right for a cycle. False if the walk can stop there.
   const auto enter = [&](Operation& next) {
     const auto [entry, is_new] = verdicts_.try_emplace(&next, Verdict{Ref<>(next)});
-    if (!is_new || (starved_ == Starved::never_finish && next.is_starved())) {
+    if (!is_new || is_in_doubt(next)) {
       return entry->second.finishes;
     }
     path.push_back({&entry->second});

@@ -12,10 +12,20 @@ namespace halyard::detail {
 class Prospects {
  public:
   // Operations that wait for memory end by themselves, but not in time to provide any.
-  enum class Starved { finish, never_finish };
+  enum class Starved {
+    finish,
+    never_finish,
+    // Also doubts allocations that have no storage yet, so that a "yes" can never become a "no".
+    never_finish_or_start,
+  };
+  // A host call, a collective, a transfer on a pipe and a wait for an imported fence depend on
+  // something that the core cannot see, which may be the very thread that asks.
+  enum class OpenEnded { finish, never_finish };
 
-  explicit Prospects(Starved starved) : starved_(starved) {}
+  explicit Prospects(Starved starved, OpenEnded open_ended = OpenEnded::finish)
+      : starved_(starved), open_ended_(open_ended) {}
 
+  // Under a lock, it needs an open cascade.
   bool will_finish(Operation& operation);
 
  private:
@@ -24,7 +34,10 @@ class Prospects {
     bool finishes = false;
   };
 
+  bool is_in_doubt(Operation& operation) const;
+
   Starved starved_;
+  OpenEnded open_ended_;
   std::unordered_map<const Operation*, Verdict> verdicts_;
 };
 

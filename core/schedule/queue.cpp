@@ -20,6 +20,7 @@ auto with_order(const Queue& queue, uint32_t index, const Fence& wait, const Fen
   detail::DeviceState& device = detail::Access::state(queue)->device();
   HALYARD_TRY(device.check_process());
   HALYARD_TRY(device.check_queue(index));
+  device.allocator().backlog().admit();
   return submit(Order{device, index, wait, signal});
 }
 

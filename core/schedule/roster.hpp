@@ -19,13 +19,36 @@ class Roster {
     return true;
   }
 
-  // The device may be gone when this returns.
+  // It needs an open cascade. The device may be gone when this returns.
   void remove(Operation& operation) {
-    {
-      const std::lock_guard lock(mutex_);
-      operation.unlink();
+    std::unique_lock lock(mutex_);
+    operation.unlink();
+    if (++ended_count_ >= wake_at_ || reports_next_end_) [[unlikely]] {
+      report_end(operation.device(), lock);
+    } else {
+      lock.unlock();
     }
     leave();
+  }
+
+  // The count of operations, and of the few threads that have entered.
+  uint32_t size() const { return state_.load(std::memory_order_relaxed) & ~closed_flag; }
+
+  bool contains(const Operation& operation) {
+    const std::lock_guard lock(mutex_);
+    return operation.linked();
+  }
+
+  uint64_t ended_count() {
+    const std::lock_guard lock(mutex_);
+    return ended_count_;
+  }
+  void wait_for_ended_count(uint64_t count, Deadline deadline);
+
+  // Has the allocator retry its waiting allocations once, when the next operation is removed.
+  void report_next_end() {
+    const std::lock_guard lock(mutex_);
+    reports_next_end_ = true;
   }
 
   // For a thread that goes on using the device after the operation that brought it may have ended.
@@ -46,10 +69,14 @@ class Roster {
     return operations_.empty() ? Ref<>() : Ref<>(operations_.front());
   }
 
-  std::vector<Ref<>> snapshot() {
+  // Oldest first, and only those before `end` if it is given.
+  std::vector<Ref<>> snapshot(const Operation* end = nullptr) {
     std::vector<Ref<>> all;
     const std::lock_guard lock(mutex_);
     for (Operation& operation : operations_) {
+      if (&operation == end) {
+        break;
+      }
       all.emplace_back(operation);
     }
     return all;
@@ -70,8 +97,15 @@ class Roster {
  private:
   static constexpr uint32_t closed_flag = 1U << 31;
 
+  // Releases the lock.
+  void report_end(DeviceState& device, std::unique_lock<Mutex>& lock);
+
   Mutex mutex_;
+  bool reports_next_end_ = false;
   Chain<Operation> operations_;
+  uint64_t ended_count_ = 0;
+  uint64_t wake_at_ = UINT64_MAX;  // the lowest count that a thread waits for
+  std::atomic<uint32_t> wakes_ = 0;
   std::atomic<uint32_t> state_ = 0;  // the flag, and a count of operations and entered threads
 };
 

@@ -12,19 +12,15 @@ namespace halyard::hal {
 // Both steps block, and act at once.
 class Changes {
  public:
-  // The ranges have the same, true length. `coherent` is whether every mapping is.
-  Changes(Range original, Range copy, bool coherent)
-      : original_(std::move(original)), copy_(std::move(copy)), coherent_(coherent) {}
+  // The ranges have the same, true length.
+  Changes(Range original, Range copy) : original_(std::move(original)), copy_(std::move(copy)) {}
 
   Status fetch();
   Status put_back() const;
 
  private:
-  Status merge(uint64_t offset, std::span<const std::byte> after) const;
-
   Range original_;
   Range copy_;
-  bool coherent_;
   std::vector<std::byte> before_;
 };
 

@@ -110,7 +110,8 @@ class Steps {
 }  // namespace
 
 bool can_bind(const Device& device, const Buffer& buffer) {
-  return CommandRecorder(device).fill(buffer, uint8_t{0}).finish().ok();
+  // As a source, which constant memory may be. The commands are never submitted.
+  return CommandRecorder(device).copy(buffer.range(0, 0), Range::of_slot(0, 0, 0)).finish().ok();
 }
 
 Status submit_on_copies(const DeviceObject& device, const Queue& queue, const Fence& wait,
@@ -131,8 +132,8 @@ Status submit_on_copies(const DeviceObject& device, const Queue& queue, const Fe
       HALYARD_TRY(steps.copy(queue, each.in_original(part), each.in_copy(part)));
     }
     for (const Extent part : each.extents(Access::unknown)) {
-      const auto changes = watched.emplace_back(std::make_shared<Changes>(
-          each.in_original(part), each.in_copy(part), device.maps_coherently));
+      const auto changes = watched.emplace_back(
+          std::make_shared<Changes>(each.in_original(part), each.in_copy(part)));
       HALYARD_TRY(steps.call(queue, [changes] { return changes->fetch(); }));
     }
   }

@@ -5,14 +5,6 @@
 #include <algorithm>
 
 namespace halyard::hal {
-namespace {
-
-bool is_coherent(const Device& device) {
-  return std::ranges::all_of(device.info().heaps,
-                             [](const HeapInfo& heap) { return heap.coherent || !heap.mappable; });
-}
-
-}  // namespace
 
 Memory AllocatorObject::memory_for(uint32_t memory_types) {
   constexpr uint32_t host_visible = 0x2;
@@ -20,10 +12,7 @@ Memory AllocatorObject::memory_for(uint32_t memory_types) {
 }
 
 DeviceObject::DeviceObject(const Device& device, std::span<const Device> group)
-    : device(device),
-      allocator(vm::make<AllocatorObject>(device)),
-      has_peers(group.size() > 1),
-      maps_coherently(std::ranges::all_of(group, is_coherent)) {
+    : device(device), allocator(vm::make<AllocatorObject>(device)), has_peers(group.size() > 1) {
   const std::vector<QueueInfo>& queues = device.info().queues;
   for (uint32_t i = 0; i < queues.size(); ++i) {
     if (queues[i].dispatch) {

@@ -45,7 +45,6 @@ class DeviceObject final : public vm::ObjectOf<DeviceObject> {
   const Device device;
   const vm::Ref<AllocatorObject> allocator;
   const bool has_peers;
-  const bool maps_coherently;                              // as do all its peers
   std::map<std::string, vm::Ref<ChannelObject>> channels;  // of all ranks, by the name of a group
 
  private:

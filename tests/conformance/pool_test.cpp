@@ -274,9 +274,26 @@ CASE(QueueAllocation, ReusedStorageWaitsForItsFormerUser, "storage-reuse") {
   EXPECT_EQ(seen, Words(60'000, 2));
 }
 
+// Each step copies the last step's buffer into a new one, and then drops it.
+CASE(QueueAllocation, ALoopThatDropsItsBuffersTakesBoundedMemory, "storage-reuse") {
+  for (const bool allocation_waits : {true, false}) {
+    Buffer carried = upload(Words(mib / 4, 7));
+    Fence copied;
+    for (int step = 0; step < 200; ++step) {
+      const Fence allocated = new_fence();
+      const Buffer next = *queue.allocate(allocation_waits ? copied : Fence(), allocated, mib);
+      const Fence ready = Fence::join({allocated, std::exchange(copied, new_fence())});
+      ASSERT_OK(queue.copy(ready, copied, std::exchange(carried, next), next));
+    }
+    ASSERT_TRUE(completes(copied));
+    EXPECT_EQ(words_of(carried), Words(mib / 4, 7));
+    EXPECT_LT(device.memory_statistics().peak_used, 32 * mib);
+  }
+}
+
 class FullPool : public Pool {
  protected:
-  // A host call that is running counts as sure to finish, and so does the free behind it.
+  // A host call that is running is expected to finish, and so is the free behind it.
   void free_occupant_on_resume() const {
     queue.host_call({}, gate, resume.waiter()).check();
     queue.free(gate, freed, occupant).check();

@@ -56,6 +56,10 @@ class HALYARD_API Buffer : public detail::Handle<detail::BufferState> {
                       uint64_t length = whole) const;
   Status write(std::span<const std::byte> source, uint64_t offset = 0) const;
   Status read(std::span<std::byte> target, uint64_t offset = 0) const;
+  // Writes only the bytes of `after` that differ from `before`, which has the same length. Work
+  // may be using all other bytes meanwhile, even those next to them. It blocks as write does.
+  Status write_changes(std::span<const std::byte> before, std::span<const std::byte> after,
+                       uint64_t offset = 0) const;
 };
 
 // Part of a buffer or, in a command buffer, of a slot of the binding table given at submission.

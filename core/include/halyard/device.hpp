@@ -14,9 +14,12 @@ struct DeviceGroupState;
 }  // namespace detail
 
 // Each operation starts once `wait` is reached, and then signals `signal`. Nothing else orders
-// operations, and none of these calls blocks. An operation that fails, or whose wait does, fails
-// its signals with the first cause. One that is refused returns the error and touches no fence.
-// The commands' rules are on CommandRecorder.
+// operations. An operation that fails, or whose wait does, fails its signals with the first cause.
+// One that is refused returns the error and touches no fence. The commands' rules are on
+// CommandRecorder.
+//
+// These calls do not wait for their work. They pause only when thousands of operations are
+// unfinished, and never for work that needs a signal from the host.
 class HALYARD_API Queue : public detail::Handle<detail::DeviceOwner> {
  public:
   Status execute(const Fence& wait, const Fence& signal, const CommandBuffer& commands,
@@ -51,14 +54,15 @@ class HALYARD_API Queue : public detail::Handle<detail::DeviceOwner> {
   // fails the signals. The function is destroyed before they change.
   Status host_call(const Fence& wait, const Fence& signal, std::function<Status()> function) const;
 
-  // The handle can be used at once, in work that is ordered after `signal`. If the pool is full,
-  // this waits for submitted frees that are sure to finish, with no further signal from the host
-  // and without it. Otherwise it fails `signal`.
+  // The handle can be used at once, in work that is ordered after `signal`. The allocation is held
+  // back while running work is about to release many dropped buffers. If the pool is full, it waits
+  // for running work, and for submitted frees that need neither it nor a signal from the host.
+  // If those make no room, it fails `signal`.
   Result<Buffer> allocate(const Fence& wait, const Fence& signal, uint64_t size,
                           Memory memory = Memory::device) const;
-  // Returns the storage to the pool, although handles remain. Later uses of the buffer fail. If
-  // a wait fails first, other users may still be held, so the storage stays until the last handle
-  // goes.
+  // Returns the storage to the pool once running work has left it, although handles remain. Later
+  // uses of the buffer fail. If a wait fails first, other users may still be held, so the storage
+  // stays until the last handle goes.
   Status free(const Fence& wait, const Fence& signal, const Buffer& buffer) const;
 
  private:
@@ -96,7 +100,8 @@ class HALYARD_API Device : public detail::Handle<detail::DeviceOwner> {
   // Operations on a queue that the device lacks give errors.
   Queue queue(uint32_t index = 0) const;
 
-  // If the pool is full, this waits for submitted frees that are sure to finish.
+  // If the pool is full, this waits for running work that may make room. A free behind a host call,
+  // a collective, a pipe or an imported fence may need this very thread, so it gets only a second.
   Result<Buffer> allocate(uint64_t size, Memory memory = Memory::device) const;
   // A new buffer that holds a copy of the bytes.
   Result<Buffer> upload(std::span<const std::byte> bytes, Memory memory = Memory::device) const;
@@ -106,7 +111,8 @@ class HALYARD_API Device : public detail::Handle<detail::DeviceOwner> {
   Result<Buffer> import_host_memory(std::span<std::byte> bytes,
                                     std::shared_ptr<void> owner = {}) const;
   // The same for bytes that neither the host nor the device will change, which a capture then has
-  // to look at only once. The host's writes are refused, and no command may write there.
+  // to look at only once. The host's writes are refused, as are commands that write there and
+  // bindings that a kernel declares as written. A kernel that declares nothing must only read it.
   Result<Buffer> import_constant_memory(std::span<const std::byte> bytes,
                                         std::shared_ptr<const void> owner = {}) const;
 

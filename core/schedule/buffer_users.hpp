@@ -1,0 +1,52 @@
+// What unfinished operations mean for the memory that they use. Each answer comes from a walk over
+// the operations, so that submitting and finishing them need keep no accounts.
+//
+// All of these need an open cascade.
+#pragma once
+
+#include <vector>
+
+#include "memory/storage.hpp"
+#include "schedule/operation.hpp"
+
+namespace halyard::detail {
+
+// Queue-ordered buffers whose handles have all gone, and whose last users will finish.
+struct DroppedBuffers {
+  uint64_t bytes = 0;
+  size_t last_users = 0;  // the count of operations whose end releases some of them
+  Ref<> first_user;       // the oldest of those
+  Ref<> middle_user;      // the one with which half of the bytes have gone
+};
+
+// Considers only the operations that were submitted before `newcomer`.
+DroppedBuffers find_dropped_buffers(const Operation& newcomer);
+
+// Whether every other holder of the storage is an operation that `free` follows on the device.
+// The free has been handed over, and has taken the storage from its buffer.
+bool follows_all_users(const Operation& free, const std::shared_ptr<Storage>& storage);
+
+// The work that one allocation waits for in a full pool, as any of it may hold a buffer's last
+// reference. Later work does not count, so that a busy device cannot put off the answer for ever.
+class EarlierWork {
+ public:
+  explicit EarlierWork(DeviceState& device) : device_(device) {}
+
+  // Whether some of it is unfinished, and needs nothing from outside the core to finish.
+  bool is_running();
+  // For the next allocation in line. The known work stays, as it usually gives the answer.
+  void renew() { complete_ = false; }
+  void clear() {
+    operations_.clear();
+    renew();
+  }
+
+ private:
+  bool any_will_finish();
+
+  DeviceState& device_;
+  std::vector<Ref<>> operations_;  // the oldest last
+  bool complete_ = false;          // it has all that was submitted before the allocation asked
+};
+
+}  // namespace halyard::detail

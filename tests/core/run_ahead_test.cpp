@@ -1,0 +1,197 @@
+// How far the host may run ahead of a device, and what an allocation waits for in a full pool.
+#include <unistd.h>
+
+#include <future>
+#include <thread>
+
+#include "core/mock_driver.hpp"
+
+namespace halyard::testing {
+namespace {
+
+class RunAhead : public ::testing::Test {
+ protected:
+  static constexpr uint64_t mib = 1 << 20;
+
+  void TearDown() override { mock.finish_all(); }
+
+  static Fence new_fence() { return Semaphore::create().at(1); }
+  uint64_t peak() const { return device.memory_statistics().peak_used; }
+
+  // Each step passes a word on to a new buffer, and drops the old one. Gives the last signal.
+  Fence submit_loop(Fence last, int steps, const std::vector<uint64_t>& sizes,
+                    bool allocation_waits) {
+    carried = device.upload(std::as_bytes(std::span(&word, 1))).value();
+    for (int step = 0; step < steps; ++step) {
+      const Fence allocated = new_fence();
+      const Buffer next = *device.queue().allocate(allocation_waits ? last : Fence(), allocated,
+                                                   sizes[step % sizes.size()]);
+      const Fence ready = Fence::join({allocated, std::exchange(last, new_fence())});
+      EXPECT_OK(device.queue().copy(ready, last, carried.range(0, 4), next));
+      carried = next;
+    }
+    return last;
+  }
+
+  void expect_loop_finishes(const Fence& last) {
+    mock.finish_all();
+    ASSERT_TRUE(last.query().value());
+    EXPECT_EQ(carried.map()->as<uint32_t>()[0], word);
+    carried = {};
+  }
+
+  // Occupies the device until `release` is signalled.
+  Fence blocked_host_call() const {
+    Fence returned = new_fence();
+    EXPECT_OK(device.queue().host_call({}, returned, [wait = release] { return wait.wait(); }));
+    return returned;
+  }
+
+  MockDriver mock;
+  Device device;
+  Buffer carried;
+  const uint32_t word = 42;
+  const Fence release = new_fence();
+};
+
+TEST_F(RunAhead, DroppedBuffersTakeBoundedMemory) {
+  for (const char* driver : {"mock", "mock-plain"}) {
+    for (const bool allocation_waits : {true, false}) {
+      for (const uint64_t size : {mib / 8, mib, 20 * mib}) {
+        device = mock.open(driver);
+        expect_loop_finishes(submit_loop({}, 300, {size}, allocation_waits));
+        EXPECT_LE(peak(), std::max(20 * mib, 7 * size)) << driver << " " << size;
+        device = {};
+      }
+    }
+  }
+}
+
+TEST_F(RunAhead, SoDoThoseThatOnlyACommandBufferNames) {
+  device = mock.open();
+  for (int step = 0; step < 100; ++step) {
+    const Fence allocated = new_fence();
+    const Buffer buffer = *device.queue().allocate({}, allocated, mib);
+    ASSERT_OK(device.queue().execute(
+        allocated, {}, *CommandRecorder(device).fill(buffer.range(0, 4), 1U).finish()));
+  }
+  mock.finish_all();
+  EXPECT_LE(peak(), 20 * mib);
+  EXPECT_EQ(device.queue_statistics()[0].retired, device.queue_statistics()[0].submitted);
+  EXPECT_EQ(device.memory_statistics().used, 0U);
+}
+
+TEST_F(RunAhead, BuffersThatTheApplicationKeepsHoldNothingBack) {
+  device = mock.open();
+  std::vector<Buffer> kept;
+  for (int step = 0; step < 50; ++step) {
+    const Fence allocated = new_fence();
+    kept.push_back(*device.queue().allocate({}, allocated, mib));
+    ASSERT_OK(device.queue().fill(allocated, {}, kept.back().range(0, 4), 1U));
+  }
+  EXPECT_EQ(mock.in_flight().size(), 50U);
+}
+
+TEST_F(RunAhead, WorkThatWaitsForTheHostHoldsNothingBack) {
+  device = mock.open();
+  const Fence last = submit_loop(release, 2000, {mib / 16}, false);
+  const Fence allocated = new_fence();
+  ASSERT_OK(device.queue().allocate({}, allocated, 16 * mib));
+  EXPECT_TRUE(allocated.query().value());
+  ASSERT_OK(release.signal());
+  expect_loop_finishes(last);
+}
+
+TEST_F(RunAhead, AHostCallThatWaitsForAnAllocationHoldsItOnlyForAWhile) {
+  device = open_device().value();
+  const Fence last = submit_loop(blocked_host_call(), 20, {mib}, false);
+  const Fence allocated = new_fence();
+  ASSERT_OK(device.queue().allocate({}, allocated, mib));
+  EXPECT_OK(allocated.wait(patience));
+  ASSERT_OK(release.signal());
+  EXPECT_OK(last.wait(patience));
+}
+
+TEST_F(RunAhead, AFullPoolWaitsForBuffersThatRunningWorkWillDrop) {
+  for (const bool allocation_waits : {true, false}) {
+    device = mock.open("mock?memory_limit=4MiB");
+    expect_loop_finishes(submit_loop({}, 200, {mib, mib / 4, mib / 2}, allocation_waits));
+    device = {};
+  }
+}
+
+TEST_F(RunAhead, SoDoesAnAllocationThatBlocks) {
+  device = mock.open("mock-polled?memory_limit=8MiB");
+  ASSERT_OK(device.queue().fill({}, {}, device.allocate(8 * mib)->range(0, 4), 1U));
+  auto allocated = std::async(std::launch::async, [&] { return device.allocate(8 * mib); });
+  EXPECT_EQ(allocated.wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);
+  mock.release_to_poll();
+  EXPECT_OK(allocated.get());
+}
+
+TEST_F(RunAhead, AFullPoolFailsOnceRunningWorkHasReleasedNothing) {
+  device = mock.open("mock?memory_limit=8MiB");
+  const Buffer kept = *device.allocate(8 * mib);
+  ASSERT_OK(device.queue().fill({}, {}, kept.range(0, 4), 1U));
+  const Fence allocated = new_fence();
+  ASSERT_OK(device.queue().allocate({}, allocated, mib));
+  ASSERT_OK(device.queue().fill({}, {}, kept.range(4, 4), 1U));
+  mock.finish(0, 1);
+  EXPECT_ERROR(allocated.query(), Code::out_of_memory, "no room");
+}
+
+TEST_F(RunAhead, AllocatingGivesUpOnAFreeThatMayNeedItsOwnThread) {
+  device = open_device("local-task?memory_limit=8MiB").value();
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  const Buffer first = *device.allocate(4 * mib);
+  const Fence read = new_fence();
+  const Fence freed = {Semaphore::create().at(1), Semaphore::create().at(1)};
+  ASSERT_OK(device.queue().read({}, read, *File::from_descriptor(ends[0]), 0, first.range(0, 1)));
+  ASSERT_OK(device.queue().free(read, freed.timepoints()[0], first));
+  ASSERT_OK(
+      device.queue().free(blocked_host_call(), freed.timepoints()[1], *device.allocate(4 * mib)));
+  EXPECT_ERROR(device.allocate(mib), Code::out_of_memory, "wait for the free's signal first");
+  EXPECT_EQ(write(ends[1], "x", 1), 1);
+  ASSERT_OK(release.signal());
+  ASSERT_OK(freed.wait(patience));
+  EXPECT_OK(device.allocate(8 * mib));
+  std::ranges::for_each(ends, close);
+}
+
+TEST_F(RunAhead, SubmissionPausesUntilTheDeviceCatchesUp) {
+  constexpr int total = 40'000;
+  device = mock.open();
+  std::atomic<int> submitted = 0;
+  // It finishes one operation for every four that arrive, or whenever none have.
+  int most_ahead = 0;
+  std::jthread hardware([&] {
+    for (int finished = 0, seen = 0; finished < total; std::this_thread::yield()) {
+      const int now = submitted;
+      most_ahead = std::max(most_ahead, now - finished);
+      if (finished < now && (now == std::exchange(seen, now) || 4 * finished < now)) {
+        mock.finish(0, ++finished);
+      }
+    }
+  });
+  const Buffer buffer = *device.allocate(4);
+  for (; submitted < total; ++submitted) {
+    EXPECT_OK(device.queue().fill({}, {}, buffer, 1U));
+  }
+  hardware.join();
+  EXPECT_LT(most_ahead, total / 2);
+}
+
+TEST_F(RunAhead, SubmissionGoesOnIfTheDeviceWaitsForThisThread) {
+  device = open_device().value();
+  Fence last = blocked_host_call();
+  for (int step = 0; step < 5000; ++step) {
+    const Fence wait = std::exchange(last, new_fence());
+    ASSERT_OK(device.queue().barrier(wait, last));
+  }
+  ASSERT_OK(release.signal());
+  EXPECT_OK(last.wait(patience));
+}
+
+}  // namespace
+}  // namespace halyard::testing
