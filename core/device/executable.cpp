@@ -145,6 +145,11 @@ std::optional<uint32_t> Kernel::constant_count() const {
   return detail::known_count(*this ? Access::state(*this)->entry.constant_count : HY_ANY_COUNT);
 }
 
+std::string_view Kernel::constant_types() const {
+  const char* const letters = *this ? Access::state(*this)->entry.constant_types : nullptr;
+  return letters != nullptr ? letters : "";
+}
+
 std::array<uint32_t, 3> Kernel::workgroup_size() const {
   return *this ? std::to_array(Access::state(*this)->entry.workgroup_size)
                : std::array<uint32_t, 3>();

@@ -131,6 +131,10 @@ Executable::Executable(const Context& context, const hy_executable_source& sourc
       kernel.problem = prepare_launch(context, kernel);
     }
     entry.problem = kernel.problem.empty() ? nullptr : kernel.problem.c_str();
+    if (entry.binding_count < signature.parameter_types.size()) {
+      kernel.constant_types = signature.parameter_types.substr(entry.binding_count);
+    }
+    entry.constant_types = kernel.constant_types.c_str();
     entries_.push_back(entry);
   }
 }

@@ -24,6 +24,7 @@ struct Kernel {
   uint32_t shared_memory = 0;
   std::string name;
   std::string problem;
+  std::string constant_types{};  // for hy_entry
 };
 
 class Executable {

@@ -17,6 +17,7 @@ struct Signature {
   std::string name;
   std::vector<uint32_t> parameter_sizes;
   std::array<uint32_t, 3> workgroup_size{};  // all 0 unless the kernel requires one
+  std::string parameter_types{};             // as hy_entry.constant_types; only PTX has them
 };
 
 struct Image {

@@ -84,11 +84,15 @@ bool read_entry(Tokens& tokens, Signature& signature) {
       return true;
     } else if (token == ".param") {
       sizes.push_back(Signature::unusable);
+      signature.parameter_types += '?';
     } else if (!sizes.empty() && token == "[") {
       sizes.back() *= std::min(number_in(tokens.next()), 1U << 16);
     } else if (!sizes.empty() && token.size() > 2 && token[0] == '.' && token != ".f64" &&
                std::string_view("bsuf").find(token[1]) != std::string_view::npos) {
       sizes.back() = std::max(sizes.back(), number_in(token.substr(2)) / 8);
+      if (token == ".f32" || token == ".u32" || token == ".s32") {
+        signature.parameter_types.back() = token == ".f32" ? 'f' : 'i';
+      }
     }
   }
   return false;

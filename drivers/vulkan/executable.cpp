@@ -147,7 +147,8 @@ Executable::Executable(const Context& context, VkPipelineCache cache, Words modu
                         .workgroup_size = {size[0], size[1], size[2]},
                         .name = kernel.interface.name.c_str(),
                         .handle = &kernel,
-                        .access = kernel.access.c_str()});
+                        .access = kernel.access.c_str(),
+                        .constant_types = kernel.interface.constant_types.c_str()});
   }
 }
 

@@ -94,6 +94,12 @@ EntryInterface Reflection::describe(const char* name, bool only_entry) {
     check(spvc_compiler_create_shader_resources(compiler_, &declared));
   }
   count_arguments(declared, entry);
+  for (const spvc_reflected_resource& block : list(used, SPVC_RESOURCE_TYPE_PUSH_CONSTANT)) {
+    // A larger block is past any device's limit, and is refused later.
+    entry.constant_types.assign(std::min<uint64_t>(declared_size(block) / 4, 1 << 14), '?');
+    mark_constant_types(spvc_compiler_get_type_handle(compiler_, block.base_type_id), 0,
+                        entry.constant_types);
+  }
   for (unsigned axis = 0; axis < 3; ++axis) {
     entry.workgroup_size[axis] = spvc_compiler_get_execution_mode_argument_by_index(
         compiler_, SpvExecutionModeLocalSize, axis);
@@ -163,6 +169,35 @@ void Reflection::count_arguments(spvc_resources resources, EntryInterface& entry
   }
   for (const spvc_reflected_resource& block : list(resources, SPVC_RESOURCE_TYPE_PUSH_CONSTANT)) {
     entry.constant_bytes = std::max(entry.constant_bytes, declared_size(block));
+  }
+}
+
+// Sets the letter of each word that holds a 32-bit number, in a struct at the byte `start`.
+// NOLINTNEXTLINE(misc-no-recursion): the validator bounds the nesting of structs.
+void Reflection::mark_constant_types(spvc_type block, uint64_t start, std::string& letters) const {
+  for (unsigned member = 0; member < spvc_type_get_num_member_types(block); ++member) {
+    unsigned offset = 0;
+    size_t size = 0;
+    check(spvc_compiler_type_struct_member_offset(compiler_, block, member, &offset));
+    check(spvc_compiler_get_declared_struct_member_size(compiler_, block, member, &size));
+    const uint64_t end = std::min<uint64_t>(start + offset + size, 4 * letters.size());
+    spvc_type type =
+        spvc_compiler_get_type_handle(compiler_, spvc_type_get_member_type(block, member));
+    const spvc_basetype base = spvc_type_get_basetype(type);
+    if (base == SPVC_BASETYPE_STRUCT) {
+      uint64_t stride = size;
+      for (unsigned axis = 0; axis < spvc_type_get_num_array_dimensions(type); ++axis) {
+        stride /= std::max(spvc_type_get_array_dimension(type, axis), 1U);
+      }
+      for (uint64_t at = start + offset; stride > 0 && at < end; at += stride) {
+        mark_constant_types(type, at, letters);
+      }
+    } else if (base == SPVC_BASETYPE_FP32 || base == SPVC_BASETYPE_INT32 ||
+               base == SPVC_BASETYPE_UINT32) {
+      for (uint64_t word = (start + offset) / 4; word < end / 4; ++word) {
+        letters[word] = base == SPVC_BASETYPE_FP32 ? 'f' : 'i';
+      }
+    }
   }
 }
 

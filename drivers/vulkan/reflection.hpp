@@ -16,6 +16,7 @@ struct EntryInterface {
   // Both counts cover what is declared but unused, and gaps, since the caller passes those too.
   uint64_t binding_count = 0;
   uint64_t constant_bytes = 0;
+  std::string constant_types{};  // for hy_entry
   std::map<uint32_t, VkDescriptorType> used_bindings;
   std::set<uint32_t> written_bindings;  // those of them that are not declared read-only
   uint64_t largest_uniform_bytes = 0;
@@ -41,6 +42,7 @@ class Reflection {
   bool is_read_only(const spvc_reflected_resource& buffer) const;
   void add_used_buffers(spvc_resources used, EntryInterface& entry) const;
   void count_arguments(spvc_resources resources, EntryInterface& entry) const;
+  void mark_constant_types(spvc_type block, uint64_t start, std::string& letters) const;
   std::span<const spvc_reflected_resource> list(spvc_resources resources,
                                                 spvc_resource_type type) const;
   uint64_t declared_size(const spvc_reflected_resource& block) const;

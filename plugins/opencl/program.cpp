@@ -53,6 +53,7 @@ std::string read_parameters(Kernel& kernel, cl_device_id device, uint32_t shared
       kernel.bindings.push_back({i, (qualifiers & CL_KERNEL_ARG_TYPE_CONST) == 0});
     } else if (type == "uint" || type == "int" || type == "float") {
       kernel.constants.push_back(i);
+      kernel.constant_types += type == "float" ? 'f' : 'i';
     } else {
       return "its parameter '" + text_of(clGetKernelArgInfo, handle, i, CL_KERNEL_ARG_NAME) +
              "' has the type " + type + ": declare it as a pointer, uint, int or float";
@@ -104,7 +105,8 @@ hy_entry describe(Kernel& kernel, cl_device_id device, const hy_executable_sourc
           .workgroup_size = {word(size[0]), word(size[1]), word(size[2])},
           .name = kernel.name.c_str(),
           .handle = &kernel,
-          .problem = runs ? nullptr : kernel.problem.c_str()};
+          .problem = runs ? nullptr : kernel.problem.c_str(),
+          .constant_types = kernel.constant_types.c_str()};
 }
 
 }  // namespace

@@ -15,7 +15,8 @@ struct Kernel {
 
   Owned<cl_kernel, clReleaseKernel> handle;
   std::string name;
-  std::string problem;  // why it cannot run, or empty
+  std::string problem;           // why it cannot run, or empty
+  std::string constant_types{};  // for hy_entry
   std::vector<Binding> bindings;
   std::vector<cl_uint> constants;  // the parameter for each
   std::array<size_t, 3> workgroup_size{};

@@ -172,6 +172,9 @@ typedef struct hy_entry {
    * write it, 'a' if it uses only atomics on it, and '?' if the format does not say, as for all
    * that the text does not reach. */
   const char* access;
+  /* Optional. A letter for each constant: 'f' for a float, 'i' for an integer, and '?' if the
+   * format does not say, as for all that the text does not reach. */
+  const char* constant_types;
 } hy_entry;
 
 /* The entries stay valid until the executable is freed. */

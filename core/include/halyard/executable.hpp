@@ -20,6 +20,9 @@ class HALYARD_API Kernel : public detail::Handle<const detail::KernelState> {
   // Empty where the executable's format does not say.
   std::optional<uint32_t> binding_count() const;
   std::optional<uint32_t> constant_count() const;
+  // A letter for each constant: 'f' for a float, 'i' for an integer, and '?' where the format does
+  // not say. The text may stop short of the constants whose types are unknown.
+  std::string_view constant_types() const;
   std::array<uint32_t, 3> workgroup_size() const;
 };
 
