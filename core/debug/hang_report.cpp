@@ -355,6 +355,15 @@ Explanation explain_operation(Operation& operation) {
 
 }  // namespace detail
 
+bool any_will_be_reached(List<Timepoint> timepoints) {
+  if (!detail::check_process(timepoints).ok()) {
+    return false;
+  }
+  const std::vector<detail::WaitGraph::Need> needs = detail::pending_needs(timepoints);
+  const detail::WaitGraph graph(needs, nullptr, SIZE_MAX);
+  return std::ranges::any_of(needs, [&](const auto& need) { return graph.will_be_met(need); });
+}
+
 std::string explain(const Fence& fence) {
   if (const Status usable = detail::check_process(fence.timepoints()); !usable.ok()) {
     return usable.message();

@@ -54,20 +54,26 @@ struct OptionReader : hy_layer_options {
   const UriOptions& uri;
 };
 
-void detach_at_exit(int exit_status, void* /*unused*/) {
+Status detach_remaining_layers() {
   auto& loaded = per_process<LoadedLayers>();
   std::unique_lock lock(loaded.mutex);
   const auto remaining = std::exchange(loaded.layers, {});
   lock.unlock();
-  bool failed = false;
+  Status failure;
   for (const LoadedLayer& held : std::views::reverse(remaining)) {
     if (const auto layer = Access::wrap<Layer>(held.state.lock())) {
       const Status ended = layer.detach();
       layers::log_if_unfinished(ended);
-      failed = failed || (held.from_environment && !ended.ok());
+      if (held.from_environment && !ended.ok()) {
+        failure = ended;
+      }
     }
   }
-  if (failed && exit_status == 0) {
+  return failure;
+}
+
+void detach_at_exit(int exit_status, void* /*unused*/) {
+  if (!detach_remaining_layers().ok() && exit_status == 0) {
     // The GNU C library goes on with the other handlers, so the program's own output is complete.
     std::exit(1);
   }
@@ -158,6 +164,8 @@ Status load_environment_layers() {
 }  // namespace halyard::detail
 
 namespace halyard {
+
+Status detach_loaded_layers() { return detail::detach_remaining_layers(); }
 
 Result<Layer> load_layer(std::string_view uri, const DriverPath& driver_path) {
   return detail::load_named(uri, driver_path, false);

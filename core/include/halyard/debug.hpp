@@ -32,6 +32,10 @@ class HALYARD_API Scope {
 // The error of a wait that times out says the same.
 HALYARD_API std::string explain(const Fence& fence);
 
+// Whether submitted work will reach any of the timepoints that are still pending, with no further
+// signal from the host. The answer is exact only while nothing moves.
+HALYARD_API bool any_will_be_reached(List<Timepoint> timepoints);
+
 // Dropping the last copy ends the watch, and waits for a report that is being delivered.
 class HALYARD_API HangWatch : public detail::Handle<detail::Watchdog> {};
 

@@ -27,6 +27,11 @@ HALYARD_API Result<Layer> attach_layer(const hy_layer& layer);
 // errors are those of open_device. A layer that is still attached at exit is detached then.
 HALYARD_API Result<Layer> load_layer(std::string_view uri, const DriverPath& driver_path = {});
 
+// Detaches the layers of load_layer and HALYARD_LAYERS as `exit` does, for a process that is about
+// to end by `_exit` or a signal. It logs each failure, and returns one of a layer of
+// HALYARD_LAYERS.
+HALYARD_API Status detach_loaded_layers();
+
 // A loaded executable whose entries' handles point to hy_host_kernel. `owner` keeps them valid.
 struct HostExecutable {
   std::span<const hy_entry> entries;
