@@ -10,6 +10,9 @@ HEADING = "# Written by scripts/make_stub.py, from the compiled module.\n"
 
 def main() -> None:
     module = importlib.import_module("halyard._native")
+    # Tensor's members that are written in Python reach the stub through its base class.
+    for name in importlib.import_module("halyard._tensor").members():
+        delattr(module.Tensor, name)
     # Imported by name, since it has no types of its own.
     generator = importlib.import_module("nanobind.stubgen").StubGen(module, include_private=True)
     generator.put(module)

@@ -2,11 +2,13 @@
 
 device = halyard.open_device("vulkan")
 program = halyard.load("model.vmfb", device=device)
-result = program.main(array)  # numpy.asarray(result) reads it
+result = program.main(array)  # it behaves as a NumPy array
 result = await program.main.call_async(array)
 """
 
-from halyard import _native
+import sys
+
+from halyard import _native, _tensor
 from halyard._arrays import aligned_empty
 from halyard._bridge import LoopBridge
 from halyard._errors import (
@@ -68,6 +70,12 @@ from halyard._native import (
 from halyard._parameters import Parameters
 from halyard._program import Call, Function, Program, load
 from halyard._sinks import NpySink, print_trace
+
+# Loading the compiled half turns the GIL on, unless that was forbidden.
+if not getattr(sys, "_is_gil_enabled", lambda: True)():
+    raise ImportError("halyard needs the GIL, so run Python without PYTHON_GIL=0 and -X gil=0")
+
+_tensor.install()
 
 __version__ = _native.version()
 

@@ -1,6 +1,5 @@
 """Between NumPy's arrays and tensors. The compiled half needs none of it for a plain array."""
 
-import builtins
 import importlib
 import math
 import reprlib
@@ -24,11 +23,26 @@ _ELEMENTS = {
 }
 _SIGNLESS = {0x10 << 24 | bits: np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)}
 DTYPES = {element: dtype for dtype, element in _ELEMENTS.items()} | _SIGNLESS
+# The elements whose types come from ml_dtypes, with their names there.
+ML_DTYPES = {
+    BFLOAT16: "bfloat16",
+    0x23000020: "complex32",
+    0x24000008: "float8_e5m2",
+    0x25000008: "float8_e4m3fn",
+    0x26000008: "float8_e5m2fnuz",
+    0x27000008: "float8_e4m3fnuz",
+    0x28000008: "float8_e8m0fnu",
+}
+_ML_ELEMENTS = {name: element for element, name in ML_DTYPES.items()}
 ALIGNMENT = 64
 
 
 def find_element(dtype: np.dtype[Any]) -> int | None:
-    return BFLOAT16 if dtype.name == "bfloat16" else _ELEMENTS.get(dtype)
+    return _ELEMENTS.get(dtype) or _ML_ELEMENTS.get(dtype.name)
+
+
+def bytes_of(element: int) -> int:
+    return (element & 0xFF) // 8
 
 
 def element_of(dtype: npt.DTypeLike) -> int:
@@ -41,13 +55,16 @@ def element_of(dtype: npt.DTypeLike) -> int:
 def dtype_of(element: int) -> np.dtype[Any]:
     if element in DTYPES:
         return DTYPES[element]
-    if element != BFLOAT16:
+    if element not in ML_DTYPES:
         raise UnsupportedError(f"NumPy has no type for the element {element:#010x}")
+    name = ML_DTYPES[element]
     try:
-        bfloat16: np.dtype[Any] = np.dtype(importlib.import_module("ml_dtypes").bfloat16)
-    except ImportError:
-        raise UnsupportedError("NumPy has no bfloat16 of its own, so install ml_dtypes") from None
-    return bfloat16
+        dtype: np.dtype[Any] = np.dtype(getattr(importlib.import_module("ml_dtypes"), name))
+    except (ImportError, AttributeError):
+        raise UnsupportedError(
+            f"NumPy has no {name} of its own, so install or upgrade ml_dtypes"
+        ) from None
+    return dtype
 
 
 def aligned_empty(shape: int | Sequence[int], dtype: npt.DTypeLike = np.float64) -> Array:
@@ -96,12 +113,6 @@ def to_numpy(tensor: _native.Tensor, dtype: npt.DTypeLike | None, copy: bool | N
         raise InvalidArgumentError("the host cannot read this tensor without a copy")
     array = np.frombuffer(memory_of(tensor), tensor.dtype).reshape(tensor.shape)
     return np.array(array, dtype, copy=copy)
-
-
-def to_scalar(tensor: _native.Tensor, kind: str) -> object:
-    if math.prod(tensor.shape) != 1:
-        raise InvalidArgumentError(f"{kind}() takes a tensor of one element, not {tensor.shape}")
-    return getattr(builtins, kind)(to_numpy(tensor, None, None).item())
 
 
 def is_read_in_place(tensor: _native.Tensor) -> bool:

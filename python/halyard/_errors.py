@@ -91,6 +91,13 @@ def summarize(exception: BaseException) -> str:
     return "".join(traceback.format_exception_only(exception)).strip()
 
 
+def is_failure(exception: BaseException | None) -> bool:
+    """False for no exception, and for an exit with the status 0."""
+    if isinstance(exception, SystemExit):
+        return exception.code not in (0, None)
+    return exception is not None
+
+
 def to_status(cause: object) -> tuple[int, bytes]:
     kind = next((each for each in _BY_CODE if isinstance(cause, each)), AbortedError)
     if isinstance(cause, BaseException) and not isinstance(cause, Error):

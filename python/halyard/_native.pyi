@@ -16,6 +16,7 @@ import numpy
 import numpy.typing
 
 import halyard._info
+import halyard._tensor
 import halyard._types
 
 
@@ -27,6 +28,16 @@ def version() -> str: ...
 def set_log_level(level: str) -> None:
     """
     Sets what goes to standard error: 'error', 'warning', 'info' or 'debug'.
+    """
+
+def finish_at_sigterm() -> None:
+    """
+    Makes SIGTERM finish file writes and layers before it ends the process.
+    """
+
+def finish_process() -> bool:
+    """
+    Finishes file writes and layers, as an exit does. False if anything was lost.
     """
 
 class FenceDescriptor:
@@ -215,9 +226,10 @@ class File:
     def size(self) -> int:
         """How many bytes it has now."""
 
-class Tensor:
+class Tensor(halyard._tensor.ArrayMethods):
     """
-    A dense array in a device's memory. numpy.asarray and from_dlpack read it, with no copy
+    A dense array in a device's memory, with the operators and methods of a NumPy array. Those
+    run on the host and give NumPy's arrays. numpy.asarray and from_dlpack read it, with no copy
     where the memory allows.
     """
 
@@ -249,15 +261,15 @@ class Tensor:
     @property
     def _writable(self) -> bool: ...
 
-    def _host_bytes(self) -> Mapping: ...
+    def _host_bytes(self, offset: int = 0, length: int | None = None) -> Mapping: ...
+
+    def _wait_until_ready(self) -> None: ...
+
+    def _copy(self) -> Tensor: ...
+
+    def _make_writable(self) -> None: ...
 
     def __array__(self, dtype: numpy.typing.DTypeLike | None = None, copy: bool | None = None) -> numpy.typing.NDArray[Any]: ...
-
-    def __bool__(self) -> bool: ...
-
-    def __int__(self) -> int: ...
-
-    def __float__(self) -> float: ...
 
     def __dlpack_device__(self) -> tuple[int, int]: ...
 
@@ -291,6 +303,16 @@ class ForeignArray:
 def dlpack_producer(address: int, shape: Sequence[int], code: int, bits: int, gpu: int | None, writable: bool, owner: object) -> Any:
     """An object whose __dlpack__ gives this memory, and keeps its owner."""
 
+def mark_copied(capsule: object) -> None:
+    """
+    Sets DLPack's flag for a copy, if the capsule is of a version that has flags.
+    """
+
+class StreamExport:
+    """Keeps a buffer until a CUDA stream has passed this object's death."""
+
+    def __init__(self, buffer: Buffer, stream: int) -> None: ...
+
 class Kernel:
     """One entry point. It keeps its executable loaded."""
 
@@ -305,6 +327,12 @@ class Kernel:
     @property
     def constant_count(self) -> int | None:
         """None if the format does not say."""
+
+    @property
+    def constant_types(self) -> str:
+        """
+        A letter for each constant, as far as the format says: 'f', 'i', or '?' if unknown.
+        """
 
     @property
     def workgroup_size(self) -> tuple[int, int, int]:
@@ -429,7 +457,8 @@ class CommandRecorder:
 class Queue:
     """
     Each operation starts once `wait` is reached, and then signals `signal`, which it returns.
-    With no `signal` it makes a new fence. Nothing else orders operations, and none blocks.
+    With no `signal` it makes a new fence. Nothing else orders operations. A call pauses only
+    while thousands of earlier ones are unfinished and the device is working through them.
     """
 
     def execute(self, commands: CommandBuffer, binding_table: Iterable[halyard._types.RangeLike] = (), *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
@@ -437,7 +466,8 @@ class Queue:
 
     def dispatch(self, kernel: Kernel, grid: int | Sequence[int], bindings: Iterable[halyard._types.RangeLike], constants: Iterable[SupportsFloat] = (), *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
         """
-        Runs a kernel on a grid of workgroups. Each constant is an int or a float, of 32 bits.
+        Runs a kernel on a grid of workgroups. Each constant is an int or a float, of 32 bits. An int
+        becomes a float where Kernel.constant_types asks for one.
         """
 
     def dispatch_indirect(self, kernel: Kernel, grid: halyard._types.RangeLike, bindings: Iterable[halyard._types.RangeLike], constants: Iterable[SupportsFloat] = (), *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
@@ -445,7 +475,8 @@ class Queue:
 
     def fill(self, target: halyard._types.RangeLike, pattern: halyard._types.PatternLike, *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
         """
-        Repeats an int or a float as 32 bits, or bytes or a NumPy number of 1, 2 or 4 bytes.
+        Sets each element of a tensor to a number. In other memory it repeats an int or a float as
+        32 bits, or bytes or a NumPy number of 1, 2 or 4 bytes.
         """
 
     def update(self, target: halyard._types.RangeLike, data: halyard._types.ArrayLike, *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
@@ -466,7 +497,9 @@ class Queue:
         """Fills the target from the file, at the offset."""
 
     def write(self, source: halyard._types.RangeLike, target: File, offset: int, *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
-        """Writes the source to the file, at the offset."""
+        """
+        Writes the source to the file, at the offset. Python's exit waits for it.
+        """
 
     def host_call(self, function: Callable[[], object], *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
         """
@@ -541,7 +574,8 @@ class Device:
 
     def close(self, timeout: float | None = 60.0) -> None:
         """
-        Cancels work whose wait nothing submitted will signal, and waits for the rest.
+        Cancels work whose wait nothing submitted will signal, and waits for the rest. It
+        raises the failure of a file write, unless that has been raised before.
         """
 
     def __enter__(self) -> Device: ...
@@ -584,6 +618,9 @@ def list_drivers(*, driver_path: Sequence[str | os.PathLike[str]] = ()) -> list[
     """
     Loads every driver that it finds, and lists it with its devices. It opens none of them.
     """
+
+def tell_layers_of_failure() -> None:
+    """Makes captures and traces keep the files that they would replace."""
 
 class Layer:
     """

@@ -1,5 +1,6 @@
 """Ready debug sinks."""
 
+import contextlib
 import itertools
 import os
 import re
@@ -22,8 +23,9 @@ def print_trace(key: str, tensors: Sequence[Tensor]) -> None:
 class NpySink:
     """A debug sink that saves each tensor of each trace in a folder, as TRACE-KEY-TENSOR.npy.
 
-    The numbers count from 0, and traces go on from the last one in the folder. `paths` lists the
-    files that it has written.
+    The numbers count from 0, and traces go on from the last one in the folder. Sinks in any
+    processes may share a folder: a trace whose name is taken gets the next free number.
+    `paths` lists the files that it has written.
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
@@ -36,16 +38,33 @@ class NpySink:
         )
 
     def __call__(self, key: str, tensors: Sequence[Tensor]) -> None:
+        arrays = [_to_savable(tensor) for tensor in tensors]
         # A key is any text, and must not choose the folder or outgrow a file's name.
-        stem = f"{next(self._serials):06}-" + re.sub(r"[^\w.]+", "_", key)[:50]
-        for index, tensor in enumerate(tensors):
-            # The format has no bfloat16, and `halyard run` reads two opaque bytes as one.
-            dtype = "V2" if tensor._element == _arrays.BFLOAT16 else tensor.dtype
-            array = np.frombuffer(_arrays.memory_of(tensor), dtype).reshape(tensor.shape)
-            path = self.folder / f"{stem}-{index}.npy"
+        name = re.sub(r"[^\w.]+", "_", key)[:50]
+        for serial in self._serials:
+            paths = [self.folder / f"{serial:06}-{name}-{i}.npy" for i in range(len(arrays))]
+            if _save_new(paths, arrays):
+                self.paths += paths
+                return
+
+
+def _to_savable(tensor: Tensor) -> _arrays.Array:
+    # The format lacks the types of ml_dtypes, and `halyard run` reads opaque bytes as any of them.
+    element = tensor._element
+    dtype = f"V{_arrays.bytes_of(element)}" if element in _arrays.ML_DTYPES else tensor.dtype
+    return np.frombuffer(_arrays.memory_of(tensor), dtype).reshape(tensor.shape)
+
+
+def _save_new(paths: Sequence[Path], arrays: Sequence[_arrays.Array]) -> bool:
+    """Saves all of the arrays or none. False if one of the files exists."""
+    with contextlib.ExitStack() as undo:
+        for path, array in zip(paths, arrays, strict=True):
             try:
-                np.save(path, array)
-            except BaseException:
-                path.unlink(missing_ok=True)
-                raise
-            self.paths.append(path)
+                file = path.open("xb")
+            except FileExistsError:
+                return False
+            undo.callback(path.unlink, missing_ok=True)
+            with file:
+                np.save(file, array)
+        undo.pop_all()
+    return True

@@ -1,25 +1,56 @@
-// Tensors, and the two protocols through which other libraries see them.
-#include <nanobind/ndarray.h>
-
+// Tensors, and the buffer protocol. _tensor.py adds what makes them behave as arrays.
 #include "host_array.hpp"
 
 namespace halyard::python {
 namespace {
 
-MappingObject host_bytes(const TensorObject& tensor) {
-  const Range& range = tensor.handle.range();
+void wait_until_ready(const TensorObject& tensor) {
+  if (tensor.ready) {
+    wait_for(*tensor.ready);
+  }
+}
+
+// Part of the tensor, in place if the host can read it there, and otherwise as a read-only copy.
+MappingObject host_bytes(const TensorObject& tensor, uint64_t offset = 0,
+                         std::optional<uint64_t> length = {}) {
+  wait_until_ready(tensor);
+  // A copy, since another thread may make the tensor writable while this one reads.
+  const Range range = tensor.handle.range();
+  const uint64_t size = length.value_or(range.length - offset);
   MappingObject bytes{tensor.keeper};
-  if (range.buffer.fast_to_read() && range.length > 0) {
+  if (range.buffer.fast_to_read() && size > 0) {
     const MapAccess access = tensor.writable ? MapAccess::read_write : MapAccess::read;
-    bytes.handle = range.buffer.map(access, range.offset, range.length).value();
+    bytes.handle = range.buffer.map(access, range.offset + offset, size).value();
     bytes.writable = tensor.writable;
   } else {
     // Some consumers take a null pointer for an error, even with nothing to read.
-    bytes.copy.reserve(std::max<uint64_t>(range.length, 1));
-    bytes.copy.resize(range.length);
-    unlocked([&] { return range.buffer.read(bytes.copy, range.offset); }).check();
+    bytes.copy.reserve(std::max<uint64_t>(size, 1));
+    bytes.copy.resize(size);
+    unlocked([&] { return range.buffer.read(bytes.copy, range.offset + offset); }).check();
   }
   return bytes;
+}
+
+TensorObject copy_tensor(const TensorObject& tensor) {
+  const Tensor source = tensor.handle;
+  MappingObject held = host_bytes(tensor);
+  const std::span<std::byte> bytes = held.handle ? held.handle.bytes() : held.copy;
+  const Device& device = tensor.keeper->devices.front();
+  return {tensor.keeper, unlocked([&] {
+                           return Tensor::upload(device, source.element(), source.shape(), bytes);
+                         }).value(),
+          true};
+}
+
+// A result may be a constant or a global of its program, so it moves to memory of its own first.
+void make_writable(TensorObject& tensor) {
+  if (!tensor.writable) {
+    const TensorObject copy = copy_tensor(tensor);
+    // Another thread may have done so meanwhile, and written to it.
+    if (!std::exchange(tensor.writable, true)) {
+      tensor.handle = copy.handle;
+    }
+  }
 }
 
 // What an exported Py_buffer points into.
@@ -33,20 +64,26 @@ bool asks_for(int flags, int request) { return (flags & request) == request; }
 
 void export_tensor(nb::handle object, Py_buffer& view, int flags) {
   const auto& tensor = nb::cast<const TensorObject&>(object);
-  const char* const format = format_of(tensor.handle.element());
-  const std::span<const uint64_t> shape = tensor.handle.shape();
+  const Tensor handle = tensor.handle;
+  const char* const format = format_of(handle.element());
+  const std::span<const uint64_t> shape = handle.shape();
   if (format == nullptr) {
     throw nb::buffer_error("the buffer protocol has no format for the tensor's elements");
   }
   if (asks_for(flags, PyBUF_F_CONTIGUOUS) && shape.size() > 1) {
     throw nb::buffer_error("a tensor is row-major");
   }
+  // NumPy tries this request before __array__, and would take a copy for the tensor's own memory.
+  if (asks_for(flags, PyBUF_FORMAT) && !handle.range().buffer.fast_to_read()) {
+    throw nb::buffer_error(
+        "the host cannot read this tensor in place; numpy.asarray or bytes makes a copy");
+  }
   auto held = std::make_unique<Export>(Export{host_bytes(tensor), {shape.begin(), shape.end()}});
   if (asks_for(flags, PyBUF_WRITABLE) && !held->bytes.writable) {
     throw nb::buffer_error("the tensor is read-only");
   }
   view = {};
-  view.itemsize = (static_cast<uint32_t>(tensor.handle.element()) & 0xff) / 8;
+  view.itemsize = (static_cast<uint32_t>(handle.element()) & 0xff) / 8;
   held->strides.resize(shape.size());
   view.len = view.itemsize;
   for (size_t axis = shape.size(); axis-- > 0;) {
@@ -68,21 +105,23 @@ int get_tensor_view(PyObject* object, Py_buffer* view, int flags) {
   try {
     export_tensor(object, *view, flags);
     return 0;
+  } catch (nb::python_error& error) {
+    // NumPy drops any error from here and calls __array__, so Ctrl-C is pressed again for that.
+    if (error.matches(PyExc_KeyboardInterrupt)) {
+      PyErr_SetInterrupt();
+    }
+    error.restore();
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
   } catch (const std::exception& exception) {
-    view->obj = nullptr;
     PyErr_SetObject(PyExc_BufferError, to_text(exception.what()).ptr());
-    return -1;
   }
+  view->obj = nullptr;
+  return -1;
 }
 
 void release_tensor_view(PyObject* /*object*/, Py_buffer* view) {
   delete static_cast<Export*>(view->internal);
-}
-
-// Without these, every tensor would be true, and int() would read its bytes as text.
-template <TypeName type>
-Typed<type> to_scalar(nb::handle tensor) {
-  return {call_package("_arrays", "to_scalar", nb::make_tuple(tensor, nb::str(type.text)))};
 }
 
 void bind_tensor(nb::module_& module) {
@@ -94,7 +133,10 @@ void bind_tensor(nb::module_& module) {
       {}};
   nb::class_<TensorObject>(
       module, "Tensor", nb::type_slots(slots),
-      "A dense array in a device's memory. numpy.asarray and from_dlpack read it, with no copy\n"
+      nb::sig("class Tensor(halyard._tensor.ArrayMethods)"),
+      "A dense array in a device's memory, with the operators and methods of a NumPy array. Those\n"
+      "run on the host and give NumPy's arrays. numpy.asarray and from_dlpack read it, with no "
+      "copy\n"
       "where the memory allows.")
       .def(
           "__init__",
@@ -103,10 +145,14 @@ void bind_tensor(nb::module_& module) {
             const Range range = to_range(memory);
             const Element element{nb::cast<uint32_t>(
                 call_package("_arrays", "element_of", nb::make_tuple(dtype.object)))};
-            const bool writable = !nb::isinstance<TensorObject>(memory.object) ||
-                                  nb::cast<const TensorObject&>(memory.object).writable;
-            new (self) TensorObject{keeper_of(memory.object),
-                                    Tensor::wrap(range, element, shape).value(), writable};
+            TensorObject tensor{keeper_of(memory.object),
+                                Tensor::wrap(range, element, shape).value(), true};
+            if (nb::isinstance<TensorObject>(memory.object)) {
+              const auto& whole_tensor = nb::cast<const TensorObject&>(memory.object);
+              tensor.writable = whole_tensor.writable;
+              tensor.ready = whole_tensor.ready;
+            }
+            new (self) TensorObject(std::move(tensor));
           },
           "memory"_a, "dtype"_a, "shape"_a,
           "A tensor over the start of the memory, whose offset is a multiple of 64.")
@@ -129,7 +175,10 @@ void bind_tensor(nb::module_& module) {
           [](const TensorObject& self) { return static_cast<uint32_t>(self.handle.element()); })
       .def_prop_ro("_gpu", [](const TensorObject& self) { return self.keeper->gpu; })
       .def_ro("_writable", &TensorObject::writable)
-      .def("_host_bytes", host_bytes)
+      .def("_host_bytes", host_bytes, "offset"_a = 0, "length"_a = nb::none())
+      .def("_wait_until_ready", wait_until_ready)
+      .def("_copy", copy_tensor)
+      .def("_make_writable", make_writable)
       .def(
           "__array__",
           [](nb::handle self, const DTypeLike& dtype,
@@ -137,20 +186,17 @@ void bind_tensor(nb::module_& module) {
             return {call_package("_arrays", "to_numpy", nb::make_tuple(self, dtype.object, copy))};
           },
           "dtype"_a = nb::none(), "copy"_a = nb::none())
-      .def("__bool__", to_scalar<"bool">)
-      .def("__int__", to_scalar<"int">)
-      .def("__float__", to_scalar<"float">)
       .def("__dlpack_device__",
            [](nb::handle self) -> Pair {
              return {call_package("_dlpack", "device_of", nb::make_tuple(self))};
            })
       .def(
           "__dlpack__",
-          [](nb::handle self, nb::handle /*stream*/, const Pair& max_version, const Pair& device,
+          [](nb::handle self, nb::handle stream, const Pair& max_version, const Pair& device,
              std::optional<bool> copy) -> nb::any {
-            return nb::borrow<nb::any>(
-                call_package("_dlpack", "to_capsule",
-                             nb::make_tuple(self, max_version.object, device.object, copy)));
+            return nb::borrow<nb::any>(call_package(
+                "_dlpack", "to_capsule",
+                nb::make_tuple(self, stream, max_version.object, device.object, copy)));
           },
           nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),
           "dl_device"_a = nb::none(), "copy"_a = nb::none())
@@ -160,79 +206,17 @@ void bind_tensor(nb::module_& module) {
           });
 }
 
-// Another library's array. Its deleter runs once, with the last copy of the handle.
-struct ForeignArray {
-  nb::ndarray<nb::ro> array;
-  bool writable = false;
-};
-
-ForeignArray take_capsule(nb::handle capsule) {
-  if (nb::ndarray<> array; nb::try_cast(capsule, array, false)) {
-    return {nb::ndarray<nb::ro>(array), true};
-  }
-  ForeignArray foreign;
-  if (!nb::try_cast(capsule, foreign.array, false)) {
-    wrong_type(capsule, "an unused DLPack capsule");
-  }
-  return foreign;
-}
-
-template <class... Traits>
-nb::object describe_memory(uintptr_t address, const std::vector<size_t>& shape,
-                           nb::dlpack::dtype dtype, std::optional<int> gpu, nb::handle owner) {
-  const int device = gpu ? nb::device::cuda::value : nb::device::cpu::value;
-  return nb::ndarray<nb::array_api, Traits...>(reinterpret_cast<void*>(address), shape.size(),
-                                               shape.data(), owner, nullptr, dtype, device,
-                                               gpu.value_or(0))
-      .cast(nb::rv_policy::reference);
-}
-
-void bind_dlpack(nb::module_& module) {
-  using Extents = std::vector<int64_t>;
-  nb::class_<ForeignArray>(module, "ForeignArray", "What a DLPack capsule held.")
-      .def(
-          "__init__",
-          [](ForeignArray* self, nb::handle capsule) {
-            new (self) ForeignArray(take_capsule(capsule));
-          },
-          "capsule"_a)
-      .def_ro("writable", &ForeignArray::writable)
-      .def_prop_ro("device_type", [](const ForeignArray& self) { return self.array.device_type(); })
-      .def_prop_ro(
-          "address",
-          [](const ForeignArray& self) { return reinterpret_cast<uintptr_t>(self.array.data()); })
-      .def_prop_ro("shape",
-                   [](const ForeignArray& self) {
-                     return Extents(self.array.shape_ptr(),
-                                    self.array.shape_ptr() + self.array.ndim());
-                   })
-      .def_prop_ro("strides",
-                   [](const ForeignArray& self) {
-                     return Extents(self.array.stride_ptr(),
-                                    self.array.stride_ptr() + self.array.ndim());
-                   })
-      .def_prop_ro(
-          "dtype", [](const ForeignArray& self) -> Typed<"tuple[int, int, int]"> {
-            const nb::dlpack::dtype type = self.array.dtype();
-            return {nb::make_tuple(type.code, type.bits, type.lanes)};
-          });
-
-  module.def(
-      "dlpack_producer",
-      [](uintptr_t address, const std::vector<size_t>& shape, uint8_t code, uint8_t bits,
-         std::optional<int> gpu, bool writable, nb::handle owner) {
-        const auto describe = writable ? describe_memory<> : describe_memory<nb::ro>;
-        return nb::borrow<nb::any>(describe(address, shape, {code, bits, 1}, gpu, owner));
-      },
-      "address"_a, "shape"_a, "code"_a, "bits"_a, "gpu"_a.none(), "writable"_a, "owner"_a,
-      "An object whose __dlpack__ gives this memory, and keeps its owner.");
-}
-
 }  // namespace
 
-void bind_arrays(nb::module_& module) {
-  bind_tensor(module);
-  bind_dlpack(module);
+void mark_pending(nb::handle results, const Fence& done) {
+  for (const nb::handle result : nb::isinstance<nb::tuple>(results) ? nb::borrow<nb::tuple>(results)
+                                                                    : nb::make_tuple(results)) {
+    if (nb::isinstance<TensorObject>(result)) {
+      nb::cast<TensorObject&>(result).ready = done;
+    }
+  }
 }
+
+void bind_arrays(nb::module_& module) { bind_tensor(module); }
 
 }  // namespace halyard::python

@@ -1,7 +1,12 @@
 // Opening devices, and what is made from one.
+#include <cstdlib>
+
 #include "descriptions.hpp"
 #include "halyard/interop.hpp"
 #include "host_array.hpp"
+#include "numbers.hpp"
+#include "process_end.hpp"
+#include "write_log.hpp"
 
 namespace halyard::python {
 namespace {
@@ -12,6 +17,9 @@ using Specializations = Typed<"collections.abc.Mapping[int, typing.SupportsFloat
 using Launches = Typed<"collections.abc.Iterable[halyard._info.Launch]">;
 
 DeviceObject keep_open(const Device& device) {
+  if (std::getenv("HALYARD_LAYERS") != nullptr) {
+    watch_for_worker_end();
+  }
   return {std::make_shared<const OpenDevices>(std::vector{device})};
 }
 
@@ -34,19 +42,35 @@ TensorObject make_tensor(DeviceSelf self, const ArrayLike& given, std::optional<
           true};
 }
 
-Executable load_executable(DeviceSelf self, const Source& source, const std::string& format,
-                           const Specializations& specializations, const Launches& launches) {
-  ExecutableOptions options{.format = format};
-  if (!specializations.object.is_none()) {
-    for (const nb::handle item : specializations.object.attr("items")()) {
-      options.specializations.push_back({to_word(item[0]), to_word(item[1])});
+std::vector<Specialization> to_specializations(const Source& source, const Specializations& given) {
+  std::vector<Specialization> specializations;
+  if (given.object.is_none()) {
+    return specializations;
+  }
+  const nb::object types =
+      call_package("_numbers", "specialization_types", nb::make_tuple(source.object));
+  for (const nb::handle item : given.object.attr("items")()) {
+    const uint32_t id = to_word(item[0], 'i');
+    try {
+      specializations.push_back({id, to_word(item[1], nb::cast<char>(types.attr("get")(id, "?")))});
+    } catch (const Exception& exception) {
+      throw Exception(
+          exception.status().with_context("the specialisation constant " + std::to_string(id)));
     }
   }
+  return specializations;
+}
+
+Executable load_executable(DeviceSelf self, const Source& source, const std::string& format,
+                           const Specializations& specializations, const Launches& launches) {
+  ExecutableOptions options{.format = format,
+                            .specializations = to_specializations(source, specializations)};
   for (const nb::handle launch : launches.object) {
     const nb::object size = launch.attr("workgroup_size");
-    options.launches.push_back({{to_word(size[0]), to_word(size[1]), to_word(size[2])},
-                                to_word(launch.attr("shared_memory")),
-                                nb::str(nb::object(launch.attr("kernel"))).c_str()});
+    options.launches.push_back(
+        {{to_word(size[0], 'i'), to_word(size[1], 'i'), to_word(size[2], 'i')},
+         to_word(launch.attr("shared_memory"), 'i'),
+         nb::str(nb::object(launch.attr("kernel"))).c_str()});
   }
   if (PyObject_CheckBuffer(source.object.ptr()) != 0) {
     const HostArray array(source.object);
@@ -64,6 +88,11 @@ Executable load_executable(DeviceSelf self, const Source& source, const std::str
 void close_device(DeviceSelf self, std::optional<double> timeout) {
   run_interruptibly(
       [device = self.device(), deadline = after(timeout)] { return device.close(deadline); });
+}
+
+void close_and_check_writes(DeviceSelf self, std::optional<double> timeout) {
+  close_device(self, timeout);
+  first_failed_write(self.keeper).check();
 }
 
 void bind_interop(nb::class_<DeviceObject>& type) {
@@ -192,13 +221,16 @@ void bind_devices(nb::module_& module) {
       .def(
           "trim", [](DeviceSelf self) { unlocked([&] { self.device().trim(); }); },
           "Gives unused memory back to the driver.")
-      .def("close", close_device, "timeout"_a.none() = close_seconds,
-           "Cancels work whose wait nothing submitted will signal, and waits for the rest.")
+      .def("close", close_and_check_writes, "timeout"_a.none() = close_seconds,
+           "Cancels work whose wait nothing submitted will signal, and waits for the rest. It\n"
+           "raises the failure of a file write, unless that has been raised before.")
       .def(
           "__enter__", [](const DeviceObject* self) { return self; }, nb::rv_policy::none)
       .def("__exit__",
-           [](DeviceSelf self, const nb::args& /*exception*/) {
-             close_device(self, double{close_seconds});
+           [](DeviceSelf self, const nb::args& exception) {
+             // The block's own exception matters more, and the exit still reports a lost write.
+             const bool raising = exception.size() > 0 && !exception[0].is_none();
+             (raising ? close_device : close_and_check_writes)(self, double{close_seconds});
            })
       .def("__repr__", [](DeviceSelf self) {
         return to_text("<halyard.Device " + self.device().info().uri + ": " +

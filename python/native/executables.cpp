@@ -10,6 +10,9 @@ void bind_executables(nb::module_& module) {
       .def_prop_ro("binding_count", &Kernel::binding_count, "None if the format does not say.")
       .def_prop_ro("constant_count", &Kernel::constant_count, "None if the format does not say.")
       .def_prop_ro(
+          "constant_types", [](const Kernel& self) { return to_text(self.constant_types()); },
+          "A letter for each constant, as far as the format says: 'f', 'i', or '?' if unknown.")
+      .def_prop_ro(
           "workgroup_size", [](const Kernel& self) -> Typed<"tuple[int, int, int]"> {
             const std::array<uint32_t, 3> size = self.workgroup_size();
             return {nb::make_tuple(size[0], size[1], size[2])};

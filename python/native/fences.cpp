@@ -1,6 +1,7 @@
 // Semaphores and fences.
 #include "halyard/debug.hpp"
 #include "objects.hpp"
+#include "write_log.hpp"
 
 namespace halyard::python {
 
@@ -28,6 +29,7 @@ void bind_fences(nb::module_& module) {
           "fail",
           [](const Fence& self, const Cause& cause) {
             const Status status = to_status(cause.object);
+            acknowledge(status);
             unlocked([&] { self.fail(status); });
           },
           "cause"_a, "Fails each semaphore.")
@@ -74,6 +76,7 @@ void bind_fences(nb::module_& module) {
           "fail",
           [](const Semaphore& self, const Cause& cause) {
             const Status status = to_status(cause.object);
+            acknowledge(status);
             unlocked([&] { self.fail(status); });
           },
           "cause"_a,

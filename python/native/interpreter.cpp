@@ -8,6 +8,8 @@
 #include <thread>
 #include <utility>
 
+#include "write_log.hpp"
+
 namespace halyard::python {
 namespace {
 
@@ -22,6 +24,27 @@ std::atomic<pthread_t> main_thread;
 std::atomic<bool> exiting = false;
 std::atomic<int> visitors = 0;
 std::atomic<Held*> released = nullptr;
+std::atomic<int> callbacks_running = 0;
+thread_local int callbacks_on_this_thread = 0;
+
+// Changes the count of running callbacks while it lives.
+class CallbackCount {
+ public:
+  explicit CallbackCount(int change) : change_(change) { add(change_); }
+  CallbackCount(const CallbackCount&) = delete;
+  CallbackCount& operator=(const CallbackCount&) = delete;
+  ~CallbackCount() { add(-change_); }
+
+ private:
+  static void add(int change) {
+    if (change != 0) {
+      callbacks_running += change;
+      callbacks_on_this_thread += change;
+    }
+  }
+
+  int change_;
+};
 
 // Keeps the exit waiting while one of Halyard's threads uses the interpreter.
 class Visit {
@@ -108,13 +131,15 @@ void translate(const std::exception_ptr& thrown, void* /*unused*/) {
   }
 }
 
-// It is reached, or fails, once the job has run and has been destroyed.
-Fence start_job(std::function<Status()> job) {
+// The job runs after `start`. The fence is reached, or fails, once it has run and been destroyed.
+Fence start_job(std::function<Status()> job, const Fence& start = {}) {
   Fence done = Semaphore::create().at(1);
-  Fence().on_done([done, job = std::move(job)](const Status& /*reached*/) mutable {
+  start.on_done([done, job = std::move(job)](const Status& /*reached*/) mutable {
     Status status;
     try {
       status = std::exchange(job, nullptr)();
+    } catch (const std::bad_alloc&) {
+      status = {Code::out_of_memory, "the host is out of memory"};
     } catch (const std::exception& exception) {
       status = {Code::internal, exception.what()};
     }
@@ -127,6 +152,17 @@ Fence start_job(std::function<Status()> job) {
   return done;
 }
 
+void wait_until_dropped(const Fence& gone) {
+  while (!exiting && unlocked([&] { return gone.wait(slice); }).code() == Code::deadline_exceeded) {
+    if (PyOS_InterruptOccurred() != 0) {
+      // A destructor cannot raise, so the interrupt is put back for the code that follows.
+      PyErr_SetInterrupt();
+      return;
+    }
+  }
+  linger_at_exit(gone);
+}
+
 }  // namespace
 
 void attach_to_interpreter() {
@@ -135,12 +171,17 @@ void attach_to_interpreter() {
   pthread_atfork(nullptr, nullptr, [] {
     main_thread = pthread_self();
     visitors = 0;
+    callbacks_running = callbacks_on_this_thread;
   });
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(begin_exit));
   nb::register_exception_translator(translate);
 }
 
 bool on_main_thread() { return pthread_equal(pthread_self(), main_thread) != 0; }
+
+bool is_exiting() { return exiting; }
+
+int running_callbacks() { return callbacks_running; }
 
 Unlocked::~Unlocked() {
   or_park([this] { PyEval_RestoreThread(state_); });
@@ -170,6 +211,7 @@ Status Callback::operator()(const std::function<nb::tuple()>& make_arguments,
   if (exiting && !on_main_thread()) {
     return too_late;
   }
+  const CallbackCount running(1);
   const Locked locked;
   try {
     call_object(callable_, make_arguments());
@@ -185,6 +227,7 @@ nb::str to_text(std::string_view text) {
 }
 
 nb::object to_exception(const Status& status) {
+  acknowledge(status);
   return call_package("_errors", "from_status",
                       nb::make_tuple(static_cast<uint32_t>(status.code()),
                                      to_text(status.message()), to_text(status.cause())));
@@ -205,6 +248,7 @@ Deadline after(std::optional<double> seconds) {
 
 void wait_in_slices(const Fence& fence, Deadline deadline,
                     const std::function<Status(Deadline)>& wait) {
+  const CallbackCount waiting(-callbacks_on_this_thread);
   for (;;) {
     const auto until = Clock::now() + slice;
     const bool last = !on_main_thread() || deadline.time() <= until;
@@ -246,20 +290,28 @@ void run_interruptibly(std::function<Status()> job) {
 }
 
 void drop(std::shared_ptr<void> handles) {
+  const auto drop_here = [&] { unlocked([&] { handles.reset(); }); };
   if (!on_main_thread()) {
-    const Unlocked unlocked;
-    handles.reset();
+    drop_here();
     return;
   }
-  const Fence gone = start_job([handles = std::move(handles)] { return Status(); });
-  while (!exiting && unlocked([&] { return gone.wait(slice); }).code() == Code::deadline_exceeded) {
-    if (PyOS_InterruptOccurred() != 0) {
-      // A destructor cannot raise, so the interrupt is put back for the code that follows.
-      PyErr_SetInterrupt();
-      return;
-    }
+  try {
+    // The job gets the handles only once it is sure to run, as they must not die with the GIL held.
+    const auto shared = std::make_shared<std::shared_ptr<void>>(handles);
+    const Fence handed_over = Semaphore::create().at(1);
+    const Fence gone = start_job(
+        [shared] {
+          *shared = nullptr;
+          return Status();
+        },
+        handed_over);
+    handles.reset();
+    (void)handed_over.signal();
+    wait_until_dropped(gone);
+  } catch (const std::exception&) {
+    // There is no memory or no thread for the job.
+    drop_here();
   }
-  linger_at_exit(gone);
 }
 
 void linger_at_exit(const Fence& work) {

@@ -17,6 +17,10 @@ void attach_to_interpreter();
 
 // Only this thread runs signal handlers. It needs no GIL.
 bool on_main_thread();
+// Whether callbacks have stopped, as the interpreter is exiting. It needs no GIL.
+bool is_exiting();
+// How many callbacks are running, and not waiting for a fence. It needs no GIL.
+int running_callbacks();
 
 // Releases the GIL while it lives.
 class Unlocked {

@@ -2,7 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "halyard/halyard.hpp"
-#include "objects.hpp"
+#include "process_end.hpp"
 
 namespace halyard::python {
 
@@ -13,9 +13,23 @@ OpenDevices::OpenDevices(std::vector<Device> opened) : devices(std::move(opened)
       gpu = ++gpus == 1 ? std::optional(*number) : std::nullopt;
     }
   }
+  list_devices(*this);
 }
 
-OpenDevices::~OpenDevices() { drop(std::make_shared<std::vector<Device>>(std::move(devices))); }
+OpenDevices::~OpenDevices() {
+  try {
+    // An exit handler that ran after ours may have submitted more.
+    if (is_exiting() && on_main_thread()) {
+      finish_writes();
+    }
+    unlist_devices(*this);
+    drop(std::make_shared<std::vector<Device>>(std::move(devices)));
+  } catch (const std::exception&) {
+    // The host is out of memory.
+    unlist_devices(*this);
+    unlocked([this] { devices.clear(); });
+  }
+}
 
 void refuse(std::string cause) { throw Exception({Code::invalid_argument, std::move(cause)}); }
 
@@ -76,21 +90,6 @@ Keeper keeper_of(nb::handle range) {
                                             : nb::cast<const TensorObject&>(range).keeper;
 }
 
-uint32_t to_word(nb::handle number) {
-  if (PyIndex_Check(number.ptr()) == 0) {
-    double real = 0;
-    if (!nb::try_cast(number, real)) {
-      wrong_type(number, "an int or a float");
-    }
-    return Constant(static_cast<float>(real)).bits;
-  }
-  int64_t integer = 0;
-  if (!nb::try_cast(nb::int_(number), integer) || integer < INT32_MIN || integer > UINT32_MAX) {
-    refuse(fmt::format("{} does not fit in 32 bits", nb::str(number).c_str()));
-  }
-  return static_cast<uint32_t>(integer);
-}
-
 nb::tuple to_shape(std::span<const uint64_t> shape) {
   return nb::tuple(nb::cast(std::vector(shape.begin(), shape.end())));
 }
@@ -113,10 +112,12 @@ NB_MODULE(_native, module) {
             halyard::LogLevel{choose(level, {"error", "warning", "info", "debug"})});
       },
       "level"_a, "Sets what goes to standard error: 'error', 'warning', 'info' or 'debug'.");
+  bind_process_end(module);
   bind_fences(module);
   bind_notifier(module);
   bind_buffers(module);
   bind_arrays(module);
+  bind_dlpack(module);
   bind_executables(module);
   bind_channels(module);
   bind_queues(module);

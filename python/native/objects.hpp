@@ -25,6 +25,8 @@ struct OpenDevices {
 
   std::vector<Device> devices;
   std::optional<uint64_t> gpu;  // CUDA's number for it, if just one of them is CUDA's
+  // Exported buffers that another library's work may still use, for all that is known.
+  mutable std::vector<Buffer> withheld;
 };
 using Keeper = std::shared_ptr<const OpenDevices>;
 
@@ -53,7 +55,8 @@ using RangeObject = Kept<Range>;
 struct TensorObject {
   Keeper keeper;
   Tensor handle;
-  bool writable = false;  // a result is not, since it may be a program's constant or global
+  bool writable = false;         // a result is not, since it may be a program's constant or global
+  std::optional<Fence> ready{};  // of a result that the device may yet have to write
 };
 
 // The host's view of some bytes: a mapping, or a copy of memory that cannot be mapped.
@@ -92,8 +95,8 @@ Fence to_fence(const FenceLike& fences);
 Range to_range(const RangeLike& range);
 // Of something that to_range takes.
 Keeper keeper_of(nb::handle range);
-// Of an int, or of a float as 32 bits.
-uint32_t to_word(nb::handle number);
+// Makes the host wait for `done` before it reads a result, or each of a tuple of results.
+void mark_pending(nb::handle results, const Fence& done);
 nb::tuple to_shape(std::span<const uint64_t> shape);
 
 void bind_arrays(nb::module_& module);
@@ -102,10 +105,12 @@ void bind_channels(nb::module_& module);
 void bind_debugging(nb::module_& module);
 void bind_descriptions(nb::module_& module);
 void bind_devices(nb::module_& module);
+void bind_dlpack(nb::module_& module);
 void bind_executables(nb::module_& module);
 void bind_fences(nb::module_& module);
 void bind_notifier(nb::module_& module);
 void bind_parameters(nb::module_& module);
+void bind_process_end(nb::module_& module);
 void bind_programs(nb::module_& module);
 void bind_queues(nb::module_& module);
 

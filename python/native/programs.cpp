@@ -4,6 +4,7 @@
 
 #include "halyard/program.hpp"
 #include "host_array.hpp"
+#include "numbers.hpp"
 #include "parameters.hpp"
 
 namespace halyard::python {
@@ -68,9 +69,9 @@ void make_list(ListObject* self, const Typed<"collections.abc.Iterable[object]">
             reference->keeper->devices, std::back_inserter(devices),
             [&](const Device& each) { return std::ranges::count(devices, each) == 0; });
       }
-    } else if (nb::try_cast(item, integer)) {
+    } else if (const nb::object number = to_plain_number(item); nb::try_cast(number, integer)) {
       values.emplace_back(integer);
-    } else if (nb::try_cast(item, real)) {
+    } else if (nb::try_cast(number, real)) {
       values.emplace_back(real);
     } else {
       wrong_type(item, "a number, a Tensor, a Buffer, a List or None");
@@ -173,11 +174,12 @@ class Inputs {
   void read_number(size_t index, nb::handle given, bool integral) {
     int64_t integer = 0;
     double real = 0;
-    if (integral && nb::try_cast(given, integer)) {
+    const nb::object number = to_plain_number(given);
+    if (integral && nb::try_cast(number, integer)) {
       values_[index] = integer;
       workload_.largest_integer =
           std::max(workload_.largest_integer, std::abs(static_cast<double>(integer)));
-    } else if (!integral && nb::try_cast(given, real)) {
+    } else if (!integral && nb::try_cast(number, real)) {
       values_[index] = real;
     } else {
       refuse("input" + std::to_string(index) + " must be " +
@@ -473,7 +475,9 @@ void bind_programs(nb::module_& module) {
               HALYARD_ASSIGN(results, self.handle.pending_results(until));
               return {};
             });
-            return from_results(self.keeper, results);
+            auto pending = from_results(self.keeper, results);
+            mark_pending(pending.object, self.handle.done());
+            return pending;
           },
           "timeout"_a.none());
 

@@ -1,15 +1,14 @@
 // Command buffers, and the queues that run them.
-#include <cstring>
-
 #include "host_array.hpp"
+#include "numbers.hpp"
+#include "process_end.hpp"
+#include "write_log.hpp"
 
 namespace halyard::python {
 namespace {
 
 using GridLike = Typed<"int | collections.abc.Sequence[int]">;
-using PatternLike = Typed<"halyard._types.PatternLike">;
 using Ranges = Typed<"collections.abc.Iterable[halyard._types.RangeLike]">;
-using Numbers = Typed<"collections.abc.Iterable[typing.SupportsFloat]">;
 using RecorderObject = Kept<CommandRecorder>;
 
 Grid to_grid(const GridLike& grid) {
@@ -22,35 +21,12 @@ Grid to_grid(const GridLike& grid) {
   return {counts[0], counts[1], counts[2]};
 }
 
-Pattern to_pattern(const PatternLike& given) {
-  if (PyObject_CheckBuffer(given.object.ptr()) == 0) {
-    return to_word(given.object);
-  }
-  const HostArray array(given.object);
-  const size_t size = array.bytes().size();
-  if (size != 1 && size != 2 && size != 4) {
-    refuse("a pattern has 1, 2 or 4 bytes, not " + std::to_string(size));
-  }
-  Pattern pattern = 0U;
-  pattern.size = static_cast<uint32_t>(size);
-  std::memcpy(pattern.bytes.data(), array.bytes().data(), size);
-  return pattern;
-}
-
 std::vector<Range> to_ranges(const Ranges& given) {
   std::vector<Range> ranges;
   for (const nb::handle each : given.object) {
     ranges.push_back(to_range({nb::borrow(each)}));
   }
   return ranges;
-}
-
-std::vector<Constant> to_constants(const Numbers& given) {
-  std::vector<Constant> constants;
-  for (const nb::handle each : given.object) {
-    constants.emplace_back(to_word(each));
-  }
-  return constants;
 }
 
 // Recording holds the GIL, which keeps a recorder to one thread at a time.
@@ -73,7 +49,7 @@ void bind_recorder(nb::module_& module) {
       .def(
           "fill",
           [](Self& self, const RangeLike& target, const PatternLike& pattern) -> Self& {
-            self.handle.fill(to_range(target), to_pattern(pattern));
+            self.handle.fill(to_range(target), to_pattern(target, pattern));
             return self;
           },
           chained, "target"_a, "pattern"_a, "Repeats a pattern.")
@@ -96,7 +72,7 @@ void bind_recorder(nb::module_& module) {
           [](Self& self, const Kernel& kernel, const GridLike& grid, const Ranges& bindings,
              const Numbers& constants) -> Self& {
             self.handle.dispatch(kernel, to_grid(grid), to_ranges(bindings),
-                                 to_constants(constants));
+                                 to_constants(kernel, constants));
             return self;
           },
           chained, "kernel"_a, "grid"_a, "bindings"_a, "constants"_a = nb::tuple(),
@@ -106,7 +82,7 @@ void bind_recorder(nb::module_& module) {
           [](Self& self, const Kernel& kernel, const RangeLike& grid, const Ranges& bindings,
              const Numbers& constants) -> Self& {
             self.handle.dispatch_indirect(kernel, to_range(grid), to_ranges(bindings),
-                                          to_constants(constants));
+                                          to_constants(kernel, constants));
             return self;
           },
           chained, "kernel"_a, "grid"_a, "bindings"_a, "constants"_a = nb::tuple(),
@@ -158,6 +134,22 @@ Operation operation_of(Status (Queue::*method)(const Fence&, const Fence&, Param
   };
 }
 
+Fence submit_write(const QueueObject& self, const RangeLike& source, const File& target,
+                   uint64_t offset, const FenceLike& wait, const FenceLike& signal) {
+  const Range range = to_range(source);
+  Fence followed;
+  Fence done = submit(self, wait, signal,
+                      [&](const Queue& queue, const Fence& before, const Fence& signals) {
+                        // Even a write that is to signal nothing has to be followed.
+                        followed = signals.empty() ? Fence(Semaphore::create().at(1)) : signals;
+                        return queue.write(before, followed, range, target, offset);
+                      });
+  if (log_write(self.keeper, followed, std::string(target.name()), offset)) {
+    watch_for_worker_end();
+  }
+  return done;
+}
+
 }  // namespace
 
 void bind_queues(nb::module_& module) {
@@ -168,7 +160,8 @@ void bind_queues(nb::module_& module) {
   nb::class_<QueueObject> type(
       module, "Queue",
       "Each operation starts once `wait` is reached, and then signals `signal`, which it returns.\n"
-      "With no `signal` it makes a new fence. Nothing else orders operations, and none blocks.");
+      "With no `signal` it makes a new fence. Nothing else orders operations. A call pauses only\n"
+      "while thousands of earlier ones are unfinished and the device is working through them.");
   const auto define = [&](const char* name, const char* doc, auto function, const auto&... names) {
     type.def(name, function, names..., nb::kw_only(), "wait"_a = nb::none(),
              "signal"_a = nb::none(), doc);
@@ -183,12 +176,14 @@ void bind_queues(nb::module_& module) {
       "commands"_a, "binding_table"_a = nb::tuple());
   define(
       "dispatch",
-      "Runs a kernel on a grid of workgroups. Each constant is an int or a float, of 32 bits.",
+      "Runs a kernel on a grid of workgroups. Each constant is an int or a float, of 32 bits. An "
+      "int\n"
+      "becomes a float where Kernel.constant_types asks for one.",
       [](Self self, const Kernel& kernel, const GridLike& grid, const Ranges& bindings,
          const Numbers& constants, Order wait, Order signal) {
         return submit(self, wait, signal,
                       operation_of(&Queue::dispatch, kernel, to_grid(grid), to_ranges(bindings),
-                                   to_constants(constants)));
+                                   to_constants(kernel, constants)));
       },
       "kernel"_a, "grid"_a, "bindings"_a, "constants"_a = nb::tuple());
   define(
@@ -197,15 +192,16 @@ void bind_queues(nb::module_& module) {
          const Numbers& constants, Order wait, Order signal) {
         return submit(self, wait, signal,
                       operation_of(&Queue::dispatch_indirect, kernel, to_range(grid),
-                                   to_ranges(bindings), to_constants(constants)));
+                                   to_ranges(bindings), to_constants(kernel, constants)));
       },
       "kernel"_a, "grid"_a, "bindings"_a, "constants"_a = nb::tuple());
   define(
       "fill",
-      "Repeats an int or a float as 32 bits, or bytes or a NumPy number of 1, 2 or 4 bytes.",
+      "Sets each element of a tensor to a number. In other memory it repeats an int or a float as\n"
+      "32 bits, or bytes or a NumPy number of 1, 2 or 4 bytes.",
       [](Self self, const RangeLike& target, const PatternLike& pattern, Order wait, Order signal) {
         return submit(self, wait, signal,
-                      operation_of(&Queue::fill, to_range(target), to_pattern(pattern)));
+                      operation_of(&Queue::fill, to_range(target), to_pattern(target, pattern)));
       },
       "target"_a, "pattern"_a);
   define(
@@ -242,14 +238,8 @@ void bind_queues(nb::module_& module) {
                       operation_of(&Queue::read, source, offset, to_range(target)));
       },
       "source"_a, "offset"_a, "target"_a);
-  define(
-      "write", "Writes the source to the file, at the offset.",
-      [](Self self, const RangeLike& source, const File& target, uint64_t offset, Order wait,
-         Order signal) {
-        return submit(self, wait, signal,
-                      operation_of(&Queue::write, to_range(source), target, offset));
-      },
-      "source"_a, "target"_a, "offset"_a);
+  define("write", "Writes the source to the file, at the offset. Python's exit waits for it.",
+         submit_write, "source"_a, "target"_a, "offset"_a);
   define(
       "host_call", "Calls the function on one of Halyard's threads. An exception fails the signal.",
       [](Self self, const nb::typed<nb::callable, nb::object()>& function, Order wait,

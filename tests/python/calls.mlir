@@ -56,3 +56,11 @@ func.func @is_first(%device: !hal.device) -> i1 {
 func.func @same_list(%list: !util.list<?>) -> !util.list<?> {
   return %list : !util.list<?>
 }
+
+func.func @f8_twice(%a: tensor<4xf8E4M3FN>) -> tensor<4xf8E5M2> {
+  %wide = arith.extf %a : tensor<4xf8E4M3FN> to tensor<4xf32>
+  %twice = arith.addf %wide, %wide : tensor<4xf32>
+  %narrow = arith.truncf %twice : tensor<4xf32> to tensor<4xf8E5M2>
+  flow.tensor.trace "narrow" = [%narrow : tensor<4xf8E5M2>]
+  return %narrow : tensor<4xf8E5M2>
+}

@@ -69,10 +69,14 @@ def test_every_layout_gives_the_right_answer(uri):
             assert values(square(form, form)) == (given * given).tolist(), (name, form)
 
 
-@pytest.mark.parametrize("dtype", [*"bhilqBHILQ?efdFD", ">i2", ">c8", ml_dtypes.bfloat16])
+FLOAT8 = [f"float8_{name}" for name in ("e5m2", "e4m3fn", "e5m2fnuz", "e4m3fnuz", "e8m0fnu")]
+
+
+@pytest.mark.parametrize("dtype", [*"bhilqBHILQ?efdFD", ">i2", ">c8", ml_dtypes.bfloat16, *FLOAT8])
 def test_each_type_goes_in_and_out(dtype):
     device = halyard.open_device()
-    for given in GRID.astype(dtype), GRID.astype(dtype).T, np.array(1, dtype):
+    grid = (GRID + 1).astype(dtype)
+    for given in grid, grid.T, np.array(1, dtype), grid[0, 0]:
         tensor = device.tensor(given)
         again = device.tensor(OnlyDLPack(tensor))
         for each in tensor, again:

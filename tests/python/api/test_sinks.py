@@ -4,6 +4,7 @@ import asyncio
 import gc
 import traceback
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import halyard
@@ -158,6 +159,21 @@ def test_traces_are_saved_as_npy():
     assert [file.stem for file in files] == stems and sink.paths == files[2:]
     assert [np.load(file).tolist() for file in files[:2]] == [[[1, 2]], [[99, 2]]]
     assert np.load(files[2]).view(ml_dtypes.bfloat16).tolist() == [1, 2]
+
+
+def test_sinks_that_share_a_folder_keep_every_trace():
+    sinks = [halyard.NpySink("traces") for _ in range(4)]
+    tensors = [halyard.open_device().tensor(np.int32([number])) for number in range(4)]
+
+    def save(sink, tensor):
+        for count in [1, 2] * 10:
+            sink("key", [tensor] * count)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(save, sinks, tensors))
+    assert len(list(Path("traces").iterdir())) == 4 * 30
+    for number, sink in enumerate(sinks):
+        assert [np.load(path).item() for path in sink.paths] == [number] * 30
 
 
 def test_instructions_are_reported():
