@@ -9,9 +9,9 @@ target_include_directories(halyard_headers INTERFACE
                            $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
-# Opening a library and reading its options. These hold no state, and the runtime links them too.
+# Opening a library and reading its options. The runtime links a copy of its own.
 add_library(halyard_loading OBJECT base/file.cpp base/text.cpp device/uri.cpp
-                                   plugins/shared_object.cpp)
+                                   plugins/elf_image.cpp plugins/shared_object.cpp)
 target_include_directories(halyard_loading PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(halyard_loading PUBLIC Halyard::headers fmt::fmt ${CMAKE_DL_LIBS})
 target_compile_options(halyard_loading PRIVATE -fno-semantic-interposition)

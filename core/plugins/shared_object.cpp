@@ -1,87 +1,108 @@
 #include "plugins/shared_object.hpp"
 
 #include <dlfcn.h>
-#include <elf.h>
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstring>
 
 #include "base/error.hpp"
-#include "base/file.hpp"
+#include "plugins/elf_image.hpp"
 
 namespace halyard::detail {
 namespace {
 
-#if defined(__x86_64__)
-constexpr Elf64_Half this_machine = EM_X86_64;
-#elif defined(__aarch64__)
-constexpr Elf64_Half this_machine = EM_AARCH64;
-#endif
+// A library that was opened by its path, and so is never unloaded.
+struct ResidentLibrary {
+  bool is_of(const struct stat& other) const {
+    return file.st_dev == other.st_dev && file.st_ino == other.st_ino &&
+           file.st_size == other.st_size && file.st_mtim.tv_sec == other.st_mtim.tv_sec &&
+           file.st_mtim.tv_nsec == other.st_mtim.tv_nsec;
+  }
 
-// The system's loader maps segments without looking at the file's length, and a truncated one then
-// ends the process with SIGBUS. `start` holds at least the headers, if the file does.
-Status check_elf(std::span<const std::byte> start, uint64_t length) {
-  Status truncated(Code::invalid_argument, "the shared object is truncated");
-  if (start.size() < SELFMAG || std::memcmp(start.data(), ELFMAG, SELFMAG) != 0) {
-    return {Code::invalid_argument, "it is not a shared object (ELF)"};
-  }
-  Elf64_Ehdr header;
-  if (start.size() < sizeof(header)) {
-    return truncated;
-  }
-  std::memcpy(&header, start.data(), sizeof(header));
-  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != this_machine) {
-    return {Code::invalid_argument, "the shared object was built for another processor"};
-  }
-  if (header.e_type != ET_DYN) {
-    return {Code::invalid_argument, "it is not a shared object: link it with -shared"};
-  }
-  if (header.e_phoff > start.size() ||
-      header.e_phnum * sizeof(Elf64_Phdr) > start.size() - header.e_phoff) {
-    return truncated;
-  }
-  for (size_t i = 0; i < header.e_phnum; ++i) {
-    Elf64_Phdr segment;
-    std::memcpy(&segment, &start[header.e_phoff + i * sizeof(segment)], sizeof(segment));
-    if (segment.p_offset > length || segment.p_filesz > length - segment.p_offset) {
-      return truncated;
+  std::filesystem::path path;
+  struct stat file{};
+  void* handle = nullptr;
+  const ResidentLibrary* earlier = nullptr;
+};
+
+// It takes no lock, since a library's constructors may open another.
+std::atomic<const ResidentLibrary*> newest_resident = nullptr;
+
+// Only the pages that are looked at are read.
+class MappedLibrary {
+ public:
+  MappedLibrary() = default;
+  MappedLibrary(const MappedLibrary&) = delete;
+  MappedLibrary& operator=(const MappedLibrary&) = delete;
+  ~MappedLibrary() {
+    if (!bytes_.empty()) {
+      munmap(bytes_.data(), bytes_.size());
     }
   }
-  return {};
+
+  Status open(const std::filesystem::path& path, struct stat& facts) {
+    const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    if (!file || fstat(file.get(), &facts) != 0) {
+      return system_error();
+    }
+    if (!S_ISREG(facts.st_mode)) {
+      return system_error(S_ISDIR(facts.st_mode) ? EISDIR : ENOTSUP);
+    }
+    if (const size_t length = facts.st_size; length > 0) {
+      void* pages = mmap(nullptr, length, PROT_READ, MAP_PRIVATE, file.get(), 0);
+      if (pages == MAP_FAILED) {
+        return system_error();
+      }
+      bytes_ = {static_cast<std::byte*>(pages), length};
+    }
+    return {};
+  }
+
+  std::span<const std::byte> bytes() const { return bytes_; }
+
+ private:
+  std::span<std::byte> bytes_;
+};
+
+// The loader takes a name that it knows for the library that had it, though the name may lead to
+// another file by now. So this spells the file's inode number into its path, in steps that go
+// nowhere. No other file gets that number while this one is loaded.
+std::string unique_name(const std::filesystem::path& path, ino_t inode) {
+  std::string name = path.parent_path().native() + "/";
+  for (; inode != 0; inode /= 2) {
+    name += inode % 2 == 1 ? "./" : "/";
+  }
+  return name + path.filename().native();
 }
 
-// At load time, because the name may be relative to a working directory that changes later.
-[[gnu::constructor]] void locate_core_library() { core_library_folder(); }
-
-}  // namespace
-
-Result<std::unique_ptr<SharedObject>> SharedObject::open(const std::filesystem::path& path) {
-  std::error_code problem;
-  const uint64_t length = std::filesystem::file_size(path, problem);
-  if (problem) {
-    return Status(Code::io_error, problem.message());
+Result<void*> load_library(const std::string& name, int flags) {
+  if (void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL | flags)) {
+    return handle;
   }
-  // The segment table usually follows the header, but a tool that rewrites libraries may move it.
-  HALYARD_ASSIGN(std::string start, read_file(path, 4096));
-  if (start.starts_with(ELFMAG) && !check_elf(std::as_bytes(std::span(start)), length).ok()) {
-    HALYARD_ASSIGN(start, read_file(path, length));
+  std::string_view reason = dlerror();
+  for (const int shortage : {EMFILE, ENFILE, ENOMEM}) {
+    if (reason.ends_with(std::strerror(shortage))) {
+      return system_error(shortage).with_context("the shared object does not load");
+    }
   }
-  HALYARD_TRY(check_elf(std::as_bytes(std::span(start)), length));
-  auto object = std::make_unique<SharedObject>();
-  HALYARD_TRY(object->load(std::filesystem::absolute(path, problem), RTLD_NODELETE));
-  return object;
+  if (reason.starts_with(name + ": ")) {
+    reason.remove_prefix(name.size() + 2);
+  }
+  return error(Code::invalid_argument, "the shared object does not load: {}", reason);
 }
 
-Result<std::unique_ptr<SharedObject>> SharedObject::open(std::span<const std::byte> image) {
-  HALYARD_TRY(check_elf(image, image.size()));
-  auto object = std::make_unique<SharedObject>();
-  object->image_ = Descriptor(memfd_create("halyard-kernels", MFD_CLOEXEC));
-  if (!object->image_) {
+// The descriptor is closed again, since the library's mappings keep the file.
+Result<void*> load_image(std::span<const std::byte> image, int flags) {
+  const Descriptor file(memfd_create("halyard-kernels", MFD_CLOEXEC));
+  struct stat facts{};
+  if (!file || fstat(file.get(), &facts) != 0) {
     return system_error().with_context("making a file in memory");
   }
   while (!image.empty()) {
-    const ssize_t written = write(object->image_.get(), image.data(), image.size());
+    const ssize_t written = write(file.get(), image.data(), image.size());
     if (written < 0) {
       return system_error().with_context("writing a file in memory");
     }
@@ -93,37 +114,69 @@ Result<std::unique_ptr<SharedObject>> SharedObject::open(std::span<const std::by
   if (problem) {
     return error(Code::unavailable, "loading kernels needs /proc: {}", problem.message());
   }
-  HALYARD_TRY(object->load(descriptors / std::to_string(object->image_.get()), 0));
+  return load_library(unique_name(descriptors / std::to_string(file.get()), facts.st_ino), flags);
+}
+
+Result<void*> load_resident(const std::filesystem::path& path) {
+  auto library = std::make_unique<ResidentLibrary>();
+  std::error_code problem;
+  library->path = std::filesystem::absolute(path, problem);
+  MappedLibrary mapped;
+  HALYARD_TRY(mapped.open(path, library->file));
+  bool replaces_another = false;
+  for (const ResidentLibrary* known = newest_resident; known; known = known->earlier) {
+    if (known->is_of(library->file)) {
+      return known->handle;
+    }
+    replaces_another = replaces_another || known->path == library->path;
+  }
+  HALYARD_TRY(check_elf(mapped.bytes()));
+
+  const std::string name =
+      replaces_another ? unique_name(library->path, library->file.st_ino) : library->path.native();
+  if (defines_unique_symbols(mapped.bytes())) {
+    // An application that has loaded the file itself expects to share its variables.
+    library->handle = dlopen(name.c_str(), RTLD_NOW | RTLD_NOLOAD);
+    if (!library->handle) {
+      const auto copy = without_unique_symbols(mapped.bytes(), library->path.parent_path());
+      HALYARD_ASSIGN(library->handle, load_image(copy, RTLD_NODELETE));
+    }
+  } else {
+    HALYARD_ASSIGN(library->handle, load_library(name, RTLD_NODELETE));
+  }
+  ResidentLibrary* kept = library.release();
+  kept->earlier = newest_resident;
+  while (!newest_resident.compare_exchange_weak(kept->earlier, kept)) {
+  }
+  return kept->handle;
+}
+
+// At load time, because the name may be relative to a working directory that changes later.
+[[gnu::constructor]] void locate_core_library() { core_library_folder(); }
+
+}  // namespace
+
+Result<std::unique_ptr<SharedObject>> SharedObject::open(const std::filesystem::path& path) {
+  auto object = std::make_unique<SharedObject>();
+  HALYARD_ASSIGN(object->handle_, load_resident(path));
   return object;
 }
 
-Status SharedObject::load(const std::filesystem::path& path, int flags) {
-  path_ = path;
-  handle_ = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | flags);
-  if (handle_) {
-    return {};
-  }
-  std::string_view reason = dlerror();
-  if (reason.starts_with(path.native() + ": ")) {
-    reason.remove_prefix(path.native().size() + 2);
-  }
-  return error(Code::invalid_argument, "the shared object does not load: {}", reason);
+Result<std::unique_ptr<SharedObject>> SharedObject::open(std::span<const std::byte> image) {
+  HALYARD_TRY(check_elf(image));
+  auto object = std::make_unique<SharedObject>();
+  HALYARD_ASSIGN(object->handle_, defines_unique_symbols(image)
+                                      ? load_image(without_unique_symbols(image, {}), 0)
+                                      : load_image(image, 0));
+  object->unloads_ = true;
+  return object;
 }
 
 void* SharedObject::symbol(const char* name) const { return dlsym(handle_, name); }
 
 SharedObject::~SharedObject() {
-  if (handle_) {
+  if (unloads_) {
     dlclose(handle_);
-  }
-  if (!image_) {
-    return;
-  }
-  // The loader knows a library by its path. If this one cannot be unloaded, as with some C++, then
-  // its descriptor's number must never name another.
-  if (void* resident = handle_ ? dlopen(path_.c_str(), RTLD_NOW | RTLD_NOLOAD) : nullptr) {
-    dlclose(resident);
-    image_.release();
   }
 }
 

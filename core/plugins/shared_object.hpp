@@ -7,9 +7,12 @@
 
 namespace halyard::detail {
 
+// Each library keeps its own C++ statics, whatever their names, and none holds a descriptor.
 class SharedObject {
  public:
+  // It stays loaded for good, and opening the same file again gives the same library.
   static Result<std::unique_ptr<SharedObject>> open(const std::filesystem::path& path);
+  // A new library, which is unloaded with this object.
   static Result<std::unique_ptr<SharedObject>> open(std::span<const std::byte> image);
 
   SharedObject() = default;
@@ -24,12 +27,10 @@ class SharedObject {
   }
 
  private:
-  Status load(const std::filesystem::path& path, int flags);
   void* symbol(const char* name) const;
 
   void* handle_ = nullptr;
-  std::filesystem::path path_;
-  Descriptor image_;
+  bool unloads_ = false;
 };
 
 // The folder that holds the core library.
