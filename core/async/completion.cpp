@@ -222,7 +222,8 @@ void Completion::release() noexcept {
   }
   state_->handles.store(1, std::memory_order_relaxed);
   const Completion last = std::move(*this);
-  AsyncAccess::offer(last, {Code::cancelled, "the async value was dropped before it was set"});
+  AsyncAccess::offer(
+      last, detail::error(Code::cancelled, "the async value was dropped before it was set"));
 }
 
 Result<bool> Completion::query() const {
@@ -234,7 +235,7 @@ Result<bool> Completion::query() const {
   return false;
 }
 
-Status Completion::wait(Deadline deadline) const {
+Status Completion::wait(Deadline deadline) const try {
   if (state_ && state_->is_complete()) {
     return state_->failure;
   }
@@ -248,6 +249,8 @@ Status Completion::wait(Deadline deadline) const {
     return detail::error(Code::deadline_exceeded, "timed out waiting for an async value");
   }
   return state_->failure;
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 void Completion::on_done(Task task) const {
@@ -260,7 +263,7 @@ Status Token::set_available() const { return AsyncAccess::settle(*this, {}); }
 
 Status Token::set_error(const Status& cause) const {
   return AsyncAccess::settle(
-      *this, cause.ok() ? Status(Code::cancelled, "the async value was cancelled") : cause);
+      *this, cause.ok() ? detail::error(Code::cancelled, "the async value was cancelled") : cause);
 }
 
 }  // namespace halyard

@@ -1,4 +1,5 @@
 // Between async values and statuses, fences, futures and exceptions.
+#include "async/task_pool.hpp"
 #include "base/error.hpp"
 #include "base/system.hpp"
 #include "halyard/async.hpp"
@@ -20,7 +21,11 @@ Token Token::from(const Fence& fence) {
   }
   Token token = create();
   // Through the callback pool, which keeps the token's listeners off a driver's thread.
-  fence.on_done([token](const Status& outcome) { AsyncAccess::offer(token, outcome); });
+  try {
+    fence.on_done([token](const Status& outcome) { AsyncAccess::offer(token, outcome); });
+  } catch (const Exception& no_thread) {
+    AsyncAccess::offer(token, no_thread.status());
+  }
   return token;
 }
 
@@ -46,11 +51,13 @@ Completion::operator Fence() const {
 
 namespace detail {
 
-Status AsyncAccess::start_thread(Task task) {
+Status AsyncAccess::start_thread(Task task) try {
   return Thread().start("halyard-future", [task = std::make_shared<Task>(std::move(task))] {
     topology().unbind_thread();
     task->run();
   });
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 Status AsyncAccess::current_exception() {
@@ -58,9 +65,7 @@ Status AsyncAccess::current_exception() {
   return status.ok() ? error(Code::aborted, "an exception with an ok status was thrown") : status;
 }
 
-Status AsyncAccess::dropped_task() {
-  return error(Code::cancelled, "the task was dropped by its runner before it ran");
-}
+Status AsyncAccess::dropped_task() { return why_task_is_dropped(); }
 
 }  // namespace detail
 }  // namespace halyard

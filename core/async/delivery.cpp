@@ -23,8 +23,8 @@ class Round {
   Round(const Round&) = delete;
   Round& operator=(const Round&) = delete;
   ~Round() {
-    for (Deliveries generation; !next_generation_.empty(); generation.clear()) {
-      generation.swap(next_generation_);
+    for (Deliveries generation; !next_generation_.empty() || !latest_.empty(); generation.clear()) {
+      generation.swap(next_generation_.empty() ? latest_ : next_generation_);
       for (const Delivery& delivery : generation) {
         resolve(delivery.source, delivery.listeners);
       }
@@ -35,25 +35,42 @@ class Round {
   void resolve(const Completion& source, Listener* listeners) {
     while (listeners) {
       std::exchange(listeners, listeners->next)->resolve(source);
-      for (Delivery& delivery : latest_) {
-        next_generation_.push_back(std::move(delivery));
+      if (!latest_.empty()) {
+        defer_latest();
       }
-      latest_.clear();
     }
   }
 
  private:
+  // With no memory they stay where they are, and are resolved from there.
+  bool defer_latest() try {
+    next_generation_.insert(next_generation_.end(), std::make_move_iterator(latest_.begin()),
+                            std::make_move_iterator(latest_.end()));
+    latest_.clear();
+    return true;
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
+
   Deliveries latest_;
   Deliveries next_generation_;
   Deliveries* outer_;
 };
 
+// False if the caller has to resolve them.
+bool postpone(const Completion& source, Listener* listeners) try {
+  if (postponed) {
+    postponed->push_back({source, listeners});
+  }
+  return postponed != nullptr;
+} catch (const std::bad_alloc&) {
+  return false;
+}
+
 }  // namespace
 
 void deliver(const Completion& source, Listener* listeners) {
-  if (postponed) {
-    postponed->push_back({source, listeners});
-  } else {
+  if (!postpone(source, listeners)) {
     Round().resolve(source, listeners);
   }
 }

@@ -68,7 +68,13 @@ class GroupState {
     if (const Result<bool> available = member.query(); !available.ok() || *available) {
       tally_->count(1, available.status());
     } else {
-      AsyncAccess::listen(member, tally_->make_listener());
+      try {
+        AsyncAccess::listen(member, tally_->make_listener());
+      } catch (const std::bad_alloc&) {
+        // The rank is taken, so the group must not wait for it.
+        tally_->count(1, Status::out_of_host_memory());
+        return Status::out_of_host_memory();
+      }
     }
     return rank;
   }

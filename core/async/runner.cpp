@@ -29,13 +29,13 @@ void run_on_behalf_of(const Runner& runner, Task& task) {
 }
 
 template <class Function>
-void log_exception(const char* thrower, const Function& function) {
+void log_exception(const char* context, const Function& function) {
   const Status status = call_guarded([&] {
     function();
     return Status();
   });
   if (!status.ok()) {
-    log(LogLevel::warning, "{} threw an exception: {}", thrower, status.message());
+    log_failure(LogLevel::warning, status, context);
   }
 }
 
@@ -77,7 +77,7 @@ void Task::run() noexcept {
   if (const auto finish = std::exchange(finish_, nullptr)) {
     // A copy, because the function may overwrite or destroy this task.
     alignas(void*) Bytes bytes = bytes_;
-    detail::log_exception("a task", [&] { finish(bytes.data(), true); });
+    detail::log_exception("a task threw an exception", [&] { finish(bytes.data(), true); });
   }
 }
 
@@ -97,7 +97,7 @@ Runner Runner::current() { return detail::current_runner ? *detail::current_runn
 
 void Runner::post(Task task) const noexcept {
   if (*this && task) {
-    detail::log_exception("a runner",
+    detail::log_exception("a runner threw an exception",
                           [&] { detail::Access::state(*this)->post(*this, std::move(task)); });
   }
 }

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "async/task_queue.hpp"
+#include "base/error.hpp"
 #include "base/process.hpp"
 #include "plugins/layers.hpp"
 #include "threads/topology.hpp"
@@ -40,7 +41,10 @@ struct Shift {
 
 thread_local Shift* current_shift = nullptr;
 
-class TaskPool {
+// Set while this thread drops tasks for which no thread can start.
+thread_local const Status* refusal_of_tasks = nullptr;
+
+class TaskPool final : private Errand {
  public:
   void post(Task task) {
     queue_.push(std::move(task));
@@ -58,7 +62,7 @@ class TaskPool {
  private:
   void recruit() {
     if (!has_scout_ && active_ < topology_.default_workers() && !has_scout_.exchange(true)) {
-      post_errand([](void* pool) { static_cast<TaskPool*>(pool)->serve(); }, this);
+      post_errand(*this);
     }
   }
 
@@ -68,7 +72,16 @@ class TaskPool {
     }
   }
 
-  void serve() {
+  void refuse(const Status& cause) override {
+    const Status* outer = std::exchange(refusal_of_tasks, &cause);
+    while (const Task dropped = queue_.pop()) {
+    }
+    refusal_of_tasks = outer;
+    has_scout_ = false;
+    recruit_if_needed();
+  }
+
+  void run() override {
     const bool needed = scout();
     if (needed) {
       join();
@@ -149,6 +162,12 @@ class TaskPool {
 }  // namespace
 
 void post_to_pool(Task task) { per_process<TaskPool>().post(std::move(task)); }
+
+Status why_task_is_dropped() {
+  return refusal_of_tasks
+             ? *refusal_of_tasks
+             : error(Code::cancelled, "the task was dropped by its runner before it ran");
+}
 
 SleepingTask::SleepingTask()
     : stepped_aside_(current_shift && !current_shift->replaced &&

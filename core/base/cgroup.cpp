@@ -64,9 +64,10 @@ std::optional<uint32_t> cpu_quota(const fs::path& root) {
   return quota == UINT32_MAX ? std::nullopt : std::optional<uint32_t>(quota);
 }
 
+uint64_t physical_memory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+
 uint64_t host_memory(const fs::path& root) {
-  return tightest(root, "memory", sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
-                  read_memory_limit);
+  return tightest(root, "memory", static_cast<int64_t>(physical_memory()), read_memory_limit);
 }
 
 }  // namespace halyard::detail

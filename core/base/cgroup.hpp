@@ -12,4 +12,7 @@ std::optional<uint32_t> cpu_quota(const std::filesystem::path& root = "/");
 // In bytes, and no more than the machine has.
 uint64_t host_memory(const std::filesystem::path& root = "/");
 
+// The machine's memory, whatever the cgroups allow.
+uint64_t physical_memory();
+
 }  // namespace halyard::detail

@@ -43,6 +43,23 @@ class Chain {
     ends_.previous = &link;
   }
 
+  T& pop_front() {
+    Link<Tag>* first = ends_.following;
+    first->unlink();
+    return static_cast<T&>(*first);
+  }
+
+  // Moves all of the other's elements to the end.
+  void append(Chain& other) {
+    if (!other.empty()) {
+      other.ends_.following->previous = ends_.previous;
+      ends_.previous->following = other.ends_.following;
+      other.ends_.previous->following = &ends_;
+      ends_.previous = other.ends_.previous;
+      other.ends_ = {&other.ends_, &other.ends_};
+    }
+  }
+
  private:
   Link<Tag> ends_{&ends_, &ends_};
 };

@@ -27,7 +27,13 @@ void keep_forever(std::shared_ptr<const void> object) {
     Kept* next = nullptr;
   };
   static std::atomic<Kept*> newest = nullptr;
-  auto* kept = new Kept{std::move(object)};
+  auto* kept = new (std::nothrow) Kept;
+  if (!kept) {
+    alignas(Kept) std::byte never_destroyed[sizeof(Kept)];
+    new (never_destroyed) Kept{std::move(object)};
+    return;
+  }
+  kept->object = std::move(object);
   kept->next = newest.exchange(kept);
 }
 

@@ -47,7 +47,7 @@ T& per_process() {
   return instance->value;
 }
 
-// Keeps an object alive until the process ends, without taking a lock.
+// Keeps an object alive until the process ends, without taking a lock. It cannot fail.
 void keep_forever(std::shared_ptr<const void> object);
 
 }  // namespace halyard::detail

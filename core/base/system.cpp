@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <system_error>
+#include <cstring>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -77,10 +77,12 @@ uint64_t page_size() { return sysconf(_SC_PAGESIZE); }
 
 int current_thread_id() { return gettid(); }
 
-bool is_runnable(int thread_id) {
+bool is_runnable(int thread_id) try {
   // The state follows the name, which is in parentheses.
   const auto stat = read_file(fmt::format("/proc/self/task/{}/stat", thread_id), 64);
   return stat.ok() && stat->find(") R ") != std::string::npos;
+} catch (const std::bad_alloc&) {
+  return false;
 }
 
 bool has_kernel_stack() {
@@ -102,6 +104,10 @@ Thread::~Thread() {
 }
 
 Status Thread::start(const char* name, std::function<void()> body) {
+  auto* start = new (std::nothrow) ThreadStart{name, std::move(body)};
+  if (!start) {
+    return Status::out_of_host_memory();
+  }
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, thread_stack);
@@ -114,7 +120,6 @@ Status Thread::start(const char* name, std::function<void()> body) {
     sigdelset(&blocked, fault);
   }
   pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-  auto* start = new ThreadStart{name, std::move(body)};
   pthread_t handle{};
   const int problem = pthread_create(&handle, &attributes, run_thread, start);
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
@@ -122,8 +127,9 @@ Status Thread::start(const char* name, std::function<void()> body) {
 
   if (problem != 0) {
     delete start;
-    return error(Code::out_of_memory, "cannot start the thread {}: {}", name,
-                 std::generic_category().message(problem));
+    return error(Code::out_of_memory,
+                 "cannot start the thread {}: {} (check the limits on processes and on memory)",
+                 name, std::strerror(problem));
   }
   handle_ = handle;
   return {};

@@ -62,6 +62,7 @@ class Thread {
   Thread& operator=(const Thread&) = delete;
   ~Thread();
 
+  // It throws nothing, and a body that captures two pointers at most takes no memory to pass.
   Status start(const char* name, std::function<void()> body);
   bool started() const { return handle_.has_value(); }
   void join();

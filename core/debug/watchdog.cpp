@@ -30,8 +30,9 @@ struct OpenDevices {
 };
 
 struct EnvironmentWatchdog {
-  std::once_flag once;
-  Result<HangWatch> watch = HangWatch();
+  std::mutex mutex;
+  bool started = false;  // a failure, as for want of a thread, is tried again
+  HangWatch watch;
 };
 
 std::vector<Ref<>> oldest_operations() {
@@ -152,9 +153,7 @@ struct Vigil {
         }
         return Status();
       });
-      if (!delivered.ok()) {
-        log(LogLevel::error, "a hang could not be reported: {}", delivered.message());
-      }
+      log_failure(LogLevel::error, delivered, "a hang could not be reported");
     }
   }
 
@@ -209,18 +208,21 @@ void list_for_watchdogs(const std::shared_ptr<DeviceState>& device) {
 
 Status start_environment_watchdog() {
   auto& environment = per_process<EnvironmentWatchdog>();
-  std::call_once(environment.once, [&] {
-    if (const char* variable = secure_getenv("HALYARD_HANG_TIMEOUT"); variable && *variable) {
-      environment.watch = watch_as_told(variable);
-    }
-  });
-  return environment.watch.status().with_context("HALYARD_HANG_TIMEOUT");
+  const std::lock_guard lock(environment.mutex);
+  const char* variable = environment.started ? nullptr : secure_getenv("HALYARD_HANG_TIMEOUT");
+  if (variable && *variable) {
+    const Result<HangWatch> watch = watch_as_told(variable);
+    HALYARD_TRY(watch.status().with_context("HALYARD_HANG_TIMEOUT"));
+    environment.watch = *watch;
+  }
+  environment.started = true;
+  return {};
 }
 
 }  // namespace detail
 
 Result<HangWatch> watch_for_hangs(std::chrono::duration<double> timeout,
-                                  std::function<void(const std::string&)> deliver) {
+                                  std::function<void(const std::string&)> deliver) try {
   const double seconds = timeout.count();
   if (std::isnan(seconds) || seconds < 0.001 || timeout > std::chrono::years(1)) {
     return detail::error(Code::invalid_argument,
@@ -232,6 +234,8 @@ Result<HangWatch> watch_for_hangs(std::chrono::duration<double> timeout,
   auto watchdog = std::make_shared<detail::Watchdog>();
   HALYARD_TRY(watchdog->start(timeout, std::move(deliver)));
   return detail::Access::wrap<HangWatch>(std::move(watchdog));
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 }  // namespace halyard

@@ -111,12 +111,21 @@ Result<std::vector<Description>> enumerate_devices(const Driver& driver) {
   struct Listing {
     const Driver& driver;
     std::vector<Result<Description>> found;
+    bool out_of_memory = false;
   } listing{driver};
   const auto add = [](void* context, const hy_device_info* info) {
-    auto& [source, found] = *static_cast<Listing*>(context);
-    found.push_back(Description::read(source, found.size(), info));
+    auto& [source, found, out_of_memory] = *static_cast<Listing*>(context);
+    try {
+      found.push_back(Description::read(source, found.size(), info));
+    } catch (const std::bad_alloc&) {
+      out_of_memory = true;
+    }
   };
+  topology();  // before the driver asks for it, where an exception could not be passed on
   HALYARD_TRY(adopt(driver.device.enumerate(add, &listing)));
+  if (listing.out_of_memory) {
+    return Status::out_of_host_memory();
+  }
   if (listing.found.empty()) {
     return error(Code::unavailable, "the driver {} found no device", driver.name);
   }

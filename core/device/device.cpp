@@ -15,7 +15,7 @@ DeviceState* lockable_state(const Device& device) {
 }
 
 Result<Buffer> import_bytes(const Device& handle, std::span<std::byte> bytes,
-                            std::shared_ptr<void> owner, uint32_t flags) {
+                            std::shared_ptr<void> owner, uint32_t flags) try {
   HALYARD_ASSIGN(DeviceState * device, usable_state(handle));
   if (!device->abilities().host_import.import_memory) {
     return detail::error(Code::unsupported, "{} cannot import host memory", device->uri());
@@ -27,6 +27,8 @@ Result<Buffer> import_bytes(const Device& handle, std::span<std::byte> bytes,
   HALYARD_TRY(storage->span_on(*device).status());
   return detail::make_buffer(*device, bytes.size(), HY_HEAP_MAPPABLE | HY_HEAP_CACHED,
                              std::move(storage), {flags, bytes.data()});
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 }  // namespace
@@ -42,9 +44,11 @@ Queue Device::queue(uint32_t index) const {
   return queue;
 }
 
-Result<Buffer> Device::allocate(uint64_t size, Memory memory) const {
+Result<Buffer> Device::allocate(uint64_t size, Memory memory) const try {
   HALYARD_ASSIGN(DeviceState * device, usable_state(*this));
   return device->allocator().allocate_now(size, memory);
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 Result<Buffer> Device::upload(std::span<const std::byte> bytes, Memory memory) const {

@@ -13,6 +13,17 @@ namespace {
 
 constexpr std::chrono::seconds abort_time{1};
 
+// Whether each of its waits is over, or has a producer that is running or is known to end.
+bool follows_only_work_that_ends(const Operation& operation) {
+  return std::ranges::all_of(operation.waits(), [](const Operation::Wait& wait) {
+    bool ends = true;
+    wait.semaphore->inspect_producer(wait.value, [&](const Producer* producer) {
+      ends = producer && (producer->operation->is_queued() || producer->operation->known_to_end());
+    });
+    return ends;
+  });
+}
+
 }  // namespace
 
 DeviceState::DeviceState(const Driver& driver, DeviceUri uri,
@@ -33,10 +44,10 @@ Result<std::shared_ptr<DeviceState>> DeviceState::open(const Driver& driver, uin
                                                        std::shared_ptr<FrontierTracker> tracker) {
   const auto destroy = [](DeviceState* device) {
     if (device->inherited()) {
-      keep_forever(std::shared_ptr<DeviceState>(device, [](DeviceState*) {}));
+      keep_forever(std::shared_ptr<DeviceState>(std::shared_ptr<void>(), device));
     } else if (Cascade::is_open() && !Cascade::is_open_for_application()) {
       // Another device's work dropped the last buffer, perhaps on this very driver's thread.
-      post_callback([device] { delete device; });
+      post_callback(*device);
     } else {
       delete device;
     }
@@ -49,6 +60,17 @@ Result<std::shared_ptr<DeviceState>> DeviceState::open(const Driver& driver, uin
     layers::opened(*device);
   }
   return device;
+}
+
+void DeviceState::call() { delete this; }
+
+void DeviceState::call_without_thread(const Status& /*cause*/) {
+  if (Cascade::is_open() && !Cascade::is_open_for_application()) {
+    // The driver cannot close on its own thread. The device has no work or buffers left.
+    keep_forever(std::shared_ptr<DeviceState>(std::shared_ptr<void>(), this));
+  } else {
+    delete this;
+  }
 }
 
 Status DeviceState::start(const Driver& driver, uint32_t index) {
@@ -114,6 +136,7 @@ Status DeviceState::check_usable() const {
 Status DeviceState::admit(Operation& operation, Order::From from) {
   HALYARD_TRY(failure());
   HALYARD_TRY(abandonment_.get());
+  HALYARD_TRY(queue(operation.queue()).relay().start());
   if (!roster_.add(operation, from)) {
     return closed_error();
   }
@@ -128,12 +151,12 @@ void DeviceState::fail(const Status& cause, Hardware hardware) {
   if (hardware == Hardware::halted) {
     halted_ = true;
   }
-  if (failure_.set(
-          Status(Code::device_lost, std::string(cause.ok() ? "no cause given" : cause.message()))
-              .with_context(fmt::format("the device {} was lost", uri())))) {
-    for (const Ref<>& operation : roster_.snapshot()) {
-      operation->cancel(failure());
-    }
+  const Status loss = catch_bad_alloc([&] {
+    return Status(Code::device_lost, cause.ok() ? "no cause given" : cause.message())
+        .with_context(fmt::format("the device {} was lost", uri()));
+  });
+  if (failure_.set(loss)) {
+    roster_.for_each([this](Operation& operation) { operation.cancel(failure()); });
   }
   for (const auto& queue : queues_) {
     queue->flush();
@@ -144,7 +167,7 @@ void DeviceState::report_broken_rule(std::string_view rule, std::string_view how
   // A completion may race with the loss of the device.
   if (!has_halted()) {
     const Status cause = broken_rule(rule, how);
-    log(LogLevel::error, "{}: {}", uri(), cause.message());
+    log_failure(LogLevel::error, cause, uri());
     fail(cause, Hardware::running);
   }
 }
@@ -159,24 +182,37 @@ Status DeviceState::close(Deadline deadline) {
     return drain(deadline);
   }
   // The work that is left may include this very call.
-  post_callback([self = shared_from_this(), deadline] {
-    if (const Status status = self->drain(deadline); !status.ok()) {
-      log(LogLevel::warning, "{}", status.message());
-    }
+  return catch_bad_alloc([&] {
+    post_callback([self = shared_from_this(), deadline] {
+      log_failure(LogLevel::warning, self->drain(deadline));
+    });
+    return Status();
   });
-  return {};
 }
 
 void DeviceState::cancel_hopeless_work() {
-  std::vector<Ref<>> operations = roster_.snapshot();
-  Prospects prospects(Prospects::Starved::finish);
-  std::erase_if(operations,
-                [&](const Ref<>& operation) { return prospects.will_finish(*operation); });
   const Cascade cascade;
   const Status cause =
       error(Code::cancelled, "the device {} closed before the work could start", uri());
-  for (const Ref<>& operation : operations) {
-    operation->cancel(cause);
+  try {
+    std::vector<Ref<>> hopeless;
+    Prospects prospects(Prospects::Starved::finish);
+    roster_.for_each([&](Operation& operation) {
+      if (!prospects.will_finish(operation)) {
+        hopeless.emplace_back(operation);
+      }
+    });
+    for (const Ref<>& operation : hopeless) {
+      operation->cancel(cause);
+    }
+  } catch (const std::bad_alloc&) {
+    // One pass, oldest first. It also cancels work that was submitted before its producer.
+    roster_.for_each([](Operation& operation) {
+      if (!follows_only_work_that_ends(operation)) {
+        operation.cancel(Status::out_of_host_memory());
+      }
+      operation.set_known_to_end();
+    });
   }
 }
 
@@ -210,9 +246,7 @@ void DeviceState::give_up() {
                          "the device {} closed with work that did not finish in time", uri()));
   {
     const Cascade cascade;
-    for (const Ref<>& operation : roster_.snapshot()) {
-      operation->abandon(abandonment_.get());
-    }
+    roster_.for_each([this](Operation& operation) { operation.abandon(abandonment_.get()); });
   }
   if (abilities_.abort.abort) {
     abilities_.abort.abort(handle_);
@@ -225,8 +259,8 @@ DeviceOwner::~DeviceOwner() {
   }
   const bool closed_before = device_->roster().closed();
   const Status status = device_->close(default_close_time);
-  if (!status.ok() && !closed_before) {
-    log(LogLevel::warning, "{}", status.message());
+  if (!closed_before) {
+    log_failure(LogLevel::warning, status);
   }
 }
 

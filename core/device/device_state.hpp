@@ -16,7 +16,9 @@ struct hy_core {};
 namespace halyard::detail {
 
 // Operations hold no reference to it. Closing waits for them instead.
-class DeviceState : public hy_core, public std::enable_shared_from_this<DeviceState> {
+class DeviceState final : public hy_core,
+                          public std::enable_shared_from_this<DeviceState>,
+                          private Callback {
  public:
   enum class Hardware { running, halted };
 
@@ -77,6 +79,10 @@ class DeviceState : public hy_core, public std::enable_shared_from_this<DeviceSt
  private:
   DeviceState(const Driver& driver, DeviceUri uri, std::shared_ptr<FrontierTracker> tracker);
   ~DeviceState();
+
+  // As a callback, it deletes itself.
+  void call() override;
+  void call_without_thread(const Status& cause) override;
 
   Status start(const Driver& driver, uint32_t index);
   void choose_heaps();

@@ -1,6 +1,9 @@
 // Listing devices, and opening them by name.
+#include <sys/eventfd.h>
+
 #include <cctype>
 
+#include "base/descriptor.hpp"
 #include "base/text.hpp"
 #include "debug/watchdog.hpp"
 #include "device/device_state.hpp"
@@ -62,8 +65,22 @@ Result<std::shared_ptr<DeviceState>> open_with(const Driver& driver, DeviceUri u
   return DeviceState::open(driver, index, std::move(uri), std::move(tracker));
 }
 
+// hwloc and the readers of cgroups take a file that they cannot open for one that is absent, and
+// would describe the wrong machine for the rest of the process.
+Status check_descriptors_are_left() {
+  std::array<Descriptor, 4> held;
+  for (Descriptor& descriptor : held) {
+    descriptor = Descriptor(eventfd(0, EFD_CLOEXEC));
+    if (!descriptor && is_shortage(errno)) {
+      return system_error().with_context("opening a device");
+    }
+  }
+  return {};
+}
+
 Result<Device> open_in_group(std::string_view text, const DriverPath& driver_path,
                              std::shared_ptr<FrontierTracker> tracker) {
+  HALYARD_TRY(check_descriptors_are_left());
   HALYARD_TRY(load_environment_layers());
   HALYARD_TRY(start_environment_watchdog());
   HALYARD_ASSIGN(const DeviceUri uri, DeviceUri::parse(text));
@@ -112,11 +129,13 @@ std::vector<DriverInfo> list_drivers(const DriverPath& driver_path) {
   return drivers;
 }
 
-Result<Device> open_device(std::string_view uri, const DriverPath& driver_path) {
+Result<Device> open_device(std::string_view uri, const DriverPath& driver_path) try {
   return detail::open_in_group(uri, driver_path, std::make_shared<detail::FrontierTracker>());
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
-Result<DeviceGroup> DeviceGroup::open(List<std::string> uris, const DriverPath& driver_path) {
+Result<DeviceGroup> DeviceGroup::open(List<std::string> uris, const DriverPath& driver_path) try {
   if (uris.empty()) {
     return Status(Code::invalid_argument, "a device group needs at least one device");
   }
@@ -126,6 +145,8 @@ Result<DeviceGroup> DeviceGroup::open(List<std::string> uris, const DriverPath& 
     group->devices.push_back(std::move(device));
   }
   return Access::wrap<DeviceGroup>(std::move(group));
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 std::span<const Device> DeviceGroup::devices() const {

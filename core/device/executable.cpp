@@ -165,7 +165,7 @@ std::vector<Kernel> Executable::kernels() const {
   return all;
 }
 
-Result<Kernel> Executable::kernel(std::string_view name) const {
+Result<Kernel> Executable::kernel(std::string_view name) const try {
   if (!*this) {
     return detail::empty_handle("Executable");
   }
@@ -181,10 +181,12 @@ Result<Kernel> Executable::kernel(std::string_view name) const {
                          detail::counted(all.size(), "entry point"), detail::names_of(all));
   }
   return detail::no_such_entry(name, all);
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 Result<Executable> Device::load_executable(std::span<const std::byte> bytes,
-                                           const ExecutableOptions& options) const {
+                                           const ExecutableOptions& options) const try {
   HALYARD_ASSIGN(detail::DeviceState * state, detail::usable_state(*this));
   detail::DeviceState& device = *state;
   const std::vector<std::string>& formats = info().formats;
@@ -214,17 +216,24 @@ Result<Executable> Device::load_executable(std::span<const std::byte> bytes,
   }
   hy_executable loaded = {};
   HALYARD_TRY(detail::adopt(device.vtable().load_executable(device.handle(), &source, &loaded)));
-  auto executable =
-      std::make_shared<detail::ExecutableState>(device, loaded, options.loose_bindings);
+  std::shared_ptr<detail::ExecutableState> executable;
+  try {
+    executable = std::make_shared<detail::ExecutableState>(device, loaded, options.loose_bindings);
+  } catch (const std::bad_alloc&) {
+    device.vtable().free_executable(device.handle(), loaded.handle);
+    throw;
+  }
   HALYARD_TRY(executable->read_entries(loaded, source));
   if (detail::layers::active()) {
     detail::layers::loaded(*executable, source);
   }
   return Access::wrap<Executable>(std::move(executable));
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 Result<Executable> Device::load_executable_file(const std::filesystem::path& path,
-                                                const ExecutableOptions& options) const {
+                                                const ExecutableOptions& options) const try {
   const Result<std::string> bytes = detail::read_executable(path);
   Result<Executable> executable =
       bytes.ok() ? load_executable(std::as_bytes(std::span(*bytes)), options) : bytes.status();
@@ -233,6 +242,8 @@ Result<Executable> Device::load_executable_file(const std::filesystem::path& pat
   }
   executable->set_name(path.filename().native());
   return executable;
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 }  // namespace halyard

@@ -9,6 +9,7 @@
 #include "halyard/io.hpp"
 #include "plugins/layers.hpp"
 #include "schedule/command_operation.hpp"
+#include "sync/watch.hpp"
 
 namespace halyard {
 namespace detail {
@@ -58,9 +59,15 @@ Status check_size(uint64_t size) {
 
 Buffer buffer_over(DeviceState& device, hy_memory memory, uint64_t length, uint64_t size,
                    std::shared_ptr<void> owner) {
+  std::shared_ptr<Storage> storage;
+  try {
+    storage = std::make_shared<Storage>(device, memory, length, std::move(owner));
+  } catch (const std::bad_alloc&) {
+    device.abilities().interop.release_memory(device.handle(), memory, length);
+    throw;
+  }
   return make_buffer(device, size, memory.host ? HY_HEAP_MAPPABLE | HY_HEAP_CACHED : 0,
-                     std::make_shared<Storage>(device, memory, length, std::move(owner)),
-                     {HY_OBJECT_SHARED});
+                     std::move(storage), {HY_OBJECT_SHARED});
 }
 
 Result<Fence> follow_descriptor(const Device& device, uint64_t fd) {
@@ -68,13 +75,20 @@ Result<Fence> follow_descriptor(const Device& device, uint64_t fd) {
   if (fd == UINT64_MAX) {
     return Fence();
   }
-  const int copy = fcntl(fd > INT_MAX ? -1 : static_cast<int>(fd), F_DUPFD_CLOEXEC, 0);
-  if (copy < 0) {
-    return error(Code::invalid_argument, "cannot import the descriptor {}: {}", fd,
-                 system_error().cause());
+  const auto copy = std::make_shared<Descriptor>();
+  *copy = Descriptor(fcntl(fd > INT_MAX ? -1 : static_cast<int>(fd), F_DUPFD_CLOEXEC, 0));
+  if (!*copy) {
+    const Code code = is_shortage(errno) ? Code::io_error : Code::invalid_argument;
+    return error(code, "cannot import the descriptor {}: {}", fd, system_error().cause());
   }
-  const Fence ready = Proactor::of_device(device).when_readable(copy);
-  ready.on_done([owned = std::make_shared<Descriptor>(copy)](const Status&) {});
+  const IoRequest request = Proactor::of_device(device).when_readable(copy->get());
+  const Fence ready = request.done();
+  try {
+    continue_after(ready, [copy](const Status&) {});
+  } catch (const std::bad_alloc&) {
+    request.cancel();
+    throw;
+  }
   return ready;
 }
 
@@ -102,15 +116,17 @@ using detail::DeviceState;
 using detail::InteropCall;
 using Extension = hy_interop_extension;
 
-Result<uint64_t> native_handle(const Device& device, std::string_view type, uint32_t queue) {
+Result<uint64_t> native_handle(const Device& device, std::string_view type, uint32_t queue) try {
   HALYARD_ASSIGN(DeviceState * state, detail::usable_state(device));
   HALYARD_TRY(state->check_queue(queue));
   uint64_t handle = 0;
   HALYARD_TRY(InteropCall(*state, &Extension::native_handle, type, "getting")(queue, &handle));
   return handle;
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
-Result<Buffer> allocate_shared(const Device& device, std::string_view type, uint64_t size) {
+Result<Buffer> allocate_shared(const Device& device, std::string_view type, uint64_t size) try {
   HALYARD_ASSIGN(DeviceState * state, detail::usable_state(device));
   HALYARD_TRY(detail::check_size(size));
   const uint64_t length = detail::round_up(size, state->description().limits.copy_alignment);
@@ -118,10 +134,12 @@ Result<Buffer> allocate_shared(const Device& device, std::string_view type, uint
   HALYARD_TRY(
       InteropCall(*state, &Extension::allocate_shared, type, "allocating")(length, &memory));
   return detail::buffer_over(*state, memory, length, size, nullptr);
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 Result<Buffer> import_memory(const Device& device, std::string_view type, uint64_t handle,
-                             uint64_t size, std::shared_ptr<void> owner) {
+                             uint64_t size, std::shared_ptr<void> owner) try {
   HALYARD_ASSIGN(DeviceState * state, detail::usable_state(device));
   HALYARD_TRY(detail::check_size(size));
   hy_memory memory{};
@@ -134,9 +152,11 @@ Result<Buffer> import_memory(const Device& device, std::string_view type, uint64
                          state->uri(), line);
   }
   return buffer;
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
-Result<ExportedMemory> export_memory(const Buffer& buffer, std::string_view type) {
+Result<ExportedMemory> export_memory(const Buffer& buffer, std::string_view type) try {
   if (!buffer) {
     return detail::empty_handle("Buffer");
   }
@@ -149,28 +169,32 @@ Result<ExportedMemory> export_memory(const Buffer& buffer, std::string_view type
   HALYARD_TRY(InteropCall(device, &Extension::export_memory, type, "exporting memory as")(
       detail::subspan(span, 0, state.size()), &exported.handle, &exported.offset));
   return exported;
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 Result<Fence> import_sync(const Device& device, std::string_view type, uint64_t handle,
-                          uint32_t queue) {
+                          uint32_t queue) try {
   HALYARD_ASSIGN(DeviceState * state, detail::usable_state(device));
   HALYARD_TRY(state->check_queue(queue));
   if (type == "sync_fd") {
     return detail::follow_descriptor(device, handle);
   }
+  const Fence nothing;
+  Fence done = Semaphore::create().at(1);
   void* token = nullptr;
   HALYARD_TRY(InteropCall(*state, &Extension::import_sync, type, "importing")(handle, &token));
   const auto release = [device = state->shared_from_this()](void* held) {
     device->abilities().interop.release_sync(device->handle(), held);
   };
-  const Fence nothing;
-  Fence done = Semaphore::create().at(1);
   HALYARD_TRY(detail::submit_await({*state, queue, nothing, done}, {token, release}));
   return done;
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 Result<uint64_t> export_sync(const Device& device, const Fence& fence, std::string_view type,
-                             uint64_t handle, Deadline deadline) {
+                             uint64_t handle, Deadline deadline) try {
   HALYARD_ASSIGN(DeviceState * state, detail::usable_state(device));
   const InteropCall call(*state, &Extension::export_sync, type, "exporting a fence as");
   HALYARD_TRY(call.check_offered());
@@ -190,6 +214,8 @@ Result<uint64_t> export_sync(const Device& device, const Fence& fence, std::stri
     detail::layers::observed(fence.timepoints());
   }
   return handle;
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 }  // namespace halyard

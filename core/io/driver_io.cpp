@@ -36,7 +36,8 @@ Status start(const DeviceState& device, const hy_io_request& request, hy_io*& io
 }  // namespace
 
 hy_status start_driver_io(hy_core* core, const hy_io_request* request, hy_io** io) {
-  return give_away(start(static_cast<DeviceState&>(*core), read_sized(request), *io));
+  return give_away(catch_bad_alloc(
+      [&] { return start(static_cast<DeviceState&>(*core), read_sized(request), *io); }));
 }
 
 void cancel_driver_io(hy_io* io) { io->proactor.cancel(io->request); }

@@ -58,6 +58,9 @@ Result<std::shared_ptr<FileState>> open_path(const std::filesystem::path& path, 
   if (caching == FileCaching::direct && lseek(file.get(), 0, SEEK_CUR) >= 0) {
     // Through the descriptor, since the path may name another file by now.
     direct = Descriptor(open(path_in_proc(file.get()).c_str(), access | O_DIRECT));
+    if (!direct && is_shortage(errno)) {
+      return system_error();
+    }
     if (!direct) {
       log(LogLevel::info, "{} takes no direct I/O, so it is buffered", path.string());
     }
@@ -84,7 +87,7 @@ FileState::FileState(std::span<std::byte> bytes, bool writable, std::shared_ptr<
 
 FileState::~FileState() { release_owner(std::move(owner_)); }
 
-Result<uint64_t> FileState::size() const {
+Result<uint64_t> FileState::size() const try {
   if (in_memory()) {
     return bytes_.size();
   }
@@ -98,6 +101,8 @@ Result<uint64_t> FileState::size() const {
   }
   const Status cause = system_error();
   return cause.with_context("finding the size of " + name_);
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 Status FileState::check_transfer(bool writes, uint64_t offset, uint64_t length) const {
@@ -130,17 +135,21 @@ Result<std::shared_ptr<FileState>> borrow_descriptor(int fd) {
 
 using detail::Access;
 
-Result<File> File::open(const std::filesystem::path& path, FileMode mode, FileCaching caching) {
+Result<File> File::open(const std::filesystem::path& path, FileMode mode, FileCaching caching) try {
   const auto state = detail::open_path(path, mode, caching);
   if (!state.ok()) {
     return state.status().with_context("opening " + path.string());
   }
   return Access::wrap<File>(*state);
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
-Result<File> File::from_descriptor(int fd, DescriptorUse use) {
+Result<File> File::from_descriptor(int fd, DescriptorUse use) try {
   HALYARD_ASSIGN(auto state, detail::from_descriptor(fd, use));
   return Access::wrap<File>(std::move(state));
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 File File::from_memory(std::span<std::byte> bytes, std::shared_ptr<void> owner) {

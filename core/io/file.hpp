@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/descriptor.hpp"
+#include "base/system.hpp"
 #include "debug/identity.hpp"
 #include "halyard/file.hpp"
 
@@ -12,8 +13,9 @@ namespace halyard::detail {
 
 class FileState {
  public:
-  // Enough for the address, offset and length of direct I/O on any common device.
-  static constexpr uint64_t direct_alignment = 4096;
+  // For the address, offset and length of direct I/O. It is the page size: that is enough for any
+  // common device, and no page of the file then takes both direct and buffered writes at once.
+  static uint64_t direct_alignment() { return page_size(); }
 
   // `owned` is the descriptor too, unless it is borrowed.
   FileState(std::string name, int fd, Descriptor owned, Descriptor direct = {});

@@ -5,6 +5,7 @@
 #include "device/device_state.hpp"
 #include "memory/staging.hpp"
 #include "plugins/layers.hpp"
+#include "schedule/command_operation.hpp"
 #include "sync/watch.hpp"
 #include "threads/topology.hpp"
 
@@ -76,10 +77,20 @@ void FileTransfer::next_chunk() {
     end_lane();
     return;
   }
-  const auto chunk =
-      std::make_shared<Chunk>(Chunk{start, std::min(chunk_length_, range_.length - start)});
+  try {
+    start_chunk(
+        std::make_shared<Chunk>(Chunk{start, std::min(chunk_length_, range_.length - start)}));
+  } catch (const std::bad_alloc&) {
+    stop(Status::out_of_host_memory());
+    end_lane();
+  }
+}
+
+// It may throw std::bad_alloc, while the chunk holds nothing.
+void FileTransfer::start_chunk(const ChunkPointer& chunk) {
   if (mapping_) {
-    start_io(chunk, mapping_.bytes().subspan(start, chunk->length), &FileTransfer::end_chunk);
+    start_io(chunk, mapping_.bytes().subspan(chunk->start, chunk->length),
+             &FileTransfer::end_chunk);
     return;
   }
   if (file_->is_stream()) {
@@ -87,7 +98,7 @@ void FileTransfer::next_chunk() {
     return;
   }
   // The spare block lets the bytes lie in step with the file, as direct I/O needs.
-  chunk->budget = chunk->length + (file_->direct_fd() >= 0 ? FileState::direct_alignment : 0);
+  chunk->budget = chunk->length + (file_->direct_fd() >= 0 ? FileState::direct_alignment() : 0);
   device_.staging_budget().take(chunk->budget,
                                 [self = shared_from_this(), chunk] { self->stage(chunk); });
 }
@@ -103,17 +114,19 @@ void FileTransfer::stage(const ChunkPointer& chunk) {
   }
 }
 
-Status FileTransfer::allocate_staging(Chunk& chunk) {
+Status FileTransfer::allocate_staging(Chunk& chunk) try {
   HALYARD_ASSIGN(const Buffer buffer,
                  allocate_staging_buffer(device_, std::max(chunk.budget, chunk.length)));
   HALYARD_ASSIGN(const auto storage, Access::state(buffer)->storage());
   const uint64_t gap = offset_ + chunk.start - reinterpret_cast<uintptr_t>(storage->host());
-  chunk.staging = buffer.range(chunk.budget > chunk.length ? gap % FileState::direct_alignment : 0,
-                               chunk.length);
+  chunk.staging = buffer.range(
+      chunk.budget > chunk.length ? gap % FileState::direct_alignment() : 0, chunk.length);
   HALYARD_ASSIGN(chunk.mapping,
                  map_for_core(buffer, kind_ == HY_IO_READ ? MapAccess::write : MapAccess::read,
                               chunk.staging.offset, chunk.length));
   return {};
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 void FileTransfer::start_io(const ChunkPointer& chunk, std::span<std::byte> bytes,
@@ -128,16 +141,17 @@ void FileTransfer::start_io(const ChunkPointer& chunk, std::span<std::byte> byte
     }
     (*self.*next)(chunk, outcome);
   };
-  std::shared_ptr<Request> request = std::make_shared<CallbackRequest>(
-      IoTask{kind_, file_, bytes, offset_ + chunk->start}, resume);
-  {
-    const std::lock_guard lock(mutex_);
-    requests_.emplace(chunk.get(), request);
-  }
-  // A stop at this very moment may have missed it.
-  const Status started = failure_.has_value() ? failure_.get() : proactor_.submit(request);
+  const Status started = catch_bad_alloc([&] {
+    const std::shared_ptr<Request> request = std::make_shared<CallbackRequest>(
+        IoTask{kind_, file_, bytes, offset_ + chunk->start}, resume);
+    {
+      const std::lock_guard lock(mutex_);
+      requests_.emplace(chunk.get(), request);
+    }
+    // A stop at this very moment may have missed it.
+    return failure_.has_value() ? failure_.get() : proactor_.submit(request);
+  });
   if (!started.ok()) {
-    request = nullptr;
     resume(started);
   }
 }
@@ -154,18 +168,29 @@ void FileTransfer::report(const Chunk& chunk, std::span<const std::byte> bytes) 
 }
 
 void FileTransfer::start_copy(const ChunkPointer& chunk, Continuation next) {
-  const Result<Fence> copied = [&] {
-    const Range part = range_.buffer.range(range_.offset + chunk->start, chunk->length);
-    return kind_ == HY_IO_READ ? start_staged_copy(device_, chunk->staging, part)
-                               : start_staged_copy(device_, part, chunk->staging);
-  }();
-  if (!copied.ok()) {
-    fail_chunk(*chunk, copied.status());
+  // The continuation comes first, as a copy that had started could not be taken back.
+  Fence copied;
+  try {
+    copied = Semaphore::create().at(1);
+    continue_after(copied, [self = shared_from_this(), chunk, next](const Status& outcome) {
+      (*self.*next)(chunk, outcome);
+    });
+  } catch (const std::bad_alloc&) {
+    fail_chunk(*chunk, Status::out_of_host_memory());
     return;
   }
-  continue_after(*copied, [self = shared_from_this(), chunk, next](const Status& outcome) {
-    (*self.*next)(chunk, outcome);
+  const Status started = catch_bad_alloc([&] {
+    const Fence nothing;
+    const Order order = {device_, device_.transfer_queue(), nothing, copied, Order::From::core};
+    const Range part = range_.buffer.range(range_.offset + chunk->start, chunk->length);
+    const Range staging = chunk->staging;
+    return kind_ == HY_IO_READ ? submit_copy(order, staging, part)
+                               : submit_copy(order, part, staging);
   });
+  if (!started.ok()) {
+    const Cascade cascade;
+    semaphore_of(copied.timepoints().front()).fail(started);
+  }
 }
 
 void FileTransfer::after_staged_read(const ChunkPointer& chunk, const Status& outcome) {

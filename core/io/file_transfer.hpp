@@ -35,6 +35,7 @@ class FileTransfer : public std::enable_shared_from_this<FileTransfer> {
   using Continuation = void (FileTransfer::*)(const ChunkPointer&, const Status&);
 
   void next_chunk();
+  void start_chunk(const ChunkPointer& chunk);
   void stage(const ChunkPointer& chunk);
   Status allocate_staging(Chunk& chunk);
   void start_io(const ChunkPointer& chunk, std::span<std::byte> bytes, Continuation next);

@@ -83,12 +83,14 @@ Proactor Proactor::of_device(const Device& device) {
   return device ? detail::wrap(topology().node_serving(device.info().io_node)) : Proactor();
 }
 
-Result<Proactor> Proactor::of_node(int numa_node) {
+Result<Proactor> Proactor::of_node(int numa_node) try {
   const uint32_t node = topology().node_serving(numa_node);
   if (topology().nodes()[node].id != numa_node) {
     return detail::error(Code::not_found, "there is no NUMA node {}", numa_node);
   }
   return detail::wrap(node);
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 int Proactor::numa_node() const {

@@ -52,9 +52,11 @@ ProactorState& ProactorState::of_node(uint32_t node) {
   return per_process<ProactorPool>().proactors[node];
 }
 
-Result<std::string> ProactorState::backend_name() {
+Result<std::string> ProactorState::backend_name() try {
   HALYARD_TRY(ensure_started());
   return std::string(backend_->name());
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 // A start that fails, as when descriptors have run out, is tried again at the next use.
@@ -81,7 +83,7 @@ Status ProactorState::ensure_started() {
   return {};
 }
 
-Status ProactorState::open_backend() {
+Status ProactorState::open_backend() try {
   // No memory policy is set, as every thread that this one starts would inherit it.
   topology().bind_thread(topology().io_place(node_).cpus);
   doorbell_ = Descriptor(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
@@ -90,9 +92,11 @@ Status ProactorState::open_backend() {
   }
   HALYARD_ASSIGN(backend_, choose_backend());
   return {};
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
-Status ProactorState::submit(const std::shared_ptr<Request>& request) {
+Status ProactorState::submit(const std::shared_ptr<Request>& request) try {
   HALYARD_TRY(request->check());
   request->begin(node_);
   if (request->task_.file && request->task_.file->in_memory()) {
@@ -105,19 +109,22 @@ Status ProactorState::submit(const std::shared_ptr<Request>& request) {
     return {};
   }
   HALYARD_TRY(ensure_started());
-  send({request, false});
+  send(request->start_message_, request);
   return {};
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 void ProactorState::cancel(const std::shared_ptr<Request>& request) {
   if (!process_.inherited() && !request->cancelled_.exchange(true) && started_) {
-    send({request, true});
+    send(request->cancel_message_, request);
   }
 }
 
-void ProactorState::send(Message message) {
+void ProactorState::send(Message& message, const std::shared_ptr<Request>& request) {
+  message.request = request;
   std::unique_lock lock(mutex_);
-  inbox_.push_back(std::move(message));
+  inbox_.push_back(message);
   if (may_be_asleep_.exchange(false, std::memory_order_relaxed)) {
     lock.unlock();
     eventfd_write(doorbell_.get(), 1);
@@ -127,26 +134,26 @@ void ProactorState::send(Message message) {
 void ProactorState::run() {
   Attempt ring = {.call = Attempt::Call::poll, .fd = doorbell_.get(), .events = POLLIN};
   backend_->start(ring);
-  std::vector<Message> messages;
-  std::vector<Attempt*> ended;
+  Chain<Message> messages;
+  Chain<Attempt> ended;
   for (;;) {
     std::unique_lock lock(mutex_);
-    messages.swap(inbox_);
+    messages.append(inbox_);
     may_be_asleep_.store(messages.empty(), std::memory_order_relaxed);
     lock.unlock();
 
     // What a completion releases must not run kernels on this thread.
     const Cascade cascade(Cascade::Origin::driver);
     Deadline wake = timers_.empty() ? Deadline() : timers_.begin()->first;
-    for (Message& message : messages) {
-      receive(message);
+    while (!messages.empty()) {
+      receive(messages.pop_front());
       wake = Clock::time_point::min();
     }
-    messages.clear();
     backend_->collect(wake, ended);
     may_be_asleep_.store(false, std::memory_order_relaxed);
 
-    for (Attempt* attempt : ended) {
+    while (!ended.empty()) {
+      Attempt* attempt = &ended.pop_front();
       if (attempt == &ring) {
         eventfd_t ignored = 0;
         eventfd_read(doorbell_.get(), &ignored);
@@ -156,18 +163,18 @@ void ProactorState::run() {
         proceed(request, request.review_attempt());
       }
     }
-    ended.clear();
     fire_timers();
   }
 }
 
 void ProactorState::receive(Message& message) {
-  Request& request = *message.request;
+  const std::shared_ptr<Request> held = std::move(message.request);
+  Request& request = *held;
   const bool is_timer = request.task_.kind == HY_IO_TIMER;
-  if (!message.cancels) {
-    request.self_ = std::move(message.request);
+  if (&message == &request.start_message_) {
+    request.self_ = held;
     if (is_timer && !request.cancelled_) {
-      request.timer_ = timers_.emplace(request.task_.time.time(), &request);
+      start_timer(request);
     } else {
       proceed(request, request.plan_attempt());
     }
@@ -185,6 +192,12 @@ void ProactorState::proceed(Request& request, const std::optional<Status>& outco
   } else {
     backend_->start(request);
   }
+}
+
+void ProactorState::start_timer(Request& request) try {
+  request.timer_ = timers_.emplace(request.task_.time.time(), &request);
+} catch (const std::bad_alloc&) {
+  proceed(request, Status::out_of_host_memory());
 }
 
 void ProactorState::fire_timers() {

@@ -20,22 +20,20 @@ class ProactorState {
   uint32_t node() const { return node_; }
   Result<std::string> backend_name();
 
-  // After an error, the request is not finished.
+  // Neither throws. After an error, the request is not finished.
   Status submit(const std::shared_ptr<Request>& request);
   void cancel(const std::shared_ptr<Request>& request);
 
  private:
-  struct Message {
-    std::shared_ptr<Request> request;
-    bool cancels;
-  };
+  using Message = Request::Message;
 
   Status ensure_started();
   Status open_backend();
-  void send(Message message);
+  void send(Message& message, const std::shared_ptr<Request>& request);
   void run();
   void receive(Message& message);
   void proceed(Request& request, const std::optional<Status>& outcome);
+  void start_timer(Request& request);
   void fire_timers();
 
   const uint32_t node_;
@@ -45,7 +43,7 @@ class ProactorState {
   Descriptor doorbell_;
 
   Mutex mutex_;
-  std::vector<Message> inbox_;
+  Chain<Message> inbox_;
   std::atomic<bool> may_be_asleep_ = false;  // set under the lock
 
   // The thread's own.

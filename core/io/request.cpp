@@ -35,11 +35,11 @@ std::optional<Status> Request::plan_attempt() {
   }
   Attempt& attempt = *this;
   if (task_.kind == HY_IO_SYNC) {
-    attempt = {Call::sync, task_.file->fd()};
+    attempt = {{}, Call::sync, task_.file->fd()};
   } else if (!moves_bytes() || (task_.file->is_stream() && !stream_is_ready_)) {
     // A stream is polled first, so that waiting for it takes no thread and can be cancelled.
     const bool reads = task_.kind == HY_IO_READ || task_.kind == HY_IO_READABLE;
-    attempt = {Call::poll, task_.file ? task_.file->fd() : task_.fd};
+    attempt = {{}, Call::poll, task_.file ? task_.file->fd() : task_.fd};
     events = reads ? POLLIN : POLLOUT;
   } else {
     plan_transfer();
@@ -52,7 +52,7 @@ void Request::plan_transfer() {
   uint64_t size = std::min<uint64_t>(task_.bytes.size(), longest_attempt);
   int descriptor = file.fd();
   // Direct I/O takes the aligned middle, if the address and the offset are in step.
-  constexpr uint64_t block = FileState::direct_alignment;
+  const uint64_t block = FileState::direct_alignment();
   const uint64_t phase = task_.offset % block;
   if (const int direct = file.direct_fd();
       direct >= 0 && reinterpret_cast<uintptr_t>(task_.bytes.data()) % block == phase) {
@@ -120,7 +120,7 @@ Status Request::ended_early() const {
   if (const Result<uint64_t> size = task_.file->size(); size.ok()) {
     return error(Code::out_of_range, "the file ends after {} bytes", *size);
   }
-  return {Code::out_of_range, "the stream ends early"};
+  return error(Code::out_of_range, "the stream ends early");
 }
 
 std::string Request::activity() const {
@@ -145,7 +145,8 @@ void Request::begin(uint32_t proactor) {
 
 void Request::finish(const Status& outcome) {
   time_.end(outcome.ok() ? length_ : 0);
-  const Status explained = outcome.ok() ? outcome : outcome.with_context(activity());
+  const Status explained =
+      outcome.ok() ? outcome : catch_bad_alloc([&] { return outcome.with_context(activity()); });
   task_.file = nullptr;
   finished(explained);
 }

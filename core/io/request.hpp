@@ -32,11 +32,16 @@ class Request : private Attempt {
   virtual ~Request() = default;
 
  protected:
-  // Called once, in a cascade, when the system is done with the memory. It must not block.
+  // Called once, in a cascade, when the system is done with the memory. It must not block or throw.
   virtual void finished(const Status& outcome) = 0;
 
  private:
   friend class ProactorState;
+
+  // In the proactor's inbox. Each request brings its own, so that cancelling needs no memory.
+  struct Message : Link<Message> {
+    std::shared_ptr<Request> request;
+  };
 
   Status check() const;
   // Each gives the outcome, or nothing if the request needs the attempt that it has set up.
@@ -56,6 +61,8 @@ class Request : private Attempt {
   layers::Activity time_;
   std::atomic<bool> cancelled_ = false;
   bool stream_is_ready_ = false;
+  Message start_message_;
+  Message cancel_message_;
   std::shared_ptr<Request> self_;  // while the proactor's thread has it
   std::multimap<Clock::time_point, Request*>::iterator timer_;
 };

@@ -9,10 +9,8 @@
 #include <array>
 #include <climits>
 #include <condition_variable>
-#include <deque>
 #include <map>
 #include <mutex>
-#include <unordered_set>
 
 #include "base/descriptor.hpp"
 #include "base/system.hpp"
@@ -72,34 +70,41 @@ class ThreadBackend final : public Backend {
       watch(attempt);
       return;
     }
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
     // A new thread inherits the proactor's binding.
-    if (calls_.size() >= idle_ && threads_ < max_threads &&
+    if (call_count_ >= idle_ && threads_ < max_threads &&
         Thread().start("halyard-io-call", [this] { make_calls(); }).ok()) {
       ++threads_;
       ++idle_;
     }
     if (threads_ == 0) {
-      end_here(attempt, -ENOMEM);
+      // No thread can start. This holds up other I/O, but none of these calls blocks for good.
+      lock.unlock();
+      end_here(attempt, make_call(attempt));
       return;
     }
-    calls_.push_back(&attempt);
+    attempt.waiting = true;
+    calls_.push_back(attempt);
+    ++call_count_;
     call_arrived_.notify_one();
   }
 
   void cancel(Attempt& attempt) override {
-    if (const auto entry = watched_.find({attempt.fd, attempt.events});
-        entry != watched_.end() && entry->second.attempts.erase(&attempt) > 0) {
-      end_here(attempt, -ECANCELED);
-      if (entry->second.attempts.empty()) {
-        stop_watching(*entry, 0);
-      }
-    } else if (const std::lock_guard lock(mutex_); std::erase(calls_, &attempt) > 0) {
-      end_here(attempt, -ECANCELED);
+    const std::lock_guard lock(mutex_);
+    if (!attempt.waiting) {
+      return;
+    }
+    attempt.unlink();
+    end_here(attempt, -ECANCELED);
+    if (attempt.call != Attempt::Call::poll) {
+      --call_count_;
+    } else if (auto& entry = *watched_.find({attempt.fd, attempt.events});
+               entry.second.attempts.empty()) {
+      stop_watching(entry, 0);
     }
   }
 
-  void collect(Deadline deadline, std::vector<Attempt*>& ended) override {
+  void collect(Deadline deadline, Chain<Attempt>& ended) override {
     if (ended_here_.empty() && !has_passed(deadline)) {
       // ppoll, because epoll's own timeout counts whole milliseconds.
       const int64_t left =
@@ -119,28 +124,28 @@ class ThreadBackend final : public Backend {
       }
     }
     const std::lock_guard lock(mutex_);
-    for (std::vector<Attempt*>* list : {&ended_here_, &ended_elsewhere_}) {
-      ended.insert(ended.end(), list->begin(), list->end());
-      list->clear();
-    }
+    ended.append(ended_here_);
+    ended.append(ended_elsewhere_);
   }
 
  private:
   // Through a copy of the descriptor, because epoll takes each number for only one set of events.
   struct Watch {
     Descriptor copy;
-    std::unordered_set<Attempt*> attempts;
+    Chain<Attempt> attempts;
   };
   using Watches = std::map<std::pair<int, uint32_t>, Watch>;
 
   void end_here(Attempt& attempt, int result) {
     attempt.result = result;
-    ended_here_.push_back(&attempt);
+    attempt.waiting = false;
+    ended_here_.push_back(attempt);
   }
 
-  void watch(Attempt& attempt) {
+  void watch(Attempt& attempt) try {
     const auto [entry, is_new] = watched_.try_emplace({attempt.fd, attempt.events});
-    entry->second.attempts.insert(&attempt);
+    attempt.waiting = true;
+    entry->second.attempts.push_back(attempt);
     if (!is_new) {
       return;
     }
@@ -150,12 +155,14 @@ class ThreadBackend final : public Backend {
       // It refuses regular files, which are always ready.
       stop_watching(*entry, errno == EPERM ? static_cast<int>(attempt.events) : -errno);
     }
+  } catch (const std::bad_alloc&) {
+    end_here(attempt, -ENOMEM);
   }
 
   void stop_watching(Watches::value_type& entry, int result) {
     epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, entry.second.copy.get(), nullptr);
-    for (Attempt* attempt : entry.second.attempts) {
-      end_here(*attempt, result);
+    while (!entry.second.attempts.empty()) {
+      end_here(entry.second.attempts.pop_front(), result);
     }
     watched_.erase(Watches::key_type(entry.first));
   }
@@ -163,17 +170,18 @@ class ThreadBackend final : public Backend {
   void make_calls() {
     std::unique_lock lock(mutex_);
     while (call_arrived_.wait_for(lock, idle_lifetime, [this] { return !calls_.empty(); })) {
-      Attempt& attempt = *calls_.front();
-      calls_.pop_front();
+      Attempt& attempt = calls_.pop_front();
+      attempt.waiting = false;
+      --call_count_;
       --idle_;
       lock.unlock();
       attempt.result = make_call(attempt);
       lock.lock();
       ++idle_;
-      ended_elsewhere_.push_back(&attempt);
-      if (ended_elsewhere_.size() == 1) {
+      if (ended_elsewhere_.empty()) {
         eventfd_write(call_ended_.get(), 1);
       }
+      ended_elsewhere_.push_back(attempt);
     }
     --idle_;
     --threads_;
@@ -182,12 +190,13 @@ class ThreadBackend final : public Backend {
   Descriptor epoll_{epoll_create1(EPOLL_CLOEXEC)};
   Descriptor call_ended_{eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
   Watches watched_;
-  std::vector<Attempt*> ended_here_;
+  Chain<Attempt> ended_here_;
 
   std::mutex mutex_;  // for the rest
   std::condition_variable call_arrived_;
-  std::deque<Attempt*> calls_;
-  std::vector<Attempt*> ended_elsewhere_;
+  Chain<Attempt> calls_;
+  size_t call_count_ = 0;
+  Chain<Attempt> ended_elsewhere_;
   size_t threads_ = 0;
   size_t idle_ = 0;
 };

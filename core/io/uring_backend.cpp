@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <deque>
 #include <thread>
 
 #include "base/descriptor.hpp"
@@ -46,19 +45,30 @@ class UringBackend final : public Backend {
   }
 
   const char* name() const override { return "uring"; }
-  void start(Attempt& attempt) override { backlog_.push_back({&attempt, false}); }
-  // It names the attempt by address. Any later attempt at that address is behind it in the queue.
-  void cancel(Attempt& attempt) override { backlog_.push_back({&attempt, true}); }
+  void start(Attempt& attempt) override { backlog_.push_back(attempt); }
 
-  void collect(Deadline deadline, std::vector<Attempt*>& ended) override {
-    while (!backlog_.empty() && io_uring_sq_space_left(&ring_) > reserved_entries) {
-      prepare(*io_uring_get_sqe(&ring_), backlog_.front());
-      backlog_.pop_front();
+  void cancel(Attempt& attempt) override {
+    if (attempt.linked()) {
+      attempt.unlink();
+      attempt.result = -ECANCELED;
+      withdrawn_.push_back(attempt);
+    } else {
+      to_cancel_.push_back(attempt);
     }
+  }
+
+  void collect(Deadline deadline, Chain<Attempt>& ended) override {
+    const auto has_backlog = [this] { return !to_cancel_.empty() || !backlog_.empty(); };
+    // A cancel names the attempt by address. Any later attempt at that address is behind it.
+    while (has_backlog() && io_uring_sq_space_left(&ring_) > reserved_entries) {
+      const bool cancels = !to_cancel_.empty();
+      prepare(*io_uring_get_sqe(&ring_), {&(cancels ? to_cancel_ : backlog_).pop_front(), cancels});
+    }
+    ended.append(withdrawn_);
     // EINTR, EAGAIN, EBUSY and a partial submission all leave the entries in the ring, where the
     // next call finds them, after reaping has made room.
     int result = 0;
-    if (!backlog_.empty() || has_passed(deadline)) {
+    if (has_backlog() || !ended.empty() || has_passed(deadline)) {
       result = io_uring_submit_and_get_events(&ring_);
     } else if (deadline.never()) {
       result = io_uring_submit_and_wait(&ring_, 1);
@@ -74,13 +84,16 @@ class UringBackend final : public Backend {
       // The kernel may still own the requests' memory, so they cannot be failed.
       log(std::exchange(stalled_, true) ? LogLevel::debug : LogLevel::error,
           "host I/O has stalled, as io_uring is now refused ({}): set HALYARD_IO=threads",
-          system_error(-result).message());
+          system_error(-result).cause());
       std::this_thread::sleep_for(std::chrono::milliseconds(100));
     }
     for (io_uring_cqe* completion = nullptr; io_uring_peek_cqe(&ring_, &completion) == 0;) {
       if (auto* attempt = static_cast<Attempt*>(io_uring_cqe_get_data(completion))) {
         attempt->result = completion->res;
-        ended.push_back(attempt);
+        if (attempt->linked()) {
+          attempt->unlink();  // it is too late to cancel it
+        }
+        ended.push_back(*attempt);
       }
       io_uring_cqe_seen(&ring_, completion);
     }
@@ -129,7 +142,8 @@ class UringBackend final : public Backend {
     }
     const Descriptor source(ends[0]);
     const Descriptor sink(ends[1]);
-    Attempt attempt = {Attempt::Call::read, source.get(), &trial_byte_, 1, 0, Attempt::no_offset};
+    Attempt attempt = {{}, Attempt::Call::read, source.get(), &trial_byte_, 1,
+                       0,  Attempt::no_offset};
     prepare(*io_uring_get_sqe(&ring_), {&attempt, false});
     int result = write(sink.get(), "x", 1) == 1 ? io_uring_submit(&ring_) : -errno;
     if (result == 1) {
@@ -175,7 +189,9 @@ class UringBackend final : public Backend {
   io_uring ring_{};
   bool open_ = false;
   bool stalled_ = false;
-  std::deque<Entry> backlog_;                          // what the ring has no room for yet
+  Chain<Attempt> backlog_;                             // what the ring has no room for yet
+  Chain<Attempt> to_cancel_;                           // the kernel has these
+  Chain<Attempt> withdrawn_;                           // cancelled before they reached the ring
   static inline thread_local std::byte trial_byte_{};  // outlives a trial that never ends
 };
 

@@ -62,7 +62,7 @@ void free_host_executable(void* handle) { delete static_cast<HostExecutable*>(ha
 
 }  // namespace detail
 
-Status register_host_loader(const std::string& format, const HostLoader& loader) {
+Status register_host_loader(const std::string& format, const HostLoader& loader) try {
   if (format.empty() || !loader) {
     return {Code::invalid_argument, "a host loader needs a format's name and a function"};
   }
@@ -75,6 +75,8 @@ Status register_host_loader(const std::string& format, const HostLoader& loader)
     delete extended;
   }
   return detail::error(Code::failed_precondition, "the format '{}' has a loader already", format);
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 }  // namespace halyard

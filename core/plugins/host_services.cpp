@@ -18,21 +18,22 @@ static_assert(static_cast<int>(LogLevel::debug) == HY_LOG_DEBUG);
 
 DeviceState& device_of(hy_core* core) { return static_cast<DeviceState&>(*core); }
 
-[[gnu::format(printf, 1, 0)]] std::string printed(const char* format, va_list arguments) {
+using PrintedText = std::unique_ptr<char, void (*)(void*)>;
+
+// Null if there is no memory for it.
+[[gnu::format(printf, 1, 0)]] PrintedText printed(const char* format, va_list arguments) {
   char* text = nullptr;
-  if (vasprintf(&text, format, arguments) < 0) {
-    return format;
-  }
-  return std::unique_ptr<char, void (*)(void*)>(text, std::free).get();
+  return {vasprintf(&text, format, arguments) < 0 ? nullptr : text, std::free};
 }
 
 [[gnu::format(printf, 2, 3)]] hy_status make_error(uint32_t code, const char* format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  std::string message = printed(format, arguments);
+  const PrintedText message = printed(format, arguments);
   va_end(arguments);
   const bool known = code >= HY_INVALID_ARGUMENT && code <= HY_INTERNAL;
-  return give_away(Status(known ? Code{code} : Code::internal, std::move(message)));
+  return give_away(
+      error(known ? Code{code} : Code::internal, "{}", message ? message.get() : format));
 }
 
 [[gnu::format(printf, 3, 4)]] void log_message(uint32_t level, const char* source,
@@ -41,9 +42,9 @@ DeviceState& device_of(hy_core* core) { return static_cast<DeviceState&>(*core);
   if (log_enabled(known)) {
     va_list arguments;
     va_start(arguments, format);
-    const std::string message = printed(format, arguments);
+    const PrintedText message = printed(format, arguments);
     va_end(arguments);
-    write_log(known, source, message);
+    write_log(known, source, message ? message.get() : format);
   }
 }
 
@@ -58,6 +59,17 @@ void complete(hy_core* core, uint32_t queue, uint64_t serial, hy_status status) 
     return;
   }
   device.queue(queue).complete(serial, outcome);
+}
+
+uint64_t usable_host_memory() try { return host_memory(); } catch (const std::bad_alloc&) {
+  return physical_memory();
+}
+
+int32_t node_of_pci_function(uint32_t domain, uint32_t bus, uint32_t device,
+                             uint32_t function) try {
+  return pci_numa_node({domain, bus, device, function});
+} catch (const std::bad_alloc&) {
+  return -1;
 }
 
 void lose_device(hy_core* core, hy_status cause) {
@@ -78,12 +90,13 @@ const hy_host& host_services() {
                         const char* key) { return device_of(core).options().option_text(key); },
       .option_number =
           [](hy_core* core, const char* key, uint64_t max, uint64_t* value) {
-            return give_away(device_of(core).options().option_number(key, max, *value));
+            return give_away(catch_bad_alloc(
+                [&] { return device_of(core).options().option_number(key, max, *value); }));
           },
       .complete = complete,
       .lose_device = lose_device,
       .interrupted = [](hy_waiter* waiter) { return waiter->interrupted(); },
-      .host_memory = [] { return host_memory(); },
+      .host_memory = usable_host_memory,
       .default_workers = [] { return topology().default_workers(); },
       .crew_create = create_crew,
       .crew_destroy = destroy_crew,
@@ -95,10 +108,8 @@ const hy_host& host_services() {
       .io_start = start_driver_io,
       .io_cancel = cancel_driver_io,
       .io_release = release_driver_io,
-      .pci_numa_node =
-          [](uint32_t domain, uint32_t bus, uint32_t device, uint32_t function) {
-            return pci_numa_node({domain, bus, device, function});
-          },
+      .pci_numa_node = node_of_pci_function,
+      .try_post = try_post_job,
   };
   return host;
 }

@@ -31,8 +31,9 @@ struct LoadedLayers {
 };
 
 struct EnvironmentLayers {
-  std::once_flag once;
-  Result<std::vector<Layer>> layers = std::vector<Layer>();
+  std::mutex mutex;
+  bool loaded = false;  // a failure, as for want of a thread or a descriptor, is tried again
+  std::vector<Layer> layers;
 };
 
 struct OptionReader : hy_layer_options {
@@ -43,7 +44,8 @@ struct OptionReader : hy_layer_options {
                        const char* key) { return of(self).option_text(key); },
             .number =
                 [](const hy_layer_options* self, const char* key, uint64_t max, uint64_t* value) {
-                  return give_away(of(self).option_number(key, max, *value));
+                  return give_away(
+                      catch_bad_alloc([&] { return of(self).option_number(key, max, *value); }));
                 }},
         uri(uri) {}
 
@@ -100,8 +102,7 @@ Status load_plugin(const PluginFile& file, hy_layer_plugin& plugin) {
   if (!loaded.plugins.contains(key)) {
     const Result<hy_layer_plugin> read = read_plugin(file);
     if (!read.ok()) {
-      // Whatever is wrong with the file, it is no mistake of the caller's.
-      return {Code::unavailable, read.status().message()};
+      return as_unavailable(read.status());
     }
     loaded.plugins.emplace(key, *read);
     // Once for each plugin, and after it is loaded, so as to run before its globals are destroyed.
@@ -153,12 +154,14 @@ Result<std::vector<Layer>> load_listed(std::string_view list) {
 
 Status load_environment_layers() {
   auto& environment = per_process<EnvironmentLayers>();
-  std::call_once(environment.once, [&] {
-    if (const char* variable = secure_getenv("HALYARD_LAYERS")) {
-      environment.layers = load_listed(variable);
-    }
-  });
-  return environment.layers.status().with_context("HALYARD_LAYERS");
+  const std::lock_guard lock(environment.mutex);
+  if (const char* variable = environment.loaded ? nullptr : secure_getenv("HALYARD_LAYERS")) {
+    const Result<std::vector<Layer>> layers = load_listed(variable);
+    HALYARD_TRY(layers.status().with_context("HALYARD_LAYERS"));
+    environment.layers = *layers;
+  }
+  environment.loaded = true;
+  return {};
 }
 
 }  // namespace halyard::detail
@@ -167,8 +170,10 @@ namespace halyard {
 
 Status detach_loaded_layers() { return detail::detach_remaining_layers(); }
 
-Result<Layer> load_layer(std::string_view uri, const DriverPath& driver_path) {
+Result<Layer> load_layer(std::string_view uri, const DriverPath& driver_path) try {
   return detail::load_named(uri, driver_path, false);
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 }  // namespace halyard

@@ -1,5 +1,6 @@
 #include "plugins/layers.hpp"
 
+#include <array>
 #include <shared_mutex>
 
 #include "base/log.hpp"
@@ -66,15 +67,25 @@ std::atomic<uint32_t> layers_numbered = 0;
 
 uint32_t flag_if(bool condition, uint32_t flag) { return condition ? flag : 0; }
 
-// The message lives until the end of the expression.
-struct Outcome {
-  explicit Outcome(const Status& status) : code(status.code()), message(status.message()) {}
-  hy_layer_outcome view(uint32_t flags = 0) const {
-    return {static_cast<uint32_t>(code), flags, message.c_str()};
+// The message lives until the end of the expression. With no memory for it, the cause serves.
+class Outcome {
+ public:
+  explicit Outcome(const Status& status) : code_(status.code()) {
+    try {
+      message_ = status.message();
+    } catch (const std::bad_alloc&) {
+      cause_ = status.cause().data();  // the whole of a string, so it ends with NUL
+    }
   }
 
-  Code code;
-  std::string message;
+  hy_layer_outcome view(uint32_t flags = 0) const {
+    return {static_cast<uint32_t>(code_), flags, cause_ ? cause_ : message_.c_str()};
+  }
+
+ private:
+  Code code_;
+  std::string message_;
+  const char* cause_ = nullptr;
 };
 
 }  // namespace
@@ -338,22 +349,30 @@ void host_signal(const SemaphoreState& semaphore, uint64_t value, const Status& 
 
 void wait_begin(std::span<const Timepoint> entries, bool any) {
   const Hooks hooks;
-  hooks.tell(&hy_layer::wait_begin, hooks.mention(entries).data(),
-             static_cast<uint32_t>(entries.size()), any);
+  try {
+    hooks.tell(&hy_layer::wait_begin, hooks.mention(entries).data(),
+               static_cast<uint32_t>(entries.size()), any);
+  } catch (const std::bad_alloc&) {
+    // The wait must go on, and layers pair each end with a beginning.
+    const hy_layer_timepoint first = {hooks.mention(semaphore_of(entries[0])), entries[0].value};
+    hooks.tell(&hy_layer::wait_begin, &first, 1U, any);
+  }
 }
 
 void wait_end(const Status& outcome) { Hooks().tell(&hy_layer::wait_end, Outcome(outcome).view()); }
 
 void observed(std::span<const Timepoint> entries, const Status& outcome) {
   const Hooks hooks;
-  std::vector<hy_layer_timepoint> seen;
+  // In pieces, so that a completion that reports this needs no memory.
+  std::array<hy_layer_timepoint, 64> seen;
+  uint32_t count = 0;
   for (const Timepoint& entry : entries) {
     if (outcome.ok() || semaphore_of(entry).failed_before(entry.value)) {
-      seen.push_back({hooks.mention(semaphore_of(entry)), entry.value});
+      seen[count++] = {hooks.mention(semaphore_of(entry)), entry.value};
     }
-  }
-  if (!seen.empty()) {
-    hooks.tell(&hy_layer::observed, seen.data(), static_cast<uint32_t>(seen.size()));
+    if (count == seen.size() || (count > 0 && &entry == &entries.back())) {
+      hooks.tell(&hy_layer::observed, seen.data(), std::exchange(count, 0));
+    }
   }
 }
 
@@ -389,9 +408,7 @@ Status load(const DeviceState& device, const hy_executable_source& source) {
 }
 
 void log_if_unfinished(const Status& outcome) {
-  if (!outcome.ok()) {
-    log(LogLevel::error, "a layer ended with an error: {}", outcome.message());
-  }
+  log_failure(LogLevel::error, outcome, "a layer ended with an error");
 }
 
 uint64_t now() { return std::chrono::nanoseconds(Clock::now().time_since_epoch()).count(); }
@@ -408,7 +425,7 @@ Status Layer::detach() const {
   return *this ? detail::Access::state(*this)->detach() : detail::empty_handle("layer");
 }
 
-Result<Layer> attach_layer(const hy_layer& layer) {
+Result<Layer> attach_layer(const hy_layer& layer) try {
   if (!detail::layers::built_in) {
     return Status(Code::unsupported, "this Halyard was built with HALYARD_LAYER_HOOKS=OFF");
   }
@@ -422,6 +439,8 @@ Result<Layer> attach_layer(const hy_layer& layer) {
     table.attached(table.self, &detail::host_services());
   }
   return detail::Access::wrap<Layer>(std::make_shared<detail::AttachedLayer>(table));
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 }  // namespace halyard

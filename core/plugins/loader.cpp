@@ -64,8 +64,7 @@ Result<const Driver*> load_driver(const PluginFile& file) {
   if (!loaded.drivers.contains(key)) {
     Result<Driver> driver = read_driver(file);
     if (!driver.ok()) {
-      // Whatever is wrong with the file, it is no mistake of the caller's.
-      return Status(Code::unavailable, driver.status().message());
+      return as_unavailable(driver.status());
     }
     loaded.drivers.emplace(key, *std::move(driver));
   }

@@ -1,8 +1,11 @@
 #include "plugins/search.hpp"
 
+#include <dirent.h>
+
 #include <algorithm>
 #include <set>
 
+#include "base/descriptor.hpp"
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
@@ -31,14 +34,25 @@ bool is_named_as_a_plugin(const fs::path& path) {
                              [&](const char* kind) { return !plugin_name(kind, path).empty(); });
 }
 
+// libstdc++'s directory_iterator ends the process if an allocation fails.
+std::error_code list_folder(const fs::path& folder, std::set<fs::path>& entries) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.c_str()), closedir);
+  while (stream) {
+    errno = 0;
+    const dirent* entry = readdir(stream.get());
+    if (!entry) {
+      break;
+    }
+    entries.insert(folder / entry->d_name);
+  }
+  return {errno, std::generic_category()};
+}
+
 void add_plugins_at(std::string_view kind, const fs::path& place, std::vector<PluginFile>& files) {
   std::error_code problem;
   std::set<fs::path> sorted;
   if (fs::is_directory(fs::status(place, problem))) {
-    for (fs::directory_iterator entry(place, problem); entry != fs::directory_iterator();
-         entry.increment(problem)) {
-      sorted.insert(*entry);
-    }
+    problem = list_folder(place, sorted);
   } else if (!problem && is_named_as_a_plugin(place)) {
     sorted.insert(place);
   } else if (!problem) {
@@ -52,7 +66,9 @@ void add_plugins_at(std::string_view kind, const fs::path& place, std::vector<Pl
     }
   }
   if (problem) {
-    files.push_back({place.filename(), place, Status(Code::not_found, problem.message())});
+    const Status cause = is_shortage(problem.value()) ? system_error(problem.value())
+                                                      : Status(Code::not_found, problem.message());
+    files.push_back({place.filename(), place, cause});
   }
 }
 
@@ -98,12 +114,22 @@ Result<const void*> enter_plugin(std::string_view kind, const PluginFile& file) 
   return error(Code::unsupported, "{} returned no table", symbol);
 }
 
+Status as_unavailable(const Status& failure) {
+  return failure.code() == Code::out_of_memory ? failure
+                                               : Status(Code::unavailable, failure.message());
+}
+
 Status load_first(std::string_view kind, std::string_view name, const DriverPath& driver_path,
                   const std::function<Status(const PluginFile&)>& load) {
   std::set<std::string> known;
   Status failure;  // of the latest plugin with this name, logged if a later one is tried
   for (const PluginFile& file : find_plugin_files(kind, driver_path)) {
     const std::string context = "cannot use " + file.path.string();
+    if (file.status.code() == Code::io_error || file.status.code() == Code::out_of_memory) {
+      // The plugin may well be there, and one that is found later might be the wrong one.
+      return file.status.with_context(
+          fmt::format("looking for the {} '{}' in {}", kind, name, file.path.string()));
+    }
     if (!file.status.ok()) {
       log(LogLevel::warning, "{}", file.status.with_context(context).message());
     } else if (file.name != name) {

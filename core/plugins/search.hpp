@@ -28,4 +28,8 @@ Status load_first(std::string_view kind, std::string_view name, const DriverPath
 // Loads the file, and gives the table of its halyard_KIND_entry.
 Result<const void*> enter_plugin(std::string_view kind, const PluginFile& file);
 
+// For a plugin that does not load. Whatever is wrong with the file, it is no mistake of the
+// caller's.
+Status as_unavailable(const Status& failure);
+
 }  // namespace halyard::detail

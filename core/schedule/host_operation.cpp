@@ -8,25 +8,79 @@ namespace {
 
 thread_local Operation* running_on_this_thread = nullptr;
 
+// Runs a function for a started operation, destroys it, and then reports the operation executed.
+class HostWork : public Callback {
+ public:
+  HostWork(Operation& operation, std::function<Status()> work)
+      : operation_(operation), work_(std::move(work)) {}
+
+  // The function is only destroyed, and the operation fails with the cause.
+  void skip(const Status& cause) { skipped_ = cause; }
+
+  void call() override {
+    Operation& operation = operation_;
+    running_on_this_thread = &operation;
+    if (operation.layer_id() != 0) {
+      layers::call_begin(operation.layer_id());
+    }
+    const Status outcome = skipped_.ok() ? call_guarded(work_) : skipped_;
+    work_ = nullptr;
+    if (operation.layer_id() != 0) {
+      layers::call_end(operation.layer_id());
+    }
+    running_on_this_thread = nullptr;
+    ended();
+    const Cascade cascade;
+    operation.executed(outcome);
+  }
+
+  void call_without_thread(const Status& cause) override {
+    skipped_ = skipped_.ok() ? cause : skipped_;
+    call();
+  }
+
+ protected:
+  ~HostWork() = default;
+  virtual void ended() {}
+
+ private:
+  Operation& operation_;
+  std::function<Status()> work_;
+  Status skipped_;
+};
+
+class AllocatedHostWork final : public HostWork {
+ public:
+  using HostWork::HostWork;
+
+ private:
+  void ended() override { delete this; }
+};
+
 class HostCall final : public Operation {
  public:
   HostCall(const Order& order, Arena& arena, std::function<Status()> function)
-      : Operation(order, arena), function_(std::move(function)) {
+      : Operation(order, arena), work_(*this, std::move(function)) {
     waits_on_host_ = true;
   }
 
  private:
-  void start() override { execute_on_host(*this, std::exchange(function_, nullptr)); }
+  struct Work final : HostWork {
+    using HostWork::HostWork;
+  };
+
+  void start() override { post_callback(work_); }
 
   // The function's destructor is application code, so even this takes a callback thread.
   void skip(const Status& cause) override {
-    execute_on_host(*this, [unused = std::exchange(function_, nullptr), cause] { return cause; });
+    work_.skip(cause);
+    post_callback(work_);
   }
 
   void drop_resources() override {}
   Contents contents() const override { return {HY_OPERATION_HOST_CALL}; }
 
-  std::function<Status()> function_;
+  Work work_;
 };
 
 }  // namespace
@@ -39,20 +93,7 @@ Status submit_host_call(const Order& order, std::function<Status()> function) {
 }
 
 void execute_on_host(Operation& operation, std::function<Status()> work) {
-  post_callback([&operation, work = std::move(work)]() mutable {
-    running_on_this_thread = &operation;
-    if (operation.layer_id() != 0) {
-      layers::call_begin(operation.layer_id());
-    }
-    const Status outcome = call_guarded(work);
-    work = nullptr;
-    if (operation.layer_id() != 0) {
-      layers::call_end(operation.layer_id());
-    }
-    running_on_this_thread = nullptr;
-    const Cascade cascade;
-    operation.executed(outcome);
-  });
+  post_callback(*new AllocatedHostWork(operation, std::move(work)));
 }
 
 Operation* current_host_operation() { return running_on_this_thread; }

@@ -10,6 +10,7 @@ namespace halyard::detail {
 Status submit_host_call(const Order& order, std::function<Status()> function);
 
 // Runs `work` for a started operation, destroys it, and then reports the operation executed.
+// If no thread can start, the operation fails with the cause. It may throw std::bad_alloc.
 void execute_on_host(Operation& operation, std::function<Status()> work);
 
 // The operation that this thread is running on the host, which a blocking call must not wait for.

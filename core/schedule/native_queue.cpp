@@ -1,7 +1,6 @@
 #include "schedule/native_queue.hpp"
 
 #include "device/device_state.hpp"
-#include "threads/callback_pool.hpp"
 
 namespace halyard::detail {
 
@@ -9,12 +8,12 @@ uint64_t NativeQueue::retired() const { return device_.tracker().retired(axis_);
 
 QueueStatistics NativeQueue::statistics() const {
   const std::lock_guard lock(mutex_);
-  return {submitted_, retired_, native_waits_, implied_waits_};
+  return {submitted_, window_.retired(), native_waits_, implied_waits_};
 }
 
 Ref<> NativeQueue::oldest() const {
   const std::lock_guard lock(mutex_);
-  return window_.empty() ? Ref<>() : Ref<>(*window_.front());
+  return window_.empty() ? Ref<>() : Ref<>(*window_.oldest());
 }
 
 void NativeQueue::enqueue(Operation& operation) {
@@ -22,7 +21,7 @@ void NativeQueue::enqueue(Operation& operation) {
   operation.submission_.serial = ++submitted_;
   operation.queued_.store(true, std::memory_order_release);
   native_waits_ += operation.submission_.wait_count;
-  window_.push_back(&operation);
+  window_.add(operation);
   if (!busy_ || device_.has_failed()) {
     schedule_drain();
   }
@@ -30,7 +29,7 @@ void NativeQueue::enqueue(Operation& operation) {
 
 void NativeQueue::complete(uint64_t serial, const Status& outcome) {
   Lock lock(mutex_);
-  if (serial <= retired_ || serial > offered_ || !at(serial)) {
+  if (serial <= window_.retired() || serial > offered_ || !at(serial)) {
     const bool accepted = serial > 0 && serial <= offered_;
     lock.unlock();
     device_.report_broken_rule(
@@ -43,8 +42,8 @@ void NativeQueue::complete(uint64_t serial, const Status& outcome) {
   // Before the serial retires, so that whoever drops a wait for it also sees its failure.
   operation.own_failure_.set(outcome);
   completed_.store(completed_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
-  retire_prefix();
-  if (std::exchange(busy_, false)) {
+  const bool more_to_offer = retire_prefix();
+  if (std::exchange(busy_, false) || more_to_offer) {
     schedule_drain();
   }
   lock.unlock();
@@ -58,12 +57,11 @@ void NativeQueue::flush() {
   }
 }
 
-void NativeQueue::retire_prefix() {
-  while (!window_.empty() && !window_.front()) {
-    window_.pop_front();
-    ++retired_;
-  }
-  device_.tracker().retire(axis_, retired_);
+// True if that has let more operations into the window.
+bool NativeQueue::retire_prefix() {
+  const bool widened = window_.retire_prefix();
+  device_.tracker().retire(axis_, window_.retired());
+  return widened;
 }
 
 void NativeQueue::schedule_drain() {
@@ -78,7 +76,7 @@ void NativeQueue::run() {
   Roster& roster = device_.roster();
   Lock lock(mutex_);
   const auto has_work = [this] {
-    return !device_.has_failed() && !busy_ && accepted_ < submitted_;
+    return !device_.has_failed() && !busy_ && accepted_ < window_.last();
   };
   const uint64_t submitted_before = submitted_;
   if (has_work()) {
@@ -87,10 +85,8 @@ void NativeQueue::run() {
   if (has_work()) {
     // Only other threads can have added work meanwhile, and they must not keep this one for good.
     if (submitted_ > submitted_before && ++rounds_for_others_ % max_rounds_for_others == 0) {
-      post_callback([this] {
-        const Cascade cascade;
-        Cascade::schedule(*this);
-      });
+      lock.unlock();
+      post_callback(*this);
     } else {
       Cascade::schedule(*this);
     }
@@ -106,10 +102,15 @@ void NativeQueue::run() {
   roster.leave();
 }
 
+void NativeQueue::call() {
+  const Cascade cascade;
+  Cascade::schedule(*this);
+}
+
 void NativeQueue::offer_batch(Lock& lock) {
   const uint64_t first = accepted_ + 1;
   const uint64_t completed_before = completed_;
-  const size_t count = std::min<uint64_t>(submitted_ - accepted_, max_batch);
+  const size_t count = std::min<uint64_t>(window_.last() - accepted_, max_batch);
   std::array<Operation*, max_batch> batch;
   bool awaited = false;
   for (size_t i = 0; i < count; ++i) {
@@ -124,10 +125,7 @@ void NativeQueue::offer_batch(Lock& lock) {
   lock.unlock();
 
   uint32_t taken = 0;
-  Status problem = relay_.start();
-  if (problem.ok()) {
-    problem = call_driver(std::span(batch).first(count), taken);
-  }
+  Status problem = call_driver(std::span(batch).first(count), taken);
 
   lock.lock();
   accepted_ = first - 1 + taken;
@@ -175,7 +173,7 @@ Status NativeQueue::call_driver(std::span<Operation* const> batch, uint32_t& tak
 // Returns an error if the queue cannot go on.
 Status NativeQueue::handle_refusal(const Status& refusal, uint64_t completed_before) {
   for (uint64_t serial = accepted_ + 1; serial <= offered_; ++serial) {
-    if (serial <= retired_ || !at(serial)) {
+    if (serial <= window_.retired() || !at(serial)) {
       return broken_rule("complete-accepted",
                          fmt::format("it completed serial {} without accepting it", serial));
     }
@@ -198,7 +196,7 @@ Status NativeQueue::handle_refusal(const Status& refusal, uint64_t completed_bef
 // Work on the device's other queues may now wait natively for these.
 void NativeQueue::announce_accepted(uint64_t first, Lock& lock) {
   for (uint64_t serial = first; serial <= accepted_; ++serial) {
-    if (serial > retired_ && at(serial) && at(serial)->has_waiters()) {
+    if (serial > window_.retired() && at(serial) && at(serial)->has_waiters()) {
       const Ref<> operation(*at(serial));
       lock.unlock();
       operation->announce();
@@ -210,12 +208,14 @@ void NativeQueue::announce_accepted(uint64_t first, Lock& lock) {
 void NativeQueue::fail_remaining(Lock& lock) {
   // While the hardware runs, what it accepted keeps its resources until the driver completes it.
   const bool halted = device_.has_halted();
-  std::vector<Operation*> failed;
-  for (uint64_t serial = submitted_; serial > std::max(retired_, halted ? 0 : accepted());
-       --serial) {
+  const auto fail = [this](Operation& operation) { operation.executed(device_.failure()); };
+  while (Operation* operation = window_.take_outside()) {
+    fail(*operation);
+  }
+  const uint64_t last_kept = std::max(window_.retired(), halted ? 0 : accepted());
+  for (uint64_t serial = window_.last(); serial > last_kept; --serial) {
     if (Operation* operation = std::exchange(at(serial), nullptr)) {
-      operation->own_failure_.set(device_.failure());
-      failed.push_back(operation);
+      fail(*operation);
     }
   }
   if (halted) {
@@ -224,9 +224,6 @@ void NativeQueue::fail_remaining(Lock& lock) {
   retire_prefix();
   draining_ = false;
   lock.unlock();
-  for (Operation* operation : failed) {
-    operation->executed({});
-  }
 }
 
 }  // namespace halyard::detail

@@ -1,18 +1,17 @@
 // Numbers the operations that are ready for one of a driver's queues, and hands them over in order.
 #pragma once
 
-#include <deque>
-#include <memory_resource>
-
 #include "halyard/device.hpp"
 #include "schedule/operation.hpp"
 #include "schedule/relay.hpp"
+#include "schedule/serial_window.hpp"
+#include "threads/callback_pool.hpp"
 
 namespace halyard::detail {
 
 // Whichever thread finds it idle submits, for all threads, until nothing is left or the driver is
 // busy. What gathers meanwhile goes as one batch. If that goes on, a core thread takes over.
-class NativeQueue final : private Step {
+class NativeQueue final : private Step, private Callback {
  public:
   NativeQueue(DeviceState& device, uint32_t index, uint32_t axis)
       : device_(device), index_(index), axis_(axis) {}
@@ -45,25 +44,23 @@ class NativeQueue final : private Step {
   static constexpr uint32_t max_rounds_for_others = 8;
   using Lock = std::unique_lock<Mutex>;
 
-  Operation*& at(uint64_t serial) { return window_[serial - retired_ - 1]; }
+  Operation*& at(uint64_t serial) { return window_.at(serial); }
   void schedule_drain();
   void run() override;
+  void call() override;
   void offer_batch(Lock& lock);
   Status call_driver(std::span<Operation* const> batch, uint32_t& taken);
   Status handle_refusal(const Status& refusal, uint64_t completed_before);
   void announce_accepted(uint64_t first, Lock& lock);
   void fail_remaining(Lock& lock);
-  void retire_prefix();
+  bool retire_prefix();
 
   DeviceState& device_;
   const uint32_t index_;
   const uint32_t axis_;
 
   mutable Mutex mutex_;
-  std::pmr::unsynchronized_pool_resource window_memory_;  // so that sliding does not allocate
-  // From the serial after retired_; null once completed.
-  std::pmr::deque<Operation*> window_{&window_memory_};
-  uint64_t retired_ = 0;
+  SerialWindow window_;
   uint64_t offered_ = 0;  // past accepted_ only while the driver's submit runs
   uint64_t submitted_ = 0;
   uint64_t native_waits_ = 0;

@@ -157,7 +157,11 @@ void Operation::end_wait(const Wait& wait) {
 
 void Operation::cancel(const Status& cause) {
   if (wait_failure_.set(cause)) {
-    interrupt(cause);
+    try {
+      interrupt(cause);
+    } catch (const std::bad_alloc&) {
+      log(LogLevel::warning, "cancelled work runs on, as the host is out of memory");
+    }
     cancel_waits();
   }
 }
@@ -214,7 +218,12 @@ void Operation::hand_over() {
     skip(obstacle);
     return;
   }
-  start();
+  try {
+    start();
+  } catch (const std::bad_alloc&) {
+    skip(Status::out_of_host_memory());
+    return;
+  }
   announce();
 }
 
@@ -323,7 +332,11 @@ void Operation::finish() {
   const Status outcome = is_doomed() ? wait_failure_.get() : own_failure_.get();
   if (layer_id() != 0) {
     if (outcome.ok()) {
-      report_times();
+      try {
+        report_times();
+      } catch (const std::bad_alloc&) {
+        log(LogLevel::warning, "an operation's times were lost, as the host is out of memory");
+      }
     }
     layers::complete(layer_id_, outcome);
   }

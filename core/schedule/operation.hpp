@@ -121,6 +121,10 @@ class Operation : public Link<Operation>, private Step {
   bool is_starved() const { return starved_; }
   void set_starved(bool starved) { starved_ = starved; }
 
+  // A mark for a device that closes with no host memory to analyse its work in.
+  bool known_to_end() const { return known_to_end_; }
+  void set_known_to_end() { known_to_end_ = true; }
+
   bool is_queued() const { return queued_.load(std::memory_order_acquire); }
   // Once the driver has it: its place on the native queue.
   bool is_accepted() const;
@@ -143,9 +147,10 @@ class Operation : public Link<Operation>, private Step {
   Operation(const Order& order, Arena& arena);
   virtual ~Operation();
 
-  // Its waits allow it to run. It must lead to `executed`, perhaps through `enqueue`.
+  // Its waits allow it to run. It must lead to `executed`, perhaps through `enqueue`. It may throw
+  // std::bad_alloc while it has set nothing going, and then `skip` follows.
   virtual void start() = 0;
-  // In place of start.
+  // In place of start. Neither this nor drop_resources may throw.
   virtual void skip(const Status& cause) { executed(cause); }
   virtual void drop_resources() = 0;
   // It has succeeded, and layers know it.
@@ -170,6 +175,7 @@ class Operation : public Link<Operation>, private Step {
 
  private:
   friend class NativeQueue;
+  friend class SerialWindow;
 
   struct Signal : Producer {
     std::shared_ptr<SemaphoreState> semaphore;
@@ -196,6 +202,7 @@ class Operation : public Link<Operation>, private Step {
   std::span<Wait> waits_;
   std::span<Signal> signals_;
   hy_timepoint* native_waits_;
+  Operation* next_outside_window_ = nullptr;
   Frontier frontier_;
   FirstError wait_failure_;  // outranks the other, which may be only its consequence
   FirstError own_failure_;
@@ -205,6 +212,7 @@ class Operation : public Link<Operation>, private Step {
   std::atomic<uint32_t> holds_;    // uncovered waits, and submit itself
   std::atomic<uint32_t> pending_;  // unanswered waits, and the execution
   std::atomic<bool> starved_ = false;
+  std::atomic<bool> known_to_end_ = false;
   std::atomic<bool> queued_ = false;
   std::atomic<bool> executed_ = false;
   bool handed_over_ = false;

@@ -13,7 +13,7 @@ using detail::Order;
 // `submit` returns a Status or a Result.
 template <class Submit>
 auto with_order(const Queue& queue, uint32_t index, const Fence& wait, const Fence& signal,
-                const Submit& submit) -> std::invoke_result_t<Submit, Order> {
+                const Submit& submit) -> std::invoke_result_t<Submit, Order> try {
   if (!queue) {
     return detail::empty_handle("Queue");
   }
@@ -22,6 +22,8 @@ auto with_order(const Queue& queue, uint32_t index, const Fence& wait, const Fen
   HALYARD_TRY(device.check_queue(index));
   device.allocator().backlog().admit();
   return submit(Order{device, index, wait, signal});
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 }  // namespace

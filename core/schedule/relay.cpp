@@ -12,14 +12,16 @@ constexpr std::chrono::nanoseconds poll_time = std::chrono::milliseconds(100);
 
 }  // namespace
 
-Status Relay::start() {
-  if (thread_.started() || !queue_.device().vtable().poll) {
-    return {};
+Status Relay::start_thread() {
+  const std::lock_guard lock(thread_mutex_);
+  if (!ready_ && !stopping_ && queue_.device().vtable().poll) {
+    HALYARD_TRY(thread_.start("halyard-poll", [this] {
+      topology().unbind_thread();
+      run();
+    }));
   }
-  return thread_.start("halyard-poll", [this] {
-    topology().unbind_thread();
-    run();
-  });
+  ready_ = true;
+  return {};
 }
 
 void Relay::work_accepted() {
@@ -36,7 +38,11 @@ void Relay::expedite() {
 }
 
 void Relay::stop() {
-  stopping_ = true;
+  {
+    // No thread starts after this.
+    const std::lock_guard lock(thread_mutex_);
+    stopping_ = true;
+  }
   wake();
   thread_.join();
 }

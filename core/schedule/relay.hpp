@@ -1,6 +1,8 @@
 // The thread that polls one queue of a driver that has no thread of its own.
 #pragma once
 
+#include <mutex>
+
 #include "base/system.hpp"
 
 namespace halyard::detail {
@@ -14,8 +16,9 @@ class Relay {
  public:
   explicit Relay(NativeQueue& queue) : queue_(queue) {}
 
-  // By the thread that submits to the queue: before it offers work, and after.
-  Status start();
+  // Before an operation is admitted, so that one that cannot have the thread is only refused.
+  Status start() { return ready_.load(std::memory_order_acquire) ? Status() : start_thread(); }
+  // By the thread that submits to the queue, after it has offered work.
   void work_accepted();
 
   void waiter_collected() { lazy_.store(true, std::memory_order_relaxed); }
@@ -26,11 +29,14 @@ class Relay {
  private:
   enum class State { polling, napping, parked };
 
+  Status start_thread();
   void run();
   void wake();
 
   NativeQueue& queue_;
+  std::mutex thread_mutex_;
   Thread thread_;
+  std::atomic<bool> ready_ = false;  // the thread has started, or none is needed
   std::atomic<State> state_ = State::polling;
   std::atomic<uint32_t> wakes_ = 0;
   std::atomic<bool> lazy_ = false;

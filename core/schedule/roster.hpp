@@ -22,6 +22,9 @@ class Roster {
   // It needs an open cascade. The device may be gone when this returns.
   void remove(Operation& operation) {
     std::unique_lock lock(mutex_);
+    for (Cursor& cursor : cursors_) {
+      cursor.avoid(operation);
+    }
     operation.unlink();
     if (++ended_count_ >= wake_at_ || reports_next_end_) [[unlikely]] {
       report_end(operation.device(), lock);
@@ -82,6 +85,16 @@ class Roster {
     return all;
   }
 
+  // Calls visit(Operation&) for each, oldest first. It holds no lock meanwhile, and takes no
+  // memory.
+  template <class Visit>
+  void for_each(const Visit& visit) {
+    Cursor cursor(*this);
+    while (const Ref<> operation = cursor.next()) {
+      visit(*operation);
+    }
+  }
+
   // After close. False if the deadline came first.
   bool wait_until_empty(Deadline deadline) const {
     for (uint32_t state = state_; state != closed_flag; state = state_) {
@@ -95,6 +108,43 @@ class Roster {
   }
 
  private:
+  // A place in the list that stays valid while operations come and go.
+  class Cursor : public Link<Cursor> {
+   public:
+    explicit Cursor(Roster& roster) : roster_(roster) {
+      const std::lock_guard lock(roster_.mutex_);
+      place_ = roster_.operations_.begin();
+      roster_.cursors_.push_back(*this);
+    }
+    Cursor(const Cursor&) = delete;
+    Cursor& operator=(const Cursor&) = delete;
+    ~Cursor() {
+      const std::lock_guard lock(roster_.mutex_);
+      unlink();
+    }
+
+    Ref<> next() {
+      const std::lock_guard lock(roster_.mutex_);
+      if (place_ == roster_.operations_.end()) {
+        return {};
+      }
+      Ref<> operation(*place_);
+      ++place_;
+      return operation;
+    }
+
+    // Under the lock, before the operation leaves the list.
+    void avoid(Operation& operation) {
+      if (place_.link == &operation) {
+        ++place_;
+      }
+    }
+
+   private:
+    Roster& roster_;
+    Chain<Operation>::Iterator place_{};
+  };
+
   static constexpr uint32_t closed_flag = 1U << 31;
 
   // Releases the lock.
@@ -103,6 +153,7 @@ class Roster {
   Mutex mutex_;
   bool reports_next_end_ = false;
   Chain<Operation> operations_;
+  Chain<Cursor> cursors_;
   uint64_t ended_count_ = 0;
   uint64_t wake_at_ = UINT64_MAX;  // the lowest count that a thread waits for
   std::atomic<uint32_t> wakes_ = 0;

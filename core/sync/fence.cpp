@@ -2,6 +2,7 @@
 #include "halyard/fence.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <vector>
 
@@ -84,6 +85,22 @@ Result<bool> look_at(std::span<const Timepoint> entries) {
   return all_reached;
 }
 
+// Visits copies, because a thread that one entry releases may destroy the fence. A fence of a few
+// entries takes no memory for that.
+template <class Visit>
+void visit_copies(std::span<const Timepoint> entries, const Visit& visit) {
+  constexpr size_t few = 16;
+  if (entries.size() == 1) {
+    visit(Timepoint(entries.front()));
+  } else if (entries.size() <= few) {
+    std::array<Timepoint, few> copies;
+    std::for_each(copies.begin(), std::ranges::copy(entries, copies.begin()).out, visit);
+  } else {
+    const std::vector copies(entries.begin(), entries.end());
+    std::ranges::for_each(copies, visit);
+  }
+}
+
 }  // namespace
 
 Fence::Fence(Timepoint timepoint)
@@ -140,7 +157,8 @@ void Fence::insert(Timepoint timepoint) {
   } else if (only_.semaphore == timepoint.semaphore) {
     only_.value = std::max(only_.value, timepoint.value);
   } else {
-    set_ = new detail::TimepointSet{{std::exchange(only_, {}), std::move(timepoint)}};
+    set_ = new detail::TimepointSet{{only_, std::move(timepoint)}};
+    only_ = {};
   }
 }
 
@@ -172,24 +190,21 @@ Result<bool> Fence::query() const {
   return answer;
 }
 
-Status Fence::signal() const {
-  // A copy, because a thread that one entry releases may destroy this fence.
-  const Fence fence = *this;
+Status Fence::signal() const try {
   Status first_error;
-  for (const Timepoint& entry : fence.timepoints()) {
+  visit_copies(timepoints(), [&](const Timepoint& entry) {
     const Status status = entry.semaphore.signal(entry.value);
     if (first_error.ok()) {
       first_error = status;
     }
-  }
+  });
   return first_error;
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 void Fence::fail(const Status& cause) const {
-  const Fence fence = *this;
-  for (const Timepoint& entry : fence.timepoints()) {
-    entry.semaphore.fail(cause);
-  }
+  visit_copies(timepoints(), [&](const Timepoint& entry) { entry.semaphore.fail(cause); });
 }
 
 }  // namespace halyard

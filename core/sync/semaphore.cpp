@@ -123,7 +123,7 @@ Result<uint64_t> Semaphore::query() const {
   return value;
 }
 
-Status Semaphore::signal(uint64_t value) const {
+Status Semaphore::signal(uint64_t value) const try {
   // A copy, because a waiter may destroy this handle as soon as it sees the value.
   const auto state = Access::state(*this);  // NOLINT(performance-unnecessary-copy-initialization)
   if (!state) {
@@ -135,6 +135,8 @@ Status Semaphore::signal(uint64_t value) const {
   }
   const detail::Cascade cascade;
   return state->signal(value);
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 void Semaphore::fail(const Status& cause) const {
@@ -142,7 +144,8 @@ void Semaphore::fail(const Status& cause) const {
   if (!state || !state->check_process().ok()) {
     return;
   }
-  const Status failure = cause.ok() ? Status(Code::cancelled, "failed with no cause given") : cause;
+  const Status failure =
+      cause.ok() ? detail::error(Code::cancelled, "failed with no cause given") : cause;
   if (detail::layers::active()) {
     detail::layers::host_signal(*state, state->value(), failure);
   }
@@ -150,11 +153,13 @@ void Semaphore::fail(const Status& cause) const {
   state->fail(failure);
 }
 
-Status Semaphore::wait(uint64_t value, Deadline deadline) const {
+Status Semaphore::wait(uint64_t value, Deadline deadline) const try {
   if (*this && Access::state(*this)->reached(value) && !detail::layers::active()) {
     return {};
   }
   return Fence(at(value)).wait(deadline);
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 }  // namespace halyard

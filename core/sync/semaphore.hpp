@@ -59,7 +59,8 @@ class SemaphoreState {
   // These three need an open cascade.
   Status signal(uint64_t value);
   void fail(const Status& cause);
-  // Producers may finish in any order, so one whose value was passed already changes nothing.
+  // Producers may finish in any order. One that succeeds changes nothing if its value was passed
+  // already. One that fails always fails the semaphore, so that the error is not lost.
   void finish(Producer& producer, const Status& outcome);
 
   void add_producer(Producer& producer);

@@ -1,5 +1,6 @@
 // A thread's wait for a fence: the driver's shortcut, then a short spin, then a futex.
 #include <array>
+#include <thread>
 
 #include "async/delivery.hpp"
 #include "async/task_pool.hpp"
@@ -172,7 +173,20 @@ class SleepingWatch final : public Watch {
   std::atomic<uint32_t> woken_ = 0;
 };
 
-Status timed_out(const Poller& poller, Deadline deadline) {
+void sleep_until_over(Poller& poller, Deadline deadline) try {
+  const auto watch = std::make_shared<SleepingWatch>();
+  watch->start(poller.unreached(), poller.mode());
+  watch->sleep(deadline);
+  watch->cancel();
+} catch (const std::bad_alloc&) {
+  // An error would tell the caller that the work has ended.
+  const SleepingTask sleeping;
+  while (!poller.interrupted() && !has_passed(deadline)) {
+    std::this_thread::sleep_for(1ms);
+  }
+}
+
+Status timed_out(const Poller& poller, Deadline deadline) try {
   const bool only_polls = deadline.time() == Clock::time_point::min();
   const Explanation why =
       only_polls ? Explanation()
@@ -182,6 +196,8 @@ Status timed_out(const Poller& poller, Deadline deadline) {
                  describe_rise(poller.unreached().front()));
   }
   return error(Code::deadline_exceeded, "timed out waiting for {}: {}", why.subject, why.cause);
+} catch (const std::bad_alloc&) {
+  return Status(Code::deadline_exceeded, "timed out");
 }
 
 Result<size_t> wait_until_over(std::span<const Timepoint> entries, Watch::Mode mode,
@@ -202,10 +218,7 @@ Result<size_t> wait_until_over(std::span<const Timepoint> entries, Watch::Mode m
     spin(poller, deadline);
   }
   if (!poller.interrupted()) {
-    const auto watch = std::make_shared<SleepingWatch>();
-    watch->start(poller.unreached(), poller.mode());
-    watch->sleep(deadline);
-    watch->cancel();
+    sleep_until_over(poller, deadline);
     if (!poller.interrupted()) {
       return timed_out(poller, deadline);
     }
@@ -233,12 +246,16 @@ Status wait_for_core(const Fence& fence, Deadline deadline) {
 
 }  // namespace detail
 
-Status Fence::wait(Deadline deadline) const {
+Status Fence::wait(Deadline deadline) const try {
   return detail::wait_for(timepoints(), detail::Watch::Mode::all, deadline).status();
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
-Result<size_t> Fence::wait_any(Deadline deadline) const {
+Result<size_t> Fence::wait_any(Deadline deadline) const try {
   return detail::wait_for(timepoints(), detail::Watch::Mode::any, deadline);
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 }  // namespace halyard

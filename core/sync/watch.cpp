@@ -107,33 +107,40 @@ void Watch::drop_use() {
 
 namespace {
 
-class CallbackWatch final : public Watch {
+class CallbackWatch final : public Watch, private Callback {
  public:
   explicit CallbackWatch(std::function<void(const Status&)> callback)
       : callback_(std::move(callback)) {}
 
  private:
   void settled(const Status& outcome) override {
-    post_callback([callback = std::exchange(callback_, nullptr), outcome] {
-      const Status status = call_guarded([&] {
-        callback(outcome);
-        return Status();
-      });
-      if (!status.ok()) {
-        log(LogLevel::warning, "a fence's callback threw an exception: {}", status.message());
-      }
-    });
+    outcome_ = outcome;
+    posted_ = shared_from_this();
+    post_callback(*this);
   }
 
+  void call() override {
+    const std::shared_ptr<Watch> self = std::move(posted_);
+    const auto callback = std::exchange(callback_, nullptr);
+    const Status status = call_guarded([&] {
+      callback(outcome_);
+      return Status();
+    });
+    log_failure(LogLevel::warning, status, "a fence's callback threw an exception");
+  }
+
+  bool needs_supervisor() const override { return true; }
   void cancelled() override { callback_ = nullptr; }
 
   std::function<void(const Status&)> callback_;
+  Status outcome_;
+  std::shared_ptr<Watch> posted_;  // itself, until it is called
 };
 
 class EventWatch final : public Watch {
  public:
-  EventWatch(int fd, const Fence& fence)
-      : event_(fd), observed_(layers::active() ? fence : Fence()) {}
+  EventWatch(Descriptor event, const Fence& fence)
+      : event_(std::move(event)), observed_(layers::active() ? fence : Fence()) {}
 
   int fd() const { return event_.get(); }
 
@@ -154,7 +161,8 @@ class EventWatch final : public Watch {
 // The application's share of an EventWatch, which a signalling thread may still be writing to.
 class DescriptorWatch {
  public:
-  DescriptorWatch(int fd, const Fence& fence) : watch(std::make_shared<EventWatch>(fd, fence)) {}
+  DescriptorWatch(Descriptor event, const Fence& fence)
+      : watch(std::make_shared<EventWatch>(std::move(event), fence)) {}
   DescriptorWatch(const DescriptorWatch&) = delete;
   DescriptorWatch& operator=(const DescriptorWatch&) = delete;
   ~DescriptorWatch() { watch->cancel(); }
@@ -170,6 +178,8 @@ Subscription Fence::on_done(std::function<void(const Status&)> callback) const {
   if (!callback) {
     return {};
   }
+  // Later, nobody could be told that the callback has no thread.
+  detail::start_callback_supervisor().check();
   if (detail::layers::active()) {
     callback = [fence = *this, inner = std::move(callback)](const Status& outcome) {
       detail::layers::observed(fence.timepoints(), outcome);
@@ -187,14 +197,16 @@ bool Subscription::cancel() const {
   return watch && watch->cancel();
 }
 
-Result<FenceDescriptor> Fence::export_descriptor() const {
-  const int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-  if (fd < 0) {
+Result<FenceDescriptor> Fence::export_descriptor() const try {
+  detail::Descriptor event(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!event) {
     return detail::system_error().with_context("making a descriptor for the fence");
   }
-  auto descriptor = std::make_shared<detail::DescriptorWatch>(fd, *this);
+  auto descriptor = std::make_shared<detail::DescriptorWatch>(std::move(event), *this);
   descriptor->watch->start(timepoints(), detail::Watch::Mode::all);
   return Access::wrap<FenceDescriptor>(std::move(descriptor));
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 int FenceDescriptor::fd() const { return *this ? Access::state(*this)->watch->fd() : -1; }

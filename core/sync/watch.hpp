@@ -13,6 +13,7 @@ Status check_process(std::span<const Timepoint> entries);
 // As Fence::wait, but unseen by layers.
 Status wait_for_core(const Fence& fence, Deadline deadline = {});
 // Calls `next` once with the same answer, on any thread, a driver's included, or before it returns.
+// `next` must not throw. If this throws std::bad_alloc, `next` is never called.
 void continue_after(const Fence& fence, std::function<void(const Status&)> next);
 
 class Watch : public std::enable_shared_from_this<Watch> {

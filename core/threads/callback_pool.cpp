@@ -1,10 +1,10 @@
 #include "threads/callback_pool.hpp"
 
 #include <condition_variable>
-#include <deque>
 #include <mutex>
 #include <thread>
 
+#include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/process.hpp"
 #include "base/system.hpp"
@@ -21,52 +21,103 @@ constexpr auto idle_caller_lifetime = 2s;
 constexpr auto stall_time = 1ms;
 // One that is computing may be spinning for another. The time doubles with each thread added so.
 constexpr auto first_busy_time = 100ms;
+// With no new thread to be had, this is how long callbacks wait for one that is blocked.
+constexpr auto blocked_runner_patience = 2s;
 
-class CallbackPool {
+class CallbackPool final : private Step {
  public:
-  void post(std::function<void()> task) {
-    const std::lock_guard lock(mutex_);
-    tasks_.push_back(std::move(task));
-    if (tasks_.size() <= idle_) {
+  void post(Callback& callback) {
+    std::unique_lock lock(mutex_);
+    waiting_.push_back(callback);
+    if (++waiting_count_ <= idle_) {
       work_arrived_.notify_one();
-    } else if (runners_ < topology_.default_workers()) {
-      add_runner();
-    } else if (!watching_) {
-      watching_ = start("halyard-watch", &CallbackPool::watch_for_stalls);
+      return;
     }
+    // The supervisor comes first, so that every runner has one.
+    Status started = ensure_supervisor();
+    if (started.ok() && runners_ < topology_.default_workers()) {
+      started = add_runner();
+      if (started.ok()) {
+        return;
+      }
+    }
+    if (runners_ > 0 || (has_supervisor_ && !supervisor_is_calling_)) {
+      backlog_arose_.notify_one();
+      return;
+    }
+    no_thread_ = started;
+    if (!std::exchange(step_is_due_, true)) {
+      lock.unlock();
+      const Cascade cascade;
+      Cascade::schedule_last(*this);
+    }
+  }
+
+  Status start_supervisor() {
+    if (has_supervisor_.load(std::memory_order_relaxed)) {
+      return {};
+    }
+    const std::lock_guard lock(mutex_);
+    return ensure_supervisor();
   }
 
  private:
-  bool start(const char* name, void (CallbackPool::*body)()) {
-    const Status status = Thread().start(name, [this, body] {
+  using Lock = std::unique_lock<std::mutex>;
+
+  template <void (CallbackPool::*body)()>
+  Status start(const char* name) {
+    Status status = Thread().start(name, [this] {
       topology_.unbind_thread();
       (this->*body)();
     });
-    if (!status.ok()) {
-      log(LogLevel::error, "{}", status.message());
+    if (!std::exchange(starts_fail_, !status.ok())) {
+      log_failure(LogLevel::warning, status);
     }
-    return status.ok();
+    return status;
   }
 
-  void add_runner() {
-    if (start("halyard-call", &CallbackPool::run_tasks)) {
-      ++runners_;
-      ++idle_;
+  Status ensure_supervisor() {
+    if (!has_supervisor_) {
+      HALYARD_TRY(start<&CallbackPool::supervise>("halyard-watch"));
+      has_supervisor_ = true;
     }
+    return {};
   }
 
-  void run_tasks() {
+  Status add_runner() {
+    HALYARD_TRY(start<&CallbackPool::run_callbacks>("halyard-call"));
+    ++runners_;
+    ++idle_;
+    return {};
+  }
+
+  Callback& take(Callback& callback) {
+    callback.unlink();
+    --waiting_count_;
+    return callback;
+  }
+
+  // The oldest that can end without blocking, or null.
+  Callback* take_non_blocking() {
+    for (Callback& callback : waiting_) {
+      if (!callback.needs_supervisor()) {
+        return &take(callback);
+      }
+    }
+    return nullptr;
+  }
+
+  void run_callbacks() {
     const int thread_id = current_thread_id();
-    std::unique_lock lock(mutex_);
-    while (work_arrived_.wait_for(lock, idle_caller_lifetime, [this] { return !tasks_.empty(); })) {
-      std::function<void()> task = std::move(tasks_.front());
-      tasks_.pop_front();
+    Lock lock(mutex_);
+    const auto has_work = [this] { return !waiting_.empty(); };
+    while (work_arrived_.wait_for(lock, idle_caller_lifetime, has_work)) {
+      Callback& callback = take(waiting_.front());
       ++started_;
       latest_runner_ = thread_id;
       --idle_;
       lock.unlock();
-      task();
-      task = nullptr;
+      callback.call();
       lock.lock();
       ++idle_;
     }
@@ -74,49 +125,122 @@ class CallbackPool {
     --runners_;
   }
 
-  void watch_for_stalls() {
-    std::unique_lock lock(mutex_);
+  void supervise() {
+    Lock lock(mutex_);
+    for (;;) {
+      backlog_arose_.wait(lock, [this] { return waiting_count_ > idle_; });
+      watch_for_stalls(lock);
+    }
+  }
+
+  void watch_for_stalls(Lock& lock) {
     auto busy_time = first_busy_time;
-    for (auto last_start = Clock::now(); !tasks_.empty();) {
+    for (auto last_start = Clock::now(); !waiting_.empty();) {
       const uint64_t started = started_;
       const int latest_runner = latest_runner_;
       lock.unlock();
       std::this_thread::sleep_for(stall_time);
       const bool computing = is_runnable(latest_runner);
       lock.lock();
-      if (started != started_ || tasks_.size() <= idle_) {
+      if (started != started_ || waiting_count_ <= idle_) {
         last_start = Clock::now();
-      } else if (!computing) {
-        add_runner();
-      } else if (Clock::now() - last_start > busy_time) {
-        add_runner();
-        busy_time *= 2;
+        continue;
+      }
+      const auto stalled_for = Clock::now() - last_start;
+      if (computing && stalled_for <= busy_time) {
+        continue;
+      }
+      if (const Status added = add_runner(); added.ok()) {
+        busy_time *= computing ? 2 : 1;
+      } else if (runners_ == 0 || (!computing && stalled_for > blocked_runner_patience)) {
+        call_on_supervisor(added, lock);
       }
     }
-    watching_ = false;
+  }
+
+  // One that may block comes last, because it may wait for the others.
+  void call_on_supervisor(const Status& cause, Lock& lock) {
+    Callback* callback = take_non_blocking();
+    callback = callback ? callback : &take(waiting_.front());
+    supervisor_is_calling_ = true;
+    lock.unlock();
+    callback->call_without_thread(cause);
+    lock.lock();
+    supervisor_is_calling_ = false;
+  }
+
+  // In the cascade of a poster that found no thread to leave its callback to.
+  void run() override {
+    Lock lock(mutex_);
+    const Status cause = no_thread_;
+    while (Callback* callback = runners_ == 0 ? take_non_blocking() : nullptr) {
+      lock.unlock();
+      callback->call_without_thread(cause);
+      lock.lock();
+    }
+    step_is_due_ = false;
   }
 
   const Topology& topology_ = topology();
   std::mutex mutex_;
   std::condition_variable work_arrived_;
-  std::deque<std::function<void()>> tasks_;
+  std::condition_variable backlog_arose_;
+  Chain<Callback> waiting_;
+  size_t waiting_count_ = 0;
   uint64_t started_ = 0;
   int latest_runner_ = 0;
   size_t runners_ = 0;
-  size_t idle_ = 0;  // runners that will take a task without being replaced
-  bool watching_ = false;
+  size_t idle_ = 0;  // runners that will take a callback without being replaced
+  std::atomic<bool> has_supervisor_ = false;
+  bool supervisor_is_calling_ = false;
+  bool starts_fail_ = false;  // so that one shortage is logged once
+  bool step_is_due_ = false;
+  Status no_thread_;  // for the step
+};
+
+// Deletes itself after the call.
+template <class Function>
+class FunctionCallback final : public Callback {
+ public:
+  // It takes the function only once nothing can throw.
+  explicit FunctionCallback(Function& function) : function_(std::move(function)) {}
+
+  void call() override {
+    const std::unique_ptr<FunctionCallback> self(this);
+    log_failure(LogLevel::error, catch_bad_alloc([this] {
+                  function_();
+                  return Status();
+                }));
+  }
+
+ private:
+  Function function_;
 };
 
 }  // namespace
 
-void release_owner(std::shared_ptr<const void> owner) {
-  if (owner && Cascade::is_open()) {
-    post_callback([owner = std::move(owner)] {});
-  }
-}
+Callback::Callback() { per_process<CallbackPool>(); }
 
-void post_callback(std::function<void()> task) {
-  per_process<CallbackPool>().post(std::move(task));
+void post_callback(Callback& callback) { per_process<CallbackPool>().post(callback); }
+
+void post_callback(std::function<void()> task) { post_callback(*new FunctionCallback(task)); }
+
+Status start_callback_supervisor() { return per_process<CallbackPool>().start_supervisor(); }
+
+void release_owner(std::shared_ptr<const void> owner) {
+  if (!owner || !Cascade::is_open()) {
+    return;
+  }
+  struct Holder {
+    void operator()() const {}
+    std::shared_ptr<const void> owner;
+  } holder = {std::move(owner)};
+  try {
+    post_callback(*new FunctionCallback(holder));
+  } catch (const std::bad_alloc&) {
+    // This thread may hold a lock that the destructor needs.
+    keep_forever(std::move(holder.owner));
+  }
 }
 
 }  // namespace halyard::detail

@@ -141,7 +141,9 @@ void Topology::plan(hwloc_const_cpuset_t allowed, std::optional<uint32_t> quota,
 
 WorkerPlace Topology::place_of(uint32_t worker) const {
   const WorkerPlace& place = places_[worker % places_.size()];
-  return worker < places_.size() || !place.owns_core ? place : WorkerPlace{place.node, nodes_[place.node].cpus};
+  return worker < places_.size() || !place.owns_core
+             ? place
+             : WorkerPlace{place.node, nodes_[place.node].cpus};
 }
 
 uint32_t Topology::node_of_cpu(int cpu) const {

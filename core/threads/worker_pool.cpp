@@ -35,7 +35,7 @@ constexpr auto reserve_delay = 1ms;
 struct Job : Link<Job> {
   explicit Job(size_t nodes) : ranges(nodes) {}
 
-  hy_job task{};  // an errand has only `context` and `done`
+  hy_job task{};
   hy_crew* crew = nullptr;
   uint64_t ticket = 0;
   uint32_t threads = 0;
@@ -63,20 +63,17 @@ layers::Activity begin_activity(const hy_job& task) {
 }
 
 // A job for a crew of no workers.
-class InlineJob final : public Step {
+class InlineJob final : public Step, private Callback {
  public:
   static void post(hy_crew& crew, const hy_job& task) {
-    ++crew.inline_jobs;
     auto* job = new InlineJob(crew, task);
+    ++crew.inline_jobs;
     if (Cascade::is_open_for_application() && has_kernel_stack()) {
       Cascade::schedule_last(*job);
       return;
     }
     // A driver's thread must stay free to report completions.
-    post_callback([job] {
-      const Cascade cascade;
-      Cascade::schedule_last(*job);
-    });
+    post_callback(*job);
   }
 
   void run() override {
@@ -94,6 +91,11 @@ class InlineJob final : public Step {
 
  private:
   InlineJob(hy_crew& crew, const hy_job& task) : crew_(crew), task_(task) {}
+
+  void call() override {
+    const Cascade cascade;
+    Cascade::schedule_last(*this);
+  }
 
   hy_crew& crew_;
   hy_job task_;
@@ -114,10 +116,13 @@ thread_local Worker* this_worker = nullptr;
 // Set while this thread is in a job's `done`, after which it is sure to look at the pool again.
 thread_local bool finishing_job = false;
 
-class WorkerPool {
+// As a callback, it stands in for the workers when none is awake and none can start.
+class WorkerPool final : private Callback {
  public:
   WorkerPool() {
     errands_.free_seats = {0};
+    errand_job_.crew = &errands_;
+    spare_jobs_.reserve(max_spare_jobs + 1);
     for (const NumaNodeInfo& node : topology_.nodes()) {
       workers_by_node_.push_back(node.workers);
     }
@@ -160,14 +165,13 @@ class WorkerPool {
     }
   }
 
-  void post_errand(void (*run)(void*), void* context) {
+  void post_errand(Errand& errand) {
     std::unique_lock lock(mutex_);
     if (!errands_.linked()) {
       crews_.push_back(errands_);
     }
-    Job& job = take_spare_job();
-    job.task = {.context = context, .done = run};
-    job.crew = &errands_;
+    Job& job = errand_job_;
+    errand_ = &errand;
     job.ticket = ++last_ticket_;
     errands_.jobs.push_back(job);
     errand_ticket_.store(job.ticket, std::memory_order_relaxed);
@@ -240,10 +244,13 @@ class WorkerPool {
   }
 
  private:
+  static constexpr size_t max_spare_jobs = 64;
+
   void grow(size_t count) {
+    sleepers_.reserve(count);
     while (workers_.size() < count) {
-      const WorkerPlace place = topology_.place_of(workers_.size());
-      workers_.emplace_back().place = place;
+      WorkerPlace place = topology_.place_of(workers_.size());
+      workers_.emplace_back().place = std::move(place);
       workers_.back().number = workers_.size() - 1;
       sleepers_.push_back(&workers_.back());
     }
@@ -260,7 +267,7 @@ class WorkerPool {
 
   void retire(Job& job) {
     spare_jobs_.emplace_back(&job);
-    if (spare_jobs_.size() > 64) {
+    if (spare_jobs_.size() > max_spare_jobs) {
       spare_jobs_.pop_back();
     }
   }
@@ -348,12 +355,11 @@ class WorkerPool {
 
   // Enters with the lock held, and leaves with it unless this thread is no longer a worker.
   bool run_errand(Job& job, std::unique_lock<Mutex>& lock) {
-    const hy_job task = job.task;
+    Errand& errand = *errand_;
     job.unlink();
-    retire(job);
     ++working_;
     unlock_and_recruit(lock);
-    task.done(task.context);
+    errand.run();
     if (!this_worker) {
       return false;
     }
@@ -371,9 +377,39 @@ class WorkerPool {
     const Job* open = oldest_open_job();
     publish(open);
     const Worker* woken = open ? wake_sleeper() : nullptr;
+    const bool needs_stand_in = open && is_deserted() && !std::exchange(stand_in_is_due_, true);
     lock.unlock();
     if (woken) {
       futex_wake(&woken->state);
+    } else if (needs_stand_in) [[unlikely]] {
+      post_callback(*this);
+    }
+  }
+
+  // After recruiting, this means that no thread could start, so none will look for work.
+  bool is_deserted() const { return searching_ + working_ == 0; }
+
+  void call() override { stand_in({}); }
+  void call_without_thread(const Status& cause) override { stand_in(cause); }
+
+  // Does the oldest open work, and recruits for the rest. An errand may block, so it needs a thread
+  // that is allowed to.
+  void stand_in(const Status& no_thread) {
+    std::unique_lock lock(mutex_);
+    Job* job = oldest_open_job();
+    if (job && job != &errand_job_) {
+      work_on(*job, topology_.node_of_cpu(current_cpu()), nullptr, lock);
+    }
+    Errand* errand = job == &errand_job_ ? errand_ : nullptr;
+    if (errand) {
+      errand_job_.unlink();
+    }
+    stand_in_is_due_ = false;
+    unlock_and_recruit(lock);
+    if (errand && no_thread.ok()) {
+      errand->run();
+    } else if (errand) {
+      errand->refuse(no_thread);
     }
   }
 
@@ -412,8 +448,8 @@ class WorkerPool {
 
   bool start(Worker& worker) {
     const Status status = Thread().start("halyard-worker", [this, &worker] { serve(worker); });
-    if (!status.ok()) {
-      log(LogLevel::error, "{}", status.message());
+    if (!std::exchange(starts_fail_, !status.ok())) {
+      log_failure(LogLevel::warning, status);
     }
     worker.has_thread = status.ok();
     return status.ok();
@@ -521,6 +557,10 @@ class WorkerPool {
   std::vector<Worker*> sleepers_;
   Chain<hy_crew> crews_;
   hy_crew errands_;  // its one seat is never taken
+  Job errand_job_{0};
+  Errand* errand_ = nullptr;  // while errand_job_ is linked
+  bool stand_in_is_due_ = false;
+  bool starts_fail_ = false;  // so that one shortage is logged once
   std::vector<std::unique_ptr<Job>> spare_jobs_;
   uint64_t last_ticket_ = 0;
   uint32_t searching_ = 0;
@@ -538,14 +578,16 @@ class WorkerPool {
 
 }  // namespace
 
-hy_crew* create_crew(uint32_t workers) {
-  auto* crew = new hy_crew;
+hy_crew* create_crew(uint32_t workers) try {
+  auto crew = std::make_unique<hy_crew>();
   crew->size = workers;
   for (uint32_t seat = workers; seat > 0; --seat) {
     crew->free_seats.push_back(seat - 1);
   }
   per_process<WorkerPool>().add(*crew);
-  return crew;
+  return crew.release();
+} catch (const std::bad_alloc&) {
+  return nullptr;
 }
 
 void destroy_crew(hy_crew* crew) {
@@ -556,11 +598,20 @@ void destroy_crew(hy_crew* crew) {
   delete crew;
 }
 
-void post_job(hy_crew* crew, const hy_job* job) {
+bool try_post_job(hy_crew* crew, const hy_job* job) try {
   if (crew->size == 0) {
     InlineJob::post(*crew, read_sized(job));
   } else {
     per_process<WorkerPool>().post(*crew, read_sized(job));
+  }
+  return true;
+} catch (const std::bad_alloc&) {
+  return false;
+}
+
+void post_job(hy_crew* crew, const hy_job* job) {
+  while (!try_post_job(crew, job)) {
+    std::this_thread::sleep_for(1ms);
   }
 }
 
@@ -571,16 +622,20 @@ bool help_with_jobs(hy_crew* crew, uint64_t tag, hy_waiter* waiter) {
 
 uint32_t worker_number() { return this_worker ? this_worker->number : HY_NO_WORKER; }
 
-void post_errand(void (*run)(void*), void* context) {
-  per_process<WorkerPool>().post_errand(run, context);
-}
+Errand::Errand() { per_process<WorkerPool>(); }
+
+void post_errand(Errand& errand) { per_process<WorkerPool>().post_errand(errand); }
 
 bool jobs_are_waiting() { return per_process<WorkerPool>().jobs_are_waiting(); }
 
-void vacate_worker() { per_process<WorkerPool>().vacate(*this_worker); }
+void vacate_worker() {
+  if (this_worker) {
+    per_process<WorkerPool>().vacate(*this_worker);
+  }
+}
 
 bool reclaim_worker() {
-  if (!per_process<WorkerPool>().reclaim(*this_worker)) {
+  if (this_worker && !per_process<WorkerPool>().reclaim(*this_worker)) {
     this_worker = nullptr;
   }
   return this_worker != nullptr;

@@ -67,14 +67,17 @@ namespace halyard::local_task {
 namespace {
 
 template <bool with_workers>
-hy_status enumerate(void (*found)(void*, const hy_device_info*), void* context) {
+hy_status enumerate(void (*found)(void*, const hy_device_info*), void* context) try {
   const Description description(with_workers ? host->default_workers() : 0);
   found(context, &description.info);
   return HY_OK;
+} catch (const std::bad_alloc&) {
+  return no_host_memory();
 }
 
 template <bool with_workers>
-hy_status open(hy_core* core, uint32_t /*index*/, hy_device** device, const hy_device_info** info) {
+hy_status open(hy_core* core, uint32_t /*index*/, hy_device** device,
+               const hy_device_info** info) try {
   uint64_t workers = with_workers ? host->default_workers() : 0;
   if (hy_status status = host->option_number(core, "workers", max_workers, &workers)) {
     return status;
@@ -82,6 +85,8 @@ hy_status open(hy_core* core, uint32_t /*index*/, hy_device** device, const hy_d
   *device = new hy_device(core, workers);
   *info = &(*device)->description.info;
   return HY_OK;
+} catch (const std::bad_alloc&) {
+  return no_host_memory();
 }
 
 hy_status allocate(hy_device* /*device*/, uint32_t /*heap*/, uint64_t length, hy_memory* memory) {
@@ -100,10 +105,11 @@ hy_status allocate(hy_device* /*device*/, uint32_t /*heap*/, uint64_t length, hy
 
 hy_status submit_batch(hy_device* device, const hy_submission* const* batch, uint32_t count,
                        uint32_t* accepted) {
-  for (const hy_submission* submission : std::span(batch, count)) {
-    device->queue.submit(*submission);
+  uint32_t taken = 0;
+  while (taken < count && device->queue.submit(*batch[taken])) {
+    ++taken;
   }
-  *accepted = count;
+  *accepted = taken;
   return HY_OK;
 }
 
@@ -165,8 +171,8 @@ constexpr hy_device_vtable device_vtable = {
         },
     .free_executable = [](hy_device*, void* handle) { host->free_host_executable(handle); },
     .submit =
-        [](hy_device* device, const hy_submission* submission, bool* /*busy*/) {
-          device->queue.submit(*submission);
+        [](hy_device* device, const hy_submission* submission, bool* busy) {
+          *busy = !device->queue.submit(*submission);
           return HY_OK;
         },
     .find_extension = find_extension,

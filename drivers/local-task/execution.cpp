@@ -78,8 +78,13 @@ bool Execution::start(const hy_submission& submission) {
 
 bool Execution::start_next_phase() {
   tasks_.clear();
-  while (tasks_.empty() && !has_failed() && next_command_ < submission_->command_count) {
-    plan_phase();
+  try {
+    while (tasks_.empty() && !has_failed() && next_command_ < submission_->command_count) {
+      plan_phase();
+    }
+  } catch (const std::bad_alloc&) {
+    fail(no_host_memory());
+    return false;
   }
   if (tasks_.empty()) {
     return false;
@@ -90,15 +95,24 @@ bool Execution::start_next_phase() {
   const uint64_t serial = submission_->serial;
   if (in_series_) {
     const hy_job job = {sizeof(hy_job), 0, 1, serial, tasks_.data(), run_series, task_done};
-    host->post(crew, &job);
-    return true;
+    return host->try_post(crew, &job) || abandon(1);
   }
+  size_t unposted = tasks_.size();
   for (Task& task : std::span(tasks_)) {
     const void* entry = is_dispatch(*task.command) ? task.command->as.dispatch.entry : nullptr;
     const hy_job job = {sizeof(hy_job), 0, task.items, serial, &task, run_task, task_done, entry};
-    host->post(crew, &job);
+    if (!host->try_post(crew, &job)) {
+      return abandon(unposted);
+    }
+    --unposted;
   }
   return true;
+}
+
+// Gives up on jobs that could not be posted. False if no other is left to end the submission.
+bool Execution::abandon(size_t jobs) {
+  fail(no_host_memory());
+  return tasks_running_.fetch_sub(jobs, std::memory_order_acq_rel) != jobs;
 }
 
 void Execution::plan_phase() {

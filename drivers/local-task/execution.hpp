@@ -37,6 +37,7 @@ class Execution {
   static void task_done(void* context);
 
   bool start_next_phase();
+  bool abandon(size_t jobs);
   void plan_phase();
   void plan_dispatch(const hy_command& command);
   void fail(hy_status status);

@@ -16,23 +16,48 @@ std::span<const hy_timepoint> waits_of(const hy_submission& submission) {
 
 }  // namespace
 
-Queue::Queue(hy_core* core, uint32_t workers) : core_(core), crew_(host->crew_create(workers)) {}
+Queue::Queue(hy_core* core, uint32_t workers) : core_(core) {
+  spare_.reserve(max_spare_entries);
+  crew_ = host->crew_create(workers);
+  if (!crew_) {
+    throw std::bad_alloc();
+  }
+}
 
 Queue::~Queue() { host->crew_destroy(crew_); }
 
-void Queue::submit(const hy_submission& submission) {
+bool Queue::submit(const hy_submission& submission) {
   if (submission.wait_count == 0 && is_small(submission)) {
     run_small(submission);
     host->complete(core_, 0, submission.serial, HY_OK);
-    return;
+    return true;
   }
   std::unique_lock lock(mutex_);
-  Entry& entry = add(submission);
+  Entry* added = nullptr;
+  try {
+    reserve_for(submission);
+    added = &add(submission);
+  } catch (const std::bad_alloc&) {
+    // It must not end before what it waits for, since later work may rely on that order.
+    const auto is_unmet = [this](hy_timepoint wait) { return unfinished_.contains(wait.serial); };
+    if (std::ranges::any_of(waits_of(submission), is_unmet)) {
+      return false;
+    }
+    note_failure(submission.serial);
+    lock.unlock();
+    host->complete(core_, 0, submission.serial, no_host_memory());
+    return true;
+  }
+  Entry& entry = *added;
   for (const hy_timepoint& wait : waits_of(submission)) {
     const bool shares_failure = !(wait.flags & HY_TIMEPOINT_ORDER_ONLY);
     if (const auto producer = unfinished_.find(wait.serial); producer != unfinished_.end()) {
-      producer->second.dependents.emplace_back(&entry, shares_failure);
-      ++entry.unmet_waits;
+      auto& dependents = producer->second.dependents;
+      if (dependents.empty() || dependents.back().first != &entry) {
+        dependents.emplace_back(&entry, false);
+        ++entry.unmet_waits;
+      }
+      dependents.back().second |= shares_failure;
     } else if (shares_failure && failed_lately(wait.serial)) {
       entry.follows_failure = true;
     }
@@ -41,6 +66,23 @@ void Queue::submit(const hy_submission& submission) {
     lock.unlock();
     start(&entry);
   }
+  return true;
+}
+
+// Makes room for it among the dependents of its producers.
+void Queue::reserve_for(const hy_submission& submission) {
+  for (const hy_timepoint& wait : waits_of(submission)) {
+    if (const auto producer = unfinished_.find(wait.serial); producer != unfinished_.end()) {
+      auto& dependents = producer->second.dependents;
+      if (dependents.size() == dependents.capacity()) {
+        dependents.reserve(2 * dependents.size() + 1);
+      }
+    }
+  }
+}
+
+void Queue::note_failure(uint64_t serial) {
+  recent_failures_[failure_count_++ % recent_failures_.size()] = serial;
 }
 
 Queue::Entry& Queue::add(const hy_submission& submission) {
@@ -75,9 +117,11 @@ void Queue::start(Entry* ready) {
       ready = retire(submission.serial, HY_OK, ready);
     } else {
       if (!entry.execution) {
-        entry.execution = std::make_unique<Execution>(*this, crew_);
+        entry.execution.reset(new (std::nothrow) Execution(*this, crew_));
       }
-      if (!entry.execution->start(submission)) {
+      if (!entry.execution) {
+        ready = retire(submission.serial, no_host_memory(), ready);
+      } else if (!entry.execution->start(submission)) {
         ready = retire(submission.serial, entry.execution->take_outcome(), ready);
       }
     }
@@ -92,7 +136,7 @@ Queue::Entry* Queue::retire(uint64_t serial, hy_status status, Entry* ready) {
     const std::lock_guard lock(mutex_);
     Entries::node_type node = unfinished_.extract(serial);
     if (status != HY_OK) {
-      recent_failures_[failure_count_++ % recent_failures_.size()] = serial;
+      note_failure(serial);
     }
     for (const auto& [dependent, shares_failure] : node.mapped().dependents) {
       dependent->follows_failure |= shares_failure && status != HY_OK;
@@ -109,7 +153,7 @@ Queue::Entry* Queue::retire(uint64_t serial, hy_status status, Entry* ready) {
   return ready;
 }
 
-bool Queue::help(uint64_t serial, hy_waiter* waiter) {
+bool Queue::help(uint64_t serial, hy_waiter* waiter) try {
   std::vector<uint64_t> postponed;  // each waits for the one after it, and the last for `serial`
   while (!host->interrupted(waiter)) {
     std::unique_lock lock(mutex_);
@@ -133,6 +177,8 @@ bool Queue::help(uint64_t serial, hy_waiter* waiter) {
       }
     }
   }
+  return false;
+} catch (const std::bad_alloc&) {
   return false;
 }
 

@@ -19,7 +19,8 @@ class Queue {
   Queue& operator=(const Queue&) = delete;
   ~Queue();
 
-  void submit(const hy_submission& submission);
+  // False if it cannot take the submission until another has ended. It throws nothing.
+  bool submit(const hy_submission& submission);
   // Helps with the submission and what it waits for. False if it gave up before the end.
   bool help(uint64_t serial, hy_waiter* waiter);
   // From its execution.
@@ -36,13 +37,15 @@ class Queue {
   };
   using Entries = std::map<uint64_t, Entry>;
 
+  void reserve_for(const hy_submission& submission);
   Entry& add(const hy_submission& submission);
   Entry* retire(uint64_t serial, hy_status status, Entry* ready);
   void start(Entry* ready);
+  void note_failure(uint64_t serial);
   bool failed_lately(uint64_t serial) const;
 
   hy_core* core_;
-  hy_crew* crew_;
+  hy_crew* crew_ = nullptr;
   std::mutex mutex_;
   Entries unfinished_;
   std::vector<Entries::node_type> spare_;

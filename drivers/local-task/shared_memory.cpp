@@ -23,9 +23,9 @@ hy_status check_type(const char* type) {
 
 // From errno. `action` completes "could not ...".
 hy_status refusal(const char* action) {
-  const bool exhausted = errno == ENOMEM || errno == EMFILE || errno == ENFILE;
-  return host->error(exhausted ? HY_OUT_OF_MEMORY : HY_INVALID_ARGUMENT, "could not %s: %s", action,
-                     std::strerror(errno));
+  const uint32_t other = errno == EMFILE || errno == ENFILE ? HY_IO_ERROR : HY_INVALID_ARGUMENT;
+  return host->error(errno == ENOMEM ? uint32_t{HY_OUT_OF_MEMORY} : other, "could not %s: %s",
+                     action, std::strerror(errno));
 }
 
 hy_status map(int fd, uint64_t length, hy_memory* memory) {
@@ -60,8 +60,14 @@ hy_status SharedMemory::allocate(const char* type, uint64_t length, hy_memory* m
     close(fd);
     return status;
   }
-  const std::lock_guard lock(mutex_);
-  descriptors_[memory->handle] = fd;
+  try {
+    const std::lock_guard lock(mutex_);
+    descriptors_[memory->handle] = fd;
+  } catch (const std::bad_alloc&) {
+    close(fd);
+    munmap(memory->host, length);
+    return no_host_memory();
+  }
   return HY_OK;
 }
 

@@ -37,6 +37,14 @@ TEST(HostKernels, LibraryLoadedAfterAnotherIsNotMistakenForIt) {
   }
 }
 
+TEST(HostKernels, EachBuildOfACppKernelUsesItsOwnTables) {
+  const Device device = open_device().value();
+  EXPECT_EQ(run(device, device.load_executable_file(kernel_file("table_ten")).value(), 5),
+            (std::vector<uint32_t>{10, 11, 12, 13, 14, 0}));
+  EXPECT_EQ(run(device, device.load_executable_file(kernel_file("table_twenty")).value(), 5),
+            (std::vector<uint32_t>{20, 21, 22, 23, 24, 0}));
+}
+
 TEST(HostKernels, UnloadingReleasesTheDescriptor) {
   const auto descriptors = [] {
     return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});

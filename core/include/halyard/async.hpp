@@ -131,7 +131,11 @@ class HALYARD_API Group : public Completion {
 
   // Returns the member's rank, counted from 0. An error if the group is full.
   Result<size_t> add(const Completion& member) const;
-  Result<size_t> add(const Fence& member) const { return add(Token::from(member)); }
+  Result<size_t> add(const Fence& member) const try {
+    return add(Token::from(member));
+  } catch (const std::bad_alloc&) {
+    return Status::out_of_host_memory();
+  }
 
  private:
   std::shared_ptr<detail::GroupState> members_;

@@ -107,7 +107,11 @@ class CallListener final : public Listener {
 
   void resolve(const Completion& source) noexcept override {
     const std::unique_ptr<CallListener> self(this);
-    function_(downcast<Source>(source));
+    try {
+      function_(downcast<Source>(source));
+    } catch (const std::bad_alloc&) {
+      return;  // a task that could not be made is dropped, which cancels its result
+    }
   }
 
  private:
@@ -244,9 +248,13 @@ class Awaiter final : Listener {
   void resolve(const Completion& source) noexcept override {
     source_ = downcast<Source>(source);
     const Runner runner = std::move(runner_);
-    runner.post([frame = std::unique_ptr<void, Destroy>(coroutine_.address())]() mutable {
-      std::coroutine_handle<>::from_address(frame.release()).resume();
-    });
+    try {
+      runner.post([frame = std::unique_ptr<void, Destroy>(coroutine_.address())]() mutable {
+        std::coroutine_handle<>::from_address(frame.release()).resume();
+      });
+    } catch (const std::bad_alloc&) {
+      return;  // the coroutine has been destroyed, which cancels its result
+    }
   }
 
   Source source_;
@@ -335,11 +343,13 @@ AsyncValue<T> AsyncValue<T>::from(const Fence& fence, T value) {
 
 template <class T>
 template <class... Arguments>
-Result<T*> AsyncValue<T>::allocate(Arguments&&... arguments) const {
+Result<T*> AsyncValue<T>::allocate(Arguments&&... arguments) const try {
   auto object = std::make_unique<T>(std::forward<Arguments>(arguments)...);
   HALYARD_TRY(detail::AsyncAccess::give_storage(
       *this, object.get(), [](void* owned) { delete static_cast<T*>(owned); }));
   return object.release();
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 template <class T>
@@ -354,11 +364,13 @@ Status AsyncValue<T>::set(T value) const {
 }
 
 template <class T>
-Status AsyncValue<T>::set_available() const {
+Status AsyncValue<T>::set_available() const try {
   if (*this && !storage()) {
     return {Code::failed_precondition, "the value has no storage, so allocate it or use set"};
   }
   return detail::AsyncAccess::settle(*this, {});
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 template <class T>
@@ -367,9 +379,11 @@ Status AsyncValue<T>::set_error(const Status& cause) const {
 }
 
 template <class T>
-Result<T> AsyncValue<T>::get(Deadline deadline) const {
+Result<T> AsyncValue<T>::get(Deadline deadline) const try {
   HALYARD_TRY(wait(deadline));
   return detail::read(*this);
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 template <class T>

@@ -390,10 +390,11 @@ typedef struct hy_host {
   /* How many workers suit the process's affinity mask and CPU quota; at least 1. */
   uint32_t (*default_workers)(void);
   /* At most `workers` threads run a crew's jobs at once. With 0, the thread that released the work
-   * runs them, after it has left the driver. Threads start with the first job. */
-  hy_crew* (*crew_create)(uint32_t workers);
-  void (*crew_destroy)(hy_crew* crew); /* waits for calls of `done` to return */
-  void (*post)(hy_crew* crew, const hy_job* job);
+   * runs them, after it has left the driver. Threads start with the first job. If none can start,
+   * a thread that exists runs the jobs. */
+  hy_crew* (*crew_create)(uint32_t workers);      /* NULL if the host is out of memory */
+  void (*crew_destroy)(hy_crew* crew);            /* waits for calls of `done` to return */
+  void (*post)(hy_crew* crew, const hy_job* job); /* waits while the host is out of memory */
   /* Works on jobs with this tag, and returns false if none came up for a short while. */
   bool (*help)(hy_crew* crew, uint64_t tag, hy_waiter* waiter);
 
@@ -410,6 +411,9 @@ typedef struct hy_host {
   void (*io_release)(hy_io* io);
   /* For hy_device_info.numa_node: the node nearest to a PCI function, or -1. */
   int32_t (*pci_numa_node)(uint32_t domain, uint32_t bus, uint32_t device, uint32_t function);
+
+  /* As `post`, but false, with nothing posted, if the host is out of memory. */
+  bool (*try_post)(hy_crew* crew, const hy_job* job);
 } hy_host;
 
 /* ---- The three vtables --------------------------------------------------------------------- */

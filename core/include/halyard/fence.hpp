@@ -91,7 +91,8 @@ class HALYARD_API Fence {
   Result<size_t> wait_any(Deadline deadline = {}) const;
 
   // Calls back once with what wait would return, on a core thread, never from inside this call.
-  // The callback may block, and may use all of Halyard.
+  // The callback may block, and may use all of Halyard. If the process has no thread for callbacks
+  // yet and cannot start one, this throws Exception with the cause.
   Subscription on_done(std::function<void(const Status&)> callback) const;
   Result<FenceDescriptor> export_descriptor() const;
 
