@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from typing import Literal
+from typing import Literal, TypeVar, overload
 
 import numpy as np
 import numpy.typing as npt
@@ -11,6 +11,8 @@ from halyard import _arrays, _native
 from halyard._callbacks import Callbacks
 from halyard._errors import AbortedError, InvalidArgumentError, NotFoundError
 from halyard._types import ArrayLike
+
+_Default = TypeVar("_Default")
 
 
 class Parameters(Mapping[str, _native.Parameter]):
@@ -65,6 +67,14 @@ class Parameters(Mapping[str, _native.Parameter]):
             return self._handle.find(name)
         except NotFoundError as error:
             raise _MissingParameterError(str(error), error.cause) from None
+
+    @overload
+    def get(self, key: str) -> _native.Parameter | None: ...
+    @overload
+    def get(self, key: str, default: _Default) -> _native.Parameter | _Default: ...
+    def get(self, key: str, default: object = None) -> object:
+        """The parameter, or else the default, with no search for similar names."""
+        return self._entries.get(key, default)
 
     def __contains__(self, name: object) -> bool:
         return name in self._entries

@@ -82,6 +82,13 @@ def test_the_types_that_turbine_records_are_used():
         assert_gives(archive(harmless), [np.float32([1, 2, 3, 4])])
 
 
+def test_a_checked_load_is_recorded_and_has_no_hazard():
+    assert_gives(
+        [*ours("weights"), *weights(), "--device_replay_output=c", "--check_hazards"], EXPECTED
+    )
+    assert "matches the capture" in succeeded(run(HALYARD, "replay", "c"))
+
+
 def test_no_output_goes_over_weights_or_their_shards():
     flags = weights("json")
     for victim in ("model.json", "model-1-of-2.safetensors"):
