@@ -140,7 +140,9 @@ void finish_at_sigterm() {
   if (sigterm_goes_to(SIG_DFL) && !std::exchange(process_state->handles_sigterm, true)) {
     sem_init(&process_state->terminated, 0, 0);
     std::thread(end_after_sigterm).detach();
-    std::signal(SIGTERM, note_sigterm);
+    struct sigaction action{};
+    action.sa_handler = note_sigterm;
+    sigaction(SIGTERM, &action, nullptr);
   }
 }
 

@@ -96,18 +96,17 @@ def test_closing_raises_for_a_write_that_it_cancels():
 def test_ctrl_c_ends_the_wait():
     script = """
         halyard._native.report_leaks(False)
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        def interrupt(_, frame):
+            # The exit's wait has no frame. Only one press counts, to let the exit go on.
+            if frame is None:
+                signal.signal(signal.SIGINT, signal.SIG_IGN)
+                raise KeyboardInterrupt
         def press():
-            threading.main_thread().join()
             while True:
-                time.sleep(0.2)
+                time.sleep(0.05)
                 os.kill(os.getpid(), signal.SIGINT)
+        signal.signal(signal.SIGINT, interrupt)
         write(wait=device.queue().host_call(press))
-        # Only the first press counts, so that none ends the rest of the exit.
-        def once(*_):
-            signal.signal(signal.SIGINT, signal.SIG_IGN)
-            raise KeyboardInterrupt
-        signal.signal(signal.SIGINT, once)
     """
     process = child(WRITING, script)
     assert process.returncode == 1 and "the write to out" in process.stderr
