@@ -105,7 +105,12 @@ void ChannelState::leave(const Status& cause, bool abandon) {
   if (!failure_.set(cause) && !abandon) {
     return;
   }
-  const std::string message = cause.message();
+  // The other ranks have to hear of it even if there is no memory for the message.
+  std::string message;
+  std::ignore = catch_bad_alloc([&] {
+    message = cause.message();
+    return Status();
+  });
   for (const ChannelEnd* end : {&provider_end_, &driver_end_}) {
     if (*end) {
       end->transport().leave(end->handle(), static_cast<uint32_t>(cause.code()), message.c_str(),
@@ -113,16 +118,19 @@ void ChannelState::leave(const Status& cause, bool abandon) {
     }
   }
   provider_.progress.linger();
-  std::vector<Turn*> waiting;
+  // They are linked through themselves, so that this needs no memory either.
+  Turn* waiting = nullptr;
   {
     const std::lock_guard lock(mutex_);
-    for (Ticket& ticket : tickets_) {
-      if (ticket.turn) {
-        waiting.push_back(std::exchange(ticket.turn, nullptr));
+    for (auto ticket = tickets_.rbegin(); ticket != tickets_.rend(); ++ticket) {
+      if (Turn* turn = std::exchange(ticket->turn, nullptr)) {
+        turn->next_refused_ = std::exchange(waiting, turn);
       }
     }
   }
-  for (Turn* turn : waiting) {
+  while (waiting) {
+    Turn* turn = waiting;
+    waiting = turn->next_refused_;
     turn->turn_ended(refusal(), false);
   }
 }

@@ -49,7 +49,20 @@ class Turn {
  private:
   friend class ChannelState;
   ChannelState* channel_ = nullptr;
+  Turn* next_refused_ = nullptr;
 };
+
+// An all-gather among the ranks' cores. `all` has equal parts, and this rank has filled its own.
+inline hy_collective gather_in_place(std::span<std::byte> all, uint32_t rank, uint32_t count) {
+  const size_t part = all.size() / count;
+  return {.size = sizeof(hy_collective),
+          .kind = HY_COLLECTIVE_ALL_GATHER,
+          .type = HY_NUMBER_U8,
+          .target = HY_NO_RANK,
+          .source = HY_NO_RANK,
+          .send = {.host = &all[rank * part], .length = part},
+          .receive = {.host = all.data(), .length = all.size()}};
+}
 
 class ChannelState {
  public:

@@ -1,6 +1,7 @@
 #include "channels/checking.hpp"
 
 #include "channels/channel.hpp"
+#include "channels/sign_check.hpp"
 #include "device/device_state.hpp"
 
 namespace halyard::detail {
@@ -149,10 +150,15 @@ Result<CheckedCollective> bind_collective(const DeviceState& device, const Chann
                               .source = used.source,
                               .send = {.length = from.length},
                               .receive = {.length = to.length}};
-  if (!channel.goes_by_driver(call) && !Repertoire::of(channel.provider().transport).has(call)) {
+  std::shared_ptr<const std::string> sign_remedy;
+  if (depends_on_sign(call) && channel.count() > 1) {
+    sign_remedy = std::static_pointer_cast<const std::string>(Access::state(used.later));
+  }
+  if ((sign_remedy || !channel.goes_by_driver(call)) &&
+      !Repertoire::of(channel.provider().transport).has(call)) {
     return Status(Code::unsupported, "the channel provider lacks that kind, reduction or type");
   }
-  return CheckedCollective{call, std::move(from), std::move(to)};
+  return CheckedCollective{call, std::move(from), std::move(to), std::move(sign_remedy)};
 }
 
 }  // namespace

@@ -17,6 +17,7 @@ struct CheckedCollective {
   hy_collective call;  // with only the lengths of its spans
   BoundSlot from;
   BoundSlot to;
+  std::shared_ptr<const std::string> sign_remedy;  // null unless it needs a SignCheck
 };
 
 // Leaves out the ranges that this rank does not use, after the checks that need no buffer.

@@ -41,12 +41,23 @@ CollectiveOperation::CollectiveOperation(const Order& order, Arena& arena,
       slots_{std::move(collective.to), std::move(collective.from)} {
   waits_on_host_ = true;
   call = shape_;
-  by_driver = channel_->goes_by_driver(shape_);
+  if (collective.sign_remedy) {
+    sign_check_ = std::make_unique<SignCheck>(static_cast<Turn&>(*this), *channel_,
+                                              std::move(collective.sign_remedy));
+  }
+  by_driver = !sign_check_ && channel_->goes_by_driver(shape_);
   for (size_t i = 0; i < slots_.size(); ++i) {
     if (!slots_[i].buffer) {
       slots_[i].buffer = slots_[1 - i].buffer;
     }
   }
+}
+
+void CollectiveOperation::submitted() {
+  if (sign_check_) {
+    sign_check_->take_ticket();
+  }
+  ticket_ = channel_->take_ticket(this);
 }
 
 Progress* CollectiveOperation::progress() const {
@@ -93,11 +104,13 @@ void CollectiveOperation::start() {
 
 void CollectiveOperation::copy_then(const Range& source, const Range& target,
                                     void (CollectiveOperation::*next)(const Status&)) {
-  const Result<Fence> copied = start_staged_copy(device(), source, target);
-  if (copied.ok()) {
-    continue_after(*copied, [this, next](const Status& outcome) { (this->*next)(outcome); });
-  } else {
-    (this->*next)(copied.status());
+  const Status started = catch_bad_alloc([&] {
+    HALYARD_ASSIGN(const Fence copied, start_staged_copy(device(), source, target));
+    continue_after(copied, [this, next](const Status& outcome) { (this->*next)(outcome); });
+    return Status();
+  });
+  if (!started.ok()) {
+    (this->*next)(started);
   }
 }
 
@@ -115,30 +128,46 @@ void CollectiveOperation::take_turn(const Status& staged) {
       std::max(call.send.length, call.receive.length) > longest_left_to_a_waiter || has_waiters();
   // Another thread may end the turn while this one is still inside the channel.
   const Ref<> self(*this);
+  if (sign_check_) {
+    sign_check_->start();
+  }
   channel_->fulfil(ticket_, *this);
 }
 
 void CollectiveOperation::skip(const Status& cause) {
+  if (sign_check_) {
+    sign_check_->forfeit(cause);
+  }
   channel_->forfeit(ticket_, cause);
   executed(cause);
 }
 
 void CollectiveOperation::interrupt(const Status& cause) {
   if (started_) {
-    post_callback([channel = channel_, cause] {
-      const Cascade cascade(Cascade::Origin::driver);
-      channel->abandon(cause);
+    // With no memory for this, the collective runs to its end, as it would if it came too late.
+    std::ignore = catch_bad_alloc([&] {
+      post_callback([channel = channel_, cause] {
+        const Cascade cascade(Cascade::Origin::driver);
+        channel->abandon(cause);
+      });
+      return Status();
     });
   }
 }
 
 void CollectiveOperation::turn_ended(const Status& outcome, bool keeps_memory) {
+  if (Status merged = outcome; !sign_check_ || sign_check_->merge(merged, keeps_memory)) {
+    deliver(merged, keeps_memory);
+  }
+}
+
+void CollectiveOperation::deliver(const Status& outcome, bool keeps_memory) {
   if (!outcome.ok()) {
     if (keeps_memory) {
       keep_forever(to_.storage);
       keep_forever(from_.storage);
     }
-    executed(outcome.with_context(description()));
+    executed(catch_bad_alloc([&] { return outcome.with_context(description()); }));
     return;
   }
   if (by_driver || !to_.storage) {

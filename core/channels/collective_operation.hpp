@@ -3,6 +3,7 @@
 
 #include "channels/channel.hpp"
 #include "channels/checking.hpp"
+#include "channels/sign_check.hpp"
 #include "schedule/operation.hpp"
 
 namespace halyard::detail {
@@ -32,7 +33,7 @@ class CollectiveOperation final : public Operation, private Turn {
     uint64_t offset = 0;  // within the storage
   };
 
-  void submitted() override { ticket_ = channel_->take_ticket(this); }
+  void submitted() override;
   void start() override;
   void skip(const Status& cause) override;
   void interrupt(const Status& cause) override;
@@ -44,12 +45,14 @@ class CollectiveOperation final : public Operation, private Turn {
   void copy_then(const Range& source, const Range& target,
                  void (CollectiveOperation::*next)(const Status&));
   void take_turn(const Status& staged);
+  void deliver(const Status& outcome, bool keeps_memory);
   void report_bytes(const BoundSlot& slot, const hy_span& span, uint32_t access) const;
 
   const std::shared_ptr<ChannelState> channel_;
   const hy_collective shape_;
   std::atomic<uint64_t> ticket_ = 0;
   std::array<BoundSlot, 2> slots_;  // as layers see them: where it receives, and what it sends
+  std::unique_ptr<SignCheck> sign_check_;  // or null
   View to_;
   View from_;
   std::atomic<bool> started_ = false;

@@ -28,22 +28,18 @@ class Meeting final : public Turn {
   static Result<std::vector<Offer>> hold(const std::shared_ptr<ChannelState>& channel,
                                          const Offer& own, Deadline deadline) {
     const auto meeting = std::make_shared<Meeting>();
-    meeting->self_ = meeting;
     meeting->venue_ = channel;
     std::vector<Offer>& offers = meeting->offers_;
     offers.assign(channel->count(), own);
     meeting->urgent = true;
-    meeting->call = {.size = sizeof(hy_collective),
-                     .kind = HY_COLLECTIVE_ALL_GATHER,
-                     .type = HY_NUMBER_U8,
-                     .target = HY_NO_RANK,
-                     .source = HY_NO_RANK,
-                     .send = {.host = &offers[channel->rank()], .length = sizeof(Offer)},
-                     .receive = {.host = offers.data(), .length = std::span(offers).size_bytes()}};
+    meeting->call = gather_in_place(std::as_writable_bytes(std::span(offers)), channel->rank(),
+                                    channel->count());
     meeting->over_ = arrival_of_ranks(channel->rank(), channel->count());
     {
       const Cascade cascade;
-      channel->fulfil(channel->take_ticket(nullptr), *meeting);
+      const uint64_t ticket = channel->take_ticket(nullptr);
+      meeting->self_ = meeting;
+      channel->fulfil(ticket, *meeting);
     }
     if (const Status met = wait_for_core(meeting->over_.at(1), deadline); !met.ok()) {
       const Status cause = Access::state(meeting->over_)->is_over(1)
@@ -174,8 +170,25 @@ Result<Channel> branch_off(const std::shared_ptr<ChannelState>& parent, DeviceSt
   return channel;
 }
 
-Result<Channel> in_context(Result<Channel> channel, const char* context) {
-  return channel.ok() ? std::move(channel) : channel.status().with_context(context);
+// A rank that runs out of memory between the two meetings would leave the others waiting, and out
+// of step with it afterwards. So it breaks the parent, which they all learn of.
+Result<Channel> branch_off_or_break(const std::shared_ptr<ChannelState>& parent,
+                                    DeviceState& device, const Offer& own, Deadline deadline) {
+  try {
+    return branch_off(parent, device, own, deadline);
+  } catch (const std::bad_alloc&) {
+    const Cascade cascade;
+    parent->abandon(Status::out_of_host_memory());
+    return Status::out_of_host_memory();
+  }
+}
+
+template <class Open>
+Result<Channel> open_guarded(const char* context, const Open& open) {
+  return catch_bad_alloc([&]() -> Result<Channel> {
+    Result<Channel> channel = open();
+    return channel.ok() ? std::move(channel) : channel.status().with_context(context);
+  });
 }
 
 }  // namespace
@@ -191,9 +204,10 @@ Result<Channel> Channel::split(int32_t color, int32_t key, Deadline deadline) co
     return detail::error(Code::invalid_argument, "the color {} is negative, and not no_color",
                          color);
   }
-  return detail::in_context(
-      detail::branch_off(parent, *parent->device(), {.color = color, .key = key}, deadline),
-      "splitting a channel");
+  return detail::open_guarded("splitting a channel", [&] {
+    return detail::branch_off_or_break(parent, *parent->device(), {.color = color, .key = key},
+                                       deadline);
+  });
 }
 
 Result<Channel> open_channel(const Device& device, std::string_view name, Deadline deadline,
@@ -204,11 +218,10 @@ Result<Channel> open_channel(const Device& device, std::string_view name, Deadli
   detail::DeviceState& state = detail::Access::state(device)->device();
   HALYARD_TRY(state.check_process());
   const detail::Offer own = {.name_hash = std::hash<std::string_view>()(name)};
-  const Result<detail::Provider*> provider = detail::join_job(driver_path);
-  return detail::in_context(provider.ok()
-                                ? detail::branch_off((*provider)->everyone, state, own, deadline)
-                                : provider.status(),
-                            "opening a channel");
+  return detail::open_guarded("opening a channel", [&]() -> Result<Channel> {
+    HALYARD_ASSIGN(const detail::Provider* provider, detail::join_job(driver_path));
+    return detail::branch_off_or_break(provider->everyone, state, own, deadline);
+  });
 }
 
 }  // namespace halyard

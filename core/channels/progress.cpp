@@ -37,12 +37,15 @@ class Patience {
 
 }  // namespace
 
-Status Progress::begin(uint32_t (*poll)()) {
-  poll_ = poll;
-  return Thread().start("halyard-channel", [this] {
-    topology().unbind_thread();
-    run();
-  });
+Status Progress::ensure_thread() {
+  if (!has_thread_) {
+    HALYARD_TRY(Thread().start("halyard-channel", [this] {
+      topology().unbind_thread();
+      run();
+    }));
+    has_thread_ = true;
+  }
+  return {};
 }
 
 void Progress::started(bool urgent) {

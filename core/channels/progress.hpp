@@ -11,8 +11,10 @@ namespace halyard::detail {
 // when one has been left alone for a whole nap.
 class Progress {
  public:
-  // It lives, with its thread, until the process ends.
-  Status begin(uint32_t (*poll)());
+  // These two come first, from one thread at a time. This object and its thread then live until
+  // the process ends.
+  void set_poll(uint32_t (*poll)()) { poll_ = poll; }
+  Status ensure_thread();
 
   // Around each collective. One that is `urgent` does not wait for a helper.
   void started(bool urgent);
@@ -34,6 +36,7 @@ class Progress {
   void wake();
 
   uint32_t (*poll_)() = nullptr;
+  bool has_thread_ = false;
   std::atomic<uint64_t> started_ = 0;
   std::atomic<uint64_t> ended_ = 0;
   std::atomic<uint32_t> helpers_ = 0;

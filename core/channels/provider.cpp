@@ -58,6 +58,7 @@ Result<hy_provider> choose_provider(const DriverPath& driver_path) {
 
 Status join_with(const hy_provider& table, Provider& provider) {
   provider.transport = read_sized(table.transport);
+  provider.progress.set_poll(table.poll);
   hy_channel* handle = nullptr;
   uint32_t rank = 0;
   uint32_t count = 0;
@@ -73,7 +74,6 @@ Status join_with(const hy_provider& table, Provider& provider) {
                  "of the library that it was built with",
                  launched);
   }
-  HALYARD_TRY(provider.progress.begin(table.poll));
   provider.everyone = std::make_shared<ChannelState>(provider, nullptr, rank, count,
                                                      ChannelEnd(provider.transport, handle),
                                                      ChannelEnd(), Repertoire());
@@ -109,9 +109,13 @@ Result<Provider*> join_job(const DriverPath& driver_path) {
   HALYARD_TRY(membership.failure);
   if (!membership.provider.everyone) {
     HALYARD_ASSIGN(const hy_provider table, choose_provider(driver_path));
-    membership.failure = join_with(table, membership.provider).with_context("joining the job");
+    membership.failure = catch_bad_alloc([&] {
+                           return join_with(table, membership.provider);
+                         }).with_context("joining the job");
     HALYARD_TRY(membership.failure);
   }
+  // No channel opens without the thread, and a later call tries to start it again.
+  HALYARD_TRY(membership.provider.progress.ensure_thread());
   return &membership.provider;
 }
 

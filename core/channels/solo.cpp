@@ -39,11 +39,9 @@ struct SoloJob {
   SoloChannel everyone;
 };
 
-void start_solo(hy_channel* handle, const hy_collective* collective) {
-  auto& channel = *static_cast<SoloChannel*>(handle);
+void match_halves(SoloChannel& channel, const std::shared_ptr<Halves>& halves) {
+  const hy_collective* collective = halves->collective;
   auto& job = per_process<SoloJob>();
-  const auto halves = std::make_shared<Halves>();
-  halves->collective = collective;
   const std::lock_guard lock(job.mutex);
   if (halves->outcome = channel.cause; !halves->outcome.ok()) {
     return;
@@ -70,6 +68,22 @@ void start_solo(hy_channel* handle, const hy_collective* collective) {
           error(Code::invalid_argument,
                 "the ranks disagree: a send of {} bytes met a receive of {}", sent, wanted);
     }
+  }
+}
+
+void start_solo(hy_channel* handle, const hy_collective* collective) {
+  std::shared_ptr<Halves> halves;
+  const Status started = catch_bad_alloc([&] {
+    halves = std::make_shared<Halves>();
+    halves->collective = collective;
+    match_halves(*static_cast<SoloChannel*>(handle), halves);
+    return Status();
+  });
+  if (!halves) {
+    collective->done(collective->context, give_away(started), 0);
+  } else if (!started.ok()) {
+    const std::lock_guard lock(per_process<SoloJob>().mutex);
+    halves->outcome = started;
   }
 }
 

@@ -92,6 +92,11 @@ struct Collective {
             .source = source};
   }
 
+  // For a minimum, maximum or average of integers that may be signed or unsigned. If the two would
+  // give different results, it fails on every rank, with `remedy` at the end of its message. All
+  // ranks have to call this, or none. It costs a short all-gather, and goes through the provider.
+  HALYARD_API void set_sign_unknown(std::string remedy);
+
   Kind kind = Kind::all_gather;
   Reduction reduction = Reduction::sum;
   NumberType type = NumberType::u8;

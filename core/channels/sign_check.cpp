@@ -1,0 +1,94 @@
+#include "channels/sign_check.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/access.hpp"
+#include "channels/checking.hpp"
+
+namespace halyard {
+namespace detail {
+
+bool depends_on_sign(const hy_collective& call) {
+  return reduces(call.kind) && call.type <= HY_NUMBER_U64 && call.reduction >= HY_REDUCTION_MINIMUM;
+}
+
+SignCheck::SignCheck(Turn& reduction, ChannelState& channel,
+                     std::shared_ptr<const std::string> remedy)
+    : reduction_(reduction),
+      channel_(channel),
+      remedy_(std::move(remedy)),
+      by_rank_(std::make_shared<std::vector<TopBits>>(channel.count())) {
+  call = gather_in_place(std::as_writable_bytes(std::span(*by_rank_)), channel.rank(),
+                         channel.count());
+}
+
+SignCheck::TopBits SignCheck::top_bits_of(const hy_collective& call) {
+  static_assert(std::endian::native == std::endian::little);
+  const size_t size = size_t{1} << call.type / 2;
+  const auto* bytes = static_cast<const uint8_t*>(call.send.host);
+  TopBits all;
+  for (size_t at = size - 1; at < call.send.length;) {
+    // The hash so far, and then the next bits.
+    std::array<uint64_t, 32> block = {all.hash};
+    for (uint64_t& word : std::span(block).subspan(1)) {
+      for (int bit = 0; bit < 64 && at < call.send.length; ++bit, at += size) {
+        word = word << 1 | bytes[at] >> 7;
+      }
+      all.any |= word;
+    }
+    all.hash =
+        std::hash<std::string_view>()({reinterpret_cast<const char*>(&block), sizeof(block)});
+  }
+  return all;
+}
+
+void SignCheck::start() {
+  (*by_rank_)[channel_.rank()] = top_bits_of(reduction_.call);
+  urgent = reduction_.urgent;
+  channel_.fulfil(ticket_, *this);
+}
+
+Status SignCheck::verdict() const {
+  // An average is rounded towards zero, so its sign matters even where the top bits agree.
+  const bool averages = reduction_.call.reduction == HY_REDUCTION_AVERAGE;
+  const auto matters = [&](const TopBits& bits) {
+    return averages ? bits.any != 0 : bits.hash != by_rank_->front().hash;
+  };
+  if (std::ranges::none_of(*by_rank_, matters)) {
+    return {};
+  }
+  return error(Code::failed_precondition,
+               "it is not known whether these integers are signed or unsigned, and with these "
+               "values that changes the result: {}",
+               *remedy_);
+}
+
+void SignCheck::turn_ended(const Status& outcome, bool keeps_memory) {
+  if (keeps_memory) {
+    keep_forever(by_rank_);
+  }
+  reduction_.turn_ended(outcome.ok() ? verdict() : outcome, false);
+}
+
+bool SignCheck::merge(Status& outcome, bool& keeps_memory) {
+  failure_.set(outcome);
+  if (keeps_memory) {
+    keeps_memory_ = true;
+  }
+  if (!has_one_outcome_.exchange(true)) {
+    return false;
+  }
+  outcome = failure_.get();
+  keeps_memory = keeps_memory_;
+  return true;
+}
+
+}  // namespace detail
+
+void Collective::set_sign_unknown(std::string remedy) {
+  later = detail::Access::wrap<detail::Later>(
+      std::shared_ptr<const void>(std::make_shared<const std::string>(std::move(remedy))));
+}
+
+}  // namespace halyard
