@@ -14,6 +14,15 @@ using plugin::Error;
 
 constexpr int notice_tag = 0;
 
+// A rank that is not listening must not hold up the end of this one for long.
+template <class IsDone>
+void poll_briefly(const IsDone& is_done) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(2);
+  while (!is_done() && std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::yield();
+  }
+}
+
 template <class Action>
 void with_each_lane(Channel& channel, const Action& action) {
   action(channel.collectives);
@@ -47,6 +56,26 @@ void check_notices(const Channel& channel, const Lane& lane) {
   }
 }
 
+// Whether all that was ever sent to the end's tags has been received. Every peer has left.
+bool has_received_all(const Channel& channel) {
+  for (uint32_t peer = 0; peer < channel.group.addresses.size(); ++peer) {
+    const auto pair = channel.pairs.find(peer);
+    const bool is_paired = pair != channel.pairs.end();
+    uint64_t sent = is_paired ? pair->second.sends.finished : 0;  // if the peer is this rank
+    if (peer != channel.group.rank) {
+      const Notice& notice = channel.notices.at(channel.group.addresses[peer].world_rank);
+      if (notice.has_abandoned != 0 || notice.collectives != channel.collectives.finished) {
+        return false;
+      }
+      sent = notice.sends;
+    }
+    if (sent != (is_paired ? pair->second.receives.finished : 0)) {
+      return false;
+    }
+  }
+  return !channel.has_abandoned;
+}
+
 }  // namespace
 
 Errand::~Errand() {
@@ -57,17 +86,16 @@ Errand::~Errand() {
 Job::Job() {
   check(MPI_Comm_dup(MPI_COMM_WORLD, &communicator_), "MPI_Comm_dup");
   MPI_Comm_set_errhandler(communicator_, MPI_ERRORS_RETURN);
-  int count = 0;
   int* highest_tag = nullptr;
   int found = 0;
   MPI_Comm_rank(communicator_, &world_rank_);
-  MPI_Comm_size(communicator_, &count);
+  MPI_Comm_size(communicator_, &world_count_);
   MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, static_cast<void*>(&highest_tag), &found);
   highest_tag_ = *highest_tag;
   Channel& channel = create();
   channel.group.rank = world_rank_;
-  for (int rank = 0; rank < count; ++rank) {
-    channel.group.addresses.push_back({rank, channel.address.tag});
+  for (int rank = 0; rank < world_count_; ++rank) {
+    channel.group.addresses.push_back({rank, channel.address.tag, channel.address.serial});
   }
 }
 
@@ -75,14 +103,21 @@ Channel& Job::create() {
   if (ended_) {
     throw Error(HY_FAILED_PRECONDITION, "MPI has been finalised");
   }
-  if (next_tag_ >= highest_tag_ - 1) {
-    throw Error(HY_OUT_OF_RANGE,
-                fmt::format("this MPI has tags for only {} channels", highest_tag_ / 2));
+  exchange_notices();
+  if (free_tags_.empty()) {
+    if (next_tag_ >= highest_tag_ - 1) {
+      throw Error(HY_OUT_OF_RANGE,
+                  fmt::format("this MPI has tags for only {} channels that are open or have "
+                              "failed, so drop each channel on all its ranks when it is done with",
+                              (highest_tag_ - 1) / 2));
+    }
+    free_tags_.push_back(next_tag_);
+    next_tag_ += 2;
   }
-  Channel& channel = channels_[next_tag_];
-  channel.address = {world_rank_, next_tag_};
+  Channel& channel = channels_[next_serial_];
+  channel.address = {world_rank_, free_tags_.back(), next_serial_++};
   channel.group.communicator = communicator_;
-  next_tag_ += 2;
+  free_tags_.pop_back();
   return channel;
 }
 
@@ -137,7 +172,7 @@ bool Job::advance(Channel& channel, Lane& lane, Ended& ended) {
   } catch (const Error& error) {
     leave(channel, error, true, ended);
   } catch (const std::bad_alloc&) {
-    leave(channel, Error(HY_OUT_OF_MEMORY, "the host is out of memory"), true, ended);
+    leave(channel, out_of_memory, true, ended);
   }
   return true;
 }
@@ -167,6 +202,7 @@ void Job::leave(Channel& channel, const Error& cause, bool abandon, Ended& ended
   with_each_lane(channel, [&](Lane& lane) {
     for (; abandon && !lane.entries.empty(); lane.entries.pop_front()) {
       auto& [transfer, errand] = lane.entries.front();
+      channel.has_abandoned = true;
       errand->failure = cause.code() == 0 ? Error(HY_CANCELLED, cause.what()) : cause;
       if (!transfer->withdraw()) {
         errand->keeps_memory = errand->keeps_memory || transfer->has_posted_data();
@@ -180,7 +216,6 @@ void Job::leave(Channel& channel, const Error& cause, bool abandon, Ended& ended
   }
 }
 
-// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): the requests end in `exchange_notices`.
 void Job::send_notices(Channel& channel, const Error& cause) {
   const auto total = [](const Lane& lane) { return lane.finished + lane.entries.size(); };
   for (uint32_t peer = 0; peer < channel.group.addresses.size(); ++peer) {
@@ -188,16 +223,22 @@ void Job::send_notices(Channel& channel, const Error& cause) {
       continue;
     }
     const Address address = channel.group.addresses[peer];
-    SentNotice& sent =
-        sent_notices_.emplace_back(Notice{address.tag, cause.code(), total(channel.collectives)});
+    Notice notice = {address.serial, cause.code(), channel.has_abandoned,
+                     total(channel.collectives)};
     if (const auto pair = channel.pairs.find(peer); pair != channel.pairs.end()) {
-      sent.notice.sends = total(pair->second.sends);
-      sent.notice.receives = total(pair->second.receives);
+      notice.sends = total(pair->second.sends);
+      notice.receives = total(pair->second.receives);
     }
-    fmt::format_to_n(sent.notice.cause.data(), sent.notice.cause.size() - 1, "{}", cause.what());
-    MPI_Isend(&sent.notice, sizeof(Notice), MPI_BYTE, address.world_rank, notice_tag, communicator_,
-              &sent.request);
+    fmt::format_to_n(notice.cause.data(), notice.cause.size() - 1, "{}", cause.what());
+    post_notice(notice, address.world_rank);
   }
+}
+
+// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): the requests end in `exchange_notices`.
+void Job::post_notice(const Notice& notice, int world_rank) {
+  SentNotice& sent = sent_notices_.emplace_back(notice);
+  MPI_Isend(&sent.notice, sizeof(Notice), MPI_BYTE, world_rank, notice_tag, communicator_,
+            &sent.request);
 }
 // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
 
@@ -217,9 +258,23 @@ void Job::exchange_notices() {
     }
     Notice notice{};
     MPI_Mrecv(&notice, sizeof(notice), MPI_BYTE, &message, MPI_STATUS_IGNORE);
-    if (const auto channel = channels_.find(notice.tag); channel != channels_.end()) {
+    if (notice.serial == Notice::farewell) {
+      ++farewells_;
+    } else if (const auto channel = channels_.find(notice.serial); channel != channels_.end()) {
       channel->second.notices[status.MPI_SOURCE] = notice;
+      retire_if_settled(channel->second);
     }
+  }
+}
+
+// An end that was never connected has no addresses, and nobody can have sent to its tags.
+void Job::retire_if_settled(const Channel& channel) {
+  if (channel.is_destroyed && channel.notices.size() + 1 >= channel.group.addresses.size()) {
+    const Address address = channel.address;
+    if (has_received_all(channel)) {
+      free_tags_.push_back(address.tag);
+    }
+    channels_.erase(address.serial);
   }
 }
 
@@ -230,7 +285,8 @@ void Job::destroy(Channel& channel) {
     exchange_notices();
   }
   std::erase_if(busy_, [&](const Busy& busy) { return busy.channel == &channel; });
-  channels_.erase(channel.address.tag);
+  channel.is_destroyed = true;
+  retire_if_settled(channel);
 }
 
 uint32_t Job::awaited_rank(Channel& channel, const hy_collective& collective) {
@@ -249,14 +305,48 @@ void Job::end(const Error& cause, Ended& ended) {
   if (std::exchange(ended_, true)) {
     return;
   }
-  for (auto& [tag, channel] : channels_) {
+  for (auto& [serial, channel] : channels_) {
     leave(channel, cause, true, ended);
   }
-  // A rank that is not listening must not hold this one up for long.
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(2);
-  while (!sent_notices_.empty() && std::chrono::steady_clock::now() < deadline) {
+  for (int rank = 0; rank < world_count_; ++rank) {
+    if (rank != world_rank_) {
+      post_notice({.serial = Notice::farewell}, rank);
+    }
+  }
+  poll_briefly([&] {
     exchange_notices();
-    std::this_thread::yield();
+    return sent_notices_.empty();
+  });
+}
+
+// MPI keeps the order of one rank's notices, so none follows a farewell.
+bool Job::have_all_ended() {
+  exchange_notices();
+  return sent_notices_.empty() && farewells_ == world_count_ - 1;
+}
+
+// These are the messages of collectives that failed.
+void Job::discard_unreceived() {
+  for (;;) {
+    int found = 0;
+    MPI_Message message = MPI_MESSAGE_NULL;
+    MPI_Status status{};
+    MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, communicator_, &found, &message, &status);
+    if (found == 0) {
+      return;
+    }
+    int length = 0;
+    MPI_Get_count(&status, MPI_BYTE, &length);
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Imrecv(discarded_.emplace_back(length).data(), length, MPI_BYTE, &message, &request);
+    poll_briefly([&] {
+      int is_over = 0;
+      MPI_Test(&request, &is_over, MPI_STATUS_IGNORE);
+      return request == MPI_REQUEST_NULL;
+    });
+    if (request == MPI_REQUEST_NULL) {
+      discarded_.pop_back();
+    }
   }
 }
 

@@ -6,8 +6,10 @@
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
+#include <thread>
 
 #include "job.hpp"
+#include "main_thread.hpp"
 
 namespace halyard::mpi {
 namespace {
@@ -17,6 +19,7 @@ using plugin::guarded;
 
 // These are never destroyed, since the core's threads outlive main.
 Job* the_job = nullptr;
+MainThread* main_thread = nullptr;  // null if the application initialised MPI
 std::mutex job_mutex;
 std::atomic<int> contenders = 0;
 pid_t joined_as = 0;
@@ -36,27 +39,33 @@ Channel& channel_of(hy_channel* handle) { return *static_cast<Channel*>(handle);
 // MPI_Finalize starts with the attributes of MPI_COMM_SELF, whoever calls it.
 int before_finalising(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*state*/) {
   with_job([](Job& job, Ended& ended) { job.end(Error(0, "it has finalised MPI"), ended); });
+  // The wait for the other ranks may be long, so it leaves the lock and the processor free.
+  for (bool all_ended = false;; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
+    with_job([&](Job& job, Ended&) { all_ended = job.have_all_ended(); });
+    if (all_ended) {
+      break;
+    }
+  }
+  with_job([](Job& job, Ended&) { job.discard_unreceived(); });
   return MPI_SUCCESS;
 }
 
 // MPI_Finalize waits for all ranks. A rank that has failed leaves it out, so that the launcher ends
 // the job at once.
-void end_with_the_process(int exit_status, void* began_mpi) {
+void end_with_the_process(int exit_status, void* /*state*/) {
   if (getpid() != joined_as) {
     return;
   }
   with_job([&](Job& job, Ended& ended) {
     job.end(Error(0, fmt::format("it has exited with status {}", exit_status)), ended);
   });
-  int finalised = 0;
-  MPI_Finalized(&finalised);
-  if (began_mpi && exit_status == 0 && finalised == 0) {
-    MPI_Finalize();
+  if (main_thread && exit_status == 0) {
+    main_thread->finalise();
   }
 }
 
-// False if the application has done it.
-bool begin_mpi() {
+// Unless the application has done it.
+void begin_mpi() {
   int initialised = 0;
   int finalised = 0;
   int level = 0;
@@ -66,16 +75,17 @@ bool begin_mpi() {
     throw Error(HY_FAILED_PRECONDITION, "the application has finalised MPI");
   }
   // Even where this begins it, the application may go on to use MPI itself.
-  check(initialised != 0 ? MPI_Query_thread(&level)
-                         : MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &level),
-        "MPI_Init_thread");
+  if (initialised == 0) {
+    main_thread = new MainThread;
+    main_thread->wait_until_initialised();
+  }
+  check(MPI_Query_thread(&level), "MPI_Query_thread");
   if (level < MPI_THREAD_MULTIPLE) {
     throw Error(HY_FAILED_PRECONDITION,
                 initialised != 0 ? "the application has initialised MPI for fewer threads than "
                                    "Halyard needs: give MPI_THREAD_MULTIPLE to MPI_Init_thread"
                                  : "this MPI does not support MPI_THREAD_MULTIPLE");
   }
-  return initialised == 0;
 }
 
 hy_status join(hy_channel** channel, uint32_t* rank, uint32_t* count) {
@@ -83,13 +93,13 @@ hy_status join(hy_channel** channel, uint32_t* rank, uint32_t* count) {
     if (the_job) {
       throw Error(HY_FAILED_PRECONDITION, "a process that forked from a rank cannot use MPI");
     }
-    const bool began_mpi = begin_mpi();
+    begin_mpi();
     the_job = new Job;
     joined_as = getpid();
     int key = 0;
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, before_finalising, &key, nullptr);
     MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
-    on_exit(end_with_the_process, began_mpi ? the_job : nullptr);
+    on_exit(end_with_the_process, nullptr);
     *channel = &the_job->everyone();
     *rank = the_job->everyone().group.rank;
     *count = the_job->everyone().group.addresses.size();
@@ -130,12 +140,18 @@ hy_status connect(hy_channel* handle, const hy_channel_address* addresses, uint3
 }
 
 void start(hy_channel* handle, const hy_collective* collective) {
-  const auto errand = std::make_shared<Errand>(*collective);
+  std::shared_ptr<Errand> errand;
+  if (hy_status failure = guarded([&] { errand = std::make_shared<Errand>(*collective); })) {
+    collective->done(collective->context, failure, 0);
+    return;
+  }
   with_job([&](Job& job, Ended& ended) {
     try {
       job.start(channel_of(handle), errand, ended);
     } catch (const Error& error) {
       errand->failure = error;
+    } catch (const std::bad_alloc&) {
+      errand->failure = out_of_memory;
     }
   });
 }

@@ -22,11 +22,12 @@ inline bool is_of_all(const hy_collective& collective) {
   return collective.kind < HY_COLLECTIVE_SEND;
 }
 
-// All channels share one communicator. Each end has two tags of its own, which are never reused, so
-// a message that nobody received can never be taken for another.
+// All channels share one communicator. Each end has two tags of its own. Another end gets them only
+// once all that was sent to them has been received, so no message can be taken for another.
 struct Address {
   int32_t world_rank;
-  int32_t tag;  // for collectives of all ranks; sends have the next
+  int32_t tag;      // for collectives of all ranks; sends have the next
+  uint64_t serial;  // of the end among those of its process, and never reused
 };
 
 struct Group {
