@@ -29,13 +29,17 @@ using CommandQueue = Owned<cl_command_queue, clReleaseCommandQueue>;
 using Context = Owned<cl_context, clReleaseContext>;
 using Event = Owned<cl_event, clReleaseEvent>;
 
+inline bool is_exhaustion(cl_int code) {
+  return code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_RESOURCES ||
+         code == CL_OUT_OF_HOST_MEMORY;
+}
+
 // `action` completes "OpenCL cannot ...".
 inline void check(cl_int code, const char* action) {
   if (code == CL_SUCCESS) {
     return;
   }
-  const bool exhausted = code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_RESOURCES ||
-                         code == CL_OUT_OF_HOST_MEMORY;
+  const bool exhausted = is_exhaustion(code);
   throw Error(exhausted ? HY_OUT_OF_MEMORY : HY_INTERNAL,
               std::string("OpenCL cannot ") + action +
                   (exhausted ? ": memory or resources ran out" : "") + " (error " +

@@ -50,7 +50,11 @@ std::string read_parameters(Kernel& kernel, cl_device_id device, uint32_t shared
     } else if (type.ends_with('*')) {
       const auto qualifiers = value_of<cl_kernel_arg_type_qualifier>(clGetKernelArgInfo, handle, i,
                                                                      CL_KERNEL_ARG_TYPE_QUALIFIER);
-      kernel.bindings.push_back({i, (qualifiers & CL_KERNEL_ARG_TYPE_CONST) == 0});
+      const cl_ulong longest =
+          space == CL_KERNEL_ARG_ADDRESS_CONSTANT
+              ? value_of<cl_ulong>(clGetDeviceInfo, device, CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE)
+              : CL_ULONG_MAX;
+      kernel.bindings.push_back({i, (qualifiers & CL_KERNEL_ARG_TYPE_CONST) == 0, longest});
     } else if (type == "uint" || type == "int" || type == "float") {
       kernel.constants.push_back(i);
       kernel.constant_types += type == "float" ? 'f' : 'i';

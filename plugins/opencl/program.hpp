@@ -11,6 +11,7 @@ struct Kernel {
   struct Binding {
     cl_uint parameter;
     bool written;
+    uint64_t longest;  // in bytes
   };
 
   Owned<cl_kernel, clReleaseKernel> handle;

@@ -67,8 +67,7 @@ cl_mem Queues::view(Work& work, Region region, bool written) {
                              cl_buffer_create_type{CL_BUFFER_CREATE_TYPE_REGION}, &bytes));
   }
   const auto clashes = [&](const std::pair<const Region, View>& other) {
-    return other.first.block == region.block && other.first.begin < region.end &&
-           region.begin < other.first.end && (written || other.second.written);
+    return other.first.overlaps(region) && (written || other.second.written);
   };
   for (const Queue& queue : queues_) {
     if (&queue == work.queue) {
@@ -88,11 +87,44 @@ void Queues::copy(Work& work, hy_span source, hy_span target) {
   Region from = region_of(source);
   Region to = region_of(target);
   // Alignment can make the two overlap. OpenCL refuses that, but copies within one sub-buffer.
-  if (from.block == to.block && from.begin < to.end && to.begin < from.end) {
+  if (from.overlaps(to)) {
     from = to = {to.block, std::min(from.begin, to.begin), std::max(from.end, to.end)};
   }
   enqueue(work, "copy", clEnqueueCopyBuffer, view(work, from, false), view(work, to, true),
           source.offset - from.begin, target.offset - to.begin, target.length);
+}
+
+// Bindings that start together share the longest one's sub-buffer, since a kernel sees no lengths.
+// Any other overlap would be of two sub-buffers, which is undefined if either is written.
+Queues::Region Queues::region_to_bind(const hy_submission& submission, const hy_dispatch& dispatch,
+                                      uint32_t index) const {
+  const auto& kernel = *static_cast<const Kernel*>(dispatch.entry);
+  const hy_span span = hy_resolve(&submission, dispatch.bindings[index]);
+  const auto refusal = [&](uint32_t code, const std::string& problem) {
+    return Error(code, "binding " + std::to_string(index) + " of the kernel '" + kernel.name +
+                           "' " + problem);
+  };
+  if (const uint64_t longest = kernel.bindings[index].longest; span.length > longest) {
+    throw refusal(HY_OUT_OF_RANGE, "has " + std::to_string(span.length) +
+                                       " bytes, and a constant pointer takes at most " +
+                                       std::to_string(longest) + ": declare it as global const");
+  }
+  const Region own = region_of(span);
+  Region shared = own;
+  for (uint32_t i = 0; i < dispatch.binding_count; ++i) {
+    const Region other = region_of(hy_resolve(&submission, dispatch.bindings[i]));
+    if (!own.overlaps(other)) {
+      continue;
+    }
+    if (other.begin == own.begin) {
+      shared.end = std::max(shared.end, other.end);
+    } else if (kernel.bindings[index].written || kernel.bindings[i].written) {
+      throw refusal(HY_UNSUPPORTED, "overlaps binding " + std::to_string(i) +
+                                        ", which OpenCL leaves undefined when one is written: "
+                                        "bind both from the same start, and pass an offset");
+    }
+  }
+  return shared;
 }
 
 void Queues::dispatch(Work& work, const hy_submission& submission, const hy_dispatch& dispatch) {
@@ -101,7 +133,9 @@ void Queues::dispatch(Work& work, const hy_submission& submission, const hy_disp
   for (uint32_t i = 0; i < dispatch.binding_count; ++i) {
     const hy_span span = hy_resolve(&submission, dispatch.bindings[i]);
     const Kernel::Binding binding = kernel.bindings[i];
-    cl_mem buffer = span.length == 0 ? nullptr : view(work, region_of(span), binding.written);
+    cl_mem buffer = span.length == 0
+                        ? nullptr
+                        : view(work, region_to_bind(submission, dispatch, i), binding.written);
     check(clSetKernelArg(handle, binding.parameter, sizeof(cl_mem), &buffer), "bind a buffer");
   }
   for (uint32_t i = 0; i < dispatch.constant_count; ++i) {
@@ -237,7 +271,7 @@ void Queues::refuse_if_lost() const {
 }
 
 // The work is listed while it runs, so that submissions keep clear of its sub-buffers.
-void Queues::run_for_host(const auto& encode_work) {
+void Queues::run_for_host(const auto& encode_work, bool allocates) {
   Queue& queue = queues_.back();
   std::unique_lock lock(mutex_);
   refuse_if_lost();
@@ -253,15 +287,24 @@ void Queues::run_for_host(const auto& encode_work) {
   const cl_int waited = clWaitForEvents(1, &event);
   lock.lock();
   own.splice(own.end(), queue.unfinished, work);
-  check(outcome(work->events), "finish a transfer");
+  const cl_int ended = outcome(work->events);
+  // Running out of memory for a new block has to leave the device usable.
+  if (ended != CL_SUCCESS && !(allocates && is_exhaustion(ended))) {
+    own.clear();
+    lock.unlock();
+    lose(ended);
+    throw Error(HY_DEVICE_LOST, "an OpenCL command failed (error " + std::to_string(ended) + ")");
+  }
+  check(ended, "finish a transfer");
   check(flushed != CL_SUCCESS ? flushed : waited, "wait for a transfer");
 }
 
 void Queues::commit(cl_mem block) {
-  run_for_host([&](Work& work) {
+  const auto place = [&](Work& work) {
     enqueue(work, "place a buffer on the device", clEnqueueMigrateMemObjects, 1U, &block,
             cl_mem_migration_flags{CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED});
-  });
+  };
+  run_for_host(place, /*allocates=*/true);
 }
 
 void Queues::write(hy_span span) {

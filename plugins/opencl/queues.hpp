@@ -5,6 +5,7 @@
 // a sub-buffer of just the aligned bytes that it needs, and waits for other queues' clashing ones.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <condition_variable>
 #include <list>
@@ -35,6 +36,9 @@ class Queues {
     uintptr_t block;
     uint64_t begin, end;
     auto operator<=>(const Region&) const = default;
+    bool overlaps(const Region& other) const {
+      return block == other.block && std::max(begin, other.begin) < std::min(end, other.end);
+    }
   };
 
   struct View {
@@ -62,11 +66,13 @@ class Queues {
   };
 
   Region region_of(hy_span span) const;
+  Region region_to_bind(const hy_submission& submission, const hy_dispatch& dispatch,
+                        uint32_t index) const;
   cl_mem view(Work& work, Region region, bool written);
   void encode(Work& work, const hy_submission& submission, const hy_command& command);
   void copy(Work& work, hy_span source, hy_span target);
   void dispatch(Work& work, const hy_submission& submission, const hy_dispatch& dispatch);
-  void run_for_host(const auto& encode_work);
+  void run_for_host(const auto& encode_work, bool allocates = false);
   void lose(cl_int cause);
   void refuse_if_lost() const;
 

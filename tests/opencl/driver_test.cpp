@@ -189,5 +189,40 @@ TEST_F(OpenCl, AFailedCommandLosesTheDevice) {
   script.commands_fail = false;
 }
 
+TEST_F(OpenCl, AFailedFlushLosesTheDevice) {
+  const Buffer mappable = device.allocate(16, Memory::mappable).value();
+  const Words values = {1, 2, 3, 4};
+  script.commands_fail = true;
+  EXPECT_ERROR(mappable.write(std::as_bytes(std::span(values))), Code::device_lost, "(error -5)");
+  script.commands_fail = false;
+  EXPECT_ERROR(device.allocate(far), Code::device_lost, "(error -5)");
+}
+
+TEST_F(OpenCl, BindingsAreRefusedWhereOpenClLeavesThemUndefined) {
+  const std::string source = R"(
+      kernel void add(global uint* out, global const uint* in) { out[1] = in[0] + 1; }
+      kernel void look_up(global uint* out, constant uint* table) { out[1] = table[0]; })";
+  const Executable both = load(source, {{1, 1, 1}}).value();
+  const auto dispatch = [&](const char* name, const Range& out, const Range& in) {
+    const Fence done = Semaphore::create().at(1);
+    HALYARD_TRY(device.queue().dispatch({}, done, both.kernel(name).value(), {}, {out, in}));
+    return done.wait(patience);
+  };
+  ASSERT_OK(fill(0, 0, 6).wait(patience));
+  ASSERT_OK(dispatch("add", buffer, buffer.range(0, 4)));
+  EXPECT_EQ(words()[1], 7U);
+  EXPECT_ERROR(dispatch("add", buffer, buffer.range(far)), Code::unsupported, "overlaps binding 1");
+
+  cl_platform_id platform = nullptr;
+  cl_device_id first = nullptr;
+  cl_ulong longest = 0;
+  clGetPlatformIDs(1, &platform, nullptr);
+  clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &first, nullptr);
+  clGetDeviceInfo(first, CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE, sizeof(longest), &longest, nullptr);
+  const Buffer table = device.allocate(longest + 4).value();
+  ASSERT_OK(dispatch("look_up", buffer, table.range(0, longest)));
+  EXPECT_ERROR(dispatch("look_up", buffer, table), Code::out_of_range, "a constant pointer takes");
+}
+
 }  // namespace
 }  // namespace halyard::testing
