@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cerrno>
+#include <cstring>
 #include <mutex>
 
 namespace halyard::cuda {
@@ -71,7 +73,10 @@ uint32_t code_for(CUresult result) {
 Api load() {
   void* library = dlopen(library_name, RTLD_NOW | RTLD_LOCAL);
   if (!library) {
-    throw unavailable("NVIDIA's driver is not installed, or is damaged: {}", dlerror());
+    const std::string_view cause = dlerror();
+    throw cause.find(std::strerror(EMFILE)) != std::string_view::npos
+        ? unavailable("there is no file descriptor left to load NVIDIA's driver with: {}", cause)
+        : unavailable("NVIDIA's driver is not installed, or is damaged: {}", cause);
   }
   const auto get_version =
       reinterpret_cast<PFN_cuDriverGetVersion_v2020>(dlsym(library, "cuDriverGetVersion"));

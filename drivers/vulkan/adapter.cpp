@@ -18,8 +18,8 @@ int rank(const Adapter& adapter) {
   }
 }
 
-// Returns false if no family can run kernels.
-bool choose_families(const Instance& instance, Adapter& adapter) {
+// Returns false if no family can run kernels and lacks the `avoided` flags.
+bool choose_families(const Instance& instance, Adapter& adapter, VkQueueFlags avoided = 0) {
   uint32_t count = 0;
   instance.vk.GetPhysicalDeviceQueueFamilyProperties(adapter.handle, &count, nullptr);
   std::vector<VkQueueFamilyProperties> families(count);
@@ -37,7 +37,7 @@ bool choose_families(const Instance& instance, Adapter& adapter) {
   constexpr VkQueueFlags others =
       ~VkQueueFlags{VK_QUEUE_SPARSE_BINDING_BIT | VK_QUEUE_PROTECTED_BIT};
   adapter.transfer_family = find(VK_QUEUE_TRANSFER_BIT, others);
-  const std::optional<uint32_t> compute = find(VK_QUEUE_COMPUTE_BIT, 0);
+  const std::optional<uint32_t> compute = find(VK_QUEUE_COMPUTE_BIT, avoided);
   adapter.compute_family = compute.value_or(0);
   adapter.timestamp_bits = compute ? families[*compute].timestampValidBits : 0;
   return compute.has_value();
@@ -116,6 +116,13 @@ void Adapter::lower_limits() {
   std::erase_if(extensions, [](auto& offer) {
     return std::string_view(offer.extensionName) == VK_EXT_ROBUSTNESS_2_EXTENSION_NAME;
   });
+}
+
+void use_compute_only_family(const Instance& instance, Adapter& adapter) {
+  if (!choose_families(instance, adapter, VK_QUEUE_GRAPHICS_BIT)) {
+    throw Error(HY_UNSUPPORTED, "{} has no compute-only queue family, so leave out compute_only",
+                adapter.properties.deviceName);
+  }
 }
 
 std::vector<Adapter> list_adapters(const Instance& instance) {

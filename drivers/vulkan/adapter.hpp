@@ -32,6 +32,9 @@ struct Adapter {
 
 inline constexpr uint32_t most_bindings = 128;  // so that any set fits in a descriptor pool
 
+// Has kernels run on a family that cannot draw. Throws HY_UNSUPPORTED if there is none.
+void use_compute_only_family(const Instance& instance, Adapter& adapter);
+
 // The usable devices, best first and each once. Throws HY_UNAVAILABLE if there is none.
 std::vector<Adapter> list_adapters(const Instance& instance);
 

@@ -86,10 +86,10 @@ std::unique_ptr<Block> Block::import(const Context& context, void* address, uint
   try {
     block->bind_memory(block->coherent_type(properties.memoryTypeBits), &source);
   } catch (const Error& error) {
-    if (error.code() != HY_OUT_OF_MEMORY) {
+    if (error.code() != HY_OUT_OF_MEMORY && error.code() != HY_INTERNAL) {
       throw;
     }
-    // NVIDIA's driver gives the same answer for pages that it cannot pin.
+    // For pages that it cannot pin, NVIDIA's driver answers "out of memory" and AMD's "unknown".
     throw Error(HY_UNSUPPORTED,
                 "the pages may be read-only, a file's or a device's, or else too many ({})",
                 error.what());

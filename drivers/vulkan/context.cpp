@@ -10,6 +10,9 @@ Adapter select_adapter(const Instance& instance, uint32_t index, const Options& 
   if (index >= adapters.size()) {
     throw Error(HY_NOT_FOUND, "Vulkan device {} has disappeared since it was listed", index);
   }
+  if (options.compute_only) {
+    use_compute_only_family(instance, adapters[index]);
+  }
   if (options.min_limits) {
     adapters[index].lower_limits();
   }

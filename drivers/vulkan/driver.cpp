@@ -42,6 +42,7 @@ hy_status read_options(hy_core* core, Options& options) {
   };
   options.validation = static_cast<Validation>(number("validation", 2));
   options.queues = static_cast<uint32_t>(number("queues", max_queues));
+  options.compute_only = number("compute_only", 1) != 0;
   options.force_staging = number("force_staging", 1) != 0;
   options.force_non_coherent = number("force_non_coherent", 1) != 0;
   options.min_limits = number("min_limits", 1) != 0;
@@ -232,9 +233,9 @@ const void* find_extension(hy_device* device, const char* name, uint32_t version
   return nullptr;
 }
 
-constexpr const char* option_keys[] = {"pipeline_cache", "validation",    "queues",
-                                       "min_limits",     "force_staging", "force_non_coherent",
-                                       nullptr};
+constexpr const char* option_keys[] = {"pipeline_cache",     "validation", "queues",
+                                       "compute_only",       "min_limits", "force_staging",
+                                       "force_non_coherent", nullptr};
 
 constexpr hy_device_vtable device_vtable{.size = sizeof(hy_device_vtable),
                                          .enumerate = enumerate,

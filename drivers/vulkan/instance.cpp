@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <cstring>
 #include <mutex>
 
 namespace halyard::vulkan {
@@ -17,8 +19,10 @@ PFN_vkGetInstanceProcAddr open_loader() {
   void* library = dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL);
   void* find = library ? dlsym(library, "vkGetInstanceProcAddr") : nullptr;
   if (!find) {
-    throw Error(HY_UNAVAILABLE, "the Vulkan loader cannot be loaded ({}); install libvulkan1",
-                dlerror());
+    const std::string_view cause = dlerror();
+    const bool lacks_descriptors = cause.find(std::strerror(EMFILE)) != std::string_view::npos;
+    throw Error(HY_UNAVAILABLE, "the Vulkan loader cannot be loaded ({}); {}", cause,
+                lacks_descriptors ? "close files or raise ulimit -n" : "install libvulkan1");
   }
   return reinterpret_cast<PFN_vkGetInstanceProcAddr>(find);
 }

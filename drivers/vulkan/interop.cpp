@@ -82,6 +82,7 @@ void Interop::native_handle(std::string_view type, uint32_t queue, uint64_t* han
   const Queue& owner = *work_.queues[queue];
   const FeatureChain& enabled = context_.features.enabled;
   const VkPhysicalDeviceVulkan11Properties& subgroups = context_.adapter.properties11;
+  const VkPhysicalDeviceLimits& limits = context_.adapter.properties.limits;
   const std::map<std::string_view, uint64_t> handles{
       {"VkInstance", number(context_.instance.handle)},
       {"VkPhysicalDevice", number(context_.adapter.handle)},
@@ -98,6 +99,16 @@ void Interop::native_handle(std::string_view type, uint32_t queue, uint64_t* han
       {"storageBuffer8BitAccess", enabled.v12.storageBuffer8BitAccess},
       {"storageBuffer16BitAccess", enabled.v11.storageBuffer16BitAccess},
       {"shaderIntegerDotProduct", enabled.v13.shaderIntegerDotProduct},
+      {"vulkanMemoryModel", enabled.v12.vulkanMemoryModel},
+      {"vulkanMemoryModelDeviceScope", enabled.v12.vulkanMemoryModelDeviceScope},
+      {"apiVersion", context_.adapter.version},
+      {"maxComputeWorkGroupInvocations", limits.maxComputeWorkGroupInvocations},
+      {"maxComputeWorkGroupSize[0]", limits.maxComputeWorkGroupSize[0]},
+      {"maxComputeWorkGroupSize[1]", limits.maxComputeWorkGroupSize[1]},
+      {"maxComputeWorkGroupSize[2]", limits.maxComputeWorkGroupSize[2]},
+      {"maxComputeWorkGroupCount[0]", limits.maxComputeWorkGroupCount[0]},
+      {"maxComputeWorkGroupCount[1]", limits.maxComputeWorkGroupCount[1]},
+      {"maxComputeWorkGroupCount[2]", limits.maxComputeWorkGroupCount[2]},
       {"subgroupSize", subgroups.subgroupSize},
       {"subgroupSupportedOperations", subgroups.subgroupSupportedOperations}};
   if (!handles.contains(type)) {

@@ -12,6 +12,7 @@ struct Options {
   std::string pipeline_cache;
   Validation validation = Validation::off;
   uint32_t queues = 0;  // 0 follows the hardware
+  bool compute_only = false;
   bool force_staging = false;
   bool force_non_coherent = false;
   bool min_limits = false;

@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "fixture.hpp"
+#include "halyard/interop.hpp"
 
 namespace halyard::testing {
 namespace {
@@ -118,6 +119,18 @@ TEST_F(Discovery, ACopyEngineIsQueueOneAndSharesBuffers) {
 
   EXPECT_EQ(open("queues=1").info().queues.size(), 1);
   EXPECT_EQ(loader_state().sharing_families, 0);
+}
+
+TEST_F(Discovery, AComputeOnlyFamilyRunsTheKernelsOnRequest) {
+  pretend({{.extra_families = {VK_QUEUE_COMPUTE_BIT | VK_QUEUE_TRANSFER_BIT}}});
+  const Device device = open("compute_only=1");
+  EXPECT_THAT(loader_state().pool_families, ::testing::Each(1));
+  EXPECT_EQ(native_handle(device, "queueFamilyIndex").value(), 1);
+}
+
+TEST_F(Discovery, ADeviceWithNoComputeOnlyFamilyRefusesTheOption) {
+  pretend({{}});
+  EXPECT_ERROR(open_device("vulkan://?compute_only=1"), Code::unsupported, "no compute-only");
 }
 
 }  // namespace

@@ -173,7 +173,12 @@ void get_families(VkPhysicalDevice handle, uint32_t* count, VkQueueFamilyPropert
 VkResult create_device(VkPhysicalDevice handle, const VkDeviceCreateInfo* info,
                        const VkAllocationCallbacks* allocator, VkDevice* device) {
   VkDeviceCreateInfo real = *info;
-  real.queueCreateInfoCount = state.devices ? 1 : real.queueCreateInfoCount;
+  VkDeviceQueueCreateInfo only_queue = info->pQueueCreateInfos[0];
+  if (state.devices) {
+    only_queue.queueFamilyIndex = 0;
+    real.queueCreateInfoCount = 1;
+    real.pQueueCreateInfos = &only_queue;
+  }
   std::vector<const char*> extensions(info->ppEnabledExtensionNames,
                                       info->ppEnabledExtensionNames + info->enabledExtensionCount);
   std::erase_if(extensions, [](std::string_view name) {
@@ -221,7 +226,7 @@ VkResult allocate_memory(VkDevice device, const VkMemoryAllocateInfo* info,
                          const VkAllocationCallbacks* allocator, VkDeviceMemory* memory) {
   const Lock lock(mutex);
   if (state.refuse_memory) {
-    return VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    return state.memory_refusal;
   }
   state.allocated_types.push_back(info->memoryTypeIndex);
   VkMemoryAllocateInfo real = *info;

@@ -52,6 +52,7 @@ struct LoaderState {
   std::optional<VkResult> next_submit;  // returned once, in place of submitting
   bool refuse_descriptors = false;
   bool refuse_memory = false;
+  VkResult memory_refusal = VK_ERROR_OUT_OF_DEVICE_MEMORY;
   bool refuse_sync_files = false;
   uint32_t dma_buf_types = ~0U;   // the memory types that can import one
   std::optional<uint64_t> ticks;  // what every timestamp query gives

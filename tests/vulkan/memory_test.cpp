@@ -112,6 +112,8 @@ TEST_F(Blocks, PagesThatCannotBePinnedAreNotALackOfMemory) {
   }
   change_loader([](LoaderState& state) { state.refuse_memory = true; });
   EXPECT_ERROR(device.import_host_memory(pages), Code::unsupported, "the pages may be read-only");
+  change_loader([](LoaderState& state) { state.memory_refusal = VK_ERROR_UNKNOWN; });
+  EXPECT_ERROR(device.import_host_memory(pages), Code::unsupported, "the pages may be read-only");
 }
 
 TEST_F(Blocks, AKernelWritesImportedHostMemoryInPlace) {
