@@ -5,6 +5,7 @@ add_library(halyard_executables STATIC
   cpu_library.cpp
   cpu_plugin.cpp
   executables.cpp
+  kernel_guard.cpp
   spirv_module.cpp
   vmvx_library.cpp
   vulkan_features.cpp)

@@ -5,20 +5,29 @@
 #include <algorithm>
 
 #include "executables/containers.hpp"
+#include "executables/cpu_features.hpp"
 #include "executables/cpu_library.hpp"
+#include "executables/kernel_guard.hpp"
 #include "executables/vmvx_library.hpp"
 #include "executables/vulkan_features.hpp"
+#include "halyard/interop.hpp"
 
 namespace halyard::runtime::executables {
 namespace {
+
+template <auto load, bool is_machine_code>
+Result<HostExecutable> load_guarded(const hy_host& host, const hy_executable_source& source) {
+  HALYARD_ASSIGN(HostExecutable kernels, load(host, source));
+  return guard_kernels(host, std::move(kernels), is_machine_code);
+}
 
 // Before main, because a device lists only the formats that there were when it was opened. It can
 // fail only for a format that has a loader already, which then serves.
 [[gnu::constructor]] void offer_cpu_formats() {
   for (const char* format : {embedded_elf_format, system_elf_format}) {
-    static_cast<void>(register_host_loader(format, load_cpu_library));
+    static_cast<void>(register_host_loader(format, load_guarded<load_cpu_library, true>));
   }
-  static_cast<void>(register_host_loader(vmvx_format, load_vmvx_library));
+  static_cast<void>(register_host_loader(vmvx_format, load_guarded<load_vmvx_library, false>));
 }
 
 // A back end of the public compiler.
@@ -102,6 +111,16 @@ std::optional<int64_t> answer_query(const Device& device, std::string_view categ
   }
   if (category == "hal.dispatch" && lists(device, spirv_format)) {
     return vulkan_feature_mask(device, key);
+  }
+  if (category.starts_with("vulkan.") && lists(device, spirv_format)) {
+    return answer_vulkan_query(device, category, key);
+  }
+  if (category == "cuda.device" && key.starts_with("compute_capability_")) {
+    const Result<uint64_t> number = native_handle(device, key);
+    return number.ok() ? std::optional<int64_t>(*number) : std::nullopt;
+  }
+  if (category == "hal.cpu" && lists(device, embedded_elf_format)) {
+    return host_has(key);
   }
   return std::nullopt;
 }

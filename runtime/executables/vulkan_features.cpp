@@ -1,5 +1,7 @@
 #include "executables/vulkan_features.hpp"
 
+#include <algorithm>
+
 #include "halyard/interop.hpp"
 
 namespace halyard::runtime::executables {
@@ -28,7 +30,62 @@ constexpr FeatureBit feature_bits[] = {
     {"dotprod.ops", 1, "shaderIntegerDotProduct"},
 };
 
+// A key of a program's, and the driver's name for that number, which is Vulkan's.
+struct VulkanKey {
+  std::string_view key;
+  std::string_view number;
+};
+
+constexpr VulkanKey device_keys[] = {
+    {"api_version", "apiVersion"},
+    {"subgroup_size", "subgroupSize"},
+    {"max_compute_workgroup_invocations", "maxComputeWorkGroupInvocations"},
+    {"max_compute_workgroup_size_x", "maxComputeWorkGroupSize[0]"},
+    {"max_compute_workgroup_size_y", "maxComputeWorkGroupSize[1]"},
+    {"max_compute_workgroup_size_z", "maxComputeWorkGroupSize[2]"},
+    {"max_compute_workgroup_count_x", "maxComputeWorkGroupCount[0]"},
+    {"max_compute_workgroup_count_y", "maxComputeWorkGroupCount[1]"},
+    {"max_compute_workgroup_count_z", "maxComputeWorkGroupCount[2]"},
+};
+
+constexpr VulkanKey feature_keys[] = {
+    {"buffer_device_address", "bufferDeviceAddress"},
+    {"physical_storage_buffer64", "bufferDeviceAddress"},
+    {"subgroup_size_control", "subgroupSizeControl"},
+    {"cooperative_matrix_khr", "cooperativeMatrix"},
+    {"storage_buffer_8bit_access", "storageBuffer8BitAccess"},
+    {"storage_buffer_16bit_access", "storageBuffer16BitAccess"},
+    {"shader_float16", "shaderFloat16"},
+    {"shader_float64", "shaderFloat64"},
+    {"shader_bfloat16_type", "shaderBFloat16Type"},
+    {"shader_bfloat16_dot_product", "shaderBFloat16DotProduct"},
+    {"shader_bfloat16_cooperative_matrix", "shaderBFloat16CooperativeMatrix"},
+    {"shader_int8", "shaderInt8"},
+    {"shader_int16", "shaderInt16"},
+    {"shader_int64", "shaderInt64"},
+    {"shader_integer_dot_product", "shaderIntegerDotProduct"},
+    {"vulkan_memory_model", "vulkanMemoryModel"},
+    {"vulkan_memory_model_device_scope", "vulkanMemoryModelDeviceScope"},
+};
+
 }  // namespace
+
+std::optional<int64_t> answer_vulkan_query(const Device& device, std::string_view category,
+                                           std::string_view key) {
+  const bool is_feature = category == "vulkan.feature";
+  if (!is_feature && category != "vulkan.device") {
+    return std::nullopt;
+  }
+  const auto keys = is_feature ? std::span<const VulkanKey>(feature_keys) : device_keys;
+  const auto known = std::ranges::find(keys, key, &VulkanKey::key);
+  if (known == keys.end()) {
+    return std::nullopt;
+  }
+  if (const Result<uint64_t> number = native_handle(device, known->number); number.ok()) {
+    return *number;
+  }
+  return is_feature ? std::optional<int64_t>(0) : std::nullopt;
+}
 
 std::optional<int64_t> vulkan_feature_mask(const Device& device, std::string_view key) {
   // Neither cooperative matrices nor buffer addresses are supported.

@@ -9,6 +9,10 @@ namespace halyard::runtime::executables {
 // the driver does not report is absent.
 std::optional<int64_t> vulkan_feature_mask(const Device& device, std::string_view key);
 
+// For the categories vulkan.device and vulkan.feature. Empty for a key that they lack.
+std::optional<int64_t> answer_vulkan_query(const Device& device, std::string_view category,
+                                           std::string_view key);
+
 // Empty if the driver does not report it.
 std::optional<uint32_t> vulkan_subgroup_size(const Device& device);
 

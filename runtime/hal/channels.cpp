@@ -26,10 +26,32 @@ Result<Ref<ChannelObject>> create_channel(State& state, DeviceObject& device, ui
   return known;
 }
 
-Result<Ref<ChannelObject>> split_channel(const ChannelObject& parent, int32_t color, int32_t key,
-                                         uint64_t /*flags*/) {
+Result<Ref<ChannelObject>> split_anew(const ChannelObject& parent, int32_t color, int32_t key) {
   HALYARD_ASSIGN(Channel part, parent.channel.split(color, key));
   return part ? vm::make<ChannelObject>(std::move(part)) : Ref<ChannelObject>();
+}
+
+// Programs with replica groups ask on every call too, so a channel keeps the parts that recur.
+Result<Ref<ChannelObject>> split_channel(State& state, ChannelObject& parent, int32_t color,
+                                         int32_t key, uint64_t /*flags*/) {
+  std::optional<Grouping> grouping;
+  if (const std::vector<vm::CallSite> stack = state.machine->call_stack(); !stack.empty()) {
+    HALYARD_ASSIGN(grouping, state.split_sites.grouping_at(stack.front()));
+  }
+  if (!grouping) {
+    return split_anew(parent, color, key);
+  }
+  if (!parent.parts.contains(*grouping)) {
+    HALYARD_ASSIGN(Ref<ChannelObject> made, split_anew(parent, color, key));
+    parent.parts[*grouping] = {color, key, std::move(made)};
+  }
+  const ChannelObject::Part& part = parent.parts.at(*grouping);
+  if (part.color != color || part.key != key) {
+    return runtime::invalid(
+        "the program splits a channel by its rank in another, which has changed, so pass the color "
+        "and the key as arguments or compute them from the rank in the channel that it splits");
+  }
+  return part.object;
 }
 
 std::tuple<uint32_t, uint32_t> rank_and_count(const ChannelObject& object) {

@@ -1,6 +1,7 @@
 // The functions that record command buffers. The core reports their mistakes at `finalize`.
 #include "hal/exports.hpp"
 #include "hal/foreign.hpp"
+#include "hal/integer_signs.hpp"
 #include "hal/tensors.hpp"
 #include "tensor/text.hpp"
 
@@ -94,8 +95,8 @@ Status record_copy(CommandBufferObject& list, uint32_t source_slot, uint32_t tar
 
 // The ranges' lengths give the counts. The count of elements that comes with them is no help: for
 // an all-gather, the compiler gives that of the result, and IREE's runtime takes it for one part's.
-Status record_collective(CommandBufferObject& list, const ChannelObject* channel, uint32_t packed,
-                         uint32_t ranks, uint32_t from_slot, uint32_t to_slot,
+Status record_collective(State& state, CommandBufferObject& list, const ChannelObject* channel,
+                         uint32_t packed, uint32_t ranks, uint32_t from_slot, uint32_t to_slot,
                          const BufferObject* from, const BufferObject* to, uint64_t from_offset,
                          uint64_t from_length, uint64_t to_offset, uint64_t to_length,
                          uint64_t /*count*/) {
@@ -109,11 +110,7 @@ Status record_collective(CommandBufferObject& list, const ChannelObject* channel
                            .type = static_cast<NumberType>(packed >> 16 & 0xff),
                            .target = ranks,
                            .source = ranks};
-  // The compiler calls every integer unsigned, so signed ones, which are the usual kind, would be
-  // ordered wrongly. Each signed type comes just before its unsigned one.
-  if (collective.type <= NumberType::u64) {
-    collective.type = static_cast<NumberType>(static_cast<uint32_t>(collective.type) & ~1U);
-  }
+  HALYARD_TRY(settle_sign(state, collective));
   if (collective.kind == Collective::Kind::send_receive) {
     const auto rank_in = [](uint16_t half) { return half == UINT16_MAX ? no_rank : half; };
     collective.target = rank_in(ranks);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "executables/kernel_guard.hpp"
 #include "hal/exports.hpp"
 #include "tensor/text.hpp"
 
@@ -56,11 +57,27 @@ Result<Ref<FileObject>> file_from_memory(const DeviceObject&, uint64_t /*affinit
   return vm::make<FileObject>(File::from_constant_memory(bytes, source.owner()));
 }
 
+// Loading the program has checked the features of its kernels, unless it chooses them itself.
+Result<Ref<ExecutableObject>> create_executable(State& state, const DeviceObject& device,
+                                                uint64_t /*affinity*/, const vm::Buffer& format,
+                                                const vm::Buffer& data,
+                                                const vm::Buffer* constants) {
+  const std::vector<vm::CallSite> stack = state.machine->call_stack();
+  const executables::KernelGuardScope scope(
+      {.catches_illegal_instructions = stack.empty() || asks_about_processor(*stack[0].module)});
+  return load_exports(device.device, format, data, constants);
+}
+
 }  // namespace
 
-Result<Ref<ExecutableObject>> create_executable(const DeviceObject& device, uint64_t /*affinity*/,
-                                                const vm::Buffer& format, const vm::Buffer& data,
-                                                const vm::Buffer* constants) {
+bool asks_about_processor(const vm::Module& module) {
+  return module.bytecode && std::ranges::any_of(module.bytecode->rodata, [](const auto& constant) {
+           return constant->text() == "hal.cpu";
+         });
+}
+
+Result<Ref<ExecutableObject>> load_exports(const Device& device, const vm::Buffer& format,
+                                           const vm::Buffer& data, const vm::Buffer* constants) {
   const auto bytes = constants != nullptr ? constants->bytes() : std::span<const std::byte>();
   if (bytes.size() % sizeof(uint32_t) != 0) {
     return runtime::invalid("an executable's constants are 4 bytes each, but {} were given",
@@ -69,7 +86,7 @@ Result<Ref<ExecutableObject>> create_executable(const DeviceObject& device, uint
   std::vector<uint32_t> words(bytes.size() / sizeof(uint32_t));
   std::ranges::copy(bytes, std::as_writable_bytes(std::span(words)).begin());
   HALYARD_ASSIGN(auto exports,
-                 executables::Exports::load(device.device, format.text(), data.bytes(), words));
+                 executables::Exports::load(device, format.text(), data.bytes(), words));
   return vm::make<ExecutableObject>(std::move(exports));
 }
 

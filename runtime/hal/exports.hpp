@@ -3,6 +3,7 @@
 
 #include "hal/interruption.hpp"
 #include "hal/objects.hpp"
+#include "hal/split_sites.hpp"
 #include "halyard/program.hpp"
 #include "vm/buffer.hpp"
 #include "vm/native.hpp"
@@ -20,6 +21,7 @@ struct State final : vm::ModuleState {
   DriverPath driver_path;
   TraceSink trace_sink;
   Interruption interruption;
+  SplitSites split_sites;
   // Empty between calls, and kept only for their capacity.
   std::vector<Range> ranges;
   std::vector<Constant> constants;
@@ -51,9 +53,11 @@ ExportList queue_exports();
 // Whether one of the device's ids matches the glob.
 bool answers_to(const Device& device, std::string_view pattern);
 
-Result<Ref<ExecutableObject>> create_executable(const DeviceObject& device, uint64_t affinity,
-                                                const vm::Buffer& format, const vm::Buffer& data,
-                                                const vm::Buffer* constants);
+Result<Ref<ExecutableObject>> load_exports(const Device& device, const vm::Buffer& format,
+                                           const vm::Buffer& data, const vm::Buffer* constants);
+
+// Whether the module may choose among its kernels by the processor's features.
+bool asks_about_processor(const vm::Module& module);
 
 // `scratch` has the bindings already. This leaves in it just the arguments that the kernel takes.
 Result<const Kernel*> choose_kernel(Scratch& scratch, const ExecutableObject& executable,

@@ -29,7 +29,14 @@ class ChannelObject final : public vm::ObjectOf<ChannelObject> {
 
   explicit ChannelObject(Channel channel) : channel(std::move(channel)) {}
 
+  struct Part {
+    int32_t color;
+    int32_t key;
+    vm::Ref<ChannelObject> object;  // null for no color
+  };
+
   const Channel channel;
+  std::map<std::pair<uint32_t, uint32_t>, Part> parts;  // by the Grouping of hal/split_sites.hpp
 };
 
 class DeviceObject final : public vm::ObjectOf<DeviceObject> {

@@ -1,6 +1,7 @@
 // The `hal_inline` module.
 #include <fmt/core.h>
 
+#include "executables/cpu_features.hpp"
 #include "hal/exports.hpp"
 #include "hal/module.hpp"
 #include "hal/tensors.hpp"
@@ -67,9 +68,11 @@ Result<vm::Ref<BufferObject>> wrap_bytes(hal::State& state, const vm::Buffer& so
   return share(state, bytes, source);
 }
 
-// There is no device to ask about, and a question with no answer is no error.
-std::tuple<bool, int64_t> query_nothing(const vm::Buffer& /*category*/, const vm::Buffer& /*key*/) {
-  return {false, 0};
+// There is only the processor to ask about, and a question with no answer is no error.
+std::tuple<bool, int64_t> query_host(const vm::Buffer& category, const vm::Buffer& key) {
+  const std::optional<bool> has =
+      category.text() == "hal.cpu" ? hal::executables::host_has(key.text()) : std::nullopt;
+  return {has.has_value(), has.value_or(false)};
 }
 
 }  // namespace
@@ -88,7 +91,7 @@ vm::ModulePtr create_module(const Device& host, TraceSink trace_sink) {
                           vm::native<allocate_copy>("buffer.allocate.initialized", "0irII_rr"),
                           vm::native<storage_of>("buffer.storage", "0r_r"),
                           vm::native<wrap_bytes>("buffer.wrap", "0rII_r"),
-                          vm::native<query_nothing>("device.query.i64", "0rr_iI")});
+                          vm::native<query_host>("device.query.i64", "0rr_iI")});
   return module;
 }
 

@@ -1,4 +1,5 @@
 // The `hal_loader` module.
+#include "executables/kernel_guard.hpp"
 #include "hal/exports.hpp"
 #include "hal/module.hpp"
 #include "hal_inline/modules.hpp"
@@ -13,7 +14,10 @@ bool supports_format(hal::State& state, const vm::Buffer& format) {
 Result<vm::Ref<hal::ExecutableObject>> load_executable(hal::State& state, const vm::Buffer& format,
                                                        const vm::Buffer& data,
                                                        const vm::Buffer* constants) {
-  return hal::create_executable(*state.devices.front(), 0, format, data, constants);
+  // An inline program's file does not name the features that its kernels use.
+  const hal::executables::KernelGuardScope scope(
+      {.catches_illegal_instructions = true, .keeps_denormals = true});
+  return hal::load_exports(state.devices.front()->device, format, data, constants);
 }
 
 // Nothing says which bindings a kernel writes, so constants are bound like the rest.

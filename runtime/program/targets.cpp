@@ -6,6 +6,7 @@
 
 #include "executables/cpu_features.hpp"
 #include "executables/executables.hpp"
+#include "hal/exports.hpp"
 #include "tensor/text.hpp"
 #include "vm/bytecode.hpp"
 
@@ -28,13 +29,28 @@ std::vector<std::string_view> lacking_features(const CompiledTarget& target) {
   std::vector<std::string_view> lacking;
   for (const std::string_view rest : pieces_after(target.settings, "cpu_features = \"")) {
     for (const std::string_view feature : runtime::split(rest.substr(0, rest.find('"')), ',')) {
-      if (feature.starts_with('+') && runtime::executables::host_lacks(feature.substr(1)) &&
+      if (feature.starts_with('+') &&
+          !runtime::executables::host_has(feature.substr(1)).value_or(true) &&
           std::ranges::count(lacking, feature.substr(1)) == 0) {
         lacking.push_back(feature.substr(1));
       }
     }
   }
   return lacking;
+}
+
+std::string describe_lack(std::span<const std::string_view> lacking, bool another_runs) {
+  const auto is_amx = [](std::string_view feature) { return feature.starts_with("amx-"); };
+  return fmt::format(
+      "the program was compiled for a processor with {}, which this one lacks{}, so compile it "
+      "with "
+      "--iree-llvmcpu-target-cpu=generic, or on this machine with --iree-llvmcpu-target-cpu=host{}",
+      fmt::join(lacking, ", "),
+      std::ranges::all_of(lacking, is_amx) ? " or the kernel does not permit" : "",
+      another_runs
+          ? "; a later variant would run, but the program takes the first, unless that has "
+            "a condition on hal.cpu"
+          : "");
 }
 
 }  // namespace
@@ -71,13 +87,15 @@ Status check_processor(const vm::Module& module, std::span<const Device> devices
         return runtime::executables::takes_format(device, target.format);
       });
     });
+    // A program takes the first variant that its device can load. One that asks about the processor
+    // may pass that over, and a wrong choice then fails its dispatch.
     const auto runs = [](const CompiledTarget& each) { return lacking_features(each).empty(); };
-    if (!targets.empty() && std::ranges::none_of(targets, runs)) {
-      return {Code::unsupported,
-              fmt::format("the program was compiled for a processor with {}, which this one lacks, "
-                          "so compile it with --iree-llvmcpu-target-cpu=generic, or on this "
-                          "machine with --iree-llvmcpu-target-cpu=host",
-                          fmt::join(lacking_features(targets.back()), ", "))};
+    if (targets.empty() || runs(targets.front())) {
+      continue;
+    }
+    const bool another_runs = std::ranges::any_of(targets, runs);
+    if (!another_runs || !hal::asks_about_processor(module)) {
+      return {Code::unsupported, describe_lack(lacking_features(targets.front()), another_runs)};
     }
   }
   return {};

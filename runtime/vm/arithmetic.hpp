@@ -82,11 +82,11 @@ Result<T> remainder(T a, T b) {
   return std::is_signed_v<T> && b == T(-1) ? 0 : a % b;
 }
 
-// Halves round away from zero. What does not fit 64 bits saturates, NaN gives 0, and a narrower
-// result takes the low bits.
+// Rounds towards zero, since the compiler emits it only for arith.fptosi and arith.fptoui, which
+// do. What does not fit 64 bits saturates, NaN gives 0, and a narrower result takes the low bits.
 template <std::integral To, std::floating_point From>
 To to_integer(From a) {
-  const From whole = std::round(a);
+  const From whole = std::trunc(a);
   if (std::isnan(whole)) {
     return 0;
   }

@@ -70,6 +70,9 @@ Result<std::unique_ptr<Context>> Context::create(const std::vector<ModulePtr>& m
   HALYARD_ASSIGN(state.instances, link(modules));
   for (const auto& instance : state.instances) {
     Status status = create_state(*instance, state.machine.traces());
+    if (instance->state) {
+      instance->state->machine = &state.machine;
+    }
     if (const Function init = find_export(*instance, "__init"); status.ok() && init.info) {
       status = context->call(init, {}, {});
     }

@@ -171,6 +171,7 @@ const Instruction* Machine::call_import(const Instruction* at) {
   if (callee.info->entry == nullptr) {
     return call(at, *callee.instance, callee.info->function);
   }
+  top_.at = at;
   // Locals, or each store to a cell would have them loaded again.
   const std::span<const Slot> arguments = routine().lists[at->words[1]];
   const std::span<const Slot> results = routine().lists[at->words[1] + 1];
@@ -319,6 +320,15 @@ const Instruction* Machine::fail(const Instruction* at, const Status& error) {
   top_.at = at;
   error_ = {error.code(), error.message() + describe_stack()};
   return nullptr;
+}
+
+std::vector<CallSite> Machine::call_stack() const {
+  std::vector<CallSite> places;
+  for (size_t level = 0; level < callers_.size(); ++level) {
+    const Frame& frame = level == 0 ? top_ : callers_[callers_.size() - level];
+    places.push_back({frame.instance->module.get(), frame.routine->function, frame.at->offset});
+  }
+  return places;
 }
 
 std::string Machine::describe_stack() const {

@@ -27,6 +27,13 @@ inline const Instruction* run_next(const Instruction* at, uint32_t* values, Mach
   return at[1].run(at + 1, values, machine);
 }
 
+// A call in a bytecode module.
+struct CallSite {
+  const Module* module;
+  uint32_t function;
+  uint32_t offset;
+};
+
 class Machine {
  public:
   explicit Machine(ContextOptions options) : options_(std::move(options)) {}
@@ -34,6 +41,9 @@ class Machine {
   bool traces() const { return options_.trace != nullptr; }
   // The values fit the function's signature. Whatever happens, the stack is empty afterwards.
   Status run(Function function, std::span<const Value> arguments, std::span<Value> results);
+
+  // For a native function: the calls that led to it, from the innermost.
+  std::vector<CallSite> call_stack() const;
 
   // For handlers, in the innermost frame.
   Instance& instance() const { return *top_.instance; }

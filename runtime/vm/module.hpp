@@ -14,10 +14,14 @@
 
 namespace halyard::vm {
 
+class Machine;
+
 // The base of a native module's state.
 class ModuleState {
  public:
   virtual ~ModuleState() = default;
+
+  const Machine* machine = nullptr;  // of its context, for a function that asks who calls it
 };
 
 // One argument or result of a native function. The signature says which member it is.

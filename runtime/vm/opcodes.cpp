@@ -163,7 +163,7 @@ void define_floats(const Set& set) {
   set.define<subtract<T>>(11, "sub.#");
   set.define<multiply<T>>(12, "mul.#");
   set.define<quotient<T>>(13, "div.#");
-  set.define<binary<T, std::remainder>>(14, "rem.#");
+  set.define<binary<T, std::fmod>>(14, "rem.#");
   set.define<multiply_add<T>>(15, "fma.#");
   set.define<unary<T, std::fabs>>(16, "abs.#");
   set.define<negate<T>>(17, "neg.#");

@@ -50,6 +50,22 @@ set(for_cpu --iree-hal-target-device=local --iree-hal-local-target-device-backen
             --iree-llvmcpu-target-cpu=generic)
 halyard_add_program(collectives collectives.mlir ${for_cpu})
 halyard_add_program(collectives_vulkan collectives.mlir --iree-hal-target-device=vulkan)
+halyard_add_program(collectives_by_hand by_hand.mlir ${for_cpu})
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS signs.mlir.in)
+file(READ signs.mlir.in for_one_width)
+set(signs "")
+foreach(width 8 16 32 64)
+  string(CONFIGURE "${for_one_width}" functions)
+  string(APPEND signs "${functions}")
+endforeach()
+file(GENERATE OUTPUT signs.mlir CONTENT "${signs}")
+halyard_add_program(collective_signs ${CMAKE_CURRENT_BINARY_DIR}/signs.mlir ${for_cpu})
+
+add_library(mpi_spy MODULE mpi_spy.c)
+target_link_libraries(mpi_spy PRIVATE MPI::MPI_C)
+set_target_properties(mpi_spy PROPERTIES PREFIX ""
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 halyard_add_pytest(collectives collectives plain)
 set_property(TEST collectives APPEND PROPERTY ENVIRONMENT ${job_environment})

@@ -57,4 +57,15 @@ func.func @pairs(%x: tensor<8xf32>) -> tensor<8xf32> {
   return %product : tensor<8xf32>
 }
 
+// Rank 0 has the same color and key here as in @pairs.
+func.func @neighbours(%x: tensor<8xf32>) -> tensor<8xf32> {
+  %sum = "stablehlo.all_reduce"(%x) ({
+  ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+    %c = stablehlo.add %a, %b : tensor<f32>
+    stablehlo.return %c : tensor<f32>
+  }) {replica_groups = dense<[[0, 1], [2, 3]]> : tensor<2x2xi64>}
+      : (tensor<8xf32>) -> tensor<8xf32>
+  return %sum : tensor<8xf32>
+}
+
 }

@@ -10,12 +10,14 @@ import os, sys
 import numpy as np
 import halyard
 from halyard import Collective
-rank = int(os.environ["OMPI_COMM_WORLD_RANK"])
+rank = int(os.environ.get("OMPI_COMM_WORLD_RANK", 0))
 device = halyard.open_device(os.environ.get("DEVICE", "local-task"))
 queue = device.queue()
 word = device.upload(np.array([rank + 1], np.int32))
 def add_up(channel):
     return queue.collective(channel, Collective.all_reduce("sum", "i32", word, word))
+def load(name):
+    return halyard.load(f"{os.environ['HALYARD_TEST_BUILD']}/programs/{name}.vmfb")
 def value_of(buffer):
     return np.frombuffer(buffer.read(), np.int32)[0]
 """

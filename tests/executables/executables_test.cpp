@@ -282,12 +282,27 @@ TEST(VulkanQueries, AreAnsweredFromTheDevice) {
   EXPECT_EQ(answer_query(device, "hal.dispatch", "storage.bitwidths"), 3);
   EXPECT_EQ(answer_query(device, "hal.dispatch", "subgroup.ops"), 3);
   EXPECT_EQ(answer_query(device, "hal.dispatch", "address.mode"), 0);
+  EXPECT_EQ(answer_query(device, "vulkan.feature", "shader_float16"), 1);
+  EXPECT_EQ(answer_query(device, "vulkan.feature", "buffer_device_address"), 0);
+  EXPECT_EQ(answer_query(device, "vulkan.feature", "no_such"), std::nullopt);
+  EXPECT_EQ(answer_query(device, "hal.cpu", "sse3"), std::nullopt);
+  const Device weakest = open("vulkan://?min_limits=1");
+  EXPECT_EQ(answer_query(weakest, "vulkan.device", "max_compute_workgroup_size_y"), 128);
+  EXPECT_EQ(answer_query(weakest, "vulkan.device", "max_compute_workgroup_size_z"), 64);
+  EXPECT_EQ(answer_query(weakest, "vulkan.device", "max_compute_workgroup_count_x"), 65535);
   EXPECT_THAT(compile_advice(device), HasSubstr("--iree-vulkan-target=llvmpipe"));
   EXPECT_EQ(answer_query(open("vulkan://?disable=interop"), "hal.dispatch", "subgroup.ops"), 0);
 }
 
 #endif
 #ifdef HALYARD_HAS_CUDA
+
+TEST(CudaQueries, GiveTheComputeCapability) {
+  const Device device = open("cuda");
+  EXPECT_EQ(answer_query(device, "cuda.device", "compute_capability_major"), 8);
+  EXPECT_EQ(answer_query(device, "cuda.device", "compute_capability_minor"), 0);
+  EXPECT_EQ(answer_query(device, "cuda.device", "CUdevice"), std::nullopt);
+}
 
 TEST(PtxContainers, DamageGivesAnErrorOrKernels) {
   const std::string bytes = compiled("cuda");

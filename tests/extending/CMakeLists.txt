@@ -8,6 +8,11 @@ halyard_add_program(uses_module_vulkan ${samples}/sample_module/uses_module.mlir
                     --iree-hal-target-device=vulkan)
 halyard_add_program(uses_imports ${samples}/sample_imports/uses_imports.mlir ${for_cpu})
 halyard_add_program(uses_probe uses_probe.mlir --compile-mode=vm)
+halyard_add_program(arithmetic_inline arithmetic.mlir ${for_cpu}
+                    --iree-execution-model=inline-dynamic)
+halyard_add_program(arithmetic_inline_vmvx arithmetic.mlir --iree-hal-target-device=local
+                    --iree-hal-local-target-device-backends=vmvx
+                    --iree-execution-model=inline-dynamic)
 
 foreach(source IN ITEMS probe_module.cpp moody_plugin.c)
   cmake_path(GET source STEM name)

@@ -96,7 +96,7 @@ def float_cases(width: int) -> Iterator[Case]:
         yield from each(f"{name}.{t}", f"{t} {t}", halves, rule)
     yield from each(f"round.{t}.even", f"{t} {t}", halves, round)
     functions = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "pow": pow}
-    functions |= {"div": operator.truediv, "rem": math.remainder, "atan2": math.atan2}
+    functions |= {"div": operator.truediv, "rem": math.fmod, "atan2": math.atan2}
     for name, rule in (functions | {"min": min, "max": max}).items():
         yield from each(f"{name}.{t}", f"{t} {t} {t}", pairs, rule)
     yield from each(f"fma.{t}", f"{t} {t} {t} {t}", [(1.5, 3.0, -5.0)], lambda a, b, c: a * b + c)
@@ -115,8 +115,8 @@ def float_cases(width: int) -> Iterator[Case]:
         i = f"i{size}"
         yield from each(f"cast.s{i}.{t}", f"{i} {t}", [(-3,), (2 ** (size - 2),)], float)
         yield Case(f"cast.u{i}.{t}", [i, t], (-(2 ** (size - 2)),), 0.75 * 2**size)
-        yield from each(f"cast.{t}.s{i}", f"{t} {i}", [*halves, (2.0 ** (size - 2),)], nearest)
-        yield from each(f"cast.{t}.u{i}", f"{t} {i}", [(2.5,), (0.75 * 2**size,)], nearest)
+        yield from each(f"cast.{t}.s{i}", f"{t} {i}", [*halves, (2.0 ** (size - 2),)], math.trunc)
+        yield from each(f"cast.{t}.u{i}", f"{t} {i}", [(2.5,), (0.75 * 2**size,)], math.trunc)
     # These have no defined result in C.
     yield Case(f"cast.{t}.si64", [t, "i64"], (math.inf,), 2**63 - 1)
     yield Case(f"cast.{t}.si64", [t, "i64"], (-math.inf,), -(2**63))

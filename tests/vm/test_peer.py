@@ -11,6 +11,13 @@ from numbers_program import all_cases, bits_of
 DIFFERENCES = {
     # An ordered comparison with NaN is false by definition, but IREE's gives true.
     *(f"cmp.ne.{kind}.o(nan,1.0)" for kind in ("f32", "f64")),
+    # These stand for arith.remf, fptosi and fptoui, which round towards zero, unlike IREE's.
+    *(f"rem.{kind}(7.5,2.0)" for kind in ("f32", "f64")),
+    *(
+        f"cast.{source}.{sign}i{width}({value})"
+        for source, width in (("f32", 32), ("f32", 64), ("f64", 64))
+        for sign, value in (("s", 2.5), ("s", -3.5), ("u", 2.5))
+    ),
 }
 
 
