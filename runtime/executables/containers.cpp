@@ -218,4 +218,41 @@ Result<std::vector<Kernel>> load_ptx_container(const Device& device,
   return kernels;
 }
 
+WritesByKernel writes_in_spirv_container(std::span<const std::byte> bytes) {
+  const Result<std::vector<std::byte>> payload = read_payload(bytes, "VKE1");
+  if (!payload.ok()) {
+    return {};
+  }
+  FlatBuffer buffer(*payload);
+  const std::vector<FlatTable> shaders = buffer.root().tables(spirv::shaders);
+  WritesByKernel writes;
+  for (const FlatTable& pipeline : buffer.root().tables(spirv::pipelines)) {
+    if (const auto shader = pipeline.scalar<uint32_t>(spirv::shader); shader < shaders.size()) {
+      writes.emplace(pipeline.string(spirv::name),
+                     writes_of_spirv_module(shaders[shader].vector<uint32_t>(spirv::code)));
+    }
+  }
+  return buffer.damaged() ? WritesByKernel() : writes;
+}
+
+WritesByKernel writes_in_ptx_container(std::span<const std::byte> bytes) {
+  constexpr uint64_t read_only = 1;
+  const Result<std::vector<std::byte>> payload = read_payload(bytes, "CDA1");
+  if (!payload.ok()) {
+    return {};
+  }
+  FlatBuffer buffer(*payload);
+  WritesByKernel writes;
+  for (const FlatTable& kernel : buffer.root().tables(ptx::exports)) {
+    BindingWrites of_kernel{0, 0};
+    // A bit that is shifted out leaves 0, for the bindings that have none.
+    for (uint64_t bit = 1; const uint64_t flags : kernel.vector<uint64_t>(ptx::bindings)) {
+      of_kernel.certain |= (flags & read_only) == 0 ? bit : 0;
+      bit <<= 1;
+    }
+    writes.emplace(kernel.string(ptx::name), of_kernel);
+  }
+  return buffer.damaged() ? WritesByKernel() : writes;
+}
+
 }  // namespace halyard::runtime::executables

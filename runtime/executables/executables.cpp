@@ -45,8 +45,8 @@ constexpr std::string_view cpu_flags =
 constexpr Target targets[] = {
     {embedded_elf_format, embedded_elf_format, "local", cpu_flags},
     {system_elf_format, system_elf_format, "local", cpu_flags},
-    {"vulkan-spirv-fb", spirv_format, "vulkan", "", load_spirv_container},
-    {"cuda-nvptx-fb", ptx_format, "cuda", "", load_ptx_container},
+    {spirv_container_format, spirv_format, "vulkan", "", load_spirv_container},
+    {ptx_container_format, ptx_format, "cuda", "", load_ptx_container},
 };
 
 bool lists(const Device& device, std::string_view format) {
@@ -78,7 +78,8 @@ Result<std::vector<Kernel>> load_kernels(const Device& device, std::string_view 
   return Status(Code::unsupported, compile_advice(device));
 }
 
-// As the compiler spells a kernel's name for a back end that takes only identifiers.
+}  // namespace
+
 std::string as_identifier(std::string_view name) {
   std::string identifier(name);
   const auto is_other = [](char c) {
@@ -87,8 +88,6 @@ std::string as_identifier(std::string_view name) {
   std::ranges::replace_if(identifier, is_other, '_');
   return identifier;
 }
-
-}  // namespace
 
 bool takes_format(const Device& device, std::string_view format) {
   return lists(device, format) || find_target(device, format) != nullptr;

@@ -25,6 +25,9 @@ std::optional<int64_t> answer_query(const Device& device, std::string_view categ
 // "vulkan://0 takes vulkan-spirv-fb, so compile with --iree-hal-target-device=vulkan".
 std::string compile_advice(const Device& device);
 
+// As the compiler spells a kernel's name for a back end that takes only identifiers.
+std::string as_identifier(std::string_view name);
+
 // The kernels of one executable, numbered as the compiler numbered them.
 class Exports {
  public:

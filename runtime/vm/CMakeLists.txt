@@ -9,6 +9,7 @@ add_library(halyard_vm STATIC
   module.cpp
   object.cpp
   opcodes.cpp
+  origins.cpp
   signature.cpp
   source_map.cpp
   storage.cpp
