@@ -147,7 +147,7 @@ class Inputs {
       if (!tensor.ok()) {
         return tensor.status().with_context("input" + std::to_string(index));
       }
-      values_[index] = *tensor;
+      values_[index] = Value::host_array(*tensor, /*is_copy=*/array != nullptr);
       if (!array) {
         borrowed_.push_back(tensor->range().buffer);
       }
@@ -198,9 +198,10 @@ class Inputs {
         workload_.bytes += arrays_.back().second->bytes().size();
         return;
       }
-      reference = to_reference(adopted);
+      const Tensor& tensor = nb::cast<const TensorObject&>(adopted).handle;
+      reference = {{{}, Value::host_array(tensor, /*is_copy=*/!borrow_)}};
       if (borrow_) {
-        borrowed_.push_back(to_range({adopted}).buffer);
+        borrowed_.push_back(tensor.range().buffer);
       }
     }
     values_[index] = reference.value().handle;

@@ -33,7 +33,9 @@ class Decoder {
   }
 
  private:
-  uint8_t next() { return ++length_ <= code_.size() ? static_cast<uint8_t>(code_[length_ - 1]) : 0; }
+  uint8_t next() {
+    return ++length_ <= code_.size() ? static_cast<uint8_t>(code_[length_ - 1]) : 0;
+  }
 
   int64_t next_signed(unsigned size) {
     uint64_t bits = 0;

@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "executables/cpu_abi.hpp"
@@ -199,7 +200,7 @@ class PointerTracer {
     if (!address.offset) {
       const bool table = (address.areas & Pointer::binding_table) != 0;
       const bool dispatch = (address.areas & Pointer::dispatch) != 0;
-      return {table ? UINT64_MAX : 0, dispatch ? Pointer::binding_table : uint8_t{0}};
+      return {table ? UINT64_MAX : 0, dispatch ? Pointer::binding_table : Pointer::Area()};
     }
     const int64_t offset = *address.offset;
     if (address.areas == Pointer::stack) {

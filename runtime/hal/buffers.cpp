@@ -72,11 +72,17 @@ void preserve(BufferObject& buffer) { ++buffer.allocation().owners; }
 bool discard(BufferObject& buffer) { return --buffer.allocation().owners == 0; }
 bool is_terminal(BufferObject& buffer) { return buffer.allocation().owners == 1; }
 
+// The compiler labels what it has no name for, as in a file from PyTorch, "tensor".
+std::string name_of(const BufferObject& buffer, const vm::Buffer& label) {
+  return buffer.input && label.text() == "tensor" ? fmt::format("input{}", *buffer.input)
+                                                  : std::string(label.text());
+}
+
 // Buffers have no usage, and the core says if a device cannot reach one when it is used.
 Status assert_buffer(const BufferObject& buffer, const vm::Buffer& label, const AllocatorObject&,
                      uint64_t minimum_length, uint32_t /*memory_types*/, uint32_t /*usage*/) {
   if (buffer.range.length < minimum_length) {
-    return invalid("the buffer for {} has {}, but needs {}", label.text(),
+    return invalid("the buffer for {} has {}, but needs {}", name_of(buffer, label),
                    runtime::count_of(buffer.range.length, "byte"), minimum_length);
   }
   return {};
@@ -133,7 +139,7 @@ Status assert_view(const BufferView& view, const vm::Buffer& label, Element elem
   const std::span<const uint64_t> actual = view.tensor.shape();
   if (actual.size() != shape.size()) {
     // The program has filled in its dynamic extents from the wrong axes, so they would mislead.
-    return invalid("{} is {}, but must be {} with {}", label.text(),
+    return invalid("{} is {}, but must be {} with {}", name_of(*view.buffer, label),
                    type_name(view.tensor.element(), actual), type_name(element, {}),
                    runtime::count_of(shape.size(), "dimension"));
   }
@@ -142,7 +148,7 @@ Status assert_view(const BufferView& view, const vm::Buffer& label, Element elem
     fits = actual[i] == shape[i];
   }
   if (!fits) {
-    return invalid("{} is {}, but must be {}", label.text(),
+    return invalid("{} is {}, but must be {}", name_of(*view.buffer, label),
                    type_name(view.tensor.element(), actual), type_name(element, to_vector(shape)));
   }
   constexpr uint32_t any_encoding = 0;

@@ -77,6 +77,7 @@ class BufferObject final : public vm::ObjectOf<BufferObject> {
   // These two count only in an allocation.
   const vm::Ref<DeviceObject> origin;
   std::atomic<int32_t> owners = 1;
+  std::optional<uint32_t> input;  // its place among the inputs of a call, for errors
 
  private:
   vm::Ref<BufferObject> allocation_;

@@ -1,6 +1,7 @@
 #include "hal/tensors.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/thread_spares.hpp"
 #include "hal/access.hpp"
@@ -55,13 +56,19 @@ std::string element_name(Element element) {
                              : fmt::format("<{:#010x}>", static_cast<uint32_t>(element));
 }
 
-// Elements of less than a byte are packed.
+// As the compiler stores them: 1, 2 and 4 bits are packed, and other widths round up to a power of
+// two bytes.
+uint32_t stored_bits(Element element) {
+  const uint32_t bits = bits_of(element);
+  return bits == 0 || std::has_single_bit(bits) ? bits : std::max(std::bit_ceil(bits), 8U);
+}
+
 Result<uint64_t> byte_size(Element element, std::span<const uint64_t> shape) {
   if (shape.size() > runtime::TensorType::max_rank) {
     return invalid("the shape has {} dimensions, and the limit is {}", shape.size(),
                    runtime::TensorType::max_rank);
   }
-  int64_t bits = bits_of(element);
+  int64_t bits = stored_bits(element);
   for (const uint64_t extent : shape) {
     if (__builtin_mul_overflow(bits, extent, &bits)) {
       return invalid("{} is past the limit of 2^60 bytes", type_name(element, shape));
@@ -173,18 +180,22 @@ Result<Tensor> from_stored(const runtime::Tensor& tensor) {
 using detail::RuntimeAccess;
 
 Result<Tensor> Tensor::upload(const Device& device, Element element, List<uint64_t> shape,
-                              std::span<const std::byte> bytes) {
+                              std::span<const std::byte> bytes) try {
   HALYARD_ASSIGN(const uint64_t size, hal::byte_size(element, shape));
   if (size != bytes.size()) {
     return hal::wrong_size(element, shape, size, bytes.size());
   }
   HALYARD_ASSIGN(const Buffer buffer, device.upload(bytes));
   return wrap(buffer, element, shape);
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
-Result<Tensor> Tensor::wrap(const Range& range, Element element, List<uint64_t> shape) {
+Result<Tensor> Tensor::wrap(const Range& range, Element element, List<uint64_t> shape) try {
   HALYARD_ASSIGN(Range checked, hal::check_bindable(range));
   return hal::make_tensor(std::move(checked), element, {shape.begin(), shape.end()});
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 Element Tensor::element() const { return *this ? RuntimeAccess::state(*this)->element : Element(); }
@@ -199,7 +210,7 @@ const Range& Tensor::range() const {
   return state ? state->range : none;
 }
 
-Status Tensor::read(Element wanted, std::span<std::byte> target) const {
+Status Tensor::read(Element wanted, std::span<std::byte> target) const try {
   if (!*this) {
     return detail::empty_handle("Tensor");
   }
@@ -211,6 +222,8 @@ Status Tensor::read(Element wanted, std::span<std::byte> target) const {
     return hal::wrong_size(element(), shape(), range().length, target.size());
   }
   return range().buffer.read(target, range().offset);
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 }  // namespace halyard

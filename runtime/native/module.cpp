@@ -237,10 +237,12 @@ std::optional<Result<Module>> open_if_native(std::string_view text) {
 
 halyard::Result<halyard::Module> halyard::Module::open_native(
     const std::filesystem::path& path, std::string_view entry,
-    const std::map<std::string, std::string>& options) {
+    const std::map<std::string, std::string>& options) try {
   const std::string symbol(entry.empty() ? native::default_entry : entry);
   const Result<vm::ModulePtr> module = native::open_library(path, symbol, options);
   HALYARD_TRY(module.status().with_context("loading " + path.string()));
   return detail::RuntimeAccess::wrap<Module>(
       std::make_shared<const detail::ModuleState>(detail::ModuleState{*module, path.string()}));
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }

@@ -24,6 +24,11 @@ constexpr size_t fence_count = 2;
 
 using VmValues = std::vector<vm::Value, SpareAllocator<vm::Value>>;
 
+struct Arguments {
+  VmValues values;
+  std::vector<InputTask> tasks;
+};
+
 Semaphore end_of_call(const FunctionState& function) {
   Semaphore end = Semaphore::create();
   end.set_name("end of " + function.call_name);
@@ -56,7 +61,17 @@ Status while_calling(const FunctionState& function, const Status& failure) {
                                                 : "@" + function.function.info->name));
 }
 
-Result<VmValues> make_arguments(const FunctionState& function, List<Value> inputs) {
+// So that the program's own checks can say which input is wrong.
+void number_inputs(std::span<const vm::Value> arguments) {
+  for (uint32_t i = 0; i < arguments.size(); ++i) {
+    const auto* view = vm::cast<hal::BufferView>(arguments[i]);
+    if (auto* buffer = view ? view->buffer.get() : vm::cast<hal::BufferObject>(arguments[i])) {
+      buffer->input = i;
+    }
+  }
+}
+
+Result<Arguments> make_arguments(const FunctionState& function, List<Value> inputs) {
   if (function.program->running_on == std::this_thread::get_id()) {
     return Status(Code::failed_precondition, "a sink cannot call the program that called it");
   }
@@ -66,14 +81,22 @@ Result<VmValues> make_arguments(const FunctionState& function, List<Value> input
         runtime::invalid("it takes {}, but was given {}",
                          runtime::count_of(function.inputs.size(), "input"), inputs.size()));
   }
-  VmValues arguments;
-  arguments.reserve(inputs.size() + fence_count);
+  Arguments arguments;
+  arguments.values.reserve(inputs.size() + fence_count);
   for (size_t i = 0; i < inputs.size(); ++i) {
     Result<vm::Value> argument = to_argument(inputs[i], function.inputs[i]);
     if (!argument.ok()) {
       return while_calling(function, argument.status().with_context(fmt::format("input{}", i)));
     }
-    arguments.push_back(*std::move(argument));
+    arguments.values.push_back(*std::move(argument));
+  }
+  // With no device, nothing can reach the bytes of a tensor.
+  if (function.input_rules.any() && !function.program->devices.empty()) {
+    Result<std::vector<InputTask>> tasks = function.input_rules.plan(inputs);
+    if (!tasks.ok()) {
+      return while_calling(function, tasks.status());
+    }
+    arguments.tasks = *std::move(tasks);
   }
   return arguments;
 }
@@ -100,43 +123,94 @@ class Turn {
   Status status_;
 };
 
-// Only a function that takes fences gets `signal`, and may return before it is reached.
-Result<std::vector<Value>> run(const FunctionState& function, VmValues& arguments,
-                               const Fence& wait, const Fence& signal) {
+// Runs the function's code. `complete` gains the fences of the state that it changes.
+Status run_code(const FunctionState& function, const VmValues& arguments, const Fence& wait,
+                VmValues& returned, Fence& complete) {
   ProgramState& program = *function.program;
-  const bool gathers = program.lead_device && program.devices.size() > 1;
-  Fence computed;
-  if (function.takes_fences) {
-    computed = gathers ? Fence(Semaphore::create().at(1)) : signal;
-    arguments.emplace_back(vm::make<hal::FenceObject>(wait));
-    arguments.emplace_back(vm::make<hal::FenceObject>(computed));
-  } else {
-    HALYARD_TRY(wait.wait());
-  }
   if (program.parameter_usage) {
-    if (const Status same = program.parameter_usage->check_mapped_files(); !same.ok()) {
-      return while_calling(function, same);
-    }
+    HALYARD_TRY(program.parameter_usage->check_mapped_files());
   }
   const runtime::executables::PluginScope scope(program.plugins);
+  const auto call = [&] { return program.context->call(function.function, arguments, returned); };
+  program.undo_log->recover();
+  if (!function.updates_state) {
+    return call();
+  }
+  UndoLog::Entry entry = UndoLog::begin(function.function.info->name, *function.uses, wait);
+  Status ran = runtime::guarded("the call", call);
+  complete.extend(program.undo_log->end(std::move(entry), complete));
+  return ran;
+}
+
+// The program's own error may name no input, and lacks the shape if the rank is wrong.
+Status explain(const FunctionState& function, const VmValues& arguments, const Status& failure) {
+  const Status wrong_type = failure.code() == Code::invalid_argument
+                                ? function.input_rules.check_types(arguments)
+                                : Status();
+  if (wrong_type.ok()) {
+    return failure;
+  }
+  // The call stack follows the first line.
+  const std::string_view cause = failure.cause();
+  return runtime::invalid("{}{}", wrong_type.cause(),
+                          cause.substr(std::min(cause.find('\n'), cause.size())));
+}
+
+// Only a function that takes fences gets `signal`, and may return before it is reached.
+Result<std::vector<Value>> run(const FunctionState& function, Arguments& arguments,
+                               const Fence& wait, const Fence& signal) {
+  ProgramState& program = *function.program;
+  const auto lead = [&]() -> const Device& {
+    return program.devices[program.lead_device.value_or(0)];
+  };
+  Fence prepared;
+  if (!arguments.tasks.empty()) {
+    HALYARD_ASSIGN(prepared, function.input_rules.prepare(arguments.tasks, arguments.values, wait,
+                                                          lead(), program.interruption));
+  }
+  number_inputs(arguments.values);
+  const Fence& start = arguments.tasks.empty() ? wait : prepared;
+  const bool gathers = program.lead_device && program.devices.size() > 1;
+  const bool compares = std::ranges::any_of(arguments.tasks, &InputTask::must_stay_equal);
+  const bool has_sequel = gathers || compares || function.updates_state;
+  Fence complete;
+  if (function.takes_fences) {
+    complete = has_sequel ? Fence(Semaphore::create().at(1)) : signal;
+    arguments.values.emplace_back(vm::make<hal::FenceObject>(start));
+    arguments.values.emplace_back(vm::make<hal::FenceObject>(complete));
+  } else {
+    HALYARD_TRY(start.wait());
+  }
   VmValues returned(function.results.size());
-  if (const Status ran = program.context->call(function.function, arguments, returned); !ran.ok()) {
-    return while_calling(function, ran);
+  if (const Status ran = run_code(function, arguments.values, start, returned, complete);
+      !ran.ok()) {
+    return explain(function, arguments.values, ran);
   }
   if (gathers) {
-    const Device& lead = program.devices[*program.lead_device];
-    HALYARD_ASSIGN(const Fence gathered, gather_results(lead, computed, returned));
-    HALYARD_TRY(function.takes_fences ? lead.queue().barrier(gathered, signal)
-                                      : program.interruption.wait(gathered));
+    HALYARD_ASSIGN(complete, gather_results(lead(), complete, returned));
+  }
+  if (compares || (has_sequel && !function.takes_fences)) {
+    HALYARD_TRY(program.interruption.wait(complete));
+    HALYARD_TRY(function.input_rules.check_copies(arguments.tasks));
+  }
+  if (has_sequel && function.takes_fences) {
+    HALYARD_TRY(lead().queue().barrier(complete, signal));
   }
   return from_results(returned);
 }
 
 Result<std::vector<Value>> run_in_turn(const FunctionState& function, uint64_t ticket,
-                                       VmValues arguments, const Fence& wait, const Fence& signal) {
+                                       Arguments arguments, const Fence& wait,
+                                       const Fence& signal) {
   const Turn turn(*function.program, ticket);
   HALYARD_TRY(turn.status());
-  return runtime::guarded("the call", [&] { return run(function, arguments, wait, signal); });
+  auto results =
+      runtime::guarded("the call", [&] { return run(function, arguments, wait, signal); });
+  // The failure of the caller's own fence comes back as it is.
+  if (!results.ok() && wait.query().ok()) {
+    return while_calling(function, results.status());
+  }
+  return results;
 }
 
 bool is_pending(const Fence& fence) {
@@ -144,28 +218,31 @@ bool is_pending(const Fence& fence) {
   return reached.ok() && !*reached;
 }
 
-// A call that waits for a core thread.
+// A call that waits for a core thread. Whatever fails, it ends the call and passes the turn on.
 struct Job {
   std::shared_ptr<const FunctionState> function;
   uint64_t ticket;
-  VmValues arguments;
+  Arguments arguments;
   Fence wait;
   std::shared_ptr<CallState> call;
 
   void operator()(const Status& /*turn*/) {
     const bool signals_itself = function->takes_fences;
-    if (!signals_itself && is_pending(wait)) {
-      const Fence gate = wait;
-      gate.on_done(std::move(*this));
+    if (!signals_itself && is_pending(wait) && resume_after_wait()) {
       return;
     }
     const Fence finished = call->finished.at(1);
-    Scope scope(function->call_name);
-    auto results = run_in_turn(*function, ticket, std::move(arguments), wait, finished);
-    scope = {};
-    if (signals_itself && results.ok() && is_pending(finished)) {
-      // Closing a device would cancel the work that it still holds.
-      finished.on_done([devices = function->program->devices](const Status&) {});
+    bool took_turn = false;
+    auto results = runtime::guarded("the call", [&] {
+      const Scope scope(function->call_name);
+      took_turn = true;
+      return run_in_turn(*function, ticket, std::move(arguments), wait, finished);
+    });
+    if (!took_turn) {
+      const Turn skipped(*function->program, ticket);
+    }
+    if (results.ok()) {
+      tidy_after(finished);
     }
     // First, so that nothing of the program is still being destroyed once the caller has woken.
     function.reset();
@@ -180,6 +257,39 @@ struct Job {
       (void)finished.signal();
     }
     (void)returned.signal(1);
+  }
+
+  // Gives this thread back meanwhile. If that fails, the call waits here instead.
+  bool resume_after_wait() {
+    std::shared_ptr<Job> moved;
+    const Status resumes = runtime::guarded("the call", [&] {
+      const Fence gate = wait;
+      moved = std::make_shared<Job>(std::move(*this));
+      gate.on_done([moved](const Status& status) { (*moved)(status); });
+      return Status();
+    });
+    if (!resumes.ok() && moved) {
+      *this = std::move(*moved);
+    }
+    return resumes.ok();
+  }
+
+  void tidy_after(const Fence& finished) const {
+    const ProgramState& program = *function->program;
+    if (function->takes_fences && is_pending(finished)) {
+      // Closing a device would cancel the work that it still holds.
+      const Status watched = runtime::guarded("the call", [&] {
+        finished.on_done([devices = program.devices, log = program.undo_log](const Status&) {
+          log->forget_complete();
+        });
+        return Status();
+      });
+      if (watched.ok()) {
+        return;
+      }
+      (void)finished.wait();
+    }
+    program.undo_log->forget_complete();
   }
 };
 
@@ -215,6 +325,11 @@ Result<Function> make_function(const std::shared_ptr<ProgramState>& program,
   HALYARD_ASSIGN(state.inputs, kinds_of(letters));
   HALYARD_ASSIGN(state.results, kinds_of(info.results()));
   state.signature = signature_of(info);
+  state.uses = &program->uses_of(state.function);
+  state.input_rules = InputRules(attribute(info, "iree.abi.declaration"),
+                                 std::span(state.uses->inputs).first(letters.size()));
+  state.updates_state = !program->devices.empty() &&
+                        std::ranges::any_of(state.uses->stored_globals, &StoredGlobal::is_fence);
   state.call_name = fmt::format("call {}.{}", program->module->name, info.name);
   return RuntimeAccess::wrap<Function>(std::make_shared<const FunctionState>(std::move(state)));
 }
@@ -239,7 +354,7 @@ std::span<const ValueKind> Function::results() const {
   return *this ? RuntimeAccess::state(*this)->results : std::span<const ValueKind>();
 }
 
-Result<std::vector<Value>> Function::call(List<Value> inputs) const {
+Result<std::vector<Value>> Function::call(List<Value> inputs) const try {
   if (!*this) {
     return detail::empty_handle("Function");
   }
@@ -254,10 +369,15 @@ Result<std::vector<Value>> Function::call(List<Value> inputs) const {
       return detail::while_calling(function, done);
     }
   }
+  if (function.updates_state) {
+    function.program->undo_log->forget_complete();
+  }
   return results;
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
-Result<Call> Function::call_async(List<Value> inputs, const Fence& wait) const {
+Result<Call> Function::call_async(List<Value> inputs, const Fence& wait) const try {
   if (!*this) {
     return detail::empty_handle("Function");
   }
@@ -274,11 +394,15 @@ Result<Call> Function::call_async(List<Value> inputs, const Fence& wait) const {
     return Status();
   });
   if (!queued.ok()) {
-    // No one will pass this ticket on, so later calls would wait for ever.
-    program.turns.fail(queued);
+    // No one will pass this ticket on. If a later call has the next, it would wait for ever.
+    if (uint64_t next = ticket + 1; !program.next_ticket.compare_exchange_strong(next, ticket)) {
+      program.turns.fail(queued);
+    }
     return queued;
   }
   return RuntimeAccess::wrap<Call>(call);
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 Fence Call::done() const {
@@ -286,18 +410,22 @@ Fence Call::done() const {
   return call ? Fence{call->returned.at(1), call->finished.at(1)} : Fence(Timepoint());
 }
 
-Result<std::vector<Value>> Call::wait(Deadline deadline) const {
+Result<std::vector<Value>> Call::wait(Deadline deadline) const try {
   HALYARD_ASSIGN(auto results, pending_results(deadline));
   HALYARD_TRY(RuntimeAccess::state(*this)->finished.wait(1, deadline));
   return results;
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
-Result<std::vector<Value>> Call::pending_results(Deadline deadline) const {
+Result<std::vector<Value>> Call::pending_results(Deadline deadline) const try {
   if (!*this) {
     return detail::empty_handle("Call");
   }
   HALYARD_TRY(RuntimeAccess::state(*this)->returned.wait(1, deadline));
   return RuntimeAccess::state(*this)->results;
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 }  // namespace halyard

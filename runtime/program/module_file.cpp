@@ -112,15 +112,19 @@ Result<Module> detail::read_module(int descriptor, ModuleMode mode, std::string 
   return make_module(std::move(name), [&] { return load_file(descriptor, mode); });
 }
 
-Result<Module> Module::open(const std::filesystem::path& path, ModuleMode mode) {
+Result<Module> Module::open(const std::filesystem::path& path, ModuleMode mode) try {
   return make_module(path.string(), [&]() -> Result<vm::ModulePtr> {
     const detail::Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     return file ? load_file(file.get(), mode) : detail::system_error();
   });
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
-Result<Module> Module::from_bytes(std::span<const std::byte> bytes) {
+Result<Module> Module::from_bytes(std::span<const std::byte> bytes) try {
   return make_module("a module from memory", [&] { return vm::load_module(bytes, nullptr); });
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 }  // namespace halyard

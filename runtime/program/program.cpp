@@ -158,6 +158,25 @@ std::string list_names(std::span<const std::string_view> names) {
 
 }  // namespace
 
+const FunctionUses& ProgramState::uses_of(vm::Function function) {
+  const std::lock_guard lock(analysis_mutex_);
+  if (const auto known = uses_.find(function.info); known != uses_.end()) {
+    return known->second;
+  }
+  // One that an exception interrupts is not used again.
+  std::unique_ptr<Analysis> analysis = std::move(analysis_);
+  if (!analysis) {
+    std::vector<Device> all = devices;
+    if (host_memory) {
+      all.push_back(host_memory);
+    }
+    analysis = std::make_unique<Analysis>(*function.instance, std::move(all));
+  }
+  FunctionUses uses = analysis->of(function);
+  analysis_ = std::move(analysis);
+  return uses_.emplace(function.info, std::move(uses)).first->second;
+}
+
 Result<Device> open_host_memory() { return open_device("local-sync"); }
 
 bool needs_devices(std::span<const Module> files) {
@@ -265,7 +284,7 @@ std::vector<Function> Program::functions() const {
   return functions;
 }
 
-Result<Function> Program::function(std::string_view name) const {
+Result<Function> Program::function(std::string_view name) const try {
   const auto& program = RuntimeAccess::state(*this);
   if (!program) {
     return detail::empty_handle("Program");
@@ -286,6 +305,8 @@ Result<Function> Program::function(std::string_view name) const {
                             detail::list_names(names));
   }
   return detail::make_function(program, names.front());
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 }  // namespace halyard

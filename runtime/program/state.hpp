@@ -8,6 +8,8 @@
 #include "hal/access.hpp"
 #include "hal/interruption.hpp"
 #include "parameters/usage.hpp"
+#include "program/inputs.hpp"
+#include "program/undo_log.hpp"
 #include "vm/context.hpp"
 
 namespace halyard::detail {
@@ -19,6 +21,12 @@ struct ModuleState {
 
 class ProgramState {
  public:
+  // A callback may still hold the log, whose objects must go before their modules.
+  ~ProgramState() { undo_log->clear(); }
+
+  // The first use of a function works these out.
+  const FunctionUses& uses_of(vm::Function function);
+
   std::vector<Device> devices;
   std::optional<uint32_t> lead_device;
   Device host_memory;  // only for the inline execution models
@@ -34,6 +42,12 @@ class ProgramState {
   std::atomic<uint64_t> next_ticket = 0;
   Semaphore turns = Semaphore::create();
   std::atomic<std::thread::id> running_on;
+  const std::shared_ptr<UndoLog> undo_log = std::make_shared<UndoLog>();
+
+ private:
+  std::mutex analysis_mutex_;
+  std::unique_ptr<Analysis> analysis_;
+  std::map<const vm::Export*, FunctionUses> uses_;
 };
 
 struct FunctionState {
@@ -44,6 +58,9 @@ struct FunctionState {
   std::string call_name;  // of the scope of each call
   std::vector<ValueKind> inputs;
   std::vector<ValueKind> results;
+  const FunctionUses* uses = nullptr;  // the program's
+  InputRules input_rules;
+  bool updates_state = false;  // on a device, which may go on after the function has returned
 };
 
 // A module from the rest of an open file or stream, which stays open. Errors call it `name`.

@@ -18,8 +18,10 @@ std::string_view describe(ValueKind kind) {
   return names.at(static_cast<size_t>(kind));
 }
 
-Status wrong_kind(const Value& value, std::string_view wanted) {
+Status wrong_kind(const Value& value, std::string_view wanted) try {
   return runtime::invalid("the value is {}, not {}", describe(value.kind()), wanted);
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 template <class T>
@@ -120,13 +122,22 @@ Value::Value(const Tensor& tensor)
 Value::Value(const Range& range)
     : kind_(ValueKind::buffer), object_(std::make_shared<Range>(range)) {}
 
-Result<Value> Value::list(List<Value> items) {
+Value Value::host_array(const Tensor& tensor, bool is_copy) {
+  Value value(tensor);
+  value.integer_ =
+      static_cast<int64_t>(is_copy ? detail::ArrayKind::copied : detail::ArrayKind::shared);
+  return value;
+}
+
+Result<Value> Value::list(List<Value> items) try {
   const auto list = vm::make<vm::List>();
   for (const Value& item : items) {
     HALYARD_ASSIGN(vm::Value converted, detail::to_argument(item, item.kind()));
     HALYARD_TRY(list->append(std::move(converted)));
   }
   return detail::from_reference(list);
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 ValueKind Value::kind() const {
@@ -162,12 +173,14 @@ Result<Range> Value::buffer() const {
   return detail::held<Range>(*this);
 }
 
-Result<std::vector<Value>> Value::items() const {
+Result<std::vector<Value>> Value::items() const try {
   if (kind() != ValueKind::list) {
     return detail::wrong_kind(*this, "a list");
   }
   const auto& list = static_cast<const vm::List&>(*detail::held<detail::ObjectRef>(*this));
   return detail::from_results(list.values());
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 }  // namespace halyard

@@ -10,6 +10,22 @@ halyard_add_program(library library.mlir ${for_cpu})
 halyard_add_program(two_formats library.mlir ${for_cpu} --iree-hal-local-target-device-backends=vmvx)
 halyard_add_program(importer importer.mlir ${for_cpu})
 
+set(vmvx_backend --iree-hal-target-device=local --iree-hal-local-target-device-backends=vmvx)
+halyard_add_program(inputs inputs.mlir ${for_cpu})
+halyard_add_program(inputs_fences inputs.mlir ${for_cpu} --iree-execution-model=async-external
+                    --iree-hal-indirect-command-buffers=false)
+halyard_add_program(inputs_inline inputs.mlir ${for_cpu} --iree-execution-model=inline-dynamic)
+halyard_add_program(inputs_inline_static inputs.mlir --iree-hal-target-device=local
+                    --iree-hal-local-target-device-backends=vmvx-inline
+                    --iree-execution-model=inline-static)
+halyard_add_program(inputs_vmvx inputs.mlir ${vmvx_backend})
+halyard_add_program(inputs_vulkan inputs.mlir --iree-hal-target-device=vulkan)
+halyard_add_program(torch torch.mlir ${for_cpu})
+halyard_add_program(torch_cuda torch.mlir --iree-hal-target-device=cuda)
+halyard_add_program(torch_vmvx torch.mlir ${vmvx_backend})
+halyard_add_program(state state.mlir ${for_cpu})
+halyard_add_program(state_fences state.mlir ${for_cpu} --iree-execution-model=async-external)
+
 set(topology "")
 configure_file(two_devices.mlir.in two_alike.mlir)
 set(topology "stream.topology = #hal.device.topology<links = [
@@ -35,7 +51,13 @@ endforeach()
 
 add_subdirectory(modules)
 
-add_executable(halyard_program_tests program_test.cpp several_devices_test.cpp)
+add_executable(halyard_program_tests inputs_test.cpp program_test.cpp several_devices_test.cpp
+               state_test.cpp x86_writes_test.cpp)
+# The shared library hides these.
+target_sources(halyard_program_tests PRIVATE
+               ${PROJECT_SOURCE_DIR}/runtime/executables/x86_instruction.cpp
+               ${PROJECT_SOURCE_DIR}/runtime/executables/x86_writes.cpp)
+target_include_directories(halyard_program_tests PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
 target_link_libraries(halyard_program_tests PRIVATE Halyard::runtime halyard_test_support
                       GTest::gtest_main)
 target_compile_definitions(halyard_program_tests PRIVATE
@@ -46,6 +68,10 @@ add_dependencies(halyard_program_tests halyard_driver_local-task halyard_program
                  halyard_program_tour_fences halyard_program_direct halyard_program_two_cpus
                  halyard_program_two_cpus_direct halyard_program_overlap
                  halyard_program_models_dynamic halyard_program_ping halyard_program_pong_optional)
+foreach(name IN ITEMS inputs inputs_fences inputs_inline inputs_inline_static inputs_vmvx torch
+                      torch_vmvx state state_fences)
+  add_dependencies(halyard_program_tests halyard_program_${name})
+endforeach()
 gtest_discover_tests(halyard_program_tests TEST_PREFIX programs. DISCOVERY_MODE PRE_TEST
                      PROPERTIES LABELS programs TIMEOUT 120)
 

@@ -38,12 +38,15 @@ hal.executable.source private @kernels {
 
 // The caller gives one word as both %started and %start_seen, and another as both %arrival_seen and
 // %arrival. So b computes only once a's kernel has started, and that ends once b's result has come.
-func.func @main(%started: tensor<1xi32> {iree.abi.affinity = #a},
-                %arrival_seen: tensor<1xi32> {iree.abi.affinity = #a},
+// They are buffer views, because a call would copy a tensor that these kernels write.
+func.func @main(%started_view: !hal.buffer_view, %arrival_seen_view: !hal.buffer_view,
                 %message: tensor<1xi32> {iree.abi.affinity = #b},
-                %start_seen: tensor<1xi32> {iree.abi.affinity = #b},
+                %start_seen_view: !hal.buffer_view,
                 %arrival: !hal.buffer {iree.abi.output = 1 : index, iree.abi.affinity = #c})
     -> (tensor<1xi32> {iree.abi.affinity = #a}, tensor<1xi32> {iree.abi.affinity = #c}) {
+  %started = hal.tensor.import on(#a) %started_view : !hal.buffer_view -> tensor<1xi32>
+  %arrival_seen = hal.tensor.import on(#a) %arrival_seen_view : !hal.buffer_view -> tensor<1xi32>
+  %start_seen = hal.tensor.import on(#b) %start_seen_view : !hal.buffer_view -> tensor<1xi32>
   %held = flow.dispatch @kernels::@meet(%started, %arrival_seen) {stream.affinity = #a}
       : (tensor<1xi32>, tensor<1xi32>) -> %started
   %sent = flow.dispatch @kernels::@meet(%message, %start_seen) {stream.affinity = #b}

@@ -63,7 +63,7 @@ def test_an_inline_program_traces_and_checks_its_inputs():
     traced = ours(*flags, *call("traced", "2xi32=8,-9", "2xi32=2"))
     assert (traced.returncode, traced.stderr) == (0, "=== divided ===\n2xi32=4 -4\n\n")
     refused = ours(*flags, *call("weighted", ROW))
-    assert refused.returncode == 1 and "input0 is 4xf32, but must be f32 with 2" in refused.stderr
+    assert refused.returncode == 1 and "input0 is 4xf32, but must be 2x3xf32" in refused.stderr
 
 
 @pytest.mark.parametrize("build", [name for name in BUILDS if name != "inline-dynamic"])

@@ -122,13 +122,13 @@ def first_line(process):
         ("matmul", ["2x3xf32", "1"], "takes 1 input, but was given 2"),
         ("matmul", ["3x2xf32"], "input0 is 3x2xf32, but must be 2x3xf32"),
         ("matmul", ["2x3xi32"], "input0 is 2x3xi32, but must be 2x3xf32"),
-        ("matmul", ["6xf32"], "input0 is 6xf32, but must be f32 with 2 dimensions"),
+        ("matmul", ["6xf32"], "input0 is 6xf32, but must be 2x3xf32"),
         ("matmul", ["(null)"], "null"),
-        ("matmul", ["&2x3xf32"], "hal.buffer_view"),
-        ("dynamic", ["2x4xf32", "f32=1"], "is f32, but must have at least 1 dimension"),
-        ("dynamic", ["2x4xf32", "2x5xf32"], "input1 is 2x5xf32, but must be 2x4xf32"),
+        ("matmul", ["&2x3xf32"], "input0 is a hal.buffer, but must be 2x3xf32"),
+        ("dynamic", ["2x4xf32", "f32=1"], "input1 is f32, but must be ?x4xf32"),
+        ("dynamic", ["2x4xf32", "2x5xf32"], "input1 is 2x5xf32, but must be ?x4xf32"),
         ("loop", ["4xf32", "2xi32"], "input1: the value is 2xi32, not a single i32"),
-        ("into", ["4xf32", "&3xf32"], "has 12 bytes, but needs 16"),
+        ("into", ["4xf32", "&3xf32"], "for input1 has 12 bytes, but needs 16"),
     ],
 )
 @pytest.mark.parametrize("program", ["tour", "tour_fences"])

@@ -44,6 +44,10 @@ class HALYARD_API Value {
   Value(const Range& range);
   Value(const Buffer& buffer) : Value(Range(buffer)) {}
   static Result<Value> list(List<Value> items);
+  // An input that stands for an application's array, as in a binding for another language. No call
+  // changes it, and one that is meant to write there is refused. `is_copy` says that nothing else
+  // will use the tensor, which saves copying it again.
+  static Value host_array(const Tensor& tensor, bool is_copy = false);
 
   ValueKind kind() const;
   // Each is an error for a value of another kind.
@@ -65,7 +69,7 @@ class HALYARD_API Value {
 // A call that may not have finished. Dropping the handle does not cancel it.
 class HALYARD_API Call : public detail::Handle<detail::CallState> {
  public:
-  // Reached once the results are complete. It fails if the call does.
+  // Reached once the results and the program's new state are complete. It fails if the call does.
   Fence done() const;
   // Waits for that, and gives the results.
   Result<std::vector<Value>> wait(Deadline deadline = {}) const;
@@ -76,6 +80,10 @@ class HALYARD_API Call : public detail::Handle<detail::CallState> {
 
 // An exported function, which keeps its program loaded. The calls of one program run one at a
 // time, in the order in which they are made. Both ways to call suit every function.
+//
+// An input that the signature shows as a tensor never changes, unless it has `iree.abi.output`:
+// the call copies it if the compiled code works in place. Any other input, as in a file from
+// PyTorch, receives the function's writes.
 class HALYARD_API Function : public detail::Handle<const detail::FunctionState> {
  public:
   std::string_view name() const;
@@ -88,7 +96,8 @@ class HALYARD_API Function : public detail::Handle<const detail::FunctionState> 
   // Runs on this thread, and returns once the results are complete.
   Result<std::vector<Value>> call(List<Value> inputs = {}) const;
   // Never blocks. The bytes of the inputs are not used until `wait` is reached. Later calls
-  // of the program may wait for it too, so it must not depend on them. Failing it ends the call.
+  // of the program may wait for it too, so it must not depend on them. Failing it ends the call,
+  // and leaves the program's state as it was.
   Result<Call> call_async(List<Value> inputs = {}, const Fence& wait = {}) const;
 };
 

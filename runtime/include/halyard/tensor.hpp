@@ -15,7 +15,8 @@ struct TensorState;
 }  // namespace detail
 
 // The numbers are the compiler's: a kind in the top byte, and a count of bits in the lowest. A
-// type with no name here passes through as its number.
+// type with no name here passes through as its number. Elements of 2 or 4 bits are packed, and
+// other odd widths round up to a power of two bytes: an i3 takes 1, and an i48 takes 8.
 enum class Element : uint32_t {
   i8 = 0x10000008,  // i8 to i64 have no sign of their own
   i16 = 0x10000010,
@@ -82,10 +83,12 @@ class HALYARD_API Tensor : public detail::Handle<const detail::TensorState> {
   Status read(Element wanted, std::span<std::byte> target) const;
   template <class T>
     requires(!std::is_same_v<T, bool>)
-  Result<std::vector<T>> read() const {
+  Result<std::vector<T>> read() const try {
     std::vector<T> elements(range().length / sizeof(T));
     HALYARD_TRY(read(element_of<T>(), std::as_writable_bytes(std::span(elements))));
     return elements;
+  } catch (const std::bad_alloc&) {
+    return Status::out_of_host_memory();
   }
 };
 
