@@ -5,6 +5,7 @@
 
 #include "base/thread_spares.hpp"
 #include "hal/access.hpp"
+#include "memory/buffer.hpp"
 #include "tensor/text.hpp"
 
 namespace halyard {
@@ -106,6 +107,10 @@ Buffer import_constant(const Device& device, std::span<const std::byte> bytes,
   }
   const Result<Buffer> imported = device.import_constant_memory(bytes, owner);
   return imported.ok() ? *imported : Buffer();
+}
+
+bool is_constant(const Buffer& buffer) {
+  return buffer && detail::Access::state(buffer)->is_constant();
 }
 
 Result<Range> check_bindable(const Range& range) {

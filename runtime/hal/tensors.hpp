@@ -29,6 +29,9 @@ Result<Buffer> import_bindable(const Device& device, std::span<const std::byte> 
 Buffer import_constant(const Device& device, std::span<const std::byte> bytes,
                        const std::shared_ptr<const void>& owner);
 
+// Whether it was imported as memory that never changes.
+bool is_constant(const Buffer& buffer);
+
 // The range with its true length, if it lies in its buffer and kernels can bind it.
 Result<Range> check_bindable(const Range& range);
 

@@ -80,7 +80,9 @@ std::vector<CommandTarget> targets_of(const Effect& command) {
   std::vector<CommandTarget> targets;
   if (name == "command_buffer.fill_buffer") {
     targets.push_back({references.back(), numbers.at(2)});
-  } else if (name == "command_buffer.update_buffer" || name == "command_buffer.collective") {
+  } else if (name == "command_buffer.update_buffer" ||
+             // A send has a target of no bytes.
+             (name == "command_buffer.collective" && constant_in(*numbers.at(7)) != 0U)) {
     targets.push_back({references.back(), numbers.at(3)});
   } else if (name == "command_buffer.copy_buffer") {
     targets.push_back({references.back(), numbers.at(1)});

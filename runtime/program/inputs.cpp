@@ -128,6 +128,12 @@ InputRules::InputRules(std::string_view declaration, std::span<const InputUse> u
 }
 
 Result<std::vector<InputTask>> InputRules::plan(std::span<const Value> inputs) const {
+  for (const size_t target : targets_) {
+    if (hal::is_constant(bytes_of(inputs[target]).buffer)) {
+      return runtime::invalid("the function writes to {}, which is constant memory; pass a copy",
+                              rules_[target].name);
+    }
+  }
   std::vector<InputTask> tasks;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].kind() != ValueKind::tensor) {

@@ -25,7 +25,7 @@ class InputRules {
 
   // False for most functions, whose calls have nothing to plan.
   bool any() const { return any_; }
-  // Refuses a host array that the function would write.
+  // Refuses a host array or constant memory that the function would write.
   Result<std::vector<InputTask>> plan(std::span<const Value> inputs) const;
   // The error for the first argument that is not of its type, if there is one.
   Status check_types(std::span<const vm::Value> arguments) const;

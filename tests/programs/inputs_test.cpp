@@ -91,6 +91,16 @@ TEST_P(DeclaredInputs, ReceiveTheResultThatTheyAreStorageFor) {
   EXPECT_EQ(floats_in(square), (Floats{7, 10, 15, 22}));
 }
 
+TEST_P(DeclaredInputs, AreNeverWrittenInConstantMemory) {
+  alignas(64) static constexpr float square[] = {1, 2, 3, 4};
+  const Buffer buffer =
+      program.lead_device().import_constant_memory(std::as_bytes(std::span(square))).value();
+  const Tensor constant = Tensor::wrap(buffer, Element::f32, {2, 2}).value();
+  EXPECT_ERROR(program.function("square_into")->call({tensor({2, 2}, {1, 1, 1, 1}), constant}),
+               Code::invalid_argument, "writes to input1, which is constant memory; pass a copy");
+  expect_pure("accumulate", {constant, tensor({2, 2}, {1, 2, 3, 4})}, {44, 64, 96, 140});
+}
+
 class TorchInputs : public CallInputs {
  protected:
   Tensor mask(List<uint8_t> values) const {
