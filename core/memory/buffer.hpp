@@ -49,9 +49,12 @@ class BufferState {
   void bind_failed(const Status& cause);
   Result<std::shared_ptr<Storage>> unbind();
 
-  // For a queue-ordered buffer: whether the operation that allocates it has a reference to it.
+  // Whether a queue-ordered allocation has a reference to it.
   bool held_by_allocation() const { return held_by_allocation_.load(std::memory_order_relaxed); }
   void allocation_ended() { held_by_allocation_.store(false, std::memory_order_relaxed); }
+  // Whether a new buffer has taken over its freed storage. The allocator's lock guards this.
+  bool was_handed_on() const { return handed_on_; }
+  void set_handed_on() { handed_on_ = true; }
 
  private:
   Status why_unbound() const;
@@ -64,7 +67,8 @@ class BufferState {
   std::shared_ptr<Storage> storage_;
   Status allocation_failure_;
   bool freed_ = false;
-  std::atomic<bool> held_by_allocation_ = true;
+  bool handed_on_ = false;
+  std::atomic<bool> held_by_allocation_ = (origin_.flags & HY_OBJECT_QUEUE_ORDERED) != 0;
   Identity identity_;  // last, so that it goes before the storage and the device
 };
 

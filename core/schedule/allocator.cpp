@@ -8,9 +8,6 @@
 namespace halyard::detail {
 namespace {
 
-// With this many frees on the device, an allocation waits for one rather than grow the pool. Fewer
-// would tie independent streams of work together; no bound would let a deep pipeline take it all.
-constexpr size_t max_unclaimed_frees = 8;
 constexpr size_t max_frees_examined = 64;
 
 uint32_t flags_for(Memory memory) { return memory == Memory::mappable ? HY_OBJECT_HOST_MEMORY : 0; }
@@ -153,13 +150,17 @@ Result<std::shared_ptr<Storage>> Allocator::try_allocate_now(uint32_t heap, uint
                                                              BlockedThread& thread) {
   const Cascade cascade;
   const std::lock_guard lock(mutex_);
-  Result<std::shared_ptr<Storage>> storage = Storage::allocate(device_, pool_, heap, size);
-  // No one, this thread included, may count on a free that follows a host call that is stuck here.
+  // No one, this thread included, may count on work that follows a host call that is stuck here.
   Operation* host_call = current_host_operation();
+  if (host_call) {
+    host_call->set_starved(true);
+  }
+  if (!answer_or(true, [&] { return thread_throttle_.admits(nullptr, size); })) {
+    thread.deadline = {};
+    return std::shared_ptr<Storage>();
+  }
+  Result<std::shared_ptr<Storage>> storage = Storage::allocate(device_, pool_, heap, size);
   if (storage.status().code() == Code::out_of_memory) {
-    if (host_call) {
-      host_call->set_starved(true);
-    }
     if (expects_room(thread.earlier_work)) {
       thread.deadline = {};
       return std::shared_ptr<Storage>();
@@ -229,7 +230,7 @@ void Allocator::start(Allocate& allocate) {
 }
 
 bool Allocator::throttle_admits(Allocate& allocate) {
-  return answer_or(true, [&] { return throttle_.admits(allocate, allocate.slot_.length); });
+  return answer_or(true, [&] { return queue_throttle_.admits(&allocate, allocate.slot_.length); });
 }
 
 // Gives it storage, or puts it in line for some.
@@ -295,6 +296,7 @@ std::shared_ptr<Storage> Allocator::take_over(Allocate& allocate, bool may_add_w
     }
     free.Link<Reusable>::unlink();
     --reusable_count_;
+    free.slot_.buffer->set_handed_on();
     return *std::move(claimed);
   }
   return nullptr;

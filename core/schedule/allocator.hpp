@@ -18,7 +18,8 @@ class Allocator {
       : device_(device),
         pool_(device, limit),
         backlog_(device),
-        throttle_(device),
+        queue_throttle_(device, AllocationThrottle::for_queues),
+        thread_throttle_(device, AllocationThrottle::for_threads),
         earlier_work_(device) {}
 
   Pool& pool() { return pool_; }
@@ -61,7 +62,8 @@ class Allocator {
   Chain<Free> frees_;               // submitted and unfinished
   Chain<Free, Reusable> reusable_;  // of those, on a native queue with their storage unclaimed
   size_t reusable_count_ = 0;
-  AllocationThrottle throttle_;
+  AllocationThrottle queue_throttle_;
+  AllocationThrottle thread_throttle_;
   Chain<Allocate> throttled_;
   Chain<Allocate> starved_;   // never left waiting unless work that will finish may make room
   EarlierWork earlier_work_;  // for the first of those

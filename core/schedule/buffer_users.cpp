@@ -18,12 +18,21 @@ constexpr size_t max_users_traced = 256;
 // Compares the references that operations have to each buffer with all that there are.
 class ReferenceTally {
  public:
-  explicit ReferenceTally(const DeviceState& device) : device_(device) {}
+  ReferenceTally(const DeviceState& device, bool queue_ordered)
+      : device_(device), wanted_flags_(queue_ordered ? HY_OBJECT_QUEUE_ORDERED : 0) {}
 
   // The operation is pinned, and `index` is its place among those that are added.
-  void add(const Contents& contents, size_t index) {
+  void add(const Operation& operation, size_t index) {
+    const Contents contents = operation.contents();
     // An allocation may be finishing, and then cannot be pinned. Its buffer tells of its reference.
     if (contents.kind == HY_OPERATION_ALLOCATE) {
+      return;
+    }
+    if (contents.kind == HY_OPERATION_FREE && operation.is_queued()) {
+      if (const BufferState& buffer = *contents.slots.front().buffer;
+          counts(buffer) && !buffer.was_handed_on()) {
+        unclaimed_frees_.push_back({.size = buffer.size(), .last_user = index});
+      }
       return;
     }
     for (const BoundSlot& slot : contents.slots) {
@@ -43,6 +52,11 @@ class ReferenceTally {
     for (const auto& [buffer, entry] : entries_) {
       bytes[entry.last_user] += entry.unexplained <= 0 ? entry.size : 0;
     }
+    if (unclaimed_frees_.size() > max_unclaimed_frees) {
+      for (const Entry& entry : unclaimed_frees_) {
+        bytes[entry.last_user] += entry.size;
+      }
+    }
     return bytes;
   }
 
@@ -53,9 +67,15 @@ class ReferenceTally {
     size_t last_user = 0;
   };
 
+  // Imports and the core's staging memory are not the pool's.
+  bool counts(const BufferState& buffer) const {
+    const BufferOrigin origin = buffer.origin();
+    return &buffer.device() == &device_ && !origin.host &&
+           (origin.flags & (HY_OBJECT_QUEUE_ORDERED | HY_OBJECT_BY_CORE)) == wanted_flags_;
+  }
+
   void add(const std::shared_ptr<BufferState>& buffer, size_t index) {
-    if (!buffer || &buffer->device() != &device_ ||
-        !(buffer->origin().flags & HY_OBJECT_QUEUE_ORDERED)) {
+    if (!buffer || !counts(*buffer)) {
       return;
     }
     const auto [place, is_new] = entries_.try_emplace(buffer.get());
@@ -69,21 +89,23 @@ class ReferenceTally {
   }
 
   const DeviceState& device_;
+  const uint32_t wanted_flags_;
   std::unordered_map<const BufferState*, Entry> entries_;
+  std::vector<Entry> unclaimed_frees_;
   std::unordered_set<const Recording*> recordings_;
 };
 
 }  // namespace
 
-DroppedBuffers find_dropped_buffers(const Operation& newcomer) {
-  const std::vector<Ref<>> operations = newcomer.device().roster().snapshot(&newcomer);
-  ReferenceTally tally(newcomer.device());
+DroppedBuffers find_dropped_buffers(DeviceState& device, const Operation* allocation) {
+  const std::vector<Ref<>> operations = device.roster().snapshot(allocation);
+  ReferenceTally tally(device, allocation != nullptr);
   Prospects prospects(Prospects::Starved::never_finish_or_start);
   for (size_t i = 0; i < operations.size(); ++i) {
     Operation& operation = *operations[i];
     if (const Operation::Pin pin(operation);
         pin && (operation.is_queued() || prospects.will_finish(operation))) {
-      tally.add(operation.contents(), i);
+      tally.add(operation, i);
     }
   }
   const std::vector<uint64_t> released = tally.released_by(operations.size());

@@ -11,7 +11,12 @@
 
 namespace halyard::detail {
 
-// Queue-ordered buffers whose handles have all gone, and whose last users will finish.
+// With this many frees on the device, an allocation waits for one rather than grow the pool. Fewer
+// would tie independent streams of work together; no bound would let a deep pipeline take it all.
+inline constexpr size_t max_unclaimed_frees = 8;
+
+// Buffers whose handles have all gone, and whose last users will finish. Freed ones count too, once
+// there are more than `max_unclaimed_frees` whose storage no allocation could take over.
 struct DroppedBuffers {
   uint64_t bytes = 0;
   size_t last_users = 0;  // the count of operations whose end releases some of them
@@ -19,8 +24,9 @@ struct DroppedBuffers {
   Ref<> middle_user;      // the one with which half of the bytes have gone
 };
 
-// Considers only the operations that were submitted before `newcomer`.
-DroppedBuffers find_dropped_buffers(const Operation& newcomer);
+// For a queue-ordered allocation: the queue-ordered buffers of the operations before it. For null:
+// the buffers from Device::allocate, of all operations.
+DroppedBuffers find_dropped_buffers(DeviceState& device, const Operation* allocation);
 
 // Whether every other holder of the storage is an operation that `free` follows on the device.
 // The free has been handed over, and has taken the storage from its buffer.

@@ -7,7 +7,7 @@
 
 namespace halyard::detail {
 
-bool AllocationThrottle::renew_credit(const Operation& allocation) {
+bool AllocationThrottle::renew_credit(const Operation* allocation) {
   if (awaited_) {
     if (!pause_is_over()) {
       return false;
@@ -26,16 +26,17 @@ bool AllocationThrottle::renew_credit(const Operation& allocation) {
   }
   // Before the count, so that a release during the count shortens the pause.
   used_at_start_ = device_.allocator().pool().statistics().used;
-  DroppedBuffers dropped = find_dropped_buffers(allocation);
-  if (dropped.bytes < max_dropped_bytes || dropped.last_users < max_last_users) {
-    credit_ = std::max(max_dropped_bytes - std::min(dropped.bytes, max_dropped_bytes),
-                       max_dropped_bytes / 3);
+  DroppedBuffers dropped = find_dropped_buffers(device_, allocation);
+  if (dropped.bytes < bound_.bytes || dropped.last_users < bound_.last_users) {
+    credit_ = std::max(bound_.bytes - std::min(dropped.bytes, bound_.bytes),
+                       bound_.bytes / 3);
     return true;
   }
   credit_ = 0;
   dropped_bytes_ = dropped.bytes;
   Prospects sure(Prospects::Starved::finish, Prospects::OpenEnded::never_finish);
-  if (sure.will_finish(*dropped.middle_user)) {
+  // Even a kernel may wait for a blocked thread, by polling memory.
+  if (allocation && sure.will_finish(*dropped.middle_user)) {
     awaited_ = std::move(dropped.middle_user);
   } else {
     start_timer();

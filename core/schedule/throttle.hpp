@@ -1,4 +1,4 @@
-// Keeps queue-ordered allocations from running ahead of the work that releases earlier buffers. A
+// Keeps allocations from running ahead of the work that releases earlier buffers. A
 // loop that drops a buffer at each step would otherwise hold them all until the device got there.
 #pragma once
 
@@ -9,11 +9,21 @@ namespace halyard::detail {
 // The allocator's lock guards it, and it needs an open cascade.
 class AllocationThrottle {
  public:
-  explicit AllocationThrottle(DeviceState& device) : device_(device) {}
+  // Allocations pause while dropped buffers of this many bytes wait for this many operations. The
+  // count leaves a few steps on the device, however large the buffers are.
+  struct Bound {
+    uint64_t bytes;
+    size_t last_users;
+  };
+  static constexpr Bound for_queues = {12 << 20, 4};
+  // A pause of Device::allocate blocks a thread, which may be preparing independent requests.
+  static constexpr Bound for_threads = {64 << 20, 16};
+
+  AllocationThrottle(DeviceState& device, Bound bound) : device_(device), bound_(bound) {}
 
   // Whether the allocation may take more of the pool now. After a "no", the allocator is told when
-  // to ask again.
-  bool admits(const Operation& allocation, uint64_t size) {
+  // to ask again. The operation is null for Device::allocate.
+  bool admits(const Operation* allocation, uint64_t size) {
     if (size > credit_ && !renew_credit(allocation)) [[unlikely]] {
       return false;
     }
@@ -22,17 +32,13 @@ class AllocationThrottle {
   }
 
  private:
-  // Allocations pause while dropped buffers of this many bytes wait for this many operations. The
-  // count leaves a few steps on the device, however large the buffers are.
-  static constexpr uint64_t max_dropped_bytes = 12 << 20;
-  static constexpr size_t max_last_users = 4;
-
-  bool renew_credit(const Operation& allocation);
+  bool renew_credit(const Operation* allocation);
   bool pause_is_over();
   void start_timer();
 
   DeviceState& device_;
-  uint64_t credit_ = max_dropped_bytes;  // what may be allocated before the next count
+  const Bound bound_;
+  uint64_t credit_ = bound_.bytes;  // what may be allocated before the next count
   // The rest describes a pause.
   Ref<> awaited_;
   uint64_t dropped_bytes_ = 0;

@@ -81,6 +81,35 @@ TEST_F(RunAhead, SoDoThoseThatOnlyACommandBufferNames) {
   EXPECT_EQ(device.memory_statistics().used, 0U);
 }
 
+TEST_F(RunAhead, SoDoFreedOnesThatAreTooSmallToTakeOver) {
+  device = mock.open();
+  const Semaphore steps = Semaphore::create();
+  for (uint64_t step = 0; step < 300; step += 3) {
+    const Buffer buffer =
+        *device.queue().allocate(steps.at(step), steps.at(step + 1), mib + 256 * step);
+    ASSERT_OK(device.queue().fill(steps.at(step + 1), steps.at(step + 2), buffer.range(0, 4), 1U));
+    ASSERT_OK(device.queue().free(steps.at(step + 2), steps.at(step + 3), buffer));
+  }
+  mock.finish_all();
+  EXPECT_EQ(steps.query().value(), 300U);
+  EXPECT_LE(peak(), 20 * mib);
+}
+
+TEST_F(RunAhead, AThreadThatAllocatesAndDropsWaitsForTheDevice) {
+  device = mock.open("mock-polled");
+  auto loop = std::async(std::launch::async, [&] {
+    for (int step = 0; step < 300; ++step) {
+      EXPECT_OK(device.queue().fill({}, {}, device.allocate(mib)->range(0, 4), 1U));
+    }
+  });
+  mock.await(0, 64);
+  EXPECT_EQ(loop.wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);
+  mock.release_to_poll();
+  loop.get();
+  EXPECT_OK(device.close(patience));
+  EXPECT_LT(peak(), 200 * mib);
+}
+
 TEST_F(RunAhead, BuffersThatTheApplicationKeepsHoldNothingBack) {
   device = mock.open();
   std::vector<Buffer> kept;

@@ -102,6 +102,7 @@ class HALYARD_API Device : public detail::Handle<detail::DeviceOwner> {
 
   // If the pool is full, this waits for running work that may make room. A free behind a host call,
   // a collective, a pipe or an imported fence may need this very thread, so it gets only a second.
+  // It also pauses while running work is about to release many buffers that it made earlier.
   Result<Buffer> allocate(uint64_t size, Memory memory = Memory::device) const;
   // A new buffer that holds a copy of the bytes.
   Result<Buffer> upload(std::span<const std::byte> bytes, Memory memory = Memory::device) const;
