@@ -55,6 +55,44 @@ Result<std::shared_ptr<Storage>> BufferState::storage() {
   return storage_;
 }
 
+Result<std::shared_ptr<Storage>> BufferState::storage_for_commands() {
+  const std::lock_guard lock(mutex_);
+  if (!storage_) {
+    return why_unbound();
+  }
+  return rewriting_.load(std::memory_order_acquire) == 0 ? storage_ : nullptr;
+}
+
+std::shared_ptr<Storage> BufferState::begin_rewrite(Deadline deadline) {
+  for (bool begun = false; !begun;) {
+    wait_for_rewrite();
+    const std::lock_guard lock(mutex_);
+    begun = rewriting_.exchange(1) == 0;
+  }
+  Roster& roster = device_->roster();
+  do {
+    const uint64_t ended = roster.ended_count();
+    if (const std::lock_guard lock(mutex_); storage_.use_count() == 1) {
+      return storage_;
+    }
+    roster.wait_for_ended_count(ended + 1, deadline);
+  } while (!has_passed(deadline));
+  end_rewrite();
+  return nullptr;
+}
+
+void BufferState::end_rewrite() {
+  rewriting_ = 0;
+  futex_wake(&rewriting_);
+}
+
+void BufferState::wait_for_rewrite() const {
+  while (rewriting_ != 0) {
+    const SleepingTask sleeping;
+    futex_wait(rewriting_, 1);
+  }
+}
+
 Result<std::shared_ptr<Storage>> BufferState::storage_for_mapping() {
   const std::lock_guard lock(mutex_);
   if (!storage_) {

@@ -43,11 +43,20 @@ class BufferState {
 
   bool has_storage();
   Result<std::shared_ptr<Storage>> storage();
+  // Null during a rewrite, which the commands then have to wait for.
+  Result<std::shared_ptr<Storage>> storage_for_commands();
   // Also counts a mapping, in one step, so that a free cannot pass the storage on in between.
   Result<std::shared_ptr<Storage>> storage_for_mapping();
   void bind(std::shared_ptr<Storage> storage);
   void bind_failed(const Status& cause);
   Result<std::shared_ptr<Storage>> unbind();
+
+  // A rewrite reads bytes and writes them back, so it keeps new commands off the buffer. These
+  // block. `begin_rewrite` gives the storage once its users have left. It gives null, and no
+  // rewrite has begun, if they stay past the deadline.
+  std::shared_ptr<Storage> begin_rewrite(Deadline deadline);
+  void end_rewrite();
+  void wait_for_rewrite() const;
 
   // Whether a queue-ordered allocation has a reference to it.
   bool held_by_allocation() const { return held_by_allocation_.load(std::memory_order_relaxed); }
@@ -68,6 +77,7 @@ class BufferState {
   Status allocation_failure_;
   bool freed_ = false;
   bool handed_on_ = false;
+  std::atomic<uint32_t> rewriting_ = 0;  // set under the lock
   std::atomic<bool> held_by_allocation_ = (origin_.flags & HY_OBJECT_QUEUE_ORDERED) != 0;
   Identity identity_;  // last, so that it goes before the storage and the device
 };

@@ -1,10 +1,11 @@
-// Writes the bytes that differ between two versions of a range, and touches no other.
+// Writes the bytes that differ between two versions of a range, and disturbs no other.
 #include <algorithm>
 #include <array>
+#include <cstring>
 
-#include "commands/splitting.hpp"
 #include "device/device_state.hpp"
 #include "memory/staging.hpp"
+#include "schedule/command_operation.hpp"
 
 namespace halyard {
 namespace detail {
@@ -12,6 +13,10 @@ namespace {
 
 constexpr size_t changes_chunk = 1 << 20;
 constexpr size_t max_copies_of_changes = 4096;  // in one submission
+// With more runs of changes than this, rewriting whole lines is quicker than a copy for each.
+constexpr size_t few_changes = 16;
+// About what one small copy costs, which is the time that it is worth waiting to save it.
+constexpr std::chrono::microseconds time_of_a_copy{5};
 
 // Calls `visit` with the start and the length of each run of bytes that differ.
 template <class Visit>
@@ -32,40 +37,149 @@ Status for_each_change(std::span<const std::byte> before, std::span<const std::b
   return {};
 }
 
-Status store_changes(const Buffer& buffer, std::span<const std::byte> before,
-                     std::span<const std::byte> after, uint64_t offset) {
-  HALYARD_ASSIGN(const Mapping mapping, buffer.map(MapAccess::read_write, offset, after.size()));
-  const std::span<std::byte> target = mapping.bytes();
-  return for_each_change(before, after, [&](size_t start, size_t length) {
+void apply_changes(std::span<const std::byte> before, std::span<const std::byte> after,
+                   std::span<std::byte> target) {
+  std::ignore = for_each_change(before, after, [&](size_t start, size_t length) {
     std::ranges::copy(after.subspan(start, length), &target[start]);
     return Status();
   });
 }
 
-// The device copies each run, since the host could only rewrite the bytes between them too.
-Status copy_changes(const Buffer& buffer, std::span<const std::byte> before,
-                    std::span<const std::byte> after, uint64_t offset) {
-  enum : uint32_t { target_slot, staging_slot };
-  DeviceState& device = Access::state(buffer)->device();
-  // In step with the target, for a copy engine that needs alignment.
-  const uint64_t lead = offset % device.description().limits.copy_alignment;
-  HALYARD_ASSIGN(const Buffer staging, allocate_staging_buffer(device, lead + after.size()));
-  HALYARD_TRY(write_in_place(staging, after, lead));
-  const std::array slots = {BoundSlot{Access::state(buffer), offset, after.size()},
-                            BoundSlot{Access::state(staging), lead, after.size()}};
-  std::vector<hy_command> copies;
-  const auto submit = [&] {
-    const std::vector<hy_command> batch = std::exchange(copies, {});
-    return run_in_parts(device, device.transfer_queue(), {batch, slots});
-  };
-  HALYARD_TRY(for_each_change(before, after, [&](size_t start, size_t length) {
-    copies.push_back(
-        {.kind = HY_COMMAND_COPY,
-         .as = {.copy = {{start, length, staging_slot}, {start, length, target_slot}}}});
-    report_transfer(buffer, HY_HOST_WRITE, after.subspan(start, length), offset + start);
-    return copies.size() == max_copies_of_changes ? submit() : Status();
-  }));
-  return submit();
+// For a buffer that the host cannot map coherently, so that its device has to copy the bytes.
+class StagedChanges {
+ public:
+  StagedChanges(const Buffer& buffer, std::span<const std::byte> before,
+                std::span<const std::byte> after, uint64_t offset)
+      : buffer_(Access::state(buffer)),
+        device_(buffer_->device()),
+        before_(before),
+        after_(after),
+        line_(line_of(*buffer_)),
+        lead_(offset % line_),
+        start_(offset - lead_),
+        length_(round_up(lead_ + after.size(), line_)) {}
+
+  Status write() {
+    size_t runs = 0;
+    HALYARD_TRY(for_each_change(before_, after_, [&](size_t start, size_t length) {
+      ++runs;
+      report_transfer(Access::wrap<Buffer>(buffer_), HY_HOST_WRITE, after_.subspan(start, length),
+                      start_ + lead_ + start);
+      return Status();
+    }));
+    HALYARD_ASSIGN(staging_, allocate_staging_buffer(device_, length_));
+    // Only the pool's storage is sure to end on a line. A driver's collectives wait for no rewrite.
+    if (runs <= few_changes || !is_pooled() || device_.abilities().collectives.size != 0) {
+      return copy_each_run();
+    }
+    if (device_.description().limits.copy_alignment > 1) {
+      const std::lock_guard alone(device_.gate());
+      return rewrite_lines(buffer_, Company::none);
+    }
+    std::shared_ptr<Storage> storage = buffer_->begin_rewrite(runs * time_of_a_copy);
+    if (!storage) {
+      return copy_each_run();
+    }
+    // Under another name, which the rewrite does not keep commands off.
+    Status rewritten = catch_bad_alloc([&] {
+      const Buffer alias = make_buffer(device_, buffer_->size(), 0, storage, {HY_OBJECT_BY_CORE});
+      return rewrite_lines(Access::state(alias), Company::any);
+    });
+    storage = nullptr;
+    buffer_->end_rewrite();
+    return rewritten;
+  }
+
+ private:
+  enum : uint32_t { buffer_slot, staging_slot };
+
+  // A mapping writes whole atoms, so it cannot be writing in an atom that has a change.
+  static uint64_t line_of(const BufferState& buffer) {
+    const Description& description = buffer.device().description();
+    const uint64_t atom = std::ranges::max(description.heaps, {}, &hy_heap_info::atom).atom;
+    return std::max<uint64_t>(description.limits.copy_alignment,
+                              buffer.mappable() ? std::max<uint64_t>(atom, 1) : 64);
+  }
+
+  bool is_pooled() const {
+    const Result<std::shared_ptr<Storage>> storage = buffer_->storage();
+    return storage.ok() && (*storage)->is_pooled();
+  }
+
+  static hy_command copy(uint32_t from, uint32_t to, uint64_t start, uint64_t length) {
+    return {.kind = HY_COMMAND_COPY, .as = {.copy = {{start, length, from}, {start, length, to}}}};
+  }
+
+  std::array<BoundSlot, 2> slots(const std::shared_ptr<BufferState>& target) const {
+    return {BoundSlot{target, start_, length_}, BoundSlot{Access::state(staging_), 0, length_}};
+  }
+
+  Status copy_each_run() const {
+    HALYARD_TRY(write_in_place(staging_, after_, lead_));
+    std::vector<hy_command> copies;
+    const auto submit = [&] {
+      const std::vector<hy_command> batch = std::exchange(copies, {});
+      return run_in_parts(device_, device_.transfer_queue(), {batch, slots(buffer_)});
+    };
+    HALYARD_TRY(for_each_change(before_, after_, [&](size_t start, size_t length) {
+      copies.push_back(copy(staging_slot, buffer_slot, lead_ + start, length));
+      return copies.size() == max_copies_of_changes ? submit() : Status();
+    }));
+    return submit();
+  }
+
+  // No other command may use the buffer meanwhile.
+  Status rewrite_lines(const std::shared_ptr<BufferState>& target, Company company) const {
+    const auto run = [&](std::vector<hy_command> commands) {
+      const auto owned = std::make_shared<std::vector<hy_command>>(std::move(commands));
+      return run_for_core(device_, device_.transfer_queue(), {*owned, slots(target), owned},
+                          company);
+    };
+    HALYARD_TRY(run({copy(buffer_slot, staging_slot, 0, length_)}));
+    {
+      HALYARD_ASSIGN(const Mapping current,
+                     map_for_core(staging_, MapAccess::read_write, lead_, after_.size()));
+      apply_changes(before_, after_, current.bytes());
+      HALYARD_TRY(current.flush());
+    }
+    std::vector<hy_command> copies;
+    uint64_t first = 0;
+    uint64_t end = 0;
+    HALYARD_TRY(for_each_change(before_, after_, [&](size_t start, size_t length) {
+      if (const uint64_t line_start = (lead_ + start) / line_ * line_;
+          copies.empty() || line_start > end) {
+        first = line_start;
+        copies.emplace_back();
+      }
+      end = round_up(lead_ + start + length, line_);
+      copies.back() = copy(staging_slot, buffer_slot, first, end - first);
+      return Status();
+    }));
+    return run(std::move(copies));
+  }
+
+  const std::shared_ptr<BufferState> buffer_;
+  DeviceState& device_;
+  const std::span<const std::byte> before_;
+  const std::span<const std::byte> after_;
+  // Staging holds the whole lines around the range, which starts `lead_` bytes into them.
+  const uint64_t line_;
+  const uint64_t lead_;
+  const uint64_t start_;
+  const uint64_t length_;
+  Buffer staging_;
+};
+
+Status write_chunk_of_changes(const Buffer& buffer, std::span<const std::byte> before,
+                              std::span<const std::byte> after, uint64_t offset) {
+  const BufferState& state = *Access::state(buffer);
+  HALYARD_TRY(state.check_host_write());
+  if (!state.maps_coherently()) {
+    return StagedChanges(buffer, before, after, offset).write();
+  }
+  HALYARD_ASSIGN(const Mapping mapping, buffer.map(MapAccess::read_write, offset, after.size()));
+  apply_changes(before, after, mapping.bytes());
+  return {};
 }
 
 }  // namespace
@@ -80,14 +194,11 @@ Status Buffer::write_changes(std::span<const std::byte> before, std::span<const 
                            "the two versions must have the same length, but have {} and {} bytes",
                            before.size(), after.size());
     }
-    const detail::BufferState& state = *detail::Access::state(*this);
-    const auto write = state.maps_coherently() ? detail::store_changes : detail::copy_changes;
     for (size_t done = 0; done < after.size(); done += detail::changes_chunk) {
       const size_t length = std::min(detail::changes_chunk, after.size() - done);
       if (std::memcmp(&before[done], &after[done], length) != 0) {
-        HALYARD_TRY(state.check_host_write());
-        HALYARD_TRY(
-            write(*this, before.subspan(done, length), after.subspan(done, length), offset + done));
+        HALYARD_TRY(detail::write_chunk_of_changes(*this, before.subspan(done, length),
+                                                   after.subspan(done, length), offset + done));
       }
     }
     return {};

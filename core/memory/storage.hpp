@@ -30,6 +30,7 @@ class Storage : public std::enable_shared_from_this<Storage> {
 
   uint64_t length() const { return span_.length; }
   std::byte* host() const { return static_cast<std::byte*>(span_.host); }
+  bool is_pooled() const { return piece_.block != nullptr; }
   bool can_serve(uint32_t heap, uint64_t size) const {
     return piece_.block && piece_.block->heap == heap && size <= length() && mappings == 0;
   }

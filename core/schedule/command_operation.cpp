@@ -68,7 +68,7 @@ class CommandOperation : public Operation {
       start_in_parts();
     } else if (const Status ready = prepare(); ready.ok()) {
       run_prepared();
-    } else if (import_refused_) {
+    } else if (obstacle_ != Obstacle::none) {
       start_in_parts();
     } else {
       executed(ready);
@@ -78,10 +78,14 @@ class CommandOperation : public Operation {
   Status prepare() {
     for (size_t i = 0; i < slots_.size(); ++i) {
       BoundSlot& slot = slots_[i];
-      HALYARD_ASSIGN(slot.storage, slot.buffer->storage());
+      HALYARD_ASSIGN(slot.storage, slot.buffer->storage_for_commands());
+      if (!slot.storage) [[unlikely]] {
+        obstacle_ = Obstacle::rewrite;
+        return {Code::unavailable, "the buffer is being rewritten"};
+      }
       const Result<hy_span> span = slot.storage->span_on(device());
       if (!span.ok()) {
-        import_refused_ = !device().has_failed();
+        obstacle_ = device().has_failed() ? Obstacle::none : Obstacle::refused_import;
         return span.status();
       }
       spans_[i] = subspan(*span, slot.offset, slot.length);
@@ -116,28 +120,37 @@ class CommandOperation : public Operation {
   bool split_ = false;
 
  private:
+  // What hand-over found that a core thread can get round.
+  enum class Obstacle : uint8_t { none, refused_import, rewrite };
+
   void start_in_parts() {
     // A part that is abandoned on hung hardware outlives this operation, but reads its arguments.
     auto owner =
         std::make_shared<std::pair<Ref<>, std::shared_ptr<const void>>>(Ref<>(*this), code_);
     execute_on_host(*this, [this, owner = std::move(owner)] {
       const BoundCommands work = {commands_, slots_, owner, origin_};
-      if (import_refused_) {
-        HALYARD_TRY(finish_waiting());
-        return run_on_stand_ins(device(), queue(), work);
+      if (obstacle_ != Obstacle::none) {
+        return run_past_obstacle(work);
       }
       return timed_on_host_ ? Timing::run_one_by_one(device(), queue(), work, layer_id())
                             : run_in_parts(device(), queue(), work);
     });
   }
 
-  // For the waits that were to be left to the device.
-  Status finish_waiting() const {
+  Status run_past_obstacle(const BoundCommands& work) const {
+    // Some of the waits were to be left to the device.
     Fence fence;
     for (const Wait& wait : waits()) {
       fence.insert(Access::wrap<Semaphore>(wait.semaphore).at(wait.value));
     }
-    return wait_for_core(fence);
+    HALYARD_TRY(wait_for_core(fence));
+    if (obstacle_ == Obstacle::refused_import) {
+      return run_on_stand_ins(device(), queue(), work);
+    }
+    for (const BoundSlot& slot : slots_) {
+      slot.buffer->wait_for_rewrite();
+    }
+    return run_in_parts(device(), queue(), work);
   }
 
   void drop_resources() override {
@@ -162,7 +175,7 @@ class CommandOperation : public Operation {
 
   bool in_gate_ = false;
   bool timed_on_host_ = false;
-  bool import_refused_ = false;
+  Obstacle obstacle_ = Obstacle::none;
   Company company_ = Company::any;
   std::span<BoundSlot> slots_;
   hy_span* spans_;

@@ -28,8 +28,7 @@ bool AllocationThrottle::renew_credit(const Operation* allocation) {
   used_at_start_ = device_.allocator().pool().statistics().used;
   DroppedBuffers dropped = find_dropped_buffers(device_, allocation);
   if (dropped.bytes < bound_.bytes || dropped.last_users < bound_.last_users) {
-    credit_ = std::max(bound_.bytes - std::min(dropped.bytes, bound_.bytes),
-                       bound_.bytes / 3);
+    credit_ = std::max(bound_.bytes - std::min(dropped.bytes, bound_.bytes), bound_.bytes / 3);
     return true;
   }
   credit_ = 0;

@@ -53,6 +53,23 @@ CASE(Buffers, ABlockOfAnOddSizeHasItsLastBytes, "allocate-distinct") {
   }
 }
 
+CASE(Buffers, WritingChangesLeavesEveryOtherByte, "buffer-access") {
+  for (const Memory memory : {Memory::device, Memory::mappable}) {
+    for (const size_t stride : {3, 200, 1500}) {
+      Bytes expected = noise(5001);
+      const Buffer buffer = device.upload(expected, memory).value();
+      // It differs from what the buffer holds, as if other work had written there since.
+      const Bytes before = noise(4990, 2);
+      Bytes after = before;
+      for (size_t i = 0; i < after.size(); i += stride) {
+        expected[11 + i] = after[i] = ~before[i];
+      }
+      ASSERT_OK(buffer.write_changes(before, after, 11));
+      EXPECT_TRUE(holds(buffer, expected)) << "stride " << stride;
+    }
+  }
+}
+
 CASE(Buffers, OutliveTheBlocksThatAreFreedAroundThem, "allocate-distinct") {
   const Buffer kept = device.upload(noise(mib)).value();
   for (uint32_t round = 0; round < 4; ++round) {

@@ -171,6 +171,39 @@ TEST_F(Protection, WritingChangesCopiesNoByteBetweenThem) {
   EXPECT_EQ(written, (decltype(written){{4, 2}, {9, 1}}));
 }
 
+TEST_F(Protection, CommandsWaitWhileManyChangesAreMergedIn) {
+  mock.heaps.insert(mock.heaps.begin(), {sizeof(hy_heap_info), HY_HEAP_DEVICE_LOCAL, size, size});
+  device = mock.open();
+  const Buffer buffer = *device.allocate(128);
+  fill({}, buffer, 1);
+  mock.finish(0, 1);
+  const Contents before(128, 1);
+  Contents after = before;
+  for (size_t i = 0; i < after.size(); i += 2) {
+    after[i] = 2;
+  }
+  std::jthread writer([&] {
+    EXPECT_OK(
+        buffer.write_changes(std::as_bytes(std::span(before)), std::as_bytes(std::span(after))));
+  });
+  mock.await(0, 2);  // it reads the lines
+  const Fence filled = fill({}, buffer.range(5, 1), 3);
+  mock.finish(0, 2);
+  EXPECT_EQ(mock.await(0, 3).command_count, 1U);
+  EXPECT_EQ(mock.in_flight(), (Serials{{0, 3}}));
+  mock.finish(0, 3);
+  writer.join();
+  mock.await(0, 4);
+  mock.finish(0, 4);
+  ASSERT_OK(filled.wait(patience));
+
+  const Buffer seen = *device.allocate(128, Memory::mappable);
+  ASSERT_OK(device.queue().copy({}, {}, buffer, seen));
+  mock.finish_all();
+  after[5] = 3;
+  EXPECT_EQ(contents_of(seen), after);
+}
+
 TEST_F(Protection, ARefusedImportFallsBackToACopyThatSparesOtherBytes) {
   mock.can_import = mock.refuses_imports = true;
   device = mock.open();

@@ -192,13 +192,14 @@ TEST_F(RunAhead, SubmissionPausesUntilTheDeviceCatchesUp) {
   constexpr int total = 40'000;
   device = mock.open();
   std::atomic<int> submitted = 0;
-  // It finishes one operation for every four that arrive, or whenever none have.
   int most_ahead = 0;
+  // It works only while nothing is being submitted.
   std::jthread hardware([&] {
-    for (int finished = 0, seen = 0; finished < total; std::this_thread::yield()) {
-      const int now = submitted;
-      most_ahead = std::max(most_ahead, now - finished);
-      if (finished < now && (now == std::exchange(seen, now) || 4 * finished < now)) {
+    for (int finished = 0; finished < total;) {
+      const int seen = submitted;
+      most_ahead = std::max(most_ahead, seen - finished);
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      while (finished < seen && submitted == seen) {
         mock.finish(0, ++finished);
       }
     }
