@@ -44,8 +44,8 @@ void Backlog::let_device_catch_up() try {
     limit_ = 2 * (count + waiting_for_host);
   }
 } catch (const std::bad_alloc&) {
-  // With no memory to count in, the submission goes ahead, and reports its own failure.
-  return;
+  // The submission goes ahead, and reports its own failure. The next must not try to count again.
+  limit_ = uint64_t{2} * roster_.size();
 }
 
 }  // namespace halyard::detail

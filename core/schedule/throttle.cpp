@@ -24,6 +24,8 @@ bool AllocationThrottle::renew_credit(const Operation* allocation) {
       return true;
     }
   }
+  // If there is no host memory for the count, the next allocation must not try it again.
+  credit_ = bound_.bytes;
   // Before the count, so that a release during the count shortens the pause.
   used_at_start_ = device_.allocator().pool().statistics().used;
   DroppedBuffers dropped = find_dropped_buffers(device_, allocation);
@@ -31,7 +33,6 @@ bool AllocationThrottle::renew_credit(const Operation* allocation) {
     credit_ = std::max(bound_.bytes - std::min(dropped.bytes, bound_.bytes), bound_.bytes / 3);
     return true;
   }
-  credit_ = 0;
   dropped_bytes_ = dropped.bytes;
   Prospects sure(Prospects::Starved::finish, Prospects::OpenEnded::never_finish);
   // Even a kernel may wait for a blocked thread, by polling memory.
@@ -41,6 +42,7 @@ bool AllocationThrottle::renew_credit(const Operation* allocation) {
     start_timer();
     awaited_ = std::move(dropped.first_user);
   }
+  credit_ = 0;
   awaited_->expedite();
   // If it has ended already, the pause lasts until the next question.
   return pause_is_over();
