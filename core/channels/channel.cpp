@@ -122,9 +122,11 @@ void ChannelState::leave(const Status& cause, bool abandon) {
   Turn* waiting = nullptr;
   {
     const std::lock_guard lock(mutex_);
-    for (auto ticket = tickets_.rbegin(); ticket != tickets_.rend(); ++ticket) {
-      if (Turn* turn = std::exchange(ticket->turn, nullptr)) {
-        turn->next_refused_ = std::exchange(waiting, turn);
+    Turn** last = &waiting;
+    for (Ticket& ticket : tickets_) {
+      if (ticket.turn) {
+        *last = std::exchange(ticket.turn, nullptr);
+        last = &(*last)->next_refused_;
       }
     }
   }

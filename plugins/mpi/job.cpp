@@ -148,7 +148,12 @@ void Job::add(Channel& channel, Lane& lane, const hy_collective& part,
     throw Error(channel.cause->code() == 0 ? uint32_t{HY_CANCELLED} : channel.cause->code(),
                 channel.cause->what());
   }
-  lane.entries.push_back({std::make_unique<Transfer>(channel.group, part, run_collective), errand});
+  // All that allocates comes first, so that running out of memory leaves no transfer stranded.
+  auto transfer = std::make_unique<Transfer>(channel.group, part, run_collective);
+  busy_.reserve(busy_.size() + 1);
+  Lane::Entry& entry = lane.entries.emplace_back();
+  entry.transfer = std::move(transfer);
+  entry.errand = errand;
   if (lane.entries.size() == 1) {
     busy_.push_back({&channel, &lane});
     advance(channel, lane, ended);
