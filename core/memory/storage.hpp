@@ -11,7 +11,7 @@ inline hy_span subspan(hy_span span, uint64_t offset, uint64_t length) {
           span.offset + offset, length};
 }
 
-class Storage : public std::enable_shared_from_this<Storage> {
+class Storage {
  public:
   Storage(DeviceState& device, Pool& pool, Pool::Piece piece);
   // The application's memory, which every device, its own included, has to import.

@@ -14,8 +14,14 @@ uint32_t flags_for(Memory memory) { return memory == Memory::mappable ? HY_OBJEC
 
 // The same storage with a count of references of its own, which then tells the new owner's users
 // from those of earlier owners.
-std::shared_ptr<Storage> for_new_owner(Storage& storage) {
-  return {make_shared_from_spares<std::shared_ptr<Storage>>(storage.shared_from_this()), &storage};
+std::shared_ptr<Storage> for_new_owner(const std::shared_ptr<Storage>& storage) {
+  struct Release {
+    std::shared_ptr<Storage> first_owner;
+    void operator()(Storage* /*storage*/) { first_owner = nullptr; }
+  };
+  const Release* earlier = std::get_deleter<Release>(storage);
+  return {storage.get(), Release{earlier ? earlier->first_owner : storage},
+          SpareAllocator<Storage>()};
 }
 
 // Bookkeeping takes host memory, and the steps of a cascade have no caller to throw to.
@@ -276,7 +282,7 @@ std::shared_ptr<Storage> Allocator::take_over(Allocate& allocate, bool may_add_w
     if (looks-- == 0) {
       break;
     }
-    Storage& storage = *free.slot_.storage;
+    const Storage& storage = *free.slot_.storage;
     if (!storage.can_serve(allocate.heap_, allocate.slot_.length) ||
         storage.length() > max_length) {
       continue;
@@ -287,7 +293,7 @@ std::shared_ptr<Storage> Allocator::take_over(Allocate& allocate, bool may_add_w
       continue;
     }
     auto claimed = catch_bad_alloc(
-        [&]() -> Result<std::shared_ptr<Storage>> { return for_new_owner(storage); });
+        [&]() -> Result<std::shared_ptr<Storage>> { return for_new_owner(free.slot_.storage); });
     if (!claimed.ok()) {
       break;
     }
