@@ -64,12 +64,11 @@ class CommandOperation : public Operation {
   ~CommandOperation() override { std::ranges::destroy(slots_); }
 
   void start() override {
-    if (split_) {
+    const Status ready = split_ ? Status() : prepare();
+    if (split_ || obstacle_ != Obstacle::none) {
       start_in_parts();
-    } else if (const Status ready = prepare(); ready.ok()) {
+    } else if (ready.ok()) {
       run_prepared();
-    } else if (obstacle_ != Obstacle::none) {
-      start_in_parts();
     } else {
       executed(ready);
     }
