@@ -21,13 +21,14 @@ struct Pointer {
 
   uint64_t bindings = 0;
   uint8_t areas = 0;
-  std::optional<int64_t> offset{};  // only if it points into one area, and nowhere else
+  bool has_offset = false;  // only if it points into one area, and nowhere else
+  int64_t offset = 0;
 
   friend bool operator==(const Pointer&, const Pointer&) = default;
 
   bool is_data() const { return bindings == 0 && areas == 0; }
   Pointer plus(int64_t distance) const {
-    return {bindings, areas, offset ? std::optional(*offset + distance) : std::nullopt};
+    return {bindings, areas, has_offset, has_offset ? offset + distance : 0};
   }
 };
 
@@ -52,9 +53,9 @@ class PointerTracer {
   explicit PointerTracer(std::span<const std::byte> code) : code_(code) {}
 
   BindingWrites trace(size_t entry) && {
-    frame_.registers[rsp] = {0, Pointer::stack, 0};
-    frame_.registers[rsi] = {0, Pointer::dispatch, 0};
-    frame_.registers[rdx] = {0, Pointer::workgroup, 0};
+    frame_.registers[rsp] = {0, Pointer::stack, true};
+    frame_.registers[rsi] = {0, Pointer::dispatch, true};
+    frame_.registers[rdx] = {0, Pointer::workgroup, true};
     flow({entry});
     while (!pending_.empty()) {
       place_ = pending_.extract(pending_.begin()).value();
@@ -197,12 +198,12 @@ class PointerTracer {
   }
 
   Pointer load(const Pointer& address) const {
-    if (!address.offset) {
+    if (!address.has_offset) {
       const bool table = (address.areas & Pointer::binding_table) != 0;
       const bool dispatch = (address.areas & Pointer::dispatch) != 0;
       return {table ? UINT64_MAX : 0, dispatch ? Pointer::binding_table : Pointer::Area()};
     }
-    const int64_t offset = *address.offset;
+    const int64_t offset = address.offset;
     if (address.areas == Pointer::stack) {
       const auto spill = frame_.spills.find(offset);
       return spill == frame_.spills.end() ? Pointer() : spill->second;
@@ -212,7 +213,7 @@ class PointerTracer {
       return {binding < BindingWrites::most_bindings ? uint64_t{1} << binding : 0};
     }
     if (address.areas == Pointer::dispatch && offset == offsetof(abi::Dispatch, bindings)) {
-      return {0, Pointer::binding_table, 0};
+      return {0, Pointer::binding_table, true};
     }
     if (address.areas == Pointer::workgroup && offset == offsetof(abi::Workgroup, local_memory)) {
       return {0, Pointer::scratch};
@@ -232,10 +233,10 @@ class PointerTracer {
   }
 
   void spill(const Pointer& address, const Pointer& value, int64_t width) {
-    if (address.areas != Pointer::stack || !address.offset) {
+    if (address.areas != Pointer::stack || !address.has_offset) {
       return;
     }
-    for (int64_t at = *address.offset; at < *address.offset + width; at += pointer_size) {
+    for (int64_t at = address.offset; at < address.offset + width; at += pointer_size) {
       if (value.is_data()) {
         frame_.spills.erase(at);
       } else {

@@ -75,4 +75,17 @@ endforeach()
 gtest_discover_tests(halyard_program_tests TEST_PREFIX programs. DISCOVERY_MODE PRE_TEST
                      PROPERTIES LABELS programs TIMEOUT 120)
 
+# It replaces operator new and pthread_create, and runs each trial in a new process.
+add_executable(halyard_program_shortage_tests shortage_test.cpp ../core/shortage/shortage.cpp)
+target_link_libraries(halyard_program_shortage_tests PRIVATE Halyard::runtime halyard_test_support
+                      GTest::gtest_main ${CMAKE_DL_LIBS})
+set_target_properties(halyard_program_shortage_tests PROPERTIES ENABLE_EXPORTS ON)
+target_compile_definitions(halyard_program_shortage_tests PRIVATE
+                           HALYARD_PROGRAM_DIR="${HALYARD_PROGRAM_DIR}")
+target_compile_options(halyard_program_shortage_tests PRIVATE -O0)
+add_dependencies(halyard_program_shortage_tests halyard_driver_local-task halyard_program_inputs
+                 halyard_program_inputs_fences halyard_program_state_fences)
+add_test(NAME programs.shortage COMMAND halyard_program_shortage_tests)
+set_tests_properties(programs.shortage PROPERTIES LABELS programs TIMEOUT 300)
+
 halyard_add_pytest(programs programs no-tsan)
