@@ -15,6 +15,11 @@ from harness import PATIENCE
 from support import FOUR, calls, each_device, tour, values
 
 
+def writable(items, dtype=np.int32):
+    """An input for @overwrite, which writes to it and so takes no array."""
+    return halyard.open_device().tensor(np.array(items, dtype))
+
+
 @each_device
 def test_traces_outlive_their_program(uri):
     traces = []
@@ -25,7 +30,7 @@ def test_traces_outlive_their_program(uri):
 
 def test_a_trace_keeps_its_values_when_the_program_reuses_the_bytes():
     kept = []
-    calls(debug_sink=lambda key, tensors: kept.extend(tensors)).overwrite(np.int32([1, 2]))
+    calls(debug_sink=lambda key, tensors: kept.extend(tensors)).overwrite(writable([1, 2]))
     assert [*map(values, kept)] == [[1, 2], [99, 2]]
 
 
@@ -60,7 +65,7 @@ def test_an_exception_stops_the_call_and_reaches_the_caller(caller, kind):
     program = calls(debug_sink=angry_sink)
     for attempt in range(1, 4):
         with pytest.raises(kind) as caught:
-            caller(program.overwrite, np.int32([1]))
+            caller(program.overwrite, writable([1]))
         assert len(raised) == attempt and caught.value is raised[-1]
         assert traceback.extract_tb(caught.tb)[-1].name == "angry_sink"
         assert caught.value.__context__ is None
@@ -71,7 +76,7 @@ def test_each_call_in_flight_gets_its_own_exception():
         raise ValueError(*values(tensors[0]))
 
     overwrite = calls(debug_sink=sink).overwrite
-    started = [overwrite.call_async(np.int32([number])) for number in range(5)]
+    started = [overwrite.call_async(writable([number])) for number in range(5)]
     for number in 4, 2, 2, 0:
         with pytest.raises(ValueError, match=f"^{number}$"):
             started[number].result(PATIENCE)
@@ -87,7 +92,7 @@ def test_an_exception_belongs_to_the_call_that_raised_it_and_goes_with_it():
         raised.add(refusal := Refusal())
         raise refusal
 
-    overwrite, one = calls(debug_sink=sink).overwrite, np.int32([1])
+    overwrite, one = calls(debug_sink=sink).overwrite, writable([1])
     first = overwrite.call_async(one)
     with pytest.raises(halyard.AbortedError, match="Refusal"):
         overwrite.call_async(one, wait=first.fence).result(PATIENCE)
@@ -151,9 +156,9 @@ def test_a_sink_that_refers_to_its_program_is_collected():
 
 
 def test_traces_are_saved_as_npy():
-    calls(debug_sink=halyard.NpySink("a/b")).overwrite(np.int32([[1, 2]]))
+    calls(debug_sink=halyard.NpySink("a/b")).overwrite(writable([[1, 2]]))
     sink = halyard.NpySink("a/b")
-    calls(debug_sink=sink).overwrite(np.array([1, 2], ml_dtypes.bfloat16))
+    calls(debug_sink=sink).overwrite(writable([1, 2], ml_dtypes.bfloat16))
     files = sorted(Path("a/b").absolute().iterdir())
     stems = ["000000-.._old_one-0", "000001-new-0", "000002-.._old_one-0", "000003-new-0"]
     assert [file.stem for file in files] == stems and sink.paths == files[2:]
