@@ -126,6 +126,13 @@ Result<Range> check_bindable(const Range& range) {
     return invalid("the offset {} is not a multiple of {}, as compiled kernels need", range.offset,
                    binding_alignment);
   }
+  const void* const imported = detail::Access::state(range.buffer)->origin().host;
+  if (size > 0 && reinterpret_cast<uintptr_t>(imported) % binding_alignment != 0) {
+    return invalid(
+        "the address of the imported memory is not a multiple of {}, as compiled kernels need; "
+        "align it, or upload a copy",
+        binding_alignment);
+  }
   return Range(range.buffer, range.offset, std::min(range.length, size - range.offset));
 }
 

@@ -142,6 +142,13 @@ TEST_P(TorchInputs, TakeBytesForBooleansOnlyIfTheyAre0Or1) {
                "input0 must hold booleans, but its element 2 is 2");
 }
 
+TEST(ImportedMemory, IsNoTensorUnlessKernelsCanBindIt) {
+  alignas(64) std::array<std::byte, 80> bytes{};
+  const Buffer buffer = open_device()->import_host_memory(std::span(bytes).subspan(16)).value();
+  EXPECT_ERROR(Tensor::wrap(buffer, Element::f32, {4}), Code::invalid_argument,
+               "address of the imported memory is not a multiple of 64");
+}
+
 TEST(OddWidths, TakeAsManyBytesAsTheCompilerGivesThem) {
   const Buffer buffer = open_device()->allocate(256).value();
   for (const auto& [bits, bytes] : {std::pair(3U, 8U), {4, 4}, {6, 8}, {24, 32}, {48, 64}}) {

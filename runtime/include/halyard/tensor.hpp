@@ -70,8 +70,8 @@ class HALYARD_API Tensor : public detail::Handle<const detail::TensorState> {
   static Result<Tensor> upload(const Device& device, List<uint64_t> shape, List<T> elements) {
     return upload(device, element_of<T>(), shape, std::as_bytes(std::span<const T>(elements)));
   }
-  // The start of the range, with no copy. Compiled kernels need its offset, and the address of
-  // any imported memory, to be a multiple of 64.
+  // The start of the range, with no copy. It is refused unless its offset, and the address of
+  // any imported memory, are multiples of 64, as compiled kernels need.
   static Result<Tensor> wrap(const Range& range, Element element, List<uint64_t> shape);
 
   Element element() const;
