@@ -54,6 +54,9 @@ extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attribute
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
+// ThreadSanitizer would otherwise sleep for a second at the end of each trial.
+extern "C" const char* __tsan_default_options() { return "atexit_sleep_ms=0"; }
+
 #pragma GCC visibility pop
 
 namespace halyard::testing {
