@@ -57,13 +57,24 @@ add_dependencies(halyard_unit_tests store_one_cpu store_two_cpu table_ten_cpu ta
 
 # It replaces operator new and pthread_create, and runs each trial in a new process.
 add_executable(halyard_shortage_tests mock_driver.cpp shortage/descriptors_test.cpp
-               shortage/host_memory_test.cpp shortage/shortage.cpp shortage/threads_test.cpp)
+               shortage/host_memory_test.cpp shortage/shortage.cpp shortage/sweep.cpp
+               shortage/threads_test.cpp)
 target_link_libraries(halyard_shortage_tests PRIVATE halyard_test_support GTest::gtest_main
                                                      ${CMAKE_DL_LIBS})
 set_target_properties(halyard_shortage_tests PROPERTIES ENABLE_EXPORTS ON)
 target_compile_definitions(halyard_shortage_tests PRIVATE
                            HALYARD_FORWARDING_DRIVER="$<TARGET_FILE:forwarding_driver>")
 add_dependencies(halyard_shortage_tests forwarding_driver halyard_driver_local-task store_two_cpu)
+if(HALYARD_IREE_COMPILE)
+  halyard_add_program(shortage_twice shortage/twice.mlir --iree-hal-target-device=local
+                      --iree-hal-local-target-device-backends=llvm-cpu
+                      --iree-llvmcpu-target-cpu=generic)
+  target_sources(halyard_shortage_tests PRIVATE shortage/programs_test.cpp)
+  target_link_libraries(halyard_shortage_tests PRIVATE Halyard::runtime)
+  target_compile_definitions(halyard_shortage_tests PRIVATE
+                             HALYARD_TWICE_PROGRAM="${HALYARD_PROGRAM_DIR}/shortage_twice.vmfb")
+  add_dependencies(halyard_shortage_tests halyard_program_shortage_twice)
+endif()
 
 add_test(NAME core COMMAND halyard_core_tests)
 add_test(NAME core.unit COMMAND halyard_unit_tests)

@@ -1,6 +1,5 @@
-// Fails each host allocation of some calls in turn. Nothing may abort, hang or throw, a success
-// must have the right result, and the device must work again afterwards.
-#include "core/shortage/shortage.hpp"
+// The core's calls, with each host allocation failing in turn.
+#include "core/shortage/sweep.hpp"
 #include "halyard/async.hpp"
 #include "halyard/extend.hpp"
 #include "halyard/interop.hpp"
@@ -9,75 +8,6 @@
 
 namespace halyard::testing {
 namespace {
-
-// What a trial makes before allocations start to fail.
-struct Bench {
-  explicit Bench(const char* uri) : device(open_device(uri).value()) {}
-
-  Status finish(uint64_t step, const Status& submitted) const {
-    HALYARD_TRY(submitted);
-    return steps.wait(step);
-  }
-
-  Status expect_word(uint32_t expected) const {
-    uint32_t word = 0;
-    HALYARD_TRY(buffer.read(std::as_writable_bytes(std::span(&word, 1))));
-    return word == expected ? Status() : wrong_result;
-  }
-
-  Device device;
-  Queue queue = device.queue();
-  Buffer buffer = device.allocate(256 << 10).value();
-  Semaphore steps = Semaphore::create();
-  Status wrong_result = {Code::internal, "the result is wrong"};
-};
-
-using Trial = std::function<Status()>;
-
-void expect_to_work(const char* uri) {
-  const Bench bench(uri);
-  EXPECT_OK(bench.finish(1, bench.queue.fill({}, bench.steps.at(1), bench.buffer, 9U)));
-  EXPECT_OK(bench.expect_word(9));
-}
-
-// `prepare` runs with memory to spare, and the trial that it returns without. In the first round
-// one allocation fails, and the same device must go on. In the second, so do all later ones, until
-// the device has closed.
-void sweep(const std::function<Trial(Bench&)>& prepare, const char* uri = "local-task",
-           int64_t stride = 1) {
-  enum { ran_out = 10, had_enough };
-  for (const int64_t failures : {int64_t{1}, INT64_MAX}) {
-    int64_t allowed = 0;
-    for (int answer = ran_out; answer == ran_out; allowed += stride) {
-      answer = run_in_new_process([&] {
-        set_log_sink([](LogLevel, std::string_view, std::string_view) {});
-        std::optional<Bench> bench(std::in_place, uri);
-        Trial trial = prepare(*bench);
-        fail_allocations(allowed, failures);
-        const Status outcome = trial();
-        trial = nullptr;
-        if (failures > 1) {
-          bench.reset();
-        }
-        const bool failed = restore_allocations();
-        if (!failed || outcome.code() != Code::out_of_memory) {
-          EXPECT_OK(outcome);
-        }
-        if (bench) {
-          bench->steps = Semaphore::create();
-          EXPECT_OK(bench->finish(1, bench->queue.fill({}, bench->steps.at(1), bench->buffer, 8U)));
-          EXPECT_OK(bench->expect_word(8));
-        } else {
-          expect_to_work(uri);
-        }
-        return failed ? ran_out : had_enough;
-      });
-      ASSERT_TRUE(answer == ran_out || answer == had_enough)
-          << "with " << failures << " failing after " << allowed;
-    }
-    EXPECT_GT(allowed, stride) << "the trial allocates nothing";
-  }
-}
 
 Trial chain_of_commands(Bench& bench) {
   const Kernel kernel = *bench.device.load_executable_file(kernel_file("store_two"))->kernel();
