@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "base/error.hpp"
+#include "base/file.hpp"
 #include "plugins/elf_image.hpp"
 
 namespace halyard::detail {
@@ -25,6 +26,7 @@ struct ResidentLibrary {
   std::filesystem::path path;
   struct stat file{};
   void* handle = nullptr;
+  Descriptor image;  // for a debugger
   const ResidentLibrary* earlier = nullptr;
 };
 
@@ -94,9 +96,17 @@ Result<void*> load_library(const std::string& name, int flags) {
   return error(Code::invalid_argument, "the shared object does not load: {}", reason);
 }
 
-// The descriptor is closed again, since the library's mappings keep the file.
-Result<void*> load_image(std::span<const std::byte> image, int flags) {
-  const Descriptor file(memfd_create("halyard-kernels", MFD_CLOEXEC));
+bool has_debugger() {
+  const Result<std::string> status = read_file("/proc/self/status", 4096);
+  return status.ok() && status->find("TracerPid:\t") != std::string::npos &&
+         status->find("TracerPid:\t0") == std::string::npos;
+}
+
+// The library's mappings keep the file, so only a debugger, which opens it again by name, needs the
+// descriptor to be kept.
+Result<void*> load_image(std::span<const std::byte> image, int flags, Descriptor& kept) {
+  const bool is_debugged = has_debugger();
+  Descriptor file(memfd_create("halyard-kernels", MFD_CLOEXEC));
   struct stat facts{};
   if (!file || fstat(file.get(), &facts) != 0) {
     return system_error().with_context("making a file in memory");
@@ -114,7 +124,12 @@ Result<void*> load_image(std::span<const std::byte> image, int flags) {
   if (problem) {
     return error(Code::unavailable, "loading kernels needs /proc: {}", problem.message());
   }
-  return load_library(unique_name(descriptors / std::to_string(file.get()), facts.st_ino), flags);
+  Result<void*> handle =
+      load_library(unique_name(descriptors / std::to_string(file.get()), facts.st_ino), flags);
+  if (handle.ok() && is_debugged) {
+    kept = std::move(file);
+  }
+  return handle;
 }
 
 Result<void*> load_resident(const std::filesystem::path& path) {
@@ -139,7 +154,7 @@ Result<void*> load_resident(const std::filesystem::path& path) {
     library->handle = dlopen(name.c_str(), RTLD_NOW | RTLD_NOLOAD);
     if (!library->handle) {
       const auto copy = without_unique_symbols(mapped.bytes(), library->path.parent_path());
-      HALYARD_ASSIGN(library->handle, load_image(copy, RTLD_NODELETE));
+      HALYARD_ASSIGN(library->handle, load_image(copy, RTLD_NODELETE, library->image));
     }
   } else {
     HALYARD_ASSIGN(library->handle, load_library(name, RTLD_NODELETE));
@@ -165,9 +180,10 @@ Result<std::unique_ptr<SharedObject>> SharedObject::open(const std::filesystem::
 Result<std::unique_ptr<SharedObject>> SharedObject::open(std::span<const std::byte> image) {
   HALYARD_TRY(check_elf(image));
   auto object = std::make_unique<SharedObject>();
-  HALYARD_ASSIGN(object->handle_, defines_unique_symbols(image)
-                                      ? load_image(without_unique_symbols(image, {}), 0)
-                                      : load_image(image, 0));
+  HALYARD_ASSIGN(object->handle_,
+                 defines_unique_symbols(image)
+                     ? load_image(without_unique_symbols(image, {}), 0, object->image_)
+                     : load_image(image, 0, object->image_));
   object->unloads_ = true;
   return object;
 }

@@ -7,7 +7,8 @@
 
 namespace halyard::detail {
 
-// Each library keeps its own C++ statics, whatever their names, and none holds a descriptor.
+// Each library keeps its own C++ statics, whatever their names. None holds a descriptor, unless a
+// debugger was attached when it was loaded.
 class SharedObject {
  public:
   // It stays loaded for good, and opening the same file again gives the same library.
@@ -31,6 +32,7 @@ class SharedObject {
 
   void* handle_ = nullptr;
   bool unloads_ = false;
+  Descriptor image_;  // for a debugger
 };
 
 // The folder that holds the core library.

@@ -72,7 +72,7 @@ TEST(NoHostMemory, HostCallsAndCallbacks) {
     return [&bench, called] {
       const Semaphore& steps = bench.steps;
       HALYARD_TRY(bench.queue.host_call(steps.at(1), steps.at(2), [] { return Status(); }));
-      const Status outcome = bench.finish(2, steps.signal(1));
+      Status outcome = bench.finish(2, steps.signal(1));
       HALYARD_TRY(called.wait(1));
       return outcome;
     };
