@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "common/entries.hpp"
 #include "common/printable.hpp"
 #include "halyard/layer.h"
 
@@ -36,7 +37,8 @@ class Names {
  public:
   void introduce(const hy_layer_object& object) {
     Entry& entry = entries_[object.id] = {object.kind, object.name};
-    for (const hy_entry& kernel : std::span(object.entries, object.entry_count)) {
+    for (size_t index = 0; index < object.entry_count; ++index) {
+      const hy_entry& kernel = entry_at(object, index);
       entry.kernels.push_back(std::make_shared<const std::string>(printable(kernel.name)));
     }
   }
@@ -63,7 +65,7 @@ class Names {
     }
     return entry.kind == HY_OBJECT_DEVICE
                ? printable(entry.name)
-               : fmt::format("{} {}", words[entry.kind], quoted(entry.name));
+               : fmt::format("{} {}", words[entry.kind], plugin::quoted(entry.name));
   }
 
   bool is_named(uint64_t id) const {

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "capture/footprint.hpp"
+#include "common/entries.hpp"
 
 namespace halyard::record {
 namespace {
@@ -221,8 +222,8 @@ void Recorder::add_executable(const hy_layer_object& object) {
   const auto loading = loading_.extract(std::this_thread::get_id());
   capture::Loaded record{loading ? loading.mapped() : add_source(object.device, *object.source)};
   record.loose_bindings = (object.flags & HY_OBJECT_LOOSE_BINDINGS) != 0;
-  for (const hy_entry& entry : std::span(object.entries, object.entry_count)) {
-    record.kernels.emplace_back(entry.name);
+  for (size_t index = 0; index < object.entry_count; ++index) {
+    record.kernels.emplace_back(plugin::entry_at(object, index).name);
   }
   writer_.add(record);
   objects_[object.id] = {ObjectKind::executable, record.executable};

@@ -1,9 +1,12 @@
 #include "trace/threads.hpp"
 
+#include "common/entries.hpp"
+
 namespace halyard::trace {
 
 void Threads::add_kernels(const hy_layer_object& executable) {
-  for (const hy_entry& entry : std::span(executable.entries, executable.entry_count)) {
+  for (size_t index = 0; index < executable.entry_count; ++index) {
+    const hy_entry& entry = plugin::entry_at(executable, index);
     if (entry.handle) {
       Kernel& kernel = kernels_[entry.handle];
       kernel.name = plugin::printable(entry.name);

@@ -81,7 +81,8 @@ typedef struct hy_layer_object {
   const char* uri;                    /* of a device, as it was given, with its options */
   const hy_device_info* info;         /* of a device */
   const hy_executable_source* source; /* of an executable; NULL with HY_OBJECT_EARLIER */
-  const hy_entry* entries;            /* of an executable; valid until `destroyed` */
+  /* Of an executable, and valid until `destroyed`. Step through them by the first one's `size`. */
+  const hy_entry* entries;
   uint32_t entry_count;
   int32_t fd; /* of a file that is not in memory; open while an operation on it is unfinished */
   uint32_t flags;
