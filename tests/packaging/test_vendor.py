@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import BUILD, CMAKE, KERNELS, SOURCE, need_examples, run, succeeded
+from harness import BUILD, CMAKE, KERNELS, SOURCE, missing, need_examples, run, succeeded
 
 
 def build(folder, *options):
@@ -93,6 +93,19 @@ def test_pkg_config_builds_a_driver_and_an_application(prefix):
     kernel = KERNELS / "saxpy.so"
     printed = succeeded(run("sh", "-ec", script, "sh", kernel, env=environment))
     assert printed == succeeded(run(BUILD / "bin/first_program", "local-task", kernel))
+
+
+def test_pkg_config_links_the_program_that_calls_a_model(prefix):
+    environment = {**os.environ, "PKG_CONFIG_PATH": str(next(prefix.rglob("pkgconfig")))}
+    program = BUILD / "programs/python_scale.vmfb"
+    if not program.exists():
+        missing("IREE's compiler and the Python package")
+    script = """
+        eval "c++ -std=c++20 call_program.cpp $(pkg-config --cflags --libs halyard) -o call"
+        eval "export LD_LIBRARY_PATH=$(pkg-config --variable=libdir halyard)"
+        ./call local-task "$1" """
+    shutil.copy(SOURCE / "examples/call_program.cpp", ".")
+    assert succeeded(run("sh", "-ec", script, "sh", program, env=environment)) == "1 200 30000\n"
 
 
 def test_the_cmake_package_builds_an_application(prefix):
