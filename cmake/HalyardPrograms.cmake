@@ -13,14 +13,21 @@ endif()
 
 set(HALYARD_PROGRAM_DIR ${PROJECT_BINARY_DIR}/programs)
 file(MAKE_DIRECTORY ${HALYARD_PROGRAM_DIR})
+set(HALYARD_PROGRAM_CACHE ${PROJECT_BINARY_DIR}/program-cache
+    CACHE PATH "A folder through which build trees share compiled programs")
 
 # halyard_add_program(NAME SOURCE [FLAG...]): the target halyard_program_NAME makes NAME.vmfb in
 # HALYARD_PROGRAM_DIR.
 function(halyard_add_program name source)
   cmake_path(ABSOLUTE_PATH source)
   set(output ${HALYARD_PROGRAM_DIR}/${name}.vmfb)
-  add_custom_command(OUTPUT ${output} COMMAND ${HALYARD_IREE_COMPILE} ${source} ${ARGN} -o ${output}
-                     DEPENDS ${source} ${HALYARD_IREE_COMPILE} COMMENT "Compiling ${name}.vmfb"
-                     VERBATIM)
+  set(script ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/compile_program.cmake)
+  add_custom_command(
+    OUTPUT ${output}
+    COMMAND ${CMAKE_COMMAND} -Dcompiler=${HALYARD_IREE_COMPILE} -Dsource=${source} "-Dflags=${ARGN}"
+            -Doutput=${output} -Dcached=${HALYARD_PROGRAM_CACHE}/${name} -P ${script}
+    DEPENDS ${source} ${HALYARD_IREE_COMPILE} ${script}
+    COMMENT "Compiling ${name}.vmfb"
+    VERBATIM)
   add_custom_target(halyard_program_${name} ALL DEPENDS ${output})
 endfunction()

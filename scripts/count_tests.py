@@ -1,13 +1,15 @@
 """Counts the GoogleTest, pytest and conformance cases inside the tests of a CTest JUnit report.
 
 It reads what each test printed: the frameworks' own reports overwrite each other when CTest runs
-one program several times at once, and a crash leaves none.
+one program several times at once, and a crash leaves none. One written test may run many times,
+with other parameters or on other devices, so the tests in the sources are counted too.
 """
 
 import re
 import sys
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 from xml.etree import ElementTree
 
 GTEST_PASSED = re.compile(r"^\[  PASSED  \] (\d+) tests?\.$", re.MULTILINE)
@@ -18,6 +20,14 @@ PYTEST_TOTALS = re.compile(r"^=* ?((?:\d+ \w+(?:, )?)+) in \d[\d.]*s", re.MULTIL
 PYTEST_SKIP = re.compile(r"^SKIPPED \[(\d+)\] \S+ (.*)$", re.MULTILINE)
 CONFORM_TOTALS = re.compile(r"^(\d+) passed, (\d+) failed, (\d+) skipped\s*\Z", re.MULTILINE)
 CONFORM_SKIP = re.compile(r"^skipped (\d+): (.*)$", re.MULTILINE)
+
+TESTS = Path(__file__).resolve().parents[1] / "tests"
+# For each kind of test, the files that hold it and the start of a definition.
+DEFINITIONS = {
+    "conformance": ("*.cpp", r"^CASE\("),
+    "GoogleTest": ("*.cpp", r"^ *TEST(_[FP])?\("),
+    "pytest": ("test_*.py", r"^ *(async )?def test_"),
+}
 
 
 @dataclass
@@ -74,6 +84,11 @@ def count_cases(test: ElementTree.Element) -> Counts:
     return counts
 
 
+def count_written(files: str, definition: str) -> int:
+    texts = (file.read_text(encoding="utf-8") for file in TESTS.rglob(files))
+    return sum(len(re.findall(definition, text, re.MULTILINE)) for text in texts)
+
+
 def main(report: str) -> None:
     tests = [count_cases(test) for test in ElementTree.parse(report).iter("testcase")]
     for reason, count in sum((test.skip_reasons for test in tests), Counter[str]()).most_common():
@@ -81,6 +96,10 @@ def main(report: str) -> None:
     passed = sum(test.passed for test in tests)
     failed = sum(test.failed for test in tests)
     skipped = sum(test.skipped for test in tests)
+    written = {kind: count_written(*definition) for kind, definition in DEFINITIONS.items()}
+    kinds = ", ".join(f"{count} {kind}" for kind, count in written.items())
+    runs = passed + failed + skipped
+    print(f"{sum(written.values())} written tests in the project ({kinds}); {runs} runs here:")
     print(f"{passed} passed, {failed} failed, {skipped} skipped")
 
 

@@ -17,7 +17,7 @@ opencl_packages=(ocl-icd-opencl-dev pocl-opencl-icd)
 
 install_for_testing() {
   install_for_building vulkan-validationlayers libgmock-dev librapidcheck-dev abigail-tools \
-    libseccomp-dev python3-dev python3-venv clang-19 dpkg-dev file "${mlir_packages[@]}" \
+    libseccomp-dev python3-dev python3-venv clang-19 dpkg-dev file qemu-user "${mlir_packages[@]}" \
     "${gpu_kit_packages[@]}" "${opencl_packages[@]}"
   install_python_packages test
 }

@@ -28,8 +28,8 @@ run_example() {
   esac
   install_for_building python3-dev
   install_python_packages test
-  configure "$preset" -DHALYARD_BUILD_TESTS=OFF -DHALYARD_BUILD_BENCHMARKS=OFF \
-    -DHALYARD_BUILD_PYTHON=ON -DPython3_EXECUTABLE="$venv/bin/python"
+  configure "$preset" -DHALYARD_BUILD_TESTS=OFF -DHALYARD_BUILD_PYTHON=ON \
+    -DPython3_EXECUTABLE="$venv/bin/python"
   build "$preset" --target "${targets[@]}"
   PATH=$folder/bin:$PATH PYTHONPATH=$folder/python \
     exec "$venv/bin/python" -B "$root/examples/models/$1.py" "${@:2}"

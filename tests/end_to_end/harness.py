@@ -95,11 +95,6 @@ def need_examples():
         missing("the examples")
 
 
-def need_benchmarks():
-    if not (BUILD / "bin/halyard_bench").exists():
-        missing("the benchmarks")
-
-
 def kernel_file(device, name):
     if device.startswith("vulkan"):
         need_vulkan()

@@ -6,6 +6,6 @@ target_compile_options(halyard_kernels_on_host_test PRIVATE -O0 -Wno-unknown-pra
 add_test(NAME gpu.kernels_on_host COMMAND halyard_kernels_on_host_test --gtest_brief=1)
 set_tests_properties(gpu.kernels_on_host PROPERTIES LABELS gpu TIMEOUT 300)
 
-if(NOT HALYARD_SANITIZE)
-  halyard_add_pytest(gpu gpu plain)
+if(HALYARD_BUILD_BENCHMARKS)
+  halyard_add_pytest(gpu gpu benchmarks plain)
 endif()

@@ -5,16 +5,10 @@ import os
 import re
 from pathlib import Path
 
-import pytest
-from harness import BUILD, need_benchmarks, over_the_cuda_double, run, succeeded
+from harness import BUILD, over_the_cuda_double, run, succeeded
 
 BENCH = BUILD / "bin/halyard_bench"
 FIGURE = re.compile(r"\d (ns|µs|ms)\b")
-
-
-@pytest.fixture(autouse=True)
-def benchmarks():
-    need_benchmarks()
 
 
 def run_cuda_rows(environment):

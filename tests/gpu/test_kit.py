@@ -13,7 +13,6 @@ from harness import (
     SOURCE,
     cuda_double_folder,
     missing,
-    need_benchmarks,
     need_examples,
     need_vulkan,
     run,
@@ -28,7 +27,6 @@ SHORT = ["--conform_filter=TestKernels.*:*.PassConstantsBitForBit", "--bench_fil
 
 @pytest.fixture(scope="module")
 def packed(tmp_path_factory):
-    need_benchmarks()
     need_examples()
     need_vulkan()
     if not shutil.which("patchelf") or not LAVAPIPE:

@@ -5,7 +5,6 @@ function(name_like_libcuda target folder)
 endfunction()
 
 add_library(cuda_double SHARED
-            address_space.cpp
             call.cpp
             control.cpp
             devices.cpp
@@ -17,12 +16,10 @@ add_library(cuda_double SHARED
             memory.cpp
             modules.cpp
             ptx_decoder.cpp
-            ptx_interpreter.cpp
             ptx_parser.cpp
             state.cpp
             streams.cpp
             transfers.cpp
-            twins.cpp
             virtual_memory.cpp)
 name_like_libcuda(cuda_double ${HALYARD_CUDA_DOUBLE_DIR})
 target_link_libraries(cuda_double PUBLIC halyard_cuda_headers
@@ -30,9 +27,10 @@ target_link_libraries(cuda_double PUBLIC halyard_cuda_headers
 # Its thread runs for the life of the process.
 target_link_options(cuda_double PRIVATE LINKER:-z,nodelete)
 # Only what does a kernel's work repays the time that optimising takes.
-get_target_property(unhurried cuda_double SOURCES)
-list(REMOVE_ITEM unhurried address_space.cpp ptx_interpreter.cpp twins.cpp)
-set_source_files_properties(${unhurried} PROPERTIES COMPILE_OPTIONS -Og)
+target_compile_options(cuda_double PRIVATE -O0)
+add_library(cuda_double_kernels OBJECT address_space.cpp ptx_interpreter.cpp twins.cpp)
+target_link_libraries(cuda_double_kernels PRIVATE halyard_cuda_headers)
+target_link_libraries(cuda_double PRIVATE cuda_double_kernels)
 
 foreach(kind stub old)
   add_library(cuda_double_${kind} SHARED unusable.c)

@@ -1,4 +1,4 @@
-"""The build on a machine without the CUDA toolkit."""
+"""Configuring the build: without the CUDA toolkit, and over the cache of an earlier run."""
 
 import os
 import sys
@@ -24,3 +24,16 @@ def test_cuda_is_turned_off_with_one_line_unless_everything_is_required():
     process = configure("-DHALYARD_REQUIRE_ALL=ON")
     assert process.returncode == 1
     assert "CUDA needs the CUDA toolkit" in process.stderr
+
+
+def test_the_tests_get_every_target_after_a_build_without_them():
+    def targets(folder, *settings):
+        for setting in settings:
+            flags = f"-DHALYARD_BUILD_TESTS={setting}", f"-DPython3_EXECUTABLE={sys.executable}"
+            succeeded(run(CMAKE, "-S", SOURCE, "-B", folder, "-G", "Ninja", *flags))
+        listed = succeeded(run(CMAKE, "--build", folder, "--target", "help")).splitlines()
+        return {line.removesuffix(": phony") for line in listed if "/" not in line}
+
+    fresh = targets("fresh", "ON")
+    assert "halyard_demo" in fresh and "halyard_bench" not in fresh
+    assert targets("used", "OFF", "ON") == fresh
