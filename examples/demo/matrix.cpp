@@ -23,7 +23,7 @@ Status save_random_matrix(const std::filesystem::path& path, uint32_t rows, uint
   std::ranges::generate(values, [&] { return uniform(random); });
 
   const std::string header = format_npy_header(type);
-  HALYARD_ASSIGN(const auto file, OutputFile::open(path, OutputFile::Mode::replace));
+  HALYARD_ASSIGN(const auto file, OutputFile::open(path));
   HALYARD_TRY(file->write(std::as_bytes(std::span(header))));
   HALYARD_TRY(file->write(std::as_bytes(std::span(values))));
   return file->commit();
