@@ -1,5 +1,6 @@
 # Most of a source's time goes to the headers and templates that it shares with others. So each
 # target is compiled as one file, on headers that are precompiled once for all targets.
+# This is a folder of its own because `cmake --fresh` deletes what the top folder has compiled.
 
 function(_halyard_unite_sources target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
@@ -32,7 +33,7 @@ function(_halyard_precompile_headers target)
   string(SUBSTRING ${key} 0 8 key)
   set(holder halyard_precompiled_${key})
   if(NOT TARGET ${holder})
-    set(empty ${PROJECT_BINARY_DIR}/precompiled.cpp)
+    set(empty ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
     file(CONFIGURE OUTPUT ${empty} CONTENT "")
     add_library(${holder} OBJECT EXCLUDE_FROM_ALL ${empty})
     set_target_properties(${holder} PROPERTIES COMPILE_OPTIONS "${flags}")
@@ -69,7 +70,10 @@ function(halyard_speed_up_cold_build folder)
     endif()
   endforeach()
   get_directory_property(children DIRECTORY ${folder} SUBDIRECTORIES)
+  list(REMOVE_ITEM children ${CMAKE_CURRENT_SOURCE_DIR})
   foreach(child IN LISTS children)
     halyard_speed_up_cold_build(${child})
   endforeach()
 endfunction()
+
+halyard_speed_up_cold_build(${PROJECT_SOURCE_DIR})
