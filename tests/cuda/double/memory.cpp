@@ -10,8 +10,6 @@ using namespace cuda_double;
 
 namespace {
 
-constexpr size_t page = 4096;
-
 // New memory is not cleared. Spoiling all of a large block would take too long.
 std::byte* map_dirty_bytes(size_t size, uint64_t& used) {
   if (size == 0) {

@@ -5,6 +5,8 @@
 
 namespace cuda_double {
 
+inline constexpr size_t page = 4096;
+
 struct Region {
   enum class Kind { device, pinned, registered, mapped };
   static constexpr unsigned everyone = ~0U;

@@ -13,7 +13,6 @@ using namespace cuda_double;
 namespace {
 
 constexpr size_t granule = size_t{2} << 20;
-constexpr size_t page = 4096;
 
 struct Allocation : Object {
   static constexpr const char* name = "allocation handle";
