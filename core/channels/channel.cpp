@@ -68,7 +68,9 @@ void ChannelState::answer(uint64_t ticket, Turn* turn, const Status& forfeit) {
 }
 
 Status ChannelState::refusal() const {
-  return failure_.get().with_context("an earlier collective broke the channel");
+  return failure_.get().with_context(
+      "an earlier collective broke the channel, so make a new one; a compiled program keeps its "
+      "groups' channels from call to call, and has to be loaded again");
 }
 
 void ChannelState::start(Turn& turn) {

@@ -9,6 +9,14 @@
 namespace halyard {
 namespace detail {
 
+// The integers come first, in pairs of each size, and the reductions that compare or divide last.
+static_assert(HY_NUMBER_I8 == 0 && HY_NUMBER_U8 == 1 && HY_NUMBER_I16 == 2 && HY_NUMBER_U16 == 3 &&
+              HY_NUMBER_I32 == 4 && HY_NUMBER_U32 == 5 && HY_NUMBER_I64 == 6 && HY_NUMBER_U64 == 7);
+static_assert(HY_REDUCTION_SUM < HY_REDUCTION_MINIMUM &&
+              HY_REDUCTION_PRODUCT < HY_REDUCTION_MINIMUM &&
+              HY_REDUCTION_MAXIMUM > HY_REDUCTION_MINIMUM &&
+              HY_REDUCTION_AVERAGE > HY_REDUCTION_MINIMUM);
+
 bool depends_on_sign(const hy_collective& call) {
   return reduces(call.kind) && call.type <= HY_NUMBER_U64 && call.reduction >= HY_REDUCTION_MINIMUM;
 }

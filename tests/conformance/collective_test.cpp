@@ -349,6 +349,7 @@ CASE(Collectives, AFailedWaitOnOneRankFailsAllAndSparesWhatCameBefore, "collecti
   EXPECT_TRUE(completes(before));
   EXPECT_EQ(words_of(result), Words{triangle});
   EXPECT_ERROR(exchange(sum(mine, mine)), planted_failure().code(), planted_failure().cause());
+  EXPECT_ERROR(exchange(sum(mine, mine)), planted_failure().code(), "has to be loaded again");
 }
 
 CASE(Collectives, RanksThatDisagreeAllFail, "collective-failure") {
