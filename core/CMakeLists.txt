@@ -30,7 +30,8 @@ add_library(
   io/thread_backend.cpp io/uring_backend.cpp
   memory/buffer.cpp memory/imports.cpp memory/pool.cpp memory/staging.cpp memory/storage.cpp
   memory/unaligned.cpp memory/changes.cpp commands/stand_ins.cpp
-  schedule/backlog.cpp schedule/buffer_users.cpp schedule/roster.cpp schedule/throttle.cpp
+  schedule/backlog.cpp schedule/buffer_users.cpp schedule/demand.cpp schedule/roster.cpp
+  schedule/throttle.cpp
   plugins/host_executables.cpp plugins/host_services.cpp plugins/layers.cpp plugins/loader.cpp
   plugins/layer_loader.cpp plugins/native_kernels.cpp plugins/search.cpp
   schedule/allocator.cpp schedule/command_operation.cpp schedule/file_operation.cpp

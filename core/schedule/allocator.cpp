@@ -3,12 +3,17 @@
 #include "base/thread_spares.hpp"
 #include "commands/recording.hpp"
 #include "device/device_state.hpp"
+#include "schedule/demand.hpp"
 #include "schedule/host_operation.hpp"
 
 namespace halyard::detail {
 namespace {
 
 constexpr size_t max_frees_examined = 64;
+// An allocation up to this size never makes an operation wait. The backlog bounds their number.
+constexpr uint64_t small_allocation_size = 64 << 10;
+// A poll is demand only after this long, as programs look once at a new fence when they join it.
+constexpr std::chrono::milliseconds first_look_time{10};
 
 uint32_t flags_for(Memory memory) { return memory == Memory::mappable ? HY_OBJECT_HOST_MEMORY : 0; }
 
@@ -25,13 +30,17 @@ std::shared_ptr<Storage> for_new_owner(const std::shared_ptr<Storage>& storage) 
 }
 
 // Bookkeeping takes host memory, and the steps of a cascade have no caller to throw to.
-template <class Question>
-bool answer_or(bool fallback, const Question& question) {
+template <class Answer, class Question>
+Answer answer_or(Answer fallback, const Question& question) {
   try {
     return question();
   } catch (const std::bad_alloc&) {
     return fallback;
   }
+}
+
+bool throttle_admits(AllocationThrottle& throttle, const Operation* allocation, uint64_t size) {
+  return answer_or(true, [&] { return throttle.admits(allocation, size); });
 }
 
 }  // namespace
@@ -57,7 +66,38 @@ class Allocator::Allocate final : public BufferOperation, public Link<Allocate> 
  private:
   friend class Allocator;
 
+  struct Review final : detail::Step {
+    explicit Review(Allocate& owner) : allocate(owner) {}
+
+    void run() override {
+      const Ref<Allocate> self = std::move(kept);
+      // An exchange, to see all that those who found it due had done.
+      due.exchange(false);
+      if (const Pin pin(allocate); pin) {
+        allocate.allocator().review(allocate, polled);
+      }
+    }
+
+    Allocate& allocate;
+    Ref<Allocate> kept;  // while it is due
+    std::atomic<bool> due = false;
+    std::atomic<bool> polled = false;
+  };
+
   void start() override { allocator().start(*this); }
+
+  void reconsider(bool polled) override {
+    if (polled) {
+      if (Clock::now() < throttled_at_ + first_look_time) {
+        return;
+      }
+      review_.polled = true;
+    }
+    if (!review_.due.exchange(true)) {
+      review_.kept = Ref<Allocate>(*this);
+      Cascade::schedule(review_);
+    }
+  }
 
   void skip(const Status& cause) override {
     slot_.buffer->bind_failed(cause);
@@ -106,6 +146,9 @@ class Allocator::Allocate final : public BufferOperation, public Link<Allocate> 
   Contents contents() const override { return {HY_OPERATION_ALLOCATE, {&slot_, 1}}; }
 
   uint32_t heap_;
+  bool is_demanded_ = false;
+  Clock::time_point throttled_at_;
+  Review review_{*this};
 };
 
 class Allocator::Free final : public BufferOperation, public Link<Free>, public Link<Reusable> {
@@ -161,12 +204,17 @@ Result<std::shared_ptr<Storage>> Allocator::try_allocate_now(uint32_t heap, uint
   if (host_call) {
     host_call->set_starved(true);
   }
-  if (!answer_or(true, [&] { return thread_throttle_.admits(nullptr, size); })) {
+  if (!throttle_admits(thread_throttle_, nullptr, size)) {
     thread.deadline = {};
     return std::shared_ptr<Storage>();
   }
   Result<std::shared_ptr<Storage>> storage = Storage::allocate(device_, pool_, heap, size);
+  bool may_get_room = false;
   if (storage.status().code() == Code::out_of_memory) {
+    device_.roster().report_next_end();
+    // Asked first, since what it counts on may meanwhile become running work, or end.
+    may_get_room =
+        expects_a_free(Prospects::OpenEnded::finish) || expects_dropped_buffers(nullptr, size);
     if (expects_room(thread.earlier_work)) {
       thread.deadline = {};
       return std::shared_ptr<Storage>();
@@ -174,19 +222,19 @@ Result<std::shared_ptr<Storage>> Allocator::try_allocate_now(uint32_t heap, uint
     // Work may have ended since the attempt.
     storage = Storage::allocate(device_, pool_, heap, size);
   }
-  if (storage.status().code() == Code::out_of_memory &&
-      expects_a_free(Prospects::OpenEnded::finish)) {
+  if (storage.status().code() == Code::out_of_memory && may_get_room) {
     if (thread.deadline.never()) {
-      thread.deadline = open_ended_patience;
+      thread.deadline = patience_;
     }
     if (!has_passed(thread.deadline)) {
       return std::shared_ptr<Storage>();
     }
-    storage = error(Code::out_of_memory,
-                    "{}. A submitted free still waits for a host call, a collective, a pipe or an "
-                    "imported fence, which may need this thread: wait for the free's signal first, "
-                    "or use Queue::allocate",
-                    storage.status().message());
+    storage =
+        error(Code::out_of_memory,
+              "{}. A freed or dropped buffer still waits for a host call, a collective, a pipe "
+              "or an imported fence, which may need this thread: wait for that work first, "
+              "or use Queue::allocate",
+              storage.status().message());
   }
   if (host_call) {
     host_call->set_starved(false);
@@ -225,18 +273,52 @@ void Allocator::start(Allocate& allocate) {
   // Storage that is handed on takes no more of the pool, so the throttle has no say in it.
   if (auto storage = take_over(allocate, false)) {
     allocate.conclude(std::move(storage));
-  } else if (throttled_.empty() && throttle_admits(allocate)) {
+  } else if (throttled_.empty() &&
+             throttle_admits(queue_throttle_, &allocate, allocate.slot_.length)) {
     provide(allocate);
   } else {
+    allocate.throttled_at_ = Clock::now();
+    allocate.set_throttled(true);
     allocate.wait_in(throttled_);
+    allocate.reconsider(false);
   }
   if (!starved_.empty()) {
     serve_starved();
   }
 }
 
-bool Allocator::throttle_admits(Allocate& allocate) {
-  return answer_or(true, [&] { return queue_throttle_.admits(&allocate, allocate.slot_.length); });
+// Lets a throttled allocation pass the others, if something gains by that.
+void Allocator::review(Allocate& allocate, bool polled) {
+  const std::lock_guard lock(mutex_);
+  if (!allocate.is_throttled()) {
+    return;
+  }
+  const Demand demand =
+      polled ? Demand::host : answer_or(Demand::host, [&] { return demand_for(allocate); });
+  if (demand == Demand::none) {
+    return;
+  }
+  if (demand == Demand::host || allocate.slot_.length <= small_allocation_size) {
+    release(allocate);
+  } else if (!std::exchange(allocate.is_demanded_, true)) {
+    allocate.Link<Allocate>::unlink();
+    allocate.wait_in(demanded_);
+  }
+  serve_waiting();
+}
+
+void Allocator::release_admitted(Chain<Allocate>& line, AllocationThrottle& throttle) {
+  while (!line.empty() && throttle_admits(throttle, &line.front(), line.front().slot_.length)) {
+    release(line.front());
+  }
+}
+
+void Allocator::release(Allocate& allocate) {
+  const Ref<> kept(allocate);
+  allocate.set_throttled(false);
+  allocate.leave_line();
+  provide(allocate);
+  allocate.announce();
 }
 
 // Gives it storage, or puts it in line for some.
@@ -350,12 +432,8 @@ void Allocator::retry_waiting() {
 }
 
 void Allocator::serve_waiting() {
-  while (!throttled_.empty() && throttle_admits(throttled_.front())) {
-    const Ref<Allocate> allocate(throttled_.front());
-    allocate->leave_line();
-    provide(*allocate);
-    allocate->announce();
-  }
+  release_admitted(demanded_, ready_work_throttle_);
+  release_admitted(throttled_, queue_throttle_);
   if (!starved_.empty()) {
     serve_starved();
   }
@@ -383,7 +461,14 @@ void Allocator::serve_starved() {
       if (expects_a_free(Prospects::OpenEnded::finish)) {
         return;
       }
-      hopeless = true;
+      if (!hopeless) {
+        // What was behind open-ended work may have begun to run since, or have ended.
+        if (expects_dropped_buffers(&first, first.slot_.length) || expects_room(earlier_work_)) {
+          return;
+        }
+        storage = first.take_from_pool();
+      }
+      hopeless = !storage.ok();
     }
     first.leave_line();
     first.conclude_late(std::move(storage));
@@ -428,6 +513,20 @@ bool Allocator::expects_a_free(Prospects::OpenEnded open_ended) {
       }
     }
     return false;
+  });
+}
+
+// Whether enough of the pool is in dropped buffers whose work will finish, if open-ended work does.
+bool Allocator::expects_dropped_buffers(const Operation* allocation, uint64_t size) {
+  return answer_or(false, [&] {
+    const DroppedBuffers dropped = find_dropped_buffers(device_, allocation, BufferSource::either);
+    const MemoryStatistics memory = pool_.statistics();
+    if (dropped.bytes == 0 ||
+        memory.used - std::min(memory.used, dropped.bytes) + size > memory.limit) {
+      return false;
+    }
+    dropped.first_user->expedite();
+    return true;
   });
 }
 

@@ -18,8 +18,8 @@ constexpr size_t max_users_traced = 256;
 // Compares the references that operations have to each buffer with all that there are.
 class ReferenceTally {
  public:
-  ReferenceTally(const DeviceState& device, bool queue_ordered)
-      : device_(device), wanted_flags_(queue_ordered ? HY_OBJECT_QUEUE_ORDERED : 0) {}
+  ReferenceTally(const DeviceState& device, BufferSource source)
+      : device_(device), source_(source) {}
 
   // The operation is pinned, and `index` is its place among those that are added.
   void add(const Operation& operation, size_t index) {
@@ -70,8 +70,10 @@ class ReferenceTally {
   // Imports and the core's staging memory are not the pool's.
   bool counts(const BufferState& buffer) const {
     const BufferOrigin origin = buffer.origin();
-    return &buffer.device() == &device_ && !origin.host &&
-           (origin.flags & (HY_OBJECT_QUEUE_ORDERED | HY_OBJECT_BY_CORE)) == wanted_flags_;
+    const BufferSource source =
+        origin.flags & HY_OBJECT_QUEUE_ORDERED ? BufferSource::queue : BufferSource::device;
+    return &buffer.device() == &device_ && !origin.host && !(origin.flags & HY_OBJECT_BY_CORE) &&
+           (source_ == BufferSource::either || source_ == source);
   }
 
   void add(const std::shared_ptr<BufferState>& buffer, size_t index) {
@@ -89,7 +91,7 @@ class ReferenceTally {
   }
 
   const DeviceState& device_;
-  const uint32_t wanted_flags_;
+  const BufferSource source_;
   std::unordered_map<const BufferState*, Entry> entries_;
   std::vector<Entry> unclaimed_frees_;
   std::unordered_set<const Recording*> recordings_;
@@ -97,9 +99,10 @@ class ReferenceTally {
 
 }  // namespace
 
-DroppedBuffers find_dropped_buffers(DeviceState& device, const Operation* allocation) {
+DroppedBuffers find_dropped_buffers(DeviceState& device, const Operation* allocation,
+                                    BufferSource source) {
   const std::vector<Ref<>> operations = device.roster().snapshot(allocation);
-  ReferenceTally tally(device, allocation != nullptr);
+  ReferenceTally tally(device, source);
   Prospects prospects(Prospects::Starved::never_finish_or_start);
   for (size_t i = 0; i < operations.size(); ++i) {
     Operation& operation = *operations[i];

@@ -24,9 +24,11 @@ struct DroppedBuffers {
   Ref<> middle_user;      // the one with which half of the bytes have gone
 };
 
-// For a queue-ordered allocation: the queue-ordered buffers of the operations before it. For null:
-// the buffers from Device::allocate, of all operations.
-DroppedBuffers find_dropped_buffers(DeviceState& device, const Operation* allocation);
+enum class BufferSource { queue, device, either };  // Queue::allocate or Device::allocate
+
+// Among the operations before the allocation, or among all if that is null.
+DroppedBuffers find_dropped_buffers(DeviceState& device, const Operation* allocation,
+                                    BufferSource source);
 
 // Whether every other holder of the storage is an operation that `free` follows on the device.
 // The free has been handed over, and has taken the storage from its buffer.

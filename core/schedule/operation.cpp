@@ -3,6 +3,7 @@
 #include "commands/recording.hpp"
 #include "device/device_state.hpp"
 #include "plugins/layers.hpp"
+#include "schedule/demand.hpp"
 
 namespace halyard::detail {
 
@@ -116,6 +117,9 @@ void Operation::register_waits() {
       }
       if (producer && !wait.producer) {
         producer->operation->expedite();
+        if (producer->operation->is_throttled()) [[unlikely]] {
+          producer->operation->reconsider(false);
+        }
       }
     });
     if (!registered) {
@@ -144,6 +148,9 @@ void Operation::cover(Wait& wait, Operation& producer) {
 void Operation::wait_resolved(Wait& wait, const Status& outcome) {
   if (!outcome.ok()) {
     cancel(outcome);
+  }
+  if (concerns_throttle_.load(std::memory_order_relaxed)) [[unlikely]] {
+    review_demand(*this);
   }
   end_wait(wait);
 }
@@ -307,6 +314,15 @@ void Operation::announce() {
 bool Operation::has_waiters() const {
   return std::ranges::any_of(signals_,
                              [](const Signal& signal) { return signal.semaphore->has_waiters(); });
+}
+
+void Operation::set_throttled(bool throttled) {
+  throttled_ = throttled;
+  if (throttled) {
+    ++throttled_allocations;
+  } else {
+    --throttled_allocations;
+  }
 }
 
 void Operation::drop_commands(const Status& cause) {

@@ -66,6 +66,7 @@ class Operation : public Link<Operation>, private Step {
   struct Wait final : Waiter {
     void resolve(const Status& outcome) override { operation->wait_resolved(*this, outcome); }
     void producer_queued(Operation& queued) override { operation->cover(*this, queued); }
+    Operation* waiting_operation() const override { return operation; }
 
     Operation* operation = nullptr;
     std::shared_ptr<SemaphoreState> semaphore;
@@ -120,6 +121,17 @@ class Operation : public Link<Operation>, private Step {
   // It has started, and waits for room in a pool.
   bool is_starved() const { return starved_; }
   void set_starved(bool starved) { starved_ = starved; }
+  // It is an allocation that waits so as not to run ahead. See demand.hpp.
+  bool is_throttled() const { return throttled_; }
+  // From now on, the end of each of its waits may give a throttled allocation a reason to pass.
+  void set_concerns_throttle() { concerns_throttle_.store(true, std::memory_order_relaxed); }
+  // Until it finishes: gives `inspect` each Waiter of its signals, under the semaphore's lock.
+  template <class Inspect>
+  void inspect_waiters(const Inspect& inspect) const {
+    for (const Signal& signal : signals_) {
+      signal.semaphore->inspect_waiters(signal, inspect);
+    }
+  }
 
   // A mark for a device that closes with no host memory to analyse its work in.
   bool known_to_end() const { return known_to_end_; }
@@ -142,6 +154,8 @@ class Operation : public Link<Operation>, private Step {
   void abandon(const Status& cause);
   // Reports, once, that it has stopped running or will never run.
   void executed(const Status& outcome);
+  // Has a throttled allocation look at its demand again, later in the cascade. It takes no lock.
+  virtual void reconsider(bool /*polled*/) {}
 
  protected:
   Operation(const Order& order, Arena& arena);
@@ -169,6 +183,7 @@ class Operation : public Link<Operation>, private Step {
   // If it is queued, lets those that wait for it do so on the device. This follows `start` anyway.
   void announce();
   bool has_waiters() const;
+  void set_throttled(bool throttled);
 
   hy_submission submission_;
   bool waits_on_host_;  // a subclass sets it if the device cannot order its work
@@ -212,6 +227,8 @@ class Operation : public Link<Operation>, private Step {
   std::atomic<uint32_t> holds_;    // uncovered waits, and submit itself
   std::atomic<uint32_t> pending_;  // unanswered waits, and the execution
   std::atomic<bool> starved_ = false;
+  std::atomic<bool> throttled_ = false;
+  std::atomic<bool> concerns_throttle_ = false;
   std::atomic<bool> known_to_end_ = false;
   std::atomic<bool> queued_ = false;
   std::atomic<bool> executed_ = false;

@@ -2,10 +2,14 @@
 
 #include "device/device_state.hpp"
 #include "schedule/buffer_users.hpp"
-#include "schedule/prospects.hpp"
 #include "threads/callback_pool.hpp"
 
 namespace halyard::detail {
+namespace {
+
+constexpr std::chrono::seconds longest_pause{1};
+
+}  // namespace
 
 bool AllocationThrottle::renew_credit(const Operation* allocation) {
   if (awaited_) {
@@ -14,13 +18,13 @@ bool AllocationThrottle::renew_credit(const Operation* allocation) {
     }
     const bool timed_out = has_passed(deadline_);
     awaited_ = {};
-    ++pauses_ended_;
-    if (!std::exchange(deadline_, {}).never()) {
-      futex_wake(&pauses_ended_);
+    deadline_ = {};
+    if (const auto ended = std::exchange(timed_pause_ended_, nullptr)) {
+      *ended = 1;
+      futex_wake(ended.get());
     }
     if (timed_out) {
-      // Doubling keeps the pauses few, if the awaited work does wait for these allocations.
-      credit_ = dropped_bytes_;
+      credit_ = bound_.bytes / 3;
       return true;
     }
   }
@@ -28,19 +32,18 @@ bool AllocationThrottle::renew_credit(const Operation* allocation) {
   credit_ = bound_.bytes;
   // Before the count, so that a release during the count shortens the pause.
   used_at_start_ = device_.allocator().pool().statistics().used;
-  DroppedBuffers dropped = find_dropped_buffers(device_, allocation);
+  DroppedBuffers dropped = find_dropped_buffers(
+      device_, allocation, allocation ? BufferSource::queue : BufferSource::device);
   if (dropped.bytes < bound_.bytes || dropped.last_users < bound_.last_users) {
     credit_ = std::max(bound_.bytes - std::min(dropped.bytes, bound_.bytes), bound_.bytes / 3);
     return true;
   }
   dropped_bytes_ = dropped.bytes;
-  Prospects sure(Prospects::Starved::finish, Prospects::OpenEnded::never_finish);
-  // Even a kernel may wait for a blocked thread, by polling memory.
-  if (allocation && sure.will_finish(*dropped.middle_user)) {
-    awaited_ = std::move(dropped.middle_user);
-  } else {
+  if (bound_.yields) {
     start_timer();
     awaited_ = std::move(dropped.first_user);
+  } else {
+    awaited_ = std::move(dropped.middle_user);
   }
   credit_ = 0;
   awaited_->expedite();
@@ -56,15 +59,19 @@ bool AllocationThrottle::pause_is_over() {
 }
 
 void AllocationThrottle::start_timer() {
-  const Deadline deadline = Allocator::open_ended_patience;
-  post_callback(
-      [this, device = device_.shared_from_this(), deadline, pause = pauses_ended_.load()] {
-        while (pauses_ended_ == pause && !has_passed(deadline)) {
-          futex_wait(pauses_ended_, pause, deadline);
-        }
-        const Cascade cascade(Cascade::Origin::driver);
-        device->allocator().retry_waiting();
-      });
+  const Deadline deadline = longest_pause;
+  auto ended = std::make_shared<std::atomic<uint32_t>>(0);
+  // A weak reference, so that the driver closes with the device's last handle and not after it.
+  post_callback([weak_device = device_.weak_from_this(), deadline, ended] {
+    while (*ended == 0 && !has_passed(deadline)) {
+      futex_wait(*ended, 0, deadline);
+    }
+    if (const std::shared_ptr<DeviceState> device = *ended == 0 ? weak_device.lock() : nullptr) {
+      const Cascade cascade(Cascade::Origin::driver);
+      device->allocator().retry_waiting();
+    }
+  });
+  timed_pause_ended_ = std::move(ended);
   deadline_ = deadline;
 }
 

@@ -14,10 +14,15 @@ class AllocationThrottle {
   struct Bound {
     uint64_t bytes;
     size_t last_users;
+    // Whether the awaited work may need what pauses, as a kernel that polls memory can. Then each
+    // second of a pause lets a fixed amount through.
+    bool yields;
   };
-  static constexpr Bound for_queues = {12 << 20, 4};
+  static constexpr Bound for_queues = {12 << 20, 4, false};
+  // For allocations that operations are ready to use. Only independent work gets this far ahead.
+  static constexpr Bound for_ready_work = {24 << 20, 16, true};
   // A pause of Device::allocate blocks a thread, which may be preparing independent requests.
-  static constexpr Bound for_threads = {64 << 20, 16};
+  static constexpr Bound for_threads = {64 << 20, 16, true};
 
   AllocationThrottle(DeviceState& device, Bound bound) : device_(device), bound_(bound) {}
 
@@ -38,13 +43,13 @@ class AllocationThrottle {
 
   DeviceState& device_;
   const Bound bound_;
-  uint64_t credit_ = bound_.bytes;  // what may be allocated before the next count
+  uint64_t credit_ = bound_.bytes / 3;  // what may be allocated before the next count
   // The rest describes a pause.
   Ref<> awaited_;
   uint64_t dropped_bytes_ = 0;
   uint64_t used_at_start_ = 0;
   Deadline deadline_;
-  std::atomic<uint32_t> pauses_ended_ = 0;
+  std::shared_ptr<std::atomic<uint32_t>> timed_pause_ended_;  // shared with the timer
 };
 
 }  // namespace halyard::detail

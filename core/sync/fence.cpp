@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "plugins/layers.hpp"
+#include "schedule/demand.hpp"
 #include "sync/semaphore.hpp"
 
 namespace halyard {
@@ -186,6 +187,9 @@ Result<bool> Fence::query() const {
   Result<bool> answer = look_at(timepoints());
   if (detail::layers::active() && (!answer.ok() || *answer)) {
     detail::layers::observed(timepoints(), answer.status());
+  }
+  if (answer.ok() && !*answer) {
+    detail::show_polling(timepoints());
   }
   return answer;
 }

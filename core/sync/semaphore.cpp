@@ -2,6 +2,7 @@
 
 #include "base/thread_spares.hpp"
 #include "plugins/layers.hpp"
+#include "schedule/demand.hpp"
 #include "threads/cascade.hpp"
 
 namespace halyard {
@@ -120,6 +121,7 @@ Result<uint64_t> Semaphore::query() const {
     detail::layers::observed({&seen, 1}, failure);
   }
   HALYARD_TRY(failure);
+  detail::show_interest(*state, value + 1, detail::Interest::polls);
   return value;
 }
 

@@ -19,6 +19,8 @@ class Waiter : public ValueNode {
   virtual void resolve(const Status& outcome) = 0;
   // Called under the lock, if the operation that signals this very value is on a native queue.
   virtual void producer_queued(Operation& /*producer*/) {}
+  // Null if it is the host that waits.
+  virtual Operation* waiting_operation() const { return nullptr; }
 
  protected:
   ~Waiter() = default;
@@ -101,6 +103,17 @@ class SemaphoreState {
     ValueNode* node = is_over(UINT64_MAX) ? nullptr : producers_.first_from(value() + 1);
     while (node && inspect(static_cast<const Producer&>(*node))) {
       node = producers_.after(*node);
+    }
+  }
+
+  // Under the lock, gives `inspect` each waiter that this producer is the first to satisfy.
+  template <class Inspect>
+  void inspect_waiters(const Producer& producer, const Inspect& inspect) {
+    const std::lock_guard lock(mutex_);
+    const ValueNode* lower = producers_.last_below(producer.value);
+    for (ValueNode* node = waiters_.first_from(lower ? lower->value + 1 : 0);
+         node && node->value <= producer.value; node = waiters_.after(*node)) {
+      inspect(static_cast<const Waiter&>(*node));
     }
   }
 

@@ -66,6 +66,21 @@ bool ValueTree::erase(ValueNode& node) {
   return true;
 }
 
+ValueNode* ValueTree::last_below(uint64_t value) {
+  if (!root_) {
+    return nullptr;
+  }
+  const Key key = {value, 0};
+  root_ = splay(root_, key);
+  if (key_of(*root_) < key) {
+    return root_;
+  }
+  if (root_->left) {
+    root_->left = splay(root_->left, key);
+  }
+  return root_->left;
+}
+
 ValueNode* ValueTree::lower_bound(Key key) {
   if (!root_) {
     return nullptr;

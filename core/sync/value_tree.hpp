@@ -23,6 +23,8 @@ class ValueTree {
   bool erase(ValueNode& node);
   // The first node whose value is at least this.
   ValueNode* first_from(uint64_t value) { return lower_bound({value, 0}); }
+  // The last node whose value is less than this.
+  ValueNode* last_below(uint64_t value);
   ValueNode* after(const ValueNode& node) { return lower_bound({node.value, node.arrival + 1}); }
 
  private:

@@ -9,7 +9,7 @@
 #include "debug/hang_report.hpp"
 #include "device/device_state.hpp"
 #include "plugins/layers.hpp"
-#include "schedule/operation.hpp"
+#include "schedule/demand.hpp"
 #include "sync/watch.hpp"
 #include "threads/topology.hpp"
 #include "threads/worker_pool.hpp"
@@ -207,6 +207,8 @@ Result<size_t> wait_until_over(std::span<const Timepoint> entries, Watch::Mode m
     return poller.outcome();
   }
   HALYARD_TRY(check_process(entries));
+  // Before the deadline is looked at, since a short wait may never get as far as registering.
+  show_polling(poller.unreached());
   if (has_passed(deadline)) {
     return timed_out(poller, deadline);
   }

@@ -5,7 +5,7 @@
 #include "base/descriptor.hpp"
 #include "base/log.hpp"
 #include "plugins/layers.hpp"
-#include "schedule/operation.hpp"
+#include "schedule/demand.hpp"
 #include "threads/callback_pool.hpp"
 
 namespace halyard {
@@ -57,7 +57,9 @@ void Watch::start(std::span<const Timepoint> entries, Mode mode) {
         producer->operation->expedite();
       }
     });
-    if (!pending) {
+    if (pending) {
+      show_interest(*entry.semaphore, entry.value, Interest::waits);
+    } else {
       entry_resolved(entry.semaphore->reached(entry.value) ? Status() : entry.semaphore->failure());
     }
   }

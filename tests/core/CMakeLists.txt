@@ -45,15 +45,16 @@ add_dependencies(halyard_core_tests forwarding_driver halyard_driver_local-task 
                  store_one_cpu store_two_cpu table_ten_cpu table_twenty_cpu)
 
 # Private parts, linked in directly.
-add_executable(halyard_unit_tests unit/shared_object_test.cpp unit/thread_spares_test.cpp
-               unit/topology_test.cpp unit/value_tree_test.cpp)
+add_executable(halyard_unit_tests unit/allocator_test.cpp unit/shared_object_test.cpp
+               unit/thread_spares_test.cpp unit/topology_test.cpp unit/value_tree_test.cpp)
 target_link_libraries(halyard_unit_tests PRIVATE halyard_objects GTest::gtest_main)
 target_include_directories(halyard_unit_tests PRIVATE ..)
 target_compile_definitions(halyard_unit_tests PRIVATE HALYARD_KERNEL_DIR="${HALYARD_KERNEL_DIR}"
+                           HALYARD_CPU_DRIVER="$<TARGET_FILE:halyard_driver_local-task>"
                            HALYARD_TABLE_WITH_NEIGHBOUR="$<TARGET_FILE:table_with_neighbour>"
                            HALYARD_TABLE_NEIGHBOUR="$<TARGET_FILE:table_neighbour>")
 add_dependencies(halyard_unit_tests store_one_cpu store_two_cpu table_ten_cpu table_twenty_cpu
-                 table_with_neighbour)
+                 table_with_neighbour halyard_driver_local-task)
 
 # It replaces operator new and pthread_create, and runs each trial in a new process.
 add_executable(halyard_shortage_tests mock_driver.cpp shortage/descriptors_test.cpp

@@ -1,5 +1,5 @@
 // How far the host may run ahead of a device, and what an allocation waits for in a full pool.
-#include <unistd.h>
+#include <poll.h>
 
 #include <future>
 #include <thread>
@@ -76,7 +76,7 @@ TEST_F(RunAhead, SoDoThoseThatOnlyACommandBufferNames) {
         allocated, {}, *CommandRecorder(device).fill(buffer.range(0, 4), 1U).finish()));
   }
   mock.finish_all();
-  EXPECT_LE(peak(), 20 * mib);
+  EXPECT_LE(peak(), 48 * mib);
   EXPECT_EQ(device.queue_statistics()[0].retired, device.queue_statistics()[0].submitted);
   EXPECT_EQ(device.memory_statistics().used, 0U);
 }
@@ -131,14 +131,79 @@ TEST_F(RunAhead, WorkThatWaitsForTheHostHoldsNothingBack) {
   expect_loop_finishes(last);
 }
 
-TEST_F(RunAhead, AHostCallThatWaitsForAnAllocationHoldsItOnlyForAWhile) {
+// The mock finishes none of the loop meanwhile, like a kernel that polls for the host's answer.
+TEST_F(RunAhead, AnAllocationThatTheHostWantsPassesAStuckLoop) {
+  device = mock.open();
+  const Fence last = submit_loop({}, 100, {mib}, false);
+  const auto held_allocation = [&] {
+    Fence allocated = new_fence();
+    EXPECT_OK(device.queue().allocate({}, allocated, mib));
+    return allocated;
+  };
+  EXPECT_OK(held_allocation().wait(patience));
+
+  std::promise<Status> called;
+  const Subscription subscription =
+      held_allocation().on_done([&](const Status& outcome) { called.set_value(outcome); });
+  EXPECT_OK(called.get_future().get());
+
+  const FenceDescriptor descriptor = *held_allocation().export_descriptor();
+  pollfd readable = {.fd = descriptor.fd(), .events = POLLIN, .revents = 0};
+  EXPECT_EQ(poll(&readable, 1, -1), 1);
+
+  const std::array<bool (*)(const Fence&), 3> ways_to_poll = {
+      [](const Fence& fence) { return fence.query().value(); },
+      [](const Fence& fence) { return fence.timepoints()[0].semaphore.query().value() == 1; },
+      [](const Fence& fence) { return fence.wait(std::chrono::seconds(0)).ok(); }};
+  for (const auto is_reached : ways_to_poll) {
+    for (const Fence allocated = held_allocation(); !is_reached(allocated);) {
+      std::this_thread::yield();
+    }
+  }
+  expect_loop_finishes(last);
+  EXPECT_LE(peak(), 20 * mib);
+}
+
+TEST_F(RunAhead, AnotherStreamPassesAStuckLoop) {
   device = open_device().value();
-  const Fence last = submit_loop(blocked_host_call(), 20, {mib}, false);
-  const Fence allocated = new_fence();
-  ASSERT_OK(device.queue().allocate({}, allocated, mib));
-  EXPECT_OK(allocated.wait(patience));
+  const Fence stuck = submit_loop(blocked_host_call(), 100, {mib}, false);
+  for (const bool allocation_waits : {true, false}) {
+    for (const uint64_t size : {uint64_t{4096}, mib}) {
+      const Fence start = new_fence();
+      const Fence last = submit_loop(start, 50, {size}, allocation_waits);
+      ASSERT_OK(start.signal());
+      ASSERT_OK(last.wait(patience));
+      EXPECT_EQ(carried.map()->as<uint32_t>()[0], word);
+    }
+  }
+  EXPECT_FALSE(stuck.query().value());
   ASSERT_OK(release.signal());
-  EXPECT_OK(last.wait(patience));
+  EXPECT_OK(stuck.wait(patience));
+  EXPECT_LE(peak(), 24 * mib);
+}
+
+TEST_F(RunAhead, AWaitBeforeTheAllocationOrForALowerValueIsDemandToo) {
+  device = open_device().value();
+  const Fence stuck = submit_loop(blocked_host_call(), 100, {mib}, false);
+  const Semaphore allocated = Semaphore::create();
+  const Fence followed = new_fence();
+  ASSERT_OK(device.queue().barrier(allocated.at(1), followed));
+  ASSERT_OK(device.queue().allocate({}, allocated.at(2), mib));
+  EXPECT_OK(followed.wait(patience));
+  ASSERT_OK(release.signal());
+  EXPECT_OK(stuck.wait(patience));
+}
+
+// The thread passes its bound only by waiting out a pause, which the loop is stuck for too.
+TEST_F(RunAhead, ALongStepLetsNoMoreOfALoopThrough) {
+  device = mock.open();
+  const Fence last = submit_loop({}, 300, {mib}, false);
+  const uint64_t loop_bytes = device.memory_statistics().used;
+  for (int step = 0; step < 24; ++step) {
+    ASSERT_OK(device.queue().fill({}, {}, device.allocate(4 * mib)->range(0, 4), 1U));
+  }
+  EXPECT_EQ(device.memory_statistics().used, loop_bytes + 96 * mib);
+  expect_loop_finishes(last);
 }
 
 TEST_F(RunAhead, AFullPoolWaitsForBuffersThatRunningWorkWillDrop) {
@@ -169,23 +234,23 @@ TEST_F(RunAhead, AFullPoolFailsOnceRunningWorkHasReleasedNothing) {
   EXPECT_ERROR(allocated.query(), Code::out_of_memory, "no room");
 }
 
-TEST_F(RunAhead, AllocatingGivesUpOnAFreeThatMayNeedItsOwnThread) {
+TEST_F(RunAhead, AFullPoolWaitsForDroppedBuffersBehindAHostCall) {
   device = open_device("local-task?memory_limit=8MiB").value();
-  std::array<int, 2> ends{};
-  ASSERT_EQ(pipe(ends.data()), 0);
-  const Buffer first = *device.allocate(4 * mib);
-  const Fence read = new_fence();
-  const Fence freed = {Semaphore::create().at(1), Semaphore::create().at(1)};
-  ASSERT_OK(device.queue().read({}, read, *File::from_descriptor(ends[0]), 0, first.range(0, 1)));
-  ASSERT_OK(device.queue().free(read, freed.timepoints()[0], first));
-  ASSERT_OK(
-      device.queue().free(blocked_host_call(), freed.timepoints()[1], *device.allocate(4 * mib)));
-  EXPECT_ERROR(device.allocate(mib), Code::out_of_memory, "wait for the free's signal first");
-  EXPECT_EQ(write(ends[1], "x", 1), 1);
+  const Fence last = submit_loop(blocked_host_call(), 100, {mib}, false);
   ASSERT_OK(release.signal());
-  ASSERT_OK(freed.wait(patience));
-  EXPECT_OK(device.allocate(8 * mib));
-  std::ranges::for_each(ends, close);
+  ASSERT_OK(last.wait(patience));
+  EXPECT_EQ(carried.map()->as<uint32_t>()[0], word);
+}
+
+TEST_F(RunAhead, ButNotForTooFewOfThem) {
+  device = open_device("local-task?memory_limit=8MiB").value();
+  const Buffer kept = *device.allocate(4 * mib);
+  const Fence last = submit_loop(blocked_host_call(), 2, {mib}, false);
+  const Fence allocated = new_fence();
+  ASSERT_OK(device.queue().allocate({}, allocated, 6 * mib));
+  EXPECT_ERROR(allocated.wait(patience), Code::out_of_memory, "no room");
+  ASSERT_OK(release.signal());
+  EXPECT_OK(last.wait(patience));
 }
 
 TEST_F(RunAhead, SubmissionPausesUntilTheDeviceCatchesUp) {

@@ -19,7 +19,9 @@ struct DeviceGroupState;
 // CommandRecorder.
 //
 // These calls do not wait for their work. They pause only when thousands of operations are
-// unfinished, and never for work that needs a signal from the host.
+// unfinished, not counting those that wait for a semaphore which the host has yet to signal. A
+// pause ends by itself, so work that needs this thread in another way delays it, but cannot
+// deadlock it.
 class HALYARD_API Queue : public detail::Handle<detail::DeviceOwner> {
  public:
   Status execute(const Fence& wait, const Fence& signal, const CommandBuffer& commands,
@@ -100,9 +102,10 @@ class HALYARD_API Device : public detail::Handle<detail::DeviceOwner> {
   // Operations on a queue that the device lacks give errors.
   Queue queue(uint32_t index = 0) const;
 
-  // If the pool is full, this waits for running work that may make room. A free behind a host call,
-  // a collective, a pipe or an imported fence may need this very thread, so it gets only a second.
-  // It also pauses while running work is about to release many buffers that it made earlier.
+  // If the pool is full, this waits for running work that may make room. A freed or dropped buffer
+  // behind a host call, a collective, a pipe or an imported fence may need this very thread, so it
+  // gets only 10 s. This also pauses, for up to a second, while running work is about to release
+  // many buffers that it made earlier.
   Result<Buffer> allocate(uint64_t size, Memory memory = Memory::device) const;
   // A new buffer that holds a copy of the bytes.
   Result<Buffer> upload(std::span<const std::byte> bytes, Memory memory = Memory::device) const;

@@ -26,6 +26,8 @@ TEST(ValueTree, AgreesWithAMultimap) {
     }
 
     const uint64_t value = random() % 52;
+    const auto above = model.lower_bound(value);
+    ASSERT_EQ(tree.last_below(value), above == model.begin() ? nullptr : std::prev(above)->second);
     ValueNode* found = tree.first_from(value);
     auto expected = model.lower_bound(value);
     for (int step = 0; step < 4 && found; ++step, ++expected, found = tree.after(*found)) {
