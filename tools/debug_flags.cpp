@@ -97,6 +97,7 @@ Outcome end_layers(std::span<const LoadedLayer> layers, Outcome outcome) {
       continue;
     }
     if (outcome.exit == Exit::success) {
+      const Scope failure(plugin::failure_scope);
       outcome = ended;
     } else {
       report(ended);

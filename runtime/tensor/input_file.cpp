@@ -51,6 +51,14 @@ Status InputFile::read(std::span<std::byte> target) {
   return {};
 }
 
+Status InputFile::skip(uint64_t count) {
+  HALYARD_TRY(require(count));
+  position_ += count;
+  return ::lseek(descriptor_.get(), static_cast<off_t>(position_), SEEK_SET) < 0
+             ? detail::system_error()
+             : Status();
+}
+
 Result<size_t> InputFile::read_until_end(std::span<std::byte> target) {
   size_t total = 0;
   while (total < target.size()) {

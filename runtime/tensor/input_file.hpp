@@ -18,6 +18,8 @@ class InputFile {
   // Fails if the file is known to end sooner, so that nothing is allocated for a false claim.
   Status require(uint64_t count) const;
   Status read(std::span<std::byte> target);
+  // Only for a regular file, with no bytes peeked.
+  Status skip(uint64_t count);
   // Unknown for a pipe.
   std::optional<uint64_t> size() const { return size_; }
 

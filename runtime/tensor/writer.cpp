@@ -40,6 +40,16 @@ Status check_can_append(const std::filesystem::path& file) {
   return allowed ? Status() : detail::system_error();
 }
 
+// An array that follows a truncated one would be read as the rest of that one's elements.
+Status check_holds_whole_arrays(const std::filesystem::path& path) {
+  HALYARD_ASSIGN(InputFile file, InputFile::open(path));
+  while (file.position() < file.size().value_or(0)) {
+    HALYARD_ASSIGN(const NpyHeader header, read_npy_header(file));
+    HALYARD_TRY(file.skip(header.type.byte_size()));
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<ResultWriter> ResultWriter::open(std::span<const OutputSpec> outputs) {
@@ -108,6 +118,10 @@ Status ResultWriter::commit(std::span<const Tensor> results) {
   Appender appender;
   for (const Target& target : targets_) {
     const auto contents = [&](const ChunkConsumer& consume) -> Status {
+      if (destinations_[target.results.front()].format == FileFormat::npy) {
+        HALYARD_TRY(check_holds_whole_arrays(target.path)
+                        .with_context("only a file of whole arrays can be appended to"));
+      }
       for (const size_t index : target.results) {
         HALYARD_TRY(save(results[index], destinations_[index].format, consume));
       }

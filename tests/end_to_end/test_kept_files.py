@@ -124,3 +124,11 @@ def test_a_trace_whose_thread_cannot_start_fails_with_the_cause():
     process = dispatch(*JOB, "--trace=t", preexec_fn=make_stacks_too_large)
     assert_refused(process, 1, "cannot start a thread for the trace")
     assert files_here() == []
+
+
+def test_a_trace_that_cannot_be_written_leaves_the_earlier_capture():
+    succeeded(dispatch(*JOB, "--device_replay_output=c"))
+    earlier = Path("c").read_bytes()
+    process = dispatch("--input=7", "--result=i32", "--device_replay_output=c", "--trace=absent/t")
+    assert process.returncode == 1
+    assert Path("c").read_bytes() == earlier and files_here() == ["c", "c.1"]

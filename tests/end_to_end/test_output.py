@@ -21,7 +21,8 @@ from harness import (
 
 @pytest.mark.parametrize("prefix", "@+")
 def test_a_write_that_fails_halfway_changes_nothing(prefix):
-    Path("out.npy").write_text("old")
+    np.save("out.npy", [1, 2])
+    old = Path("out.npy").read_bytes()
     process = dispatch(
         "--input=7",
         "--result=4000000xi32",
@@ -30,7 +31,7 @@ def test_a_write_that_fails_halfway_changes_nothing(prefix):
     )
     assert_refused(process, 1, "writing out.npy: File too large")
     assert files_here() == ["out.npy"]
-    assert Path("out.npy").read_text() == "old"
+    assert Path("out.npy").read_bytes() == old
 
 
 def test_a_killed_command_changes_nothing():
@@ -101,6 +102,20 @@ def test_appends_at_the_same_time_all_arrive_whole(name):
         found = [np.unique(read(file)).tolist() for _ in commands]
         assert not file.read()
     assert sorted(found) == [[each] for each in range(8)]
+
+
+@pytest.mark.parametrize(
+    ("length", "cause"), [(-4, "truncated"), (-20, "truncated"), (None, "no .npy header at byte")]
+)
+def test_nothing_is_appended_to_a_damaged_npy_file(length, cause):
+    flags = "--input=4xi32=1", "--result=4xi32", "--output=+log.npy"
+    for _ in range(2):
+        succeeded(dispatch(*flags))
+    whole = Path("log.npy").read_bytes()
+    damaged = whole[:length] if length else whole + b"some text"
+    Path("log.npy").write_bytes(damaged)
+    assert_refused(dispatch(*flags), 1, "log.npy", "whole arrays", cause)
+    assert Path("log.npy").read_bytes() == damaged
 
 
 def test_an_append_goes_to_the_file_itself():
