@@ -47,6 +47,11 @@ bool BufferState::has_storage() {
   return storage_ != nullptr;
 }
 
+uint64_t BufferState::storage_length() {
+  const std::lock_guard lock(mutex_);
+  return storage_ ? storage_->length() : 0;
+}
+
 Result<std::shared_ptr<Storage>> BufferState::storage() {
   const std::lock_guard lock(mutex_);
   if (!storage_) {

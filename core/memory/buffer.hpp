@@ -42,6 +42,8 @@ class BufferState {
   Result<uint64_t> check_range(uint64_t offset, uint64_t length) const;
 
   bool has_storage();
+  // 0 with none. Storage that was taken over from a free may be longer than the buffer.
+  uint64_t storage_length();
   Result<std::shared_ptr<Storage>> storage();
   // Null during a rewrite, which the commands then have to wait for.
   Result<std::shared_ptr<Storage>> storage_for_commands();

@@ -83,7 +83,7 @@ class ReferenceTally {
     const auto [place, is_new] = entries_.try_emplace(buffer.get());
     Entry& entry = place->second;
     if (is_new) {
-      entry.size = buffer->has_storage() ? buffer->size() : 0;
+      entry.size = buffer->storage_length();
       entry.unexplained = buffer.use_count() - (buffer->held_by_allocation() ? 1 : 0);
     }
     --entry.unexplained;

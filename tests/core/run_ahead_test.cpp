@@ -95,6 +95,24 @@ TEST_F(RunAhead, SoDoFreedOnesThatAreTooSmallToTakeOver) {
   EXPECT_LE(peak(), 20 * mib);
 }
 
+TEST_F(RunAhead, ADroppedBufferCountsAllTheStorageThatItTookOver) {
+  device = mock.open();
+  const Queue queue = device.queue();
+  Fence last;
+  for (int step = 0; step < 100; ++step) {
+    const Fence allocated = {Semaphore::create().at(1), Semaphore::create().at(1)};
+    const Buffer result = *queue.allocate(last, allocated.timepoints()[0], mib);
+    const Buffer scratch = *queue.allocate(last, allocated.timepoints()[1], 2 * mib);
+    const Fence copied = new_fence();
+    ASSERT_OK(queue.copy(allocated, copied, scratch.range(0, 4), result));
+    last = new_fence();
+    ASSERT_OK(queue.free(copied, last, scratch));
+  }
+  mock.finish_all();
+  EXPECT_TRUE(last.query().value());
+  EXPECT_LE(peak(), 24 * mib);
+}
+
 TEST_F(RunAhead, AThreadThatAllocatesAndDropsWaitsForTheDevice) {
   device = mock.open("mock-polled");
   auto loop = std::async(std::launch::async, [&] {
@@ -196,14 +214,17 @@ TEST_F(RunAhead, AWaitBeforeTheAllocationOrForALowerValueIsDemandToo) {
 
 // The thread passes its bound only by waiting out a pause, which the loop is stuck for too.
 TEST_F(RunAhead, ALongStepLetsNoMoreOfALoopThrough) {
-  device = mock.open();
-  const Fence last = submit_loop({}, 300, {mib}, false);
+  device = mock.open("mock-polled");
+  const Fence last = submit_loop(blocked_host_call(), 300, {mib}, false);
   const uint64_t loop_bytes = device.memory_statistics().used;
   for (int step = 0; step < 24; ++step) {
     ASSERT_OK(device.queue().fill({}, {}, device.allocate(4 * mib)->range(0, 4), 1U));
   }
   EXPECT_EQ(device.memory_statistics().used, loop_bytes + 96 * mib);
-  expect_loop_finishes(last);
+  ASSERT_OK(release.signal());
+  mock.release_to_poll();
+  EXPECT_OK(last.wait(patience));
+  EXPECT_OK(device.close(patience));
 }
 
 TEST_F(RunAhead, AFullPoolWaitsForBuffersThatRunningWorkWillDrop) {
