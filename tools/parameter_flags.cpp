@@ -88,8 +88,8 @@ Flag unchecked_parameters_flag(ParameterFlags& options) {
     return file;
   };
   return {"unchecked_parameters", "[SCOPE=]FILE",
-          "The same, for a program that reads only the start of one, or reads it as another type",
-          append(options.files, parse), Flag::Use::repeated};
+          "The same, for a program that reads only the start of one", append(options.files, parse),
+          Flag::Use::repeated};
 }
 
 Flag parameter_mode_flag(ParameterFlags& options) {

@@ -52,7 +52,7 @@ class Parameters(Mapping[str, _native.Parameter]):
         return cls(_native.ParameterSet.from_arrays(list(arrays), list(arrays.values()), writable))
 
     def unchecked(self) -> "Parameters":
-        """The same parameters, of which a program may read only the start, or as another type."""
+        """The same parameters, of which a program may read only the start."""
         return Parameters(self._handle.unchecked())
 
     @property

@@ -55,7 +55,7 @@ struct ParametersState {
   std::string origin;  // as errors call it
   std::string_view format;
   std::vector<ParameterState*> entries;
-  bool unchecked = false;  // whether a program may read any part of an entry, as any type
+  bool unchecked = false;  // whether a program may read any part of an entry
 
   // For suggestions, which fill it when they first need it.
   struct SortedNames {

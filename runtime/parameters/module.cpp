@@ -179,9 +179,9 @@ class Provider final : public vm::ModuleState {
         HALYARD_TRY(check_unchanged(*entry.source, name));
       }
       const Slice& slice = slices.emplace_back(Slice{row_of<SpanRow>(spans, index), &entry});
-      Status fits = check_slice(entry, slice.parameter_offset, slice.length);
+      const Status fits = check_slice(entry, slice.parameter_offset, slice.length);
       if (fits.ok() && access == Access::read && !holder->unchecked) {
-        fits = usage_->note_read(scope, entry, slice.parameter_offset, slice.length);
+        usage_->note_read(scope, entry, slice.parameter_offset, slice.length);
       }
       if (!fits.ok()) {
         return fits.with_context(describe(name, scope));

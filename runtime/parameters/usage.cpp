@@ -2,14 +2,10 @@
 
 #include <algorithm>
 
-#include "hal/tensors.hpp"
 #include "tensor/text.hpp"
 
 namespace halyard::parameters {
 namespace {
-
-constexpr std::string_view way_out =
-    "if that is intended, give it with --unchecked_parameters or Parameters.unchecked()";
 
 // A global is read from its start, whole or in shards. A gap shows that the program chose parts.
 Status check_read_to_end(const Entry& entry, const std::set<std::pair<uint64_t, uint64_t>>& spans) {
@@ -25,26 +21,23 @@ Status check_read_to_end(const Entry& entry, const std::set<std::pair<uint64_t, 
   }
   return runtime::invalid(
       "it has {}, but the program reads {}, so give it the type and shape that the program was "
-      "compiled for; {}",
-      describe_size(entry), runtime::count_of(covered, "byte"), way_out);
+      "compiled for; if that is intended, give it with --unchecked_parameters or "
+      "Parameters.unchecked()",
+      describe_size(entry), runtime::count_of(covered, "byte"));
 }
 
 }  // namespace
 
-Status Usage::note_read(std::string_view scope, const Entry& entry, uint64_t offset,
-                        uint64_t length) {
-  if (entry.type && entry.type->element) {
-    supplied_.insert(*entry.type->element);
-  }
+void Usage::note_read(std::string_view scope, const Entry& entry, uint64_t offset,
+                      uint64_t length) {
   if (started_) {
-    return check_type(entry, length);
+    return;
   }
   const auto [place, is_new] = places_.try_emplace(&entry, start_up_.size());
   if (is_new) {
     start_up_.push_back({std::string(scope), &entry});
   }
   start_up_[place->second].spans.emplace(offset, offset + length);
-  return {};
 }
 
 void Usage::note_use_in_place(const Entry& entry) {
@@ -53,17 +46,11 @@ void Usage::note_use_in_place(const Entry& entry) {
   }
 }
 
-Status Usage::end_start_up(std::span<const vm::ModulePtr> modules) {
+Status Usage::end_start_up() {
   started_ = true;
-  std::ranges::copy_if(modules, std::back_inserter(modules_),
-                       [](const vm::ModulePtr& module) { return module->bytecode != nullptr; });
   places_.clear();
   for (const auto& [scope, entry, spans] : std::exchange(start_up_, {})) {
-    Status status = check_read_to_end(*entry, spans);
-    for (const auto& [start, end] : spans) {
-      status = status.ok() ? check_type(*entry, end - start) : status;
-    }
-    if (!status.ok()) {
+    if (const Status status = check_read_to_end(*entry, spans); !status.ok()) {
       return status.with_context(describe(entry->name, scope));
     }
   }
@@ -75,21 +62,6 @@ Status Usage::check_mapped_files() const {
     HALYARD_TRY(check_unchanged(*source, entry->name));
   }
   return {};
-}
-
-Status Usage::check_type(const Entry& entry, uint64_t length) {
-  if (!entry.type || !entry.type->element) {
-    return {};
-  }
-  if (!types_) {
-    types_.emplace(modules_);
-  }
-  const auto wanted = types_->other_reading(*entry.type->element, length, supplied_);
-  if (!wanted) {
-    return {};
-  }
-  return runtime::invalid("it has {}, but the program computes with {}, so convert it; {}",
-                          describe_size(entry), hal::type_name(*wanted, {}), way_out);
 }
 
 }  // namespace halyard::parameters

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <map>
+#include <set>
 
-#include "parameters/program_types.hpp"
+#include "parameters/catalogue.hpp"
 
 namespace halyard::parameters {
 
@@ -12,12 +13,12 @@ class Usage {
  public:
   // The span lies in the entry. A read during start-up is judged by `end_start_up`, once all the
   // parts of the entry are known.
-  Status note_read(std::string_view scope, const Entry& entry, uint64_t offset, uint64_t length);
+  void note_read(std::string_view scope, const Entry& entry, uint64_t offset, uint64_t length);
   // The program has a buffer over the entry's own bytes.
   void note_use_in_place(const Entry& entry);
 
-  // Refuses a parameter that is longer than the program's, or evidently of another type.
-  Status end_start_up(std::span<const vm::ModulePtr> modules);
+  // Refuses a parameter that is longer than the program's.
+  Status end_start_up();
   // Refuses a call if a file that the program uses in place has changed.
   Status check_mapped_files() const;
 
@@ -28,14 +29,9 @@ class Usage {
     std::set<std::pair<uint64_t, uint64_t>> spans{};  // each is a start and an end
   };
 
-  Status check_type(const Entry& entry, uint64_t length);
-
   bool started_ = false;
   std::vector<Reads> start_up_;  // in the order of first use
   std::map<const Entry*, size_t> places_;
-  std::set<Element> supplied_;
-  std::vector<vm::ModulePtr> modules_;
-  std::optional<ProgramTypes> types_;             // found when they are first needed
   std::map<const Source*, const Entry*> mapped_;  // with an entry for errors to name
 };
 

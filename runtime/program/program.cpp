@@ -247,7 +247,7 @@ Result<Program> assemble_program(const Module& module, const ProgramOptions& opt
   }
   program->context = *std::move(context);
   if (program->parameter_usage) {
-    HALYARD_TRY(program->parameter_usage->end_start_up(modules).with_context(
+    HALYARD_TRY(program->parameter_usage->end_start_up().with_context(
         "starting " + RuntimeAccess::state(module)->name));
   }
   return RuntimeAccess::wrap<Program>(program);

@@ -10,6 +10,7 @@ foreach(device IN ITEMS cpu vulkan)
                       --iree-opt-const-expr-hoisting=false)
 endforeach()
 halyard_add_program(halves_cpu halves.mlir ${for_cpu})
+halyard_add_program(lookup_cpu lookup.mlir ${for_cpu})
 halyard_add_program(shards_cpu shards.mlir ${for_cpu} --iree-opt-const-expr-hoisting=false
                     --iree-opt-const-eval=false)
 

@@ -45,39 +45,29 @@ def test_parts_that_end_early_are_refused():
     assert_fails(with_file("shards", arrays, "--function=sum"), "64 bytes (F64 [8])", "reads 32")
 
 
-@pytest.mark.parametrize(("dtype", "name"), [(np.int32, "I32"), (np.float16, "F16")])
-def test_a_program_of_one_type_refuses_another_of_the_same_length(dtype, name):
-    arrays = {key: array.view(dtype) for key, array in SHARDS.items()}
-    assert_fails(with_file("shards", arrays, "--function=sum"), f"({name} [", "computes with f32")
-
-
-def test_a_read_during_a_call_is_checked_too():
-    arrays = {key: array.view(np.uint8) for key, array in SHARDS.items()} | {"late": np.ones(4)}
-    assert_fails(with_file("shards", arrays, "--function=late"), '"late"', "F64", "with f32")
-
-
 def test_a_type_that_no_name_shows_is_accepted():
     assert_gives(with_file("halves", HALVES, "--input=4xi32=5,4,3,2"), [np.float32([5, 8, 9, 8])])
 
 
-def test_bf16_is_refused_for_f16():
-    arrays = HALVES | {"weight": HALVES["weight"].astype(ml_dtypes.bfloat16)}
-    assert_fails(with_file("halves", arrays, "--input=4xi32"), "(BF16 [4])", "computes with f16")
+def test_a_table_with_the_length_of_an_operand_of_another_type_is_accepted():
+    arrays = {"order": np.int32([3, 0, 2, 1])}
+    assert_gives(with_file("lookup", arrays, "--input=4xf32=5,6,7,8"), [np.float32([8, 5, 7, 6])])
 
 
 def test_the_types_that_turbine_records_are_used():
-    def archive(metadata):
+    def archive(metadata, weight=HALVES["weight"]):
         index = ParameterIndex()
         index.add_buffer("table", HALVES["table"].view(np.uint8))
-        index.add_buffer("weight", HALVES["weight"], metadata=metadata)
+        index.add_buffer("weight", weight, metadata=metadata)
         index.create_archive_file("p.irpa")
         return [*ours("halves"), "--parameters=p.irpa", "--input=4xi32=1"]
 
     def record(dtype, shape):
         return "PYTORCH:" + json.dumps({"dtype": dtype, "shape": shape, "dtype_desc": {"a": 2}})
 
-    assert_fails(archive(record("bfloat16", [2, 2])), "(BF16 [2, 2])", "computes with f16")
-    assert "weight: BF16 [2, 2]" in succeeded(run(HALYARD, "inspect", "p.irpa"))
+    wide = archive(record("float32", [2, 2]), np.ones(4, np.float32))
+    assert_fails(wide, "(F32 [2, 2])", "reads 8 bytes")
+    assert "weight: F32 [2, 2]" in succeeded(run(HALYARD, "inspect", "p.irpa"))
     for harmless in (record("float16", [4]), record("bfloat16", [9]), "PYTORCH:{", "other"):
         assert_gives(archive(harmless), [np.float32([1, 2, 3, 4])])
 

@@ -51,13 +51,13 @@ struct MemoryParameter {
   bool writable = false;  // whether a program may write to the bytes
   detail::Later later{};
 
-  // Says what the bytes are, so that a program for another type can refuse them.
+  // Says what the bytes are, for listings and for the error if their length is wrong.
   HALYARD_API void set_type(Element element, List<uint64_t> shape);
 };
 
 // Parameters with different names. Any number of programs and threads can share them. A program
-// refuses one that is shorter or longer than its own, or evidently of another type, and one whose
-// file has been rewritten since it was opened.
+// refuses one that is shorter or longer than its own, and one whose file has been rewritten since
+// it was opened.
 class HALYARD_API Parameters : public detail::Handle<const detail::ParametersState> {
  public:
   // An .irpa, .safetensors or .gguf file, or the .json index of a sharded .safetensors. The
@@ -66,8 +66,8 @@ class HALYARD_API Parameters : public detail::Handle<const detail::ParametersSta
                                  ParameterMode mode = ParameterMode::file,
                                  const ProgressSink& progress = {});
   static Result<Parameters> from_memory(List<MemoryParameter> parameters);
-  // The same parameters, for a program that is meant to read only the start of one, or to take its
-  // bytes for another type. One that is too short, or whose file has changed, is still refused.
+  // The same parameters, for a program that is meant to read only the start of one. One that is too
+  // short, or whose file has changed, is still refused.
   Result<Parameters> unchecked() const;
 
   // "irpa", "safetensors", "gguf" or "memory".

@@ -40,8 +40,6 @@ def file(tmp_path):
     [
         (np.ones(4), r"32 bytes \(F64 \[4\]\), but the program reads 16"),
         (np.ones(5, np.float32), r"20 bytes \(F32 \[5\]\), but the program reads 16"),
-        (np.ones(4, np.int32), r"\(I32 \[4\]\), but the program computes with f32"),
-        (np.ones(2), r"\(F64 \[2\]\), but the program computes with f32"),
     ],
 )
 def test_a_wrong_array_is_refused(array, phrase):
