@@ -31,6 +31,18 @@ _TYPES = {
 _ELEMENTS = {kind: element for element, kind in reversed(_TYPES.items())}
 
 
+def _with_signs_applied(given: Any, in_place: bool) -> Any:
+    """PyTorch can put off a negation or a conjugation, which DLPack has no way to say."""
+    for flag in ("neg", "conj"):
+        if hasattr(given, f"resolve_{flag}") and getattr(given, f"is_{flag}")():
+            if in_place:
+                raise InvalidArgumentError(
+                    f"the array's memory does not hold its values, so call resolve_{flag}() first"
+                )
+            given = getattr(given, f"resolve_{flag}")()
+    return given
+
+
 def _take(given: Any, **options: Any) -> tuple[_native.ForeignArray, int]:
     """What a producer gives, and the number of its element."""
     try:
@@ -62,6 +74,7 @@ class _HostView:
 
 
 def view_on_host(given: Any, in_place: bool) -> tuple[_arrays.Array, int]:
+    given = _with_signs_applied(given, in_place)
     on_host = given.__dlpack_device__()[0] in (_CPU, _CUDA_HOST)
     if in_place and not on_host:
         raise InvalidArgumentError("the array is in a GPU's memory, and cannot be used in place")
@@ -92,7 +105,7 @@ def adopt_gpu_array(
     if not hasattr(given, "__dlpack__") or tuple(given.__dlpack_device__()) != (_CUDA, device._gpu):
         return None
     stream = device.native_handle("CUstream")
-    foreign, element = _take(given, stream=stream)
+    foreign, element = _take(_with_signs_applied(given, in_place), stream=stream)
     size = math.prod(foreign.shape) * foreign.dtype[1] // 8
     if size == 0 or foreign.address % _arrays.ALIGNMENT or not _is_dense(foreign):
         return None

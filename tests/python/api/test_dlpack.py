@@ -86,3 +86,33 @@ def test_a_tensor_on_the_cuda_double_is_written_and_copied():
     """
     printed = succeeded(child(script, env=over_the_cuda_double()))
     assert printed == "[2.0, 14.0, 6.0, 8.0] [1.0, 2.0, 3.0, 4.0]\n"
+
+
+class LazilySigned:
+    """A double of a PyTorch tensor whose negative or conjugate bit is set."""
+
+    def __init__(self, stored, *bits):
+        self.stored, self.bits = stored, set(bits)
+        self.__dlpack__, self.__dlpack_device__ = stored.__dlpack__, stored.__dlpack_device__
+
+    def is_neg(self):
+        return "neg" in self.bits
+
+    def is_conj(self):
+        return "conj" in self.bits
+
+    def resolve_neg(self):
+        return LazilySigned(-self.stored, *self.bits - {"neg"})
+
+    def resolve_conj(self):
+        return LazilySigned(self.stored.conj(), *self.bits - {"conj"})
+
+
+@pytest.mark.parametrize(
+    ("bits", "wanted"), [(["neg"], -1 - 2j), (["conj"], 1 - 2j), (["neg", "conj"], -1 + 2j)]
+)
+def test_a_sign_that_the_producer_has_put_off_is_applied(bits, wanted):
+    device, given = halyard.open_device(), LazilySigned(np.complex64([1 + 2j]), *bits)
+    assert device.tensor(given).tolist() == [wanted]
+    with pytest.raises(halyard.InvalidArgumentError, match=f"resolve_{bits[0]}"):
+        device.tensor(given, copy=False)
