@@ -18,6 +18,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from halyard import _arrays, _native
 from halyard._arrays import Array
 from halyard._errors import InvalidArgumentError
+from halyard._parts import Part
 
 # The members of ndarray that a tensor takes over.
 _READING_METHODS = """
@@ -74,6 +75,14 @@ def _writing(tensor: Any, key: Any = ...) -> Iterator[tuple[Array, Any]]:
         yield array, key
         place = tensor.range
         place.buffer.write(array, place.offset + offset)
+
+
+def _update(tensor: Any, key: Any, operate: Callable[[Any, Any], Any], operand: Any) -> Array:
+    """Applies an in-place operator to what the key selects, and gives its new values."""
+    with _writing(tensor, key) as (array, narrowed):
+        values: Array = operate(array[narrowed], _unwrap(operand))
+        array[narrowed] = values
+    return values
 
 
 def _unwrap(given: Any) -> Any:
@@ -153,8 +162,11 @@ class ArrayMethods(NDArrayOperatorsMixin):
         return reversed(_view(self))
 
     def __getitem__(self, key: Any) -> Any:
-        array, key, _ = _select(self, key)
-        return array[key]
+        array, narrowed, _ = _select(self, key)
+        found = array[narrowed]
+        if isinstance(found, np.ndarray) and not found.flags.writeable:
+            return Part.of(found, functools.partial(_update, self, key))
+        return found
 
     def __setitem__(self, key: Any, value: Any) -> None:
         with _writing(self, key) as (array, narrowed):

@@ -40,6 +40,8 @@ READS = [
     "r[r > 4]",
     "r[True]",
     "r[()]",
+    "1 + r[0]",
+    "(r[0].sum(), repr(r[0]), type(r[0][1:]), type(pickle.loads(pickle.dumps(r[0]))))",
     "list(r)",
     "list(reversed(r))",
     "(len(r), r.ndim, r.size, r.nbytes, r.itemsize, 25 in r, 7 in r)",
@@ -75,6 +77,12 @@ WRITES = [
     "r[:, 0] = r[:, 0] * 2",
     "r[:, [0, 2]] *= 2",
     "r[1, 1] += 2",
+    "r[:2] += 1",
+    "r[0] /= 2",
+    "r[1, ::2] **= r[0, :2]",
+    "r[..., None] -= 1",
+    "row = other = r[1]; row *= 2; row += 1; assert (other == r[1]).all()",
+    "old = r[0]; r[0] = 5; old += 1",
     "r.fill(3)",
     "r.sort()",
     "assert np.multiply(ROOTS, 2, out=r) is r",
@@ -102,7 +110,9 @@ def test_reading_gives_what_an_array_gives(square):
     result = square(ROOTS, ROOTS)
     for text in READS:
         got, wanted = (eval(text, globals(), {"r": each}) for each in (result, SQUARES))
-        assert type(got) is type(wanted), text
+        assert isinstance(got, type(wanted)), text
+        # Only a read-only part of a tensor is of a subclass.
+        assert type(got) is type(wanted) or text.startswith("r["), text
         np.testing.assert_array_equal(got, wanted, text, strict=True)
 
 
@@ -127,6 +137,28 @@ def test_a_write_that_could_not_reach_the_tensor_is_refused(square):
     with pytest.raises(ValueError, match=r"read-only|in place"):
         result.range.buffer.read_into(square(ROOTS, ROOTS))
     assert values(result) == SQUARES.tolist()
+
+
+@pytest.mark.parametrize("rows", [2, 4096])
+def test_a_part_passes_on_only_its_own_operators(square, rows):
+    ones = np.ones((rows, 4), np.float32)
+    result = square(ones, ones)
+    part = result[1:]
+    before, private = part.reshape(2, -1), part.copy()
+    private += 5
+    for _ in range(2):
+        part += 1
+    for refused in "before += 1", "part[1:] += 1", "part.fill(0)", "np.negative(part, out=part)":
+        with pytest.raises(ValueError, match="read-only"):
+            exec(refused, globals(), {"part": part, "before": before})
+    assert (part == 3).all() and (before == 1).all() and (private == 6).all()
+    assert values(result[:2, -1]) == [1, 3]
+
+
+def test_an_operator_on_a_part_leaves_the_programs_constant_alone():
+    constant = tour().several(FOUR)[2]
+    constant[:2] += 1
+    assert values(constant) == [8, -7, 9] and values(tour().several(FOUR)[2]) == [7, -8, 9]
 
 
 def test_copies_are_independent(square):
