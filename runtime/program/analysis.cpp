@@ -4,6 +4,7 @@
 
 #include "executables/executables.hpp"
 #include "hal/objects.hpp"
+#include "program/hal_functions.hpp"
 
 namespace halyard::detail {
 namespace {
@@ -21,23 +22,37 @@ bool is_hal(const Effect& effect) {
   return is_one_of(effect.module, {"hal", "hal_inline", "hal_loader"});
 }
 
-// Whether it calls a module whose functions could do anything.
+std::optional<HalRole> role_of(const Effect& effect) {
+  return is_hal(effect) ? hal_role_of(effect.name) : std::nullopt;
+}
+
+// Whether it calls a function that could do anything.
 bool is_foreign(const Effect& effect) {
-  return !is_hal(effect) && !is_one_of(effect.module, {"", "check", "io_parameters", "vmvx"});
+  return !role_of(effect) && !is_one_of(effect.module, {"", "check", "io_parameters", "vmvx"});
 }
 
 // The operand whose bytes the result shares, or null.
 const Origins* viewed_operand(const Effect& effect) {
-  if (!is_hal(effect)) {
-    return nullptr;
-  }
-  if (is_one_of(effect.name, {"buffer_view.buffer", "buffer_view.create", "buffer.subspan",
-                              "buffer.storage", "buffer.wrap"})) {
+  const std::optional<HalRole> role = role_of(effect);
+  if (role == HalRole::views_first) {
     return effect.references.front();
   }
-  return is_one_of(effect.name, {"allocator.import", "ex.file.from_memory"})
-             ? effect.references.back()
-             : nullptr;
+  return role == HalRole::views_last ? effect.references.back() : nullptr;
+}
+
+bool is_instruction(const Effect& effect, std::string_view prefix) {
+  return effect.module.empty() && effect.name.starts_with(prefix);
+}
+
+std::vector<StoredGlobal> globals_stored_by(std::span<const Effect> effects) {
+  std::set<StoredGlobal> stored;
+  for (const Effect& effect : effects) {
+    if (effect.instance != nullptr) {
+      stored.insert(
+          {effect.instance, effect.global, effect.type.ends_with(hal::FenceObject::type_name)});
+    }
+  }
+  return {stored.begin(), stored.end()};
 }
 
 // The operand that a store, a transfer or a microkernel writes at once or on a queue, or null.
@@ -45,11 +60,8 @@ const Origins* written_reference(const Effect& effect) {
   if (effect.module == "io_parameters") {
     return effect.name == "gather" ? effect.references.at(4) : nullptr;
   }
-  const bool writes_last =
-      effect.module == "vmvx" || (effect.module.empty() && effect.name.starts_with("buffer.")) ||
-      (is_hal(effect) &&
-       is_one_of(effect.name, {"buffer.store", "device.queue.copy", "device.queue.fill",
-                               "device.queue.read", "device.queue.update", "device.queue.write"}));
+  const bool writes_last = effect.module == "vmvx" || is_instruction(effect, "buffer.") ||
+                           role_of(effect) == HalRole::writes_last;
   return writes_last && !effect.references.empty() ? effect.references.back() : nullptr;
 }
 
@@ -113,15 +125,17 @@ class Analysis::Reader {
         uses_(uses) {}
 
   void read() {
-    std::set<StoredGlobal> stored;
+    uses_.stored_globals = globals_stored_by(effects_.subspan(first_));
+    follows_state_ = std::ranges::any_of(uses_.stored_globals, &StoredGlobal::is_fence);
     for (const Effect& effect : effects_.subspan(first_)) {
-      if (effect.instance != nullptr) {
-        stored.insert(
-            {effect.instance, effect.global, effect.type.ends_with(hal::FenceObject::type_name)});
+      if (is_instruction(effect, "list.set")) {
+        put_in_lists_.push_back(effect.references.back());
+      } else if (is_instruction(effect, "global.store")) {
+        const Origins* stored = effect.references.back();
+        put_in_globals_[effect.instance != nullptr ? effect.global : Origin::any_global].push_back(
+            stored);
       }
     }
-    uses_.stored_globals.assign(stored.begin(), stored.end());
-    follows_state_ = std::ranges::any_of(stored, &StoredGlobal::is_fence);
     for (const Effect& effect : effects_) {
       if (is_hal(effect) && effect.name.starts_with("command_buffer.") &&
           !effect.references.empty()) {
@@ -139,6 +153,8 @@ class Analysis::Reader {
   // The inputs that a reference may share bytes with, and whether it may be the program's state.
   struct Roots {
     std::set<size_t> inputs;
+    // Those of them that it reaches through no list or global, which may hold other things too.
+    std::set<size_t> direct;
     bool state = false;
 
     bool empty() const { return inputs.empty() && !state; }
@@ -148,7 +164,9 @@ class Analysis::Reader {
     if (const Origins* target = written_reference(effect)) {
       write(roots_of(*target), Written::certainly);
     } else if (effect.module.empty()) {
-      keep(roots_of(*effect.references.back()));
+      if (!is_instruction(effect, "list.get")) {
+        keep(roots_of(*effect.references.back()));
+      }
     } else if (is_foreign(effect)) {
       for (const Origins* operand : effect.references) {
         const Roots roots = roots_of(*operand);
@@ -161,7 +179,7 @@ class Analysis::Reader {
       uses_.frees_state |= roots_of(*effect.references.back()).state;
     } else if (effect.name.starts_with("device.queue.execute")) {
       read_execution(effect);
-    } else {
+    } else if (role_of(effect) == HalRole::commands) {
       for (const CommandTarget& target : targets_of(effect)) {
         write(roots_of(*target.buffer), target);
       }
@@ -217,17 +235,46 @@ class Analysis::Reader {
 
   Roots roots_of(const Origins& reference) const {
     Roots roots;
-    std::set<size_t> seen;
-    for (Origins left = reference; !left.empty();) {
-      const Origin origin = left.back();
+    using Step = std::pair<Origin, bool>;  // with whether the way to it is direct
+    std::set<Step> seen;
+    std::vector<Step> left;
+    const auto follow = [&](const Origins* origins, bool direct) {
+      for (const Origin& origin : *origins) {
+        if (seen.emplace(origin, direct).second) {
+          left.emplace_back(origin, direct);
+        }
+      }
+    };
+    const auto follow_all = [&](const std::vector<const Origins*>& stored) {
+      std::ranges::for_each(stored, [&](const Origins* each) { follow(each, false); });
+    };
+    for (follow(&reference, true); !left.empty();) {
+      const auto [origin, direct] = left.back();
       left.pop_back();
       if (origin.kind == OriginKind::argument) {
         roots.inputs.insert(origin.index);
+        if (direct) {
+          roots.direct.insert(origin.index);
+        }
+      } else if (origin.kind == OriginKind::global) {
+        roots.state = follows_state_;
+        for (const uint64_t global : {origin.index, Origin::any_global}) {
+          if (const auto found = put_in_globals_.find(global); found != put_in_globals_.end()) {
+            follow_all(found->second);
+          }
+        }
+        if (origin.index == Origin::any_global) {
+          std::ranges::for_each(put_in_globals_, [&](const auto& put) { follow_all(put.second); });
+        }
       } else if (origin.kind != OriginKind::result || origin.index < first_) {
         roots.state = follows_state_;
-      } else if (const Origins* viewed = viewed_operand(effects_[origin.index]);
-                 viewed != nullptr && seen.insert(origin.index).second) {
-        left.insert(left.end(), viewed->begin(), viewed->end());
+      } else if (const Effect& maker = effects_[origin.index]; is_instruction(maker, "list.get")) {
+        follow(maker.references.front(), false);
+        follow_all(put_in_lists_);
+      } else if (const Origins* viewed = viewed_operand(maker)) {
+        follow(viewed, direct);
+      } else if (is_foreign(maker)) {
+        roots.state = follows_state_;
       }
     }
     return roots;
@@ -241,7 +288,8 @@ class Analysis::Reader {
 
   void write(const Roots& roots, Written written) {
     for (const size_t input : roots.inputs) {
-      uses_.inputs[input].written = std::max(uses_.inputs[input].written, written);
+      const Written most = roots.direct.contains(input) ? Written::certainly : Written::possibly;
+      uses_.inputs[input].written = std::max(uses_.inputs[input].written, std::min(written, most));
     }
     uses_.writes_state_in_place |= roots.state && written != Written::never;
   }
@@ -294,6 +342,8 @@ class Analysis::Reader {
   FunctionUses& uses_;
   bool follows_state_ = false;
   std::map<Origin, std::vector<const Effect*>> commands_;  // of each command buffer
+  std::vector<const Origins*> put_in_lists_;
+  std::map<uint64_t, std::vector<const Origins*>> put_in_globals_;  // by index, in any module
   std::set<size_t> asserted_;
 };
 
@@ -305,6 +355,9 @@ FunctionUses Analysis::of(vm::Function function) {
     Reader(*this, uses).read();
   } else {
     uses.inputs.assign(arguments.size(), {Written::possibly, true, std::nullopt});
+    uses.stored_globals = globals_stored_by(tracer_.all_global_stores());
+    uses.writes_state_in_place = true;
+    uses.frees_state = true;
   }
   return uses;
 }

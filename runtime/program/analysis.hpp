@@ -18,6 +18,7 @@ struct WantedType {
   friend bool operator==(const WantedType&, const WantedType&) = default;
 };
 
+// For a list, this covers all that it holds.
 struct InputUse {
   Written written = Written::never;
   bool kept = false;  // in a global, a list or a native module, where a later call may write to it

@@ -156,6 +156,30 @@ Status explain(const FunctionState& function, const VmValues& arguments, const S
                           cause.substr(std::min(cause.find('\n'), cause.size())));
 }
 
+bool is_pending(const Fence& fence) {
+  const Result<bool> reached = fence.query();
+  return reached.ok() && !*reached;
+}
+
+// The fence that is reached once `complete` is, if the copies are then unchanged. The call may be
+// waiting for its caller, so this cannot hold up its turn.
+Fence check_copies_after(const FunctionState& function, const Fence& complete,
+                         std::vector<InputTask> tasks) {
+  const Fence checked = Semaphore::create().at(1);
+  const bool keeps = std::ranges::any_of(tasks, [&](const InputTask& task) {
+    return task.must_stay_equal && function.uses->inputs[task.index].kept;
+  });
+  const Fence compared = keeps ? Fence(Semaphore::create().at(1)) : Fence();
+  complete.on_done([checked, compared, tasks = std::move(tasks)](const Status& waited) mutable {
+    end_with(checked, waited, [&] { return check_copies(std::exchange(tasks, {})); });
+    (void)compared.signal();
+  });
+  if (keeps) {
+    function.program->compared = compared;
+  }
+  return checked;
+}
+
 // Only a function that takes fences gets `signal`, and may return before it is reached.
 Result<std::vector<Value>> run(const FunctionState& function, Arguments& arguments,
                                const Fence& wait, const Fence& signal) {
@@ -163,16 +187,24 @@ Result<std::vector<Value>> run(const FunctionState& function, Arguments& argumen
   const auto lead = [&]() -> const Device& {
     return program.devices[program.lead_device.value_or(0)];
   };
-  Fence prepared;
-  if (!arguments.tasks.empty()) {
-    HALYARD_ASSIGN(prepared, function.input_rules.prepare(arguments.tasks, arguments.values, wait,
-                                                          lead(), program.interruption));
+  const bool prepares = !arguments.tasks.empty() || !program.compared.empty();
+  std::optional<PreparedInputs> prepared;
+  if (prepares) {
+    Fence after = wait;
+    if (is_pending(program.compared)) {
+      after.extend(program.compared);
+    } else {
+      program.compared = {};
+    }
+    HALYARD_TRY(function.input_rules.prepare(arguments.tasks, arguments.values, after, lead(),
+                                             program.interruption, prepared.emplace()));
   }
   number_inputs(arguments.values);
-  const Fence& start = arguments.tasks.empty() ? wait : prepared;
+  const Fence& start = prepared ? prepared->ready : wait;
+  const bool checks_later = prepared && !prepared->checked.empty();
   const bool gathers = program.lead_device && program.devices.size() > 1;
   const bool compares = std::ranges::any_of(arguments.tasks, &InputTask::must_stay_equal);
-  const bool has_sequel = gathers || compares || function.updates_state;
+  const bool has_sequel = gathers || compares || checks_later || function.updates_state;
   Fence complete;
   if (function.takes_fences) {
     complete = has_sequel ? Fence(Semaphore::create().at(1)) : signal;
@@ -189,11 +221,16 @@ Result<std::vector<Value>> run(const FunctionState& function, Arguments& argumen
   if (gathers) {
     HALYARD_ASSIGN(complete, gather_results(lead(), complete, returned));
   }
-  if (compares || (has_sequel && !function.takes_fences)) {
+  if (has_sequel && !function.takes_fences) {
     HALYARD_TRY(program.interruption.wait(complete));
-    HALYARD_TRY(function.input_rules.check_copies(arguments.tasks));
-  }
-  if (has_sequel && function.takes_fences) {
+    HALYARD_TRY(check_copies(arguments.tasks));
+  } else if (has_sequel) {
+    if (checks_later) {
+      complete.extend(prepared->checked);
+    }
+    if (compares) {
+      complete = check_copies_after(function, complete, std::move(arguments.tasks));
+    }
     HALYARD_TRY(lead().queue().barrier(complete, signal));
   }
   return from_results(returned);
@@ -213,11 +250,6 @@ Result<std::vector<Value>> run_in_turn(const FunctionState& function, uint64_t t
   return results;
 }
 
-bool is_pending(const Fence& fence) {
-  const Result<bool> reached = fence.query();
-  return reached.ok() && !*reached;
-}
-
 // A call that waits for a core thread. Whatever fails, it ends the call and passes the turn on.
 struct Job {
   std::shared_ptr<const FunctionState> function;
@@ -228,7 +260,9 @@ struct Job {
 
   void operator()(const Status& /*turn*/) {
     const bool signals_itself = function->takes_fences;
-    if (!signals_itself && is_pending(wait) && resume_after_wait()) {
+    const bool starts_after_wait =
+        !signals_itself || std::ranges::any_of(arguments.tasks, &InputTask::opens_list);
+    if (starts_after_wait && is_pending(wait) && resume_after_wait()) {
       return;
     }
     const Fence finished = call->finished.at(1);

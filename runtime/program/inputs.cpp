@@ -50,11 +50,19 @@ bool is_of_type(const Tensor& tensor, const WantedType& type) {
                             });
 }
 
-Status refuse_array(std::string_view name) {
+// A file from PyTorch does not show whether a write is the function's purpose or its scratch work.
+Status refuse_write(const InputTask& task, bool is_storage = false) {
+  if (task.is_constant) {
+    return runtime::invalid("the function writes to {}, which is constant memory; pass a copy",
+                            task.name);
+  }
   return runtime::invalid(
       "the function writes to {}, but a call never changes an array; pass a Tensor, which "
-      "receives the writes",
-      name);
+      "receives the writes{}",
+      task.name,
+      is_storage ? ""
+                 : "; if the function only uses it as scratch space, as a sort does, pass a fresh "
+                   "device.tensor(x) to each call");
 }
 
 // Empty for a value that has no bytes.
@@ -96,8 +104,8 @@ Status read_in_parts(const Range& range, const auto& visit) {
 }
 
 // Kernels look at only the lowest bit, so they would take 2 for false.
-Status check_booleans(const Tensor& tensor, std::string_view name) {
-  return read_in_parts(tensor.range(), [&](std::span<const std::byte> part, uint64_t offset) {
+Status check_booleans(const Range& range, std::string_view name) {
+  return read_in_parts(range, [&](std::span<const std::byte> part, uint64_t offset) {
     const auto other = std::ranges::find_if(part, [](std::byte b) { return b > std::byte{1}; });
     return other == part.end()
                ? Status()
@@ -106,7 +114,63 @@ Status check_booleans(const Tensor& tensor, std::string_view name) {
   });
 }
 
+// The fence that is reached once `wait` is, if the bytes are then booleans.
+Fence check_booleans_after(const Fence& wait, const InputTask& task) {
+  const Fence checked = Semaphore::create().at(1);
+  wait.on_done([checked, range = task.original, name = task.name](const Status& waited) {
+    end_with(checked, waited, [&] { return check_booleans(range, name); });
+  });
+  return checked;
+}
+
+// Queues a copy after `wait`. Gives what stands for it in the call, and adds its end to `done`.
+Result<vm::Value> start_copy(InputTask& task, const Device& device, const Fence& wait,
+                             Fence& done) {
+  const Semaphore steps = Semaphore::create();
+  HALYARD_ASSIGN(const Buffer copy,
+                 device.queue().allocate(wait, steps.at(1), task.original.length));
+  task.copy = copy.range(0, task.original.length);
+  HALYARD_TRY(device.queue().copy(steps.at(1), steps.at(2), task.original, task.copy));
+  done.insert(steps.at(2));
+  if (!task.tensor) {
+    return vm::Value(vm::make<hal::BufferObject>(task.copy));
+  }
+  HALYARD_ASSIGN(Tensor tensor,
+                 Tensor::wrap(task.copy, task.tensor.element(), task.tensor.shape()));
+  return vm::Value(vm::make<hal::BufferView>(std::move(tensor)));
+}
+
+// A function that imports a buffer itself does not wait for its fence, so it needs a finished copy.
+Result<vm::Value> copy_now(InputTask& task, const Device& device,
+                           const hal::Interruption& interruption) {
+  Fence done;
+  HALYARD_ASSIGN(vm::Value copy, start_copy(task, device, {}, done));
+  HALYARD_TRY(interruption.wait(done));
+  return copy;
+}
+
 }  // namespace
+
+Status ListLoans::replace(vm::List& list, int64_t place, const vm::Value& copy, bool returns) {
+  if (returns) {
+    auto& [held, loans] = lists_[&list];
+    held = vm::Ref<vm::List>(&list);
+    loans[vm::cast<vm::Object>(copy)] = {list.values()[place], copy};
+  }
+  return list.set(place, copy);
+}
+
+ListLoans::~ListLoans() {
+  for (auto& [list, entry] : lists_) {
+    for (int64_t place = 0; place < std::ssize(list->values()); ++place) {
+      const auto loan = entry.second.find(vm::cast<vm::Object>(list->values()[place]));
+      if (loan != entry.second.end()) {
+        // The list has held this item before.
+        (void)list->set(place, loan->second.item);
+      }
+    }
+  }
+}
 
 InputRules::InputRules(std::string_view declaration, std::span<const InputUse> uses) {
   const std::vector<std::string_view> parameters = parameters_of(declaration);
@@ -117,6 +181,8 @@ InputRules::InputRules(std::string_view declaration, std::span<const InputUse> u
                            ? fmt::format("input{}", i)
                            : std::string(parameter.substr(1, parameter.find(':') - 1))};
     rule.is_value = !is_storage && parameter.find(": tensor<") != std::string_view::npos;
+    rule.is_list = parameter.find(": !util.list<") != std::string_view::npos;
+    rule.is_storage = is_storage;
     rule.receives_writes = is_storage || (!rule.is_value && rule.written == Written::certainly);
     if (rule.receives_writes) {
       targets_.push_back(i);
@@ -128,33 +194,36 @@ InputRules::InputRules(std::string_view declaration, std::span<const InputUse> u
 }
 
 Result<std::vector<InputTask>> InputRules::plan(std::span<const Value> inputs) const {
-  for (const size_t target : targets_) {
-    if (hal::is_constant(bytes_of(inputs[target]).buffer)) {
-      return runtime::invalid("the function writes to {}, which is constant memory; pass a copy",
-                              rules_[target].name);
-    }
-  }
   std::vector<InputTask> tasks;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].kind() != ValueKind::tensor) {
+    const Rule& rule = rules_[i];
+    const bool may_change = rule.written != Written::never;
+    if (inputs[i].kind() == ValueKind::list) {
+      if (may_change || (rule.kept && rule.is_list)) {
+        tasks.push_back({.index = i, .name = rule.name, .opens_list = true});
+      }
       continue;
     }
-    const Rule& rule = rules_[i];
-    const ArrayKind array = RuntimeAccess::array_kind(inputs[i]);
-    if (array != ArrayKind::none && rule.receives_writes) {
-      return refuse_array(rule.name);
+    InputTask task{.index = i, .name = {}, .original = bytes_of(inputs[i])};
+    const bool is_tensor = inputs[i].kind() == ValueKind::tensor;
+    const ArrayKind array = is_tensor ? RuntimeAccess::array_kind(inputs[i]) : ArrayKind::none;
+    task.tensor = is_tensor ? *inputs[i].tensor() : Tensor();
+    task.is_constant = hal::is_constant(task.original.buffer);
+    task.is_ready = task.is_constant || array != ArrayKind::none;
+    if (task.is_ready && rule.receives_writes) {
+      task.name = rule.name;
+      return refuse_write(task, rule.is_storage);
     }
-    InputTask task{i, *inputs[i].tensor()};
-    const bool may_change = rule.written != Written::never;
-    const bool must_not_change = rule.is_value || array != ArrayKind::none;
+    const bool must_not_change = rule.is_value || task.is_ready;
     task.must_stay_equal = may_change && must_not_change && !rule.is_value;
     task.copies =
         task.must_stay_equal || (must_not_change && array != ArrayKind::copied &&
                                  (may_change || rule.kept || overlaps_a_target(inputs, i)));
-    task.checks_booleans = rule.type && rule.type->element == Element::i1 &&
-                           task.original.element() != Element::i1 &&
-                           is_of_type(task.original, *rule.type);
-    if ((task.copies || task.checks_booleans) && task.original.range().length > 0) {
+    task.checks_booleans = is_tensor && rule.type && rule.type->element == Element::i1 &&
+                           task.tensor.element() != Element::i1 &&
+                           is_of_type(task.tensor, *rule.type);
+    if ((task.copies || task.checks_booleans) && task.original.length > 0) {
+      task.name = rule.name;
       tasks.push_back(std::move(task));
     }
   }
@@ -191,40 +260,84 @@ Status InputRules::check_types(std::span<const vm::Value> arguments) const {
   return {};
 }
 
-Result<Fence> InputRules::prepare(std::span<InputTask> tasks, std::span<vm::Value> arguments,
-                                  const Fence& wait, const Device& device,
-                                  const hal::Interruption& interruption) const {
-  Fence ready = wait;
+Status InputRules::prepare(std::vector<InputTask>& tasks, std::span<vm::Value> arguments,
+                           const Fence& wait, const Device& device,
+                           const hal::Interruption& interruption, PreparedInputs& prepared) const {
+  prepared.ready = wait;
+  std::vector<InputTask> items;
   for (InputTask& task : tasks) {
-    if (task.checks_booleans) {
+    vm::Value& argument = arguments[task.index];
+    if (task.opens_list) {
       HALYARD_TRY(interruption.wait(wait));
-      HALYARD_TRY(check_booleans(task.original, rules_[task.index].name));
+      HALYARD_TRY(open_list(task.index, *vm::cast<vm::List>(argument), device, interruption, items,
+                            prepared.loans));
     }
-    if (!task.copies) {
-      continue;
+    if (task.checks_booleans) {
+      HALYARD_ASSIGN(const bool reached, wait.query());
+      if (reached || task.is_ready) {
+        HALYARD_TRY(check_booleans(task.original, task.name));
+      } else {
+        prepared.checked.extend(check_booleans_after(wait, task));
+      }
     }
-    const Range& source = task.original.range();
-    const Semaphore steps = Semaphore::create();
-    HALYARD_ASSIGN(task.copy, device.queue().allocate(wait, steps.at(1), source.length));
-    HALYARD_TRY(device.queue().copy(steps.at(1), steps.at(2), source, task.copy));
-    ready.insert(steps.at(2));
-    HALYARD_ASSIGN(Tensor copy,
-                   Tensor::wrap(task.copy, task.original.element(), task.original.shape()));
-    arguments[task.index] = vm::make<hal::BufferView>(std::move(copy));
+    if (task.copies) {
+      HALYARD_ASSIGN(argument, rules_[task.index].is_value
+                                   ? start_copy(task, device, wait, prepared.ready)
+                                   : copy_now(task, device, interruption));
+    }
   }
-  return ready;
+  prepared.ready.extend(prepared.checked);
+  std::ranges::move(items, std::back_inserter(tasks));
+  return {};
 }
 
-Status InputRules::check_copies(std::span<const InputTask> tasks) const {
+// Nothing says which items the function writes, so each that must not change is copied.
+Status InputRules::open_list(size_t index, vm::List& outer, const Device& device,
+                             const hal::Interruption& interruption, std::vector<InputTask>& tasks,
+                             ListLoans& loans) const {
+  const Rule& rule = rules_[index];
+  const bool may_change = rule.written != Written::never;
+  std::set<vm::List*> seen;
+  for (std::vector left{&outer}; !left.empty();) {
+    vm::List& list = *left.back();
+    left.pop_back();
+    for (int64_t place = 0; place < std::ssize(list.values()); ++place) {
+      const vm::Value& item = list.values()[place];
+      if (auto* inner = vm::cast<vm::List>(item); inner != nullptr && seen.insert(inner).second) {
+        left.push_back(inner);
+      }
+      const auto* view = vm::cast<hal::BufferView>(item);
+      const auto* buffer = view != nullptr ? view->buffer.get() : vm::cast<hal::BufferObject>(item);
+      const bool is_value = view != nullptr && rule.is_list;
+      if (buffer == nullptr || buffer->range.length == 0 ||
+          !(is_value || hal::is_constant(buffer->range.buffer))) {
+        continue;
+      }
+      InputTask task{.index = index,
+                     .name = "an item of " + rule.name,
+                     .original = buffer->range,
+                     .tensor = view != nullptr ? view->tensor : Tensor(),
+                     .is_constant = !is_value,
+                     .must_stay_equal = !is_value && may_change};
+      HALYARD_ASSIGN(const vm::Value copy, copy_now(task, device, interruption));
+      // A list that the program only keeps must go on holding the copies.
+      HALYARD_TRY(loans.replace(list, place, copy, /*returns=*/may_change));
+      tasks.push_back(std::move(task));
+    }
+  }
+  return {};
+}
+
+Status check_copies(std::span<const InputTask> tasks) {
   std::vector<std::byte> now;
   for (const InputTask& task : tasks) {
     const auto compare = [&](std::span<const std::byte> before, uint64_t offset) -> Status {
       now.resize(before.size());
       HALYARD_TRY(task.copy.buffer.read(now, offset));
-      return std::ranges::equal(now, before) ? Status() : refuse_array(rules_[task.index].name);
+      return std::ranges::equal(now, before) ? Status() : refuse_write(task);
     };
     if (task.must_stay_equal) {
-      HALYARD_TRY(read_in_parts(task.original.range(), compare));
+      HALYARD_TRY(read_in_parts(task.original, compare));
     }
   }
   return {};

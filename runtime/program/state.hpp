@@ -42,6 +42,9 @@ class ProgramState {
   std::atomic<uint64_t> next_ticket = 0;
   Semaphore turns = Semaphore::create();
   std::atomic<std::thread::id> running_on;
+  // Reached once a copy that the program may have kept has been compared with its original, before
+  // which no later call may write to it. Only the call whose turn it is uses this.
+  Fence compared;
   const std::shared_ptr<UndoLog> undo_log = std::make_shared<UndoLog>();
 
  private:

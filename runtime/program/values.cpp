@@ -132,6 +132,10 @@ Value Value::host_array(const Tensor& tensor, bool is_copy) {
 Result<Value> Value::list(List<Value> items) try {
   const auto list = vm::make<vm::List>();
   for (const Value& item : items) {
+    if (item.kind() == ValueKind::tensor &&
+        RuntimeAccess::array_kind(item) != detail::ArrayKind::none) {
+      return runtime::invalid("a list outlives a call, so it cannot hold an array; give a Tensor");
+    }
     HALYARD_ASSIGN(vm::Value converted, detail::to_argument(item, item.kind()));
     HALYARD_TRY(list->append(std::move(converted)));
   }

@@ -42,6 +42,12 @@ bool passes_a_reference_on(std::string_view opcode) {
          opcode == "cast.any.ref";
 }
 
+void name_global(Effect& store, Instance& instance, const Instruction& instruction) {
+  store.instance = &instance;
+  store.global = instruction.words[0];
+  store.type = instance.module->bytecode->type_names[instruction.words[1]];
+}
+
 }  // namespace
 
 // Follows one run of instructions, up to its branch, its return or a call of bytecode.
@@ -179,9 +185,7 @@ class OriginTracer::Walk {
     } else if (stores_to_memory(opcode.name)) {
       Effect& effect = tracer_.effects_[record({}, opcode.name, operands_)];
       if (opcode.name == "global.store.ref") {
-        effect.instance = &instance_;
-        effect.global = instruction.words[0];
-        effect.type = instance_.module->bytecode->type_names[instruction.words[1]];
+        name_global(effect, instance_, instruction);
         store_global({&instance_, effect.global}, effect.references[0]);
       }
     }
@@ -204,7 +208,11 @@ class OriginTracer::Walk {
       return global.origins != nullptr ? global.origins : tracer_.null_;
     }
     if (opcode.starts_with("global.load") && opcode.ends_with("ref")) {
-      return tracer_.only({Origin::Kind::global});
+      return tracer_.only(
+          {Origin::Kind::global, opcode == "global.load.ref" ? low : Origin::any_global});
+    }
+    if (opcode == "list.get.ref") {
+      return tracer_.only({Origin::Kind::result, record({}, opcode, operands_)});
     }
     if (!passes_a_reference_on(opcode)) {
       return tracer_.unknown_;
@@ -291,6 +299,7 @@ void OriginTracer::find_mutable_globals(Instance& instance) {
       any |= opcode != nullptr && opcode->name == "global.store.indirect.ref";
       if (opcode != nullptr && opcode->name == "global.store.ref" && !initialises) {
         mutable_globals_.emplace(&instance, instruction.words[0]);
+        name_global(all_global_stores_.emplace_back(), instance, instruction);
       }
     }
   }

@@ -18,8 +18,10 @@ struct Origin {
     result,    // of the effect with this index
     number,    // a constant integer
     rodata,
-    global,  // whatever an earlier call left in one
+    global,  // what this call or an earlier one left in the global with this index, if it is known
   };
+
+  static constexpr uint64_t any_global = UINT64_MAX;
 
   Kind kind = Kind::unknown;
   uint64_t index = 0;
@@ -31,7 +33,8 @@ struct Origin {
 // Sorted. A null reference has none.
 using Origins = std::vector<Origin>;
 
-// A call of a native function, or an instruction that stores to a global, a list or a buffer.
+// A call of a native function, or an instruction that stores to a global, a list or a buffer, or
+// that takes a reference from a list.
 struct Effect {
   std::string_view module;  // empty for an instruction
   std::string_view name;
@@ -58,6 +61,8 @@ class OriginTracer {
   // Those of the initialisers come first.
   std::span<const Effect> effects() const { return effects_; }
   size_t first_of_function() const { return first_of_function_; }
+  // Each global.store.ref outside the initialisers, without its operands.
+  std::span<const Effect> all_global_stores() const { return all_global_stores_; }
 
  private:
   using Registers = std::vector<const Origins*>;     // the numbers, and then the references
@@ -91,6 +96,7 @@ class OriginTracer {
   const Origins* unknown_ = only({});
   std::set<GlobalKey> mutable_globals_;
   std::map<GlobalKey, Global> fixed_globals_;
+  std::vector<Effect> all_global_stores_;
   std::vector<Effect> effects_;
   size_t first_of_function_ = 0;
   bool initialisers_known_ = true;

@@ -20,11 +20,26 @@ halyard_add_program(inputs_inline_static inputs.mlir --iree-hal-target-device=lo
                     --iree-execution-model=inline-static)
 halyard_add_program(inputs_vmvx inputs.mlir ${vmvx_backend})
 halyard_add_program(inputs_vulkan inputs.mlir --iree-hal-target-device=vulkan)
+halyard_add_program(indirect indirect.mlir ${for_cpu})
+halyard_add_program(indirect_vmvx_fences indirect.mlir ${vmvx_backend}
+                    --iree-execution-model=async-external)
 halyard_add_program(torch torch.mlir ${for_cpu})
 halyard_add_program(torch_cuda torch.mlir --iree-hal-target-device=cuda)
 halyard_add_program(torch_vmvx torch.mlir ${vmvx_backend})
 halyard_add_program(state state.mlir ${for_cpu})
 halyard_add_program(state_fences state.mlir ${for_cpu} --iree-execution-model=async-external)
+
+file(READ branching.mlir.in branching)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS branching.mlir.in)
+set(levels "")
+foreach(level RANGE 14)
+  math(EXPR next "${level} + 1")
+  string(CONFIGURE "${branching}" text)
+  string(APPEND levels "${text}")
+endforeach()
+configure_file(tangled.mlir.in tangled.mlir)
+halyard_add_program(tangled ${CMAKE_CURRENT_BINARY_DIR}/tangled.mlir ${vmvx_backend}
+                    --iree-execution-model=async-external)
 
 set(topology "")
 configure_file(two_devices.mlir.in two_alike.mlir)
@@ -69,11 +84,21 @@ add_dependencies(halyard_program_tests halyard_driver_local-task halyard_program
                  halyard_program_two_cpus_direct halyard_program_overlap
                  halyard_program_models_dynamic halyard_program_ping halyard_program_pong_optional)
 foreach(name IN ITEMS inputs inputs_fences inputs_inline inputs_inline_static inputs_vmvx torch
-                      torch_vmvx state state_fences)
+                      torch_vmvx state state_fences indirect indirect_vmvx_fences tangled)
   add_dependencies(halyard_program_tests halyard_program_${name})
 endforeach()
 gtest_discover_tests(halyard_program_tests TEST_PREFIX programs. DISCOVERY_MODE PRE_TEST
                      PROPERTIES LABELS programs TIMEOUT 120)
+
+# It links the runtime's objects, and so cannot share a process with the shared library.
+add_executable(halyard_hal_function_tests hal_functions_test.cpp)
+target_link_libraries(halyard_hal_function_tests PRIVATE halyard_programs halyard_hal_inline
+                      GTest::gtest_main)
+target_include_directories(halyard_hal_function_tests PRIVATE ${PROJECT_SOURCE_DIR}/core)
+target_compile_options(halyard_hal_function_tests PRIVATE -O0)
+add_dependencies(halyard_hal_function_tests halyard_driver_local-task)
+add_test(NAME programs.hal_functions COMMAND halyard_hal_function_tests)
+set_tests_properties(programs.hal_functions PROPERTIES LABELS programs TIMEOUT 120)
 
 # It replaces operator new and pthread_create, and runs each trial in a new process.
 add_executable(halyard_program_shortage_tests shortage_test.cpp ../core/shortage/shortage.cpp)

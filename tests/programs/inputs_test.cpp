@@ -17,6 +17,18 @@ class CallInputs : public ::testing::TestWithParam<std::string> {
     return Tensor::upload<float>(program.lead_device(), shape, values).value();
   }
 
+  // It holds 1, 2 and so on.
+  Tensor constant(List<uint64_t> shape) const {
+    alignas(64) static constexpr float values[] = {1, 2, 3, 4};
+    const Buffer buffer =
+        program.lead_device().import_constant_memory(std::as_bytes(std::span(values))).value();
+    return Tensor::wrap(buffer, Element::f32, shape).value();
+  }
+
+  Tensor mask(List<uint8_t> values) const {
+    return Tensor::upload<uint8_t>(program.lead_device(), {4}, values).value();
+  }
+
   // Each way to call gives the result, and leaves the inputs as they were.
   void expect_pure(std::string_view name, const std::vector<Value>& inputs,
                    const Floats& expected) const {
@@ -92,21 +104,13 @@ TEST_P(DeclaredInputs, ReceiveTheResultThatTheyAreStorageFor) {
 }
 
 TEST_P(DeclaredInputs, AreNeverWrittenInConstantMemory) {
-  alignas(64) static constexpr float square[] = {1, 2, 3, 4};
-  const Buffer buffer =
-      program.lead_device().import_constant_memory(std::as_bytes(std::span(square))).value();
-  const Tensor constant = Tensor::wrap(buffer, Element::f32, {2, 2}).value();
-  EXPECT_ERROR(program.function("square_into")->call({tensor({2, 2}, {1, 1, 1, 1}), constant}),
+  const Tensor square = constant({2, 2});
+  EXPECT_ERROR(program.function("square_into")->call({tensor({2, 2}, {1, 1, 1, 1}), square}),
                Code::invalid_argument, "writes to input1, which is constant memory; pass a copy");
-  expect_pure("accumulate", {constant, tensor({2, 2}, {1, 2, 3, 4})}, {44, 64, 96, 140});
+  expect_pure("accumulate", {square, tensor({2, 2}, {1, 2, 3, 4})}, {44, 64, 96, 140});
 }
 
-class TorchInputs : public CallInputs {
- protected:
-  Tensor mask(List<uint8_t> values) const {
-    return Tensor::upload<uint8_t>(program.lead_device(), {4}, values).value();
-  }
-};
+class TorchInputs : public CallInputs {};
 INSTANTIATE_TEST_SUITE_P(Each, TorchInputs, ::testing::Values("torch", "torch_vmvx"),
                          [](const auto& test) { return test.param; });
 
@@ -118,7 +122,11 @@ TEST_P(TorchInputs, ReceiveWritesUnlessTheyAreArrays) {
   EXPECT_EQ(floats_in(cache), (Floats{2, 30}));
   EXPECT_ERROR(scale.call({Value::host_array(cache), factors}), Code::invalid_argument,
                "writes to input0, but a call never changes an array; pass a Tensor");
+  EXPECT_ERROR(scale.call({Value::host_array(cache), factors}), Code::invalid_argument,
+               "scratch space, as a sort does, pass a fresh device.tensor(x) to each call");
   EXPECT_EQ(floats_in(cache), (Floats{2, 30}));
+  EXPECT_ERROR(scale.call({constant({2}), factors}), Code::invalid_argument,
+               "writes to input0, which is constant memory");
 }
 
 TEST_P(TorchInputs, AreNamedWithTheTypeThatTheyMustHave) {
@@ -140,6 +148,91 @@ TEST_P(TorchInputs, TakeBytesForBooleansOnlyIfTheyAre0Or1) {
   EXPECT_EQ(floats_in(pick.call({mask({0, 1, 1, 0}), row}).value().at(0)), (Floats{-1, 2, 3, -4}));
   EXPECT_ERROR(pick.call({mask({0, 1, 2, 255}), row}), Code::invalid_argument,
                "input0 must hold booleans, but its element 2 is 2");
+}
+
+class IndirectInputs : public CallInputs {
+ protected:
+  Function function(std::string_view name) const { return program.function(name).value(); }
+  bool takes_fences() const { return GetParam() == "indirect_vmvx_fences"; }
+};
+INSTANTIATE_TEST_SUITE_P(Each, IndirectInputs,
+                         ::testing::Values("indirect", "indirect_vmvx_fences"),
+                         [](const auto& test) { return test.param; });
+
+TEST_P(IndirectInputs, AreCopiedWholeBeforeTheFunctionRuns) {
+  Floats values(1 << 20);
+  values.back() = 7;
+  const Value array = Value::host_array(tensor({values.size()}, values));
+  EXPECT_EQ(floats_in(function("last").call({array}).value().at(0)), (Floats{0, -7}));
+  const Semaphore ready = Semaphore::create();
+  const Call call = function("last").call_async({array}, ready.at(1)).value();
+  if (takes_fences()) {
+    EXPECT_OK(call.pending_results(testing::patience));
+  }
+  ASSERT_OK(ready.signal(1));
+  EXPECT_EQ(floats_in(call.wait(testing::patience).value().at(0)), (Floats{0, -7}));
+}
+
+TEST_P(IndirectInputs, NeverChangeInsideAList) {
+  const Tensor pair = tensor({2}, {5, 6});
+  for (const Tensor& item : {tensor({4}, {1, 2, 3, 4}), constant({4})}) {
+    const Value inner = Value::list({item}).value();
+    const Value outer = Value::list({inner}).value();
+    EXPECT_EQ(floats_in(function("stamp_item").call({pair, outer}).value().at(0)),
+              (Floats{5, 6, 3, 4}));
+    EXPECT_EQ(floats_in(item), (Floats{1, 2, 3, 4}));
+    EXPECT_EQ(inner.items().value().at(0).tensor()->range().buffer, item.range().buffer);
+  }
+  EXPECT_ERROR(Value::list({Value::host_array(pair)}), Code::invalid_argument,
+               "cannot hold an array");
+}
+
+TEST_P(IndirectInputs, AreCopiedFromAListOnlyOnceTheWaitIsReached) {
+  const Semaphore ready = Semaphore::create();
+  const Tensor late = tensor({4}, {0, 0, 0, 0});
+  const Value outer = Value::list({Value::list({late}).value()}).value();
+  const Call call = *function("stamp_item").call_async({tensor({2}, {5, 6}), outer}, ready.at(1));
+  const Floats values{1, 2, 3, 4};
+  ASSERT_OK(late.range().buffer.write(std::as_bytes(std::span(values))));
+  ASSERT_OK(ready.signal(1));
+  EXPECT_EQ(floats_in(call.wait(testing::patience).value().at(0)), (Floats{5, 6, 3, 4}));
+}
+
+TEST_P(IndirectInputs, AreNotCopiedFromAListThatIsOnlyRead) {
+  const Tensor item = tensor({2}, {1, 2});
+  const Value found = function("first_item").call({Value::list({item}).value()}).value().at(0);
+  EXPECT_EQ(found.tensor()->range().buffer, item.range().buffer);
+}
+
+TEST_P(IndirectInputs, AreFollowedThroughListsAndGlobals) {
+  const Tensor pair = tensor({2}, {5, 6});
+  const Tensor row = tensor({4}, {1, 2, 3, 4});
+  for (const Value& given : {Value::host_array(row), Value(constant({4}))}) {
+    EXPECT_ERROR(function("stamp_through_list").call({pair, given}), Code::invalid_argument,
+                 "writes to input1");
+    EXPECT_ERROR(function("stamp_through_global").call({pair, given}), Code::invalid_argument,
+                 "writes to input1");
+  }
+  EXPECT_EQ(floats_in(row), (Floats{1, 2, 3, 4}));
+}
+
+TEST_P(IndirectInputs, AreCheckedWithoutHoldingUpTheCaller) {
+  const Semaphore ready = Semaphore::create();
+  const Value row = Value::host_array(tensor({4}, {1, 2, 3, 4}));
+  const Tensor late = mask({9, 9, 9, 9});
+  const Call good = *function("pick").call_async({late, row}, ready.at(1));
+  const Call bad = *function("pick").call_async({mask({0, 2, 0, 0}), row}, ready.at(1));
+  const Call writing =
+      *function("stamp_through_list").call_async({tensor({2}, {5, 6}), row}, ready.at(1));
+  if (takes_fences()) {
+    EXPECT_OK(writing.pending_results(testing::patience));
+  }
+  const std::array<uint8_t, 4> bytes{0, 1, 1, 0};
+  ASSERT_OK(late.range().buffer.write(std::as_bytes(std::span(bytes))));
+  ASSERT_OK(ready.signal(1));
+  EXPECT_EQ(floats_in(good.wait(testing::patience).value().at(0)), (Floats{-1, 2, 3, -4}));
+  EXPECT_ERROR(bad.wait(testing::patience), Code::invalid_argument, "its element 1 is 2");
+  EXPECT_ERROR(writing.wait(testing::patience), Code::invalid_argument, "writes to input1");
 }
 
 TEST(ImportedMemory, IsNoTensorUnlessKernelsCanBindIt) {

@@ -52,6 +52,21 @@ TEST_P(ProgramState, IsAsItWasAfterACancelledCall) {
   EXPECT_EQ(total(), (Row{2, 3, 4, 5}));
 }
 
+TEST(StateOfAFunctionWithTooManyPaths, IsSaidToBeLostAfterACancelledCall) {
+  const Program program = load_program(HALYARD_PROGRAM_DIR "/tangled.vmfb").value();
+  const Tensor row = Tensor::upload<float>(program.lead_device(), {4}, {1, 2, 3, 4}).value();
+  const Function add = program.function("add").value();
+  const Function get = program.function("get").value();
+  ASSERT_OK(add.call({row, 0}));
+  EXPECT_EQ(get.call().value().at(0).tensor()->read<float>().value(), row.read<float>().value());
+  const Semaphore gate = Semaphore::create();
+  const Call call = add.call_async({row, 0}, gate.at(1)).value();
+  EXPECT_OK(call.pending_results(testing::patience));
+  gate.fail({Code::aborted, "the client went away"});
+  EXPECT_ERROR(call.wait(testing::patience), Code::aborted, "the client went away");
+  EXPECT_ERROR(get.call(), Code::failed_precondition, "state is lost, because an earlier call");
+}
+
 TEST_P(ProgramState, HoldsTheCallsThatSucceededBehindACancelledOne) {
   const Semaphore gate = Semaphore::create();
   const Call first = *function("add").call_async({row({9, 9, 9, 9})}, gate.at(1));

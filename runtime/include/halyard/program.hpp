@@ -45,8 +45,9 @@ class HALYARD_API Value {
   Value(const Buffer& buffer) : Value(Range(buffer)) {}
   static Result<Value> list(List<Value> items);
   // An input that stands for an application's array, as in a binding for another language. No call
-  // changes it, and one that is meant to write there is refused. `is_copy` says that nothing else
-  // will use the tensor, which saves copying it again.
+  // changes it, and one that is meant to write there is refused. Its bytes must be ready when the
+  // call is made, and no list can hold it. `is_copy` says that nothing else will use the tensor,
+  // which saves copying it again.
   static Value host_array(const Tensor& tensor, bool is_copy = false);
 
   ValueKind kind() const;
@@ -82,8 +83,8 @@ class HALYARD_API Call : public detail::Handle<detail::CallState> {
 // time, in the order in which they are made. Both ways to call suit every function.
 //
 // An input that the signature shows as a tensor never changes, unless it has `iree.abi.output`:
-// the call copies it if the compiled code works in place. Any other input, as in a file from
-// PyTorch, receives the function's writes.
+// the call copies it if the compiled code works in place. The same holds for the tensors in an
+// input that it shows as a list. Any other input, as in a file from PyTorch, receives the writes.
 class HALYARD_API Function : public detail::Handle<const detail::FunctionState> {
  public:
   std::string_view name() const;
@@ -95,7 +96,7 @@ class HALYARD_API Function : public detail::Handle<const detail::FunctionState> 
 
   // Runs on this thread, and returns once the results are complete.
   Result<std::vector<Value>> call(List<Value> inputs = {}) const;
-  // Never blocks. The bytes of the inputs are not used until `wait` is reached. Later calls
+  // Never blocks. The bytes of a Tensor are not used until `wait` is reached. Later calls
   // of the program may wait for it too, so it must not depend on them. Failing it ends the call,
   // and leaves the program's state as it was.
   Result<Call> call_async(List<Value> inputs = {}, const Fence& wait = {}) const;
