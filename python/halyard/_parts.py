@@ -54,7 +54,8 @@ def _in_place(name: str) -> Callable[[Part, Any], Any]:
             # NumPy will not make it writable again, and replacing it would free it under its views.
             ctypes.memmove(self.ctypes.data, values.tobytes(), min(self.nbytes, values.nbytes))
         else:
-            self.__setstate__((1, values.shape, values.dtype, False, values.tobytes()))
+            state: Any = (1, values.shape, values.dtype, False, values.tobytes())
+            self.__setstate__(state)
             self._has_own_memory = True
             self.flags.writeable = False
         return self

@@ -266,15 +266,14 @@ class Analysis::Reader {
         if (origin.index == Origin::any_global) {
           std::ranges::for_each(put_in_globals_, [&](const auto& put) { follow_all(put.second); });
         }
-      } else if (origin.kind != OriginKind::result || origin.index < first_) {
+      } else if (origin.kind != OriginKind::result || origin.index < first_ ||
+                 is_foreign(effects_[origin.index])) {
         roots.state = follows_state_;
       } else if (const Effect& maker = effects_[origin.index]; is_instruction(maker, "list.get")) {
         follow(maker.references.front(), false);
         follow_all(put_in_lists_);
       } else if (const Origins* viewed = viewed_operand(maker)) {
         follow(viewed, direct);
-      } else if (is_foreign(maker)) {
-        roots.state = follows_state_;
       }
     }
     return roots;
