@@ -22,13 +22,13 @@ from halyard._parts import Part
 
 # The members of ndarray that a tensor takes over.
 _READING_METHODS = """
-    all any argmax argmin argpartition argsort astype choose clip compress conj conjugate copy
-    cumprod cumsum diagonal dot flatten item max mean min nonzero prod ravel repeat reshape round
-    searchsorted squeeze std sum swapaxes take tobytes tofile tolist trace transpose var view
+    all any argmax argmin argpartition argsort astype byteswap choose clip compress conj conjugate
+    copy cumprod cumsum diagonal dot flatten item max mean min nonzero prod ravel repeat reshape
+    round searchsorted squeeze std sum swapaxes take tobytes tofile tolist trace transpose var view
     __contains__ __eq__ __ne__ __iter__
 """
 _WRITING_METHODS = "fill partition put sort"
-_PROPERTIES = "T mT flat imag real strides"
+_PROPERTIES = "T mT flags flat imag real strides"
 
 # These write to their first argument, which has this name.
 _WRITING_FUNCTIONS: dict[Callable[..., Any], str] = {
@@ -95,6 +95,17 @@ def _unwrap(given: Any) -> Any:
     return given
 
 
+@functools.lru_cache(maxsize=1024)
+def _place_of_out(function: Callable[..., Any]) -> int | None:
+    """Which positional argument is `out`, if the function has a signature that says so."""
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return None
+    names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    return names.index("out") if "out" in names else None
+
+
 def _apply(
     function: Callable[..., Any],
     arguments: tuple[Any, ...],
@@ -116,6 +127,11 @@ def _apply(
 
         if "out" in options:
             options = options | {"out": open_target(options["out"])}
+        elif len(arguments) > 2 and (place := _place_of_out(function)) is not None:
+            arguments = tuple(
+                open_target(each) if index == place else each
+                for index, each in enumerate(arguments)
+            )
         if writes_first:
             arguments = (open_target(arguments[0]), *arguments[1:])
         views = {name: _unwrap(value) for name, value in options.items()}
@@ -217,6 +233,8 @@ class ArrayMethods(NDArrayOperatorsMixin):
         options: dict[str, Any],
     ) -> Any:
         target = _WRITING_FUNCTIONS.get(function)
+        if function is np.nan_to_num and not options.get("copy", (*arguments, True, True)[1]):
+            target = "x"
         if target in options:
             options = dict(options)
             arguments = (options.pop(target), *arguments)

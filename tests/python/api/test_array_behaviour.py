@@ -48,6 +48,9 @@ READS = [
     "r.reshape(2, -1)",
     "r.astype('i2')",
     "r.copy()",
+    "r.byteswap()",
+    "r.flags.c_contiguous",
+    "np.nan_to_num(r)",
     "r.T",
     "r.tolist()",
     "r.item(5)",
@@ -92,6 +95,9 @@ WRITES = [
     "np.copyto(dst=r, src=ROOTS)",
     "np.clip(ROOTS, 2, 3, out=r)",
     "r.cumsum(axis=1, out=r)",
+    "np.clip(ROOTS, 2, 3, r)",
+    "np.cumsum(ROOTS, 1, None, r)",
+    "assert np.nan_to_num(r, copy=False) is r; r[0] = np.nan; np.nan_to_num(r, False)",
 ]
 
 
