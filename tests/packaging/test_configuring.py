@@ -30,7 +30,9 @@ def test_the_tests_get_every_target_after_a_build_without_them():
     def targets(folder, *settings):
         for setting in settings:
             flags = f"-DHALYARD_BUILD_TESTS={setting}", f"-DPython3_EXECUTABLE={sys.executable}"
-            succeeded(run(CMAKE, "-S", SOURCE, "-B", folder, "-G", "Ninja", *flags))
+            succeeded(
+                run(CMAKE, "-S", SOURCE, "-B", folder, "-GNinja", "--no-warn-unused-cli", *flags)
+            )
         listed = succeeded(run(CMAKE, "--build", folder, "--target", "help")).splitlines()
         return {line.removesuffix(": phony") for line in listed if "/" not in line}
 
