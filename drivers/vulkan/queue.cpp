@@ -363,8 +363,10 @@ void Queue::signal_after(Serials serials, VkSemaphore binary, bool reset) {
 
 void Queue::advance(std::chrono::nanoseconds timeout) {
   std::unique_lock lock(mutex_);
-  if (in_flight_.empty()) {
-    // Another thread is reporting the last run. More work may never come, so this is only a pause.
+  std::unique_lock validated(validated_wait_mutex_, std::defer_lock);
+  if (in_flight_.empty() ||
+      (context_.options.validation != Validation::off && !validated.try_lock())) {
+    // Another thread is reporting the work. More work may never come, so this is only a pause.
     launched_.wait_for(lock, std::min<std::chrono::nanoseconds>(timeout, idle_pause));
     return;
   }
@@ -381,6 +383,7 @@ void Queue::advance(std::chrono::nanoseconds timeout) {
   uint64_t reached = 0;
   const VkResult read = context_.vk.GetSemaphoreCounterValue(context_.device, timeline, &reached);
   check(reached == UINT64_MAX ? VK_ERROR_DEVICE_LOST : read, "finish work");
+  validated = {};
   while (complete_oldest(reached)) {
   }
 }

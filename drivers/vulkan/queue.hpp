@@ -101,6 +101,9 @@ class Queue {
   std::vector<Run*> recorded_;
   std::vector<VkSubmitInfo> submit_infos_;
 
+  // Debian 12's validation layer corrupts its records if two threads wait for one semaphore.
+  std::mutex validated_wait_mutex_;
+
   std::mutex mutex_;  // guards the rest, though the atomics may be read without it
   std::condition_variable launched_;
   std::vector<Run*> idle_;       // longest idle first
