@@ -31,6 +31,9 @@ Result<std::optional<struct stat>> lock_named_file(int descriptor,
 Appender::~Appender() {
   for (const Addition& addition : std::views::reverse(additions_)) {
     const detail::Descriptor file(::open(addition.path.c_str(), O_WRONLY | O_CLOEXEC));
+    if (!file) {
+      continue;
+    }
     const auto locked = lock_named_file(file.get(), addition.path);
     if (const auto facts = locked.ok() ? *locked : std::nullopt;
         facts && facts->st_ino == addition.inode && facts->st_size == addition.end) {
