@@ -61,7 +61,7 @@ std::string element_name(Element element) {
 // two bytes.
 uint32_t stored_bits(Element element) {
   const uint32_t bits = bits_of(element);
-  return bits == 0 || std::has_single_bit(bits) ? bits : std::max(std::bit_ceil(bits), 8U);
+  return (bits & (bits - 1)) == 0 ? bits : std::max(std::bit_ceil(bits), 8U);
 }
 
 Result<uint64_t> byte_size(Element element, std::span<const uint64_t> shape) {

@@ -71,7 +71,7 @@ void number_inputs(std::span<const vm::Value> arguments) {
   }
 }
 
-Result<Arguments> make_arguments(const FunctionState& function, List<Value> inputs) {
+Status fill_arguments(const FunctionState& function, List<Value> inputs, Arguments& arguments) {
   if (function.program->running_on == std::this_thread::get_id()) {
     return Status(Code::failed_precondition, "a sink cannot call the program that called it");
   }
@@ -81,7 +81,6 @@ Result<Arguments> make_arguments(const FunctionState& function, List<Value> inpu
         runtime::invalid("it takes {}, but was given {}",
                          runtime::count_of(function.inputs.size(), "input"), inputs.size()));
   }
-  Arguments arguments;
   arguments.values.reserve(inputs.size() + fence_count);
   for (size_t i = 0; i < inputs.size(); ++i) {
     Result<vm::Value> argument = to_argument(inputs[i], function.inputs[i]);
@@ -98,7 +97,7 @@ Result<Arguments> make_arguments(const FunctionState& function, List<Value> inpu
     }
     arguments.tasks = *std::move(tasks);
   }
-  return arguments;
+  return {};
 }
 
 // Waits until the calls with earlier tickets have returned, and at its end lets the next one in.
@@ -237,7 +236,7 @@ Result<std::vector<Value>> run(const FunctionState& function, Arguments& argumen
 }
 
 Result<std::vector<Value>> run_in_turn(const FunctionState& function, uint64_t ticket,
-                                       Arguments arguments, const Fence& wait,
+                                       Arguments& arguments, const Fence& wait,
                                        const Fence& signal) {
   const Turn turn(*function.program, ticket);
   HALYARD_TRY(turn.status());
@@ -270,7 +269,9 @@ struct Job {
     auto results = runtime::guarded("the call", [&] {
       const Scope scope(function->call_name);
       took_turn = true;
-      return run_in_turn(*function, ticket, std::move(arguments), wait, finished);
+      // The inputs go before the caller can wake.
+      Arguments own = std::move(arguments);
+      return run_in_turn(*function, ticket, own, wait, finished);
     });
     if (!took_turn) {
       const Turn skipped(*function->program, ticket);
@@ -393,11 +394,12 @@ Result<std::vector<Value>> Function::call(List<Value> inputs) const try {
     return detail::empty_handle("Function");
   }
   const detail::FunctionState& function = *RuntimeAccess::state(*this);
-  HALYARD_ASSIGN(auto arguments, detail::make_arguments(function, inputs));
+  detail::Arguments arguments;
+  HALYARD_TRY(detail::fill_arguments(function, inputs, arguments));
   const Scope scope(function.call_name);
   const Fence signal = function.takes_fences ? Fence(detail::end_of_call(function).at(1)) : Fence();
-  auto results = detail::run_in_turn(function, function.program->next_ticket++,
-                                     std::move(arguments), {}, signal);
+  auto results =
+      detail::run_in_turn(function, function.program->next_ticket++, arguments, {}, signal);
   if (results.ok() && function.takes_fences) {
     if (const Status done = function.program->interruption.wait(signal); !done.ok()) {
       return detail::while_calling(function, done);
@@ -416,7 +418,8 @@ Result<Call> Function::call_async(List<Value> inputs, const Fence& wait) const t
     return detail::empty_handle("Function");
   }
   const auto& function = RuntimeAccess::state(*this);
-  HALYARD_ASSIGN(auto arguments, detail::make_arguments(*function, inputs));
+  detail::Arguments arguments;
+  HALYARD_TRY(detail::fill_arguments(*function, inputs, arguments));
   const auto call = std::make_shared<detail::CallState>();
   call->finished = detail::end_of_call(*function);
   call->returned.set_name("return from " + function->call_name);

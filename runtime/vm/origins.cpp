@@ -242,6 +242,9 @@ class OriginTracer::Walk {
     effect = {};
     effect.module = module;
     effect.name = name;
+    const size_t references = std::ranges::count(operands, 'r', &Slot::kind);
+    effect.references.reserve(references);
+    effect.numbers.reserve(operands.size() - references);
     for (const Slot slot : operands) {
       if (slot.kind != Slot::count) {
         (slot.kind == 'r' ? effect.references : effect.numbers).push_back(place(slot));
