@@ -221,6 +221,13 @@ Status Callback::operator()(const std::function<nb::tuple()>& make_arguments,
   }
 }
 
+Status Callback::call_and_release(const Status& too_late) {
+  const Visit visit;
+  Status outcome = (*this)([] { return nb::tuple(); }, too_late);
+  held_ = nullptr;
+  return outcome;
+}
+
 nb::str to_text(std::string_view text) {
   return nb::borrow<nb::str>(
       checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace")));

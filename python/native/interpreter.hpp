@@ -62,6 +62,8 @@ class Callback {
   // An exception becomes the status. Once the interpreter is exiting, the answer is `too_late`.
   Status operator()(const std::function<nb::tuple()>& make_arguments,
                     const Status& too_late = {}) const;
+  // Calls it with no arguments, and lets go of it before an exit that waits for the call goes on.
+  Status call_and_release(const Status& too_late);
 
  private:
   std::shared_ptr<Held> held_;

@@ -244,8 +244,8 @@ void bind_queues(nb::module_& module) {
       "host_call", "Calls the function on one of Halyard's threads. An exception fails the signal.",
       [](Self self, const nb::typed<nb::callable, nb::object()>& function, Order wait,
          Order signal) {
-        const std::function<Status()> call = [callback = Callback(function)] {
-          return callback([] { return nb::tuple(); }, {Code::cancelled, "Python is exiting"});
+        const std::function<Status()> call = [callback = Callback(function)]() mutable {
+          return callback.call_and_release({Code::cancelled, "Python is exiting"});
         };
         return submit(self, wait, signal, operation_of(&Queue::host_call, call));
       },
