@@ -25,7 +25,7 @@ add_library(
   debug/blocked_waits.cpp debug/hang_report.cpp debug/names.cpp debug/timing.cpp
   debug/wait_graph.cpp debug/watchdog.cpp
   device/abilities.cpp device/description.cpp device/device.cpp device/device_state.cpp
-  device/discovery.cpp device/executable.cpp device/interop.cpp
+  device/discovery.cpp device/executable.cpp device/exit_guard.cpp device/interop.cpp
   io/driver_io.cpp io/file.cpp io/file_transfer.cpp io/io.cpp io/proactor.cpp io/request.cpp
   io/thread_backend.cpp io/uring_backend.cpp
   memory/buffer.cpp memory/imports.cpp memory/pool.cpp memory/staging.cpp memory/storage.cpp

@@ -1,6 +1,7 @@
 #include "device/device_state.hpp"
 
 #include "debug/watchdog.hpp"
+#include "device/exit_guard.hpp"
 #include "plugins/layers.hpp"
 #include "plugins/loader.hpp"
 #include "schedule/host_operation.hpp"
@@ -49,7 +50,7 @@ Result<std::shared_ptr<DeviceState>> DeviceState::open(const Driver& driver, uin
       // Another device's work dropped the last buffer, perhaps on this very driver's thread.
       post_callback(*device);
     } else {
-      delete device;
+      device->call();
     }
   };
   std::shared_ptr<DeviceState> device(new DeviceState(driver, std::move(uri), std::move(tracker)),
@@ -62,14 +63,20 @@ Result<std::shared_ptr<DeviceState>> DeviceState::open(const Driver& driver, uin
   return device;
 }
 
-void DeviceState::call() { delete this; }
+void DeviceState::call() {
+  if (!opened_) {
+    delete this;
+  } else if (!close_unless_exiting([this] { delete this; })) {
+    keep_forever(std::shared_ptr<DeviceState>(std::shared_ptr<void>(), this));
+  }
+}
 
 void DeviceState::call_without_thread(const Status& /*cause*/) {
   if (Cascade::is_open() && !Cascade::is_open_for_application()) {
     // The driver cannot close on its own thread. The device has no work or buffers left.
     keep_forever(std::shared_ptr<DeviceState>(std::shared_ptr<void>(), this));
   } else {
-    delete this;
+    call();
   }
 }
 
@@ -77,6 +84,7 @@ Status DeviceState::start(const Driver& driver, uint32_t index) {
   uint64_t memory_limit = UINT64_MAX;
   HALYARD_TRY(options_.option_number("memory_limit", UINT64_MAX, memory_limit));
   const hy_device_info* info = nullptr;
+  guard_exit();
   HALYARD_TRY(adopt(vtable_.open(this, index, &handle_, &info)));
   opened_ = true;
   HALYARD_ASSIGN(description_, Description::read(driver, index, info));

@@ -151,6 +151,7 @@ struct MockTables {
                              .close =
                                  [](hy_device*) {
                                    EXPECT_FALSE(inside_complete) << "closed from inside complete";
+                                   current->during_close();
                                    const std::lock_guard lock(current->mutex_);
                                    ++current->closes;
                                    current->changed_.notify_all();

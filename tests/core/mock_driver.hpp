@@ -60,6 +60,7 @@ class MockDriver {
   bool refuses_imports = false;
   uint64_t memory_left = UINT64_MAX;
   std::function<void()> during_batch = [] {};
+  std::function<void()> during_close = [] {};
   std::vector<hy_entry> entries;  // of every executable
   size_t host_address_error = 0;  // added to those that allocate gives
   uint32_t accepted_error = 0;    // added to the count that a batch reports

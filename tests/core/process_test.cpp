@@ -1,7 +1,9 @@
-// Forking, and the process's affinity mask. Each case runs its checks in a child.
+// Forking, exiting, and the process's affinity mask. Each case runs its checks in a child.
 #include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include <thread>
 
 #include "core/fixtures.hpp"
 #include "support/fork.hpp"
@@ -68,6 +70,36 @@ TEST(Fork, ChildCanOpenItsOwnDevice) {
   const Device device = open_device().value();
   ASSERT_OK(fill_and_wait(device));
   expect_in_child([] { EXPECT_OK(fill_and_wait(open_device().value())); });
+}
+
+// Exit handlers run in the reverse order of their registration, so the core's is between these two.
+[[noreturn]] void exit_while_a_driver_closes() {
+  static auto* const mock = new MockDriver;
+  static std::atomic<bool> closing = false;
+  static std::atomic<bool> exiting = false;
+  std::atexit([] {
+    const int status = mock->closes == 1 ? 0 : 1;
+    delete mock;
+    _exit(status);
+  });
+  mock->during_close = [] {
+    closing = true;
+    closing.notify_one();
+    exiting.wait(false);
+  };
+  Device device = mock->open();
+  std::atexit([] {
+    exiting = true;
+    exiting.notify_one();
+  });
+  std::thread([device = std::move(device)]() mutable { device = {}; }).detach();
+  closing.wait(false);
+  std::exit(2);
+}
+
+TEST(Exit, WaitsForADriverThatIsClosingOnAnotherThread) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(exit_while_a_driver_closes(), ::testing::ExitedWithCode(0), "");
 }
 
 TEST(Affinity, MaskCapsTheWorkers) {
