@@ -9,13 +9,6 @@ target_include_directories(halyard_headers INTERFACE
                            $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
-# Opening a library and reading its options. The runtime links a copy of its own.
-add_library(halyard_loading OBJECT base/file.cpp base/text.cpp device/uri.cpp
-                                   plugins/elf_image.cpp plugins/shared_object.cpp)
-target_include_directories(halyard_loading PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(halyard_loading PUBLIC Halyard::headers fmt::fmt ${CMAKE_DL_LIBS})
-target_compile_options(halyard_loading PRIVATE -fno-semantic-interposition)
-
 # Unit tests link these objects to reach what the shared library hides.
 add_library(
   halyard_objects OBJECT
@@ -43,8 +36,7 @@ add_library(
 target_include_directories(halyard_objects PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(halyard_objects PUBLIC Halyard::headers PkgConfig::hwloc fmt::fmt
                                              Threads::Threads ${CMAKE_DL_LIBS})
-target_link_libraries(halyard_objects PUBLIC PkgConfig::liburing
-                      INTERFACE $<TARGET_OBJECTS:halyard_loading>)
+target_link_libraries(halyard_objects PUBLIC PkgConfig::liburing halyard_support)
 add_subdirectory(async)
 add_subdirectory(channels)
 target_compile_definitions(halyard_objects PRIVATE HALYARD_VERSION="${PROJECT_VERSION}")

@@ -30,15 +30,15 @@ COPIES = {
     "include/halyard": ["core/include/halyard/*", "runtime/include/halyard/*"],
     "plugins": [
         "examples/kernels/saxpy.c",
-        "plugins/sample_imports/*.c",
-        "plugins/sample_module/*.c",
-        "plugins/template/*.[ch]",
+        "plugins/examples/sample_imports/*.c",
+        "plugins/examples/sample_module/*.c",
+        "plugins/examples/template/*.[ch]",
         "tests/layers/tally_layer.c",
     ],
     "programs": [
         "examples/programs/scale.mlir",
-        "plugins/sample_imports/*.mlir",
-        "plugins/sample_module/*.mlir",
+        "plugins/examples/sample_imports/*.mlir",
+        "plugins/examples/sample_module/*.mlir",
     ],
 }
 

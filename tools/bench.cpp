@@ -9,7 +9,7 @@
 #include "call_flags.hpp"
 #include "common_flags.hpp"
 #include "console.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::tools {
 namespace {
@@ -35,17 +35,17 @@ struct BenchOptions {
 };
 
 Result<uint64_t> parse_calls(std::string_view text) {
-  HALYARD_ASSIGN(const uint64_t calls, runtime::parse_integer(text, 0, INT64_MAX));
+  HALYARD_ASSIGN(const uint64_t calls, parse_integer(text, 0, INT64_MAX));
   if (calls == 0) {
-    return runtime::invalid("there must be one call at least");
+    return invalid("there must be one call at least");
   }
   return calls;
 }
 
 Result<double> parse_seconds(std::string_view text) {
-  HALYARD_ASSIGN(const double seconds, runtime::parse_real<double>(text));
+  HALYARD_ASSIGN(const double seconds, parse_real<double>(text));
   if (!std::isfinite(seconds) || seconds <= 0) {
-    return runtime::invalid("{} is not a finite number above 0", runtime::quote(text));
+    return invalid("{} is not a finite number above 0", quote(text));
   }
   return seconds;
 }
@@ -141,8 +141,8 @@ std::string describe(const nlohmann::ordered_json& report) {
       "  rate         {:.1f} calls per second\n"
       "  peak memory  {:.1f} MiB in the process, {:.1f} MiB of buffers on the device\n",
       printable(report["function"].get<std::string>()), report["device"].get<std::string>(),
-      runtime::count_of(report["calls"].get<uint64_t>(), "call"), number("median_us"),
-      number("p90_us"), number("p99_us"), number("max_us"), number("calls_per_second"),
+      counted(report["calls"].get<uint64_t>(), "call"), number("median_us"), number("p90_us"),
+      number("p99_us"), number("max_us"), number("calls_per_second"),
       number("peak_memory_bytes") / mebibyte, number("peak_buffer_bytes") / mebibyte);
 }
 
@@ -189,8 +189,8 @@ Command bench_command() {
           std::move(flags), [options] {
             if (job_place().count > 1 && (options->seconds || !options->calls)) {
               return Outcome(Exit::wrong_call,
-                             runtime::invalid("all ranks have to make the same number of calls, so "
-                                              "give --calls and not --seconds"));
+                             invalid("all ranks have to make the same number of calls, so "
+                                     "give --calls and not --seconds"));
             }
             return with_call(options->call,
                              [&](const PreparedCall& call) { return bench(call, *options); });

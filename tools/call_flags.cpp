@@ -1,17 +1,16 @@
 #include "call_flags.hpp"
 
 #include "common_flags.hpp"
+#include "formats/tensor/reader.hpp"
 #include "hal/tensors.hpp"
 #include "numbers.hpp"
 #include "program/state.hpp"
-#include "tensor/reader.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::tools {
 namespace {
 
 using runtime::ElementType;
-using runtime::invalid;
 
 // The type of a bare number is not known yet, and f64 takes any.
 Result<std::string> parse_input(std::string_view text) {
@@ -48,7 +47,7 @@ Result<std::vector<Value>> to_inputs(const Function& function, std::span<const s
   std::vector<bool> is_storage(read.size());
   for (size_t i = 0; i < texts.size(); ++i) {
     if (const auto position = runtime::position_of(texts, i, read.size())) {
-      is_storage[*position] = runtime::unquote(texts[i]).starts_with('&');
+      is_storage[*position] = unquote(texts[i]).starts_with('&');
     }
   }
   for (size_t i = 0; i < read.size(); ++i) {

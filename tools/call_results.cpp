@@ -4,7 +4,7 @@
 #include "hal/tensors.hpp"
 #include "numbers.hpp"
 #include "program/values.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::tools {
 namespace {
@@ -27,7 +27,7 @@ Result<runtime::Tensor> bytes_of(const Value& result, const Device& device) {
     case ValueKind::buffer:
       return hal::to_stored_bytes(*result.buffer());
     default:
-      return runtime::invalid("a {} cannot be saved or compared", detail::type_name_of(result));
+      return invalid("a {} cannot be saved or compared", detail::type_name_of(result));
   }
 }
 

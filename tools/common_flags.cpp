@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::tools {
 
@@ -16,9 +16,9 @@ Result<std::filesystem::path> as_path(std::string_view value) {
 }
 
 Result<double> parse_tolerance(std::string_view text) {
-  HALYARD_ASSIGN(const double value, runtime::parse_real<double>(text));
+  HALYARD_ASSIGN(const double value, parse_real<double>(text));
   if (!std::isfinite(value) || value < 0) {
-    return runtime::invalid("{} is not a finite number of at least 0", runtime::quote(text));
+    return invalid("{} is not a finite number of at least 0", quote(text));
   }
   return value;
 }

@@ -7,15 +7,14 @@
 #include "conform/reports.hpp"
 #include "conform/runner.hpp"
 #include "console.hpp"
+#include "formats/tensor/output_file.hpp"
 #include "interruption.hpp"
-#include "tensor/output_file.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::tools {
 namespace {
 
 using namespace conform;
-using runtime::invalid;
 using runtime::OutputFile;
 
 constexpr uint64_t most_runs = 1'000'000;  // each verdict is kept for the reports
@@ -28,35 +27,34 @@ An expectations file has the line "version 1", and then one pattern on each line
 
 auto number_between(int64_t lowest, uint64_t highest) {
   return [=](std::string_view text) -> Result<uint64_t> {
-    const Result<uint64_t> number = runtime::parse_integer(text, 0, highest);
+    const Result<uint64_t> number = parse_integer(text, 0, highest);
     if (!number.ok() || *number < static_cast<uint64_t>(lowest)) {
-      return invalid("{} is not a whole number from {} to {}", runtime::quote(text), lowest,
-                     highest);
+      return invalid("{} is not a whole number from {} to {}", quote(text), lowest, highest);
     }
     return *number;
   };
 }
 
 Result<double> parse_timeout(std::string_view text) {
-  const Result<double> seconds = runtime::parse_real<double>(text);
+  const Result<double> seconds = parse_real<double>(text);
   if (seconds.ok() && *seconds >= 0.01 && *seconds <= 1e6) {
     return *seconds;
   }
-  return invalid("{} is not a number of seconds from 0.01 to 1000000", runtime::quote(text));
+  return invalid("{} is not a number of seconds from 0.01 to 1000000", quote(text));
 }
 
 Result<std::vector<std::string>> parse_launcher(std::string_view text) {
-  std::vector<std::string_view> words = runtime::split(text, ' ');
+  std::vector<std::string_view> words = split(text, ' ');
   std::erase(words, "");
   return std::vector<std::string>(words.begin(), words.end());
 }
 
-Result<std::string> as_trimmed(std::string_view text) { return as_text(runtime::trim(text)); }
+Result<std::string> as_trimmed(std::string_view text) { return as_text(trim(text)); }
 
 Result<std::filesystem::path> as_folder(std::string_view text) {
   std::error_code error;
   if (!std::filesystem::is_directory(text, error)) {
-    return invalid("{} is not a folder", runtime::quote(text));
+    return invalid("{} is not a folder", quote(text));
   }
   return as_path(text);
 }
@@ -134,7 +132,7 @@ Outcome run_suite(const Options& options, const std::vector<Expectation>& expect
   }
 
   record.driver_file = catalogue.driver_file;
-  HALYARD_TRY(print(fmt::format("Running {} on {}, from {}\n", runtime::count_of(planned, "case"),
+  HALYARD_TRY(print(fmt::format("Running {} on {}, from {}\n", counted(planned, "case"),
                                 printable(catalogue.device), printable(record.driver_file))));
   show_progress(record.totals, planned);
   const Status ran = runner.run();

@@ -13,7 +13,7 @@
 
 #include "halyard/channel.hpp"
 
-#include "base/descriptor.hpp"
+#include "support/descriptor.hpp"
 
 namespace halyard::tools {
 

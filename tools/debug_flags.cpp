@@ -8,12 +8,12 @@
 #include <cstdlib>
 #include <ranges>
 
-#include "common/scope_names.hpp"
 #include "common_flags.hpp"
 #include "console.hpp"
+#include "formats/capture/scope_names.hpp"
 #include "halyard/debug.hpp"
 #include "halyard/extend.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::tools {
 namespace {
@@ -26,8 +26,7 @@ struct LoadedLayer {
 auto choice_among(std::vector<std::string_view> choices) {
   return [choices = std::move(choices)](std::string_view text) -> Result<std::string> {
     if (std::ranges::count(choices, text) == 0) {
-      return runtime::invalid("{} is not one of {}", runtime::quote(text),
-                              fmt::join(choices, ", "));
+      return invalid("{} is not one of {}", quote(text), fmt::join(choices, ", "));
     }
     return std::string(text);
   };
@@ -52,15 +51,14 @@ std::string layer_uri(
 
 Status check_pairings(const DebugFlags& flags) {
   if (flags.capture.empty() && !(flags.file_policy.empty() && flags.file_validation.empty())) {
-    return runtime::invalid("--device_replay_file_{} needs --device_replay_output",
-                            flags.file_policy.empty() ? "validation" : "policy");
+    return invalid("--device_replay_file_{} needs --device_replay_output",
+                   flags.file_policy.empty() ? "validation" : "policy");
   }
   if (!flags.profiling_mode.empty() && flags.profiling_output.empty()) {
-    return runtime::invalid("--device_profiling_mode needs --device_profiling_output");
+    return invalid("--device_profiling_mode needs --device_profiling_output");
   }
   if (!flags.trace.empty() && !flags.profiling_output.empty()) {
-    return runtime::invalid(
-        "--trace and --device_profiling_output write the same trace, so give one");
+    return invalid("--trace and --device_profiling_output write the same trace, so give one");
   }
   return {};
 }
@@ -152,7 +150,7 @@ void add_debug_flags(std::vector<Flag>& flags, DebugFlags& options) {
        {"check_hazards", "", "Report accesses that nothing orders, and fail if there are any",
         turn_on(options.check_hazards)},
        {"hang_timeout", "SECONDS", "Explain a wait or an operation that lasts this long, and fail",
-        store(options.hang_timeout, runtime::parse_real<double>)},
+        store(options.hang_timeout, parse_real<double>)},
        {"layer", "URI", "A layer to put over the device, as name[?key=value&...]",
         append(options.layers, as_text), Flag::Use::repeated}});
 }

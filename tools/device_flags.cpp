@@ -5,32 +5,31 @@
 #include "common_flags.hpp"
 #include "console.hpp"
 #include "program/devices.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::tools {
 namespace {
 
 Result<uint32_t> parse_lead(std::string_view text) {
-  HALYARD_ASSIGN(const uint64_t index, runtime::parse_integer(text, 0, UINT32_MAX));
+  HALYARD_ASSIGN(const uint64_t index, parse_integer(text, 0, UINT32_MAX));
   return static_cast<uint32_t>(index);
 }
 
 Result<uint64_t> parse_workers(std::string_view text) {
   constexpr uint64_t max_workers = 4096;
-  return runtime::parse_integer(text, 0, max_workers);
+  return parse_integer(text, 0, max_workers);
 }
 
 Status check_allocator(std::string_view text) {
   if (text == "caching" || text.starts_with("caching:")) {
     return {};
   }
-  return runtime::invalid("{} is not offered, as every device has one pool, which caches",
-                          runtime::quote(text));
+  return invalid("{} is not offered, as every device has one pool, which caches", quote(text));
 }
 
 // A URI that has its own count keeps it.
 std::string with_workers(std::string_view uri, uint64_t workers) {
-  uri = runtime::trim(uri);
+  uri = trim(uri);
   uri = uri.empty() ? "local-task" : uri;
   if (workers == 0 || uri.substr(0, uri.find_first_of(":?")) != "local-task" ||
       uri.find("workers") != std::string_view::npos) {
@@ -105,14 +104,14 @@ void print_statistics(std::span<const Device> devices) {
         "  reserved  {} bytes in {}, and {} for staging\n",
         i, printable(info.uri),
         info.concurrency > 0 ? fmt::format(", concurrency {}", info.concurrency) : "",
-        memory.peak_used, memory.used, memory.reserved, runtime::count_of(memory.blocks, "block"),
+        memory.peak_used, memory.used, memory.reserved, counted(memory.blocks, "block"),
         memory.staging);
     const std::vector<QueueStatistics> queues = devices[i].queue_statistics();
     for (size_t index = 0; index < queues.size(); ++index) {
       const QueueStatistics& queue = queues[index];
       text += fmt::format("  queue {:<3} {}, {} left to the device, {} implied by others\n", index,
-                          runtime::count_of(queue.submitted, "submission"),
-                          runtime::count_of(queue.native_waits, "wait"), queue.implied_waits);
+                          counted(queue.submitted, "submission"),
+                          counted(queue.native_waits, "wait"), queue.implied_waits);
     }
   }
   std::fputs(text.c_str(), stderr);

@@ -10,7 +10,7 @@
 #include "common_flags.hpp"
 #include "console.hpp"
 #include "halyard/io.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::tools {
 namespace {
@@ -220,7 +220,7 @@ Status print_listing(const ListingRequest& request, const DriverPath& driver_pat
     std::erase_if(drivers, [&](const DriverInfo& each) { return each.name != request.driver; });
     if (drivers.empty()) {
       return {Code::not_found, fmt::format("there is no driver {}; --list_drivers names them",
-                                           runtime::quote(request.driver))};
+                                           quote(request.driver))};
     }
   }
   Listing out;

@@ -1,10 +1,10 @@
 // `halyard dispatch`: runs one kernel on tensors.
 #include "common_flags.hpp"
 #include "debug_flags.hpp"
+#include "formats/tensor/element.hpp"
+#include "formats/tensor/reader.hpp"
 #include "results.hpp"
-#include "tensor/element.hpp"
-#include "tensor/reader.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::tools {
 namespace {
@@ -37,14 +37,14 @@ struct DispatchOptions {
 };
 
 Result<uint32_t> parse_count(std::string_view text) {
-  HALYARD_ASSIGN(const uint64_t count, runtime::parse_integer(text, 0, UINT32_MAX));
+  HALYARD_ASSIGN(const uint64_t count, parse_integer(text, 0, UINT32_MAX));
   return static_cast<uint32_t>(count);
 }
 
 Result<Grid> parse_grid(std::string_view text) {
-  std::vector<std::string_view> counts = runtime::split(text, ',');
+  std::vector<std::string_view> counts = split(text, ',');
   if (counts.size() > 3) {
-    return runtime::invalid("{} has more than three counts", runtime::quote(text));
+    return invalid("{} has more than three counts", quote(text));
   }
   counts.resize(3, "1");
   Grid grid;
@@ -57,22 +57,21 @@ Result<Grid> parse_grid(std::string_view text) {
 Result<std::array<uint32_t, 3>> parse_workgroup_size(std::string_view text) {
   HALYARD_ASSIGN(const Grid size, parse_grid(text));
   if (size.x == 0 || size.y == 0 || size.z == 0) {
-    return runtime::invalid("{} has a count of zero", runtime::quote(text));
+    return invalid("{} has a count of zero", quote(text));
   }
   return std::array{size.x, size.y, size.z};
 }
 
 // The type is required, because the bits of the integer 2 are not those of the float.
 Result<Constant> parse_constant(std::string_view text) {
-  const std::vector<std::string_view> parts = runtime::split(text, '=');
+  const std::vector<std::string_view> parts = split(text, '=');
   if (parts.size() != 2) {
-    return runtime::invalid("{} is not TYPE=VALUE, such as f32=2.5 or i32=7", runtime::quote(text));
+    return invalid("{} is not TYPE=VALUE, such as f32=2.5 or i32=7", quote(text));
   }
   const Result<runtime::ElementType> type = runtime::parse_element_type(parts[0]);
   if (!type.ok() || (type->size != sizeof(uint32_t) && *type != runtime::i1)) {
-    return runtime::invalid(
-        "a constant is a 32-bit word, so its type is f32, i32, si32, ui32 or i1, not {}",
-        runtime::quote(parts[0]));
+    return invalid("a constant is a 32-bit word, so its type is f32, i32, si32, ui32 or i1, not {}",
+                   quote(parts[0]));
   }
   uint32_t word = 0;
   HALYARD_TRY(runtime::parse_element(*type, parts[1], reinterpret_cast<std::byte*>(&word)));
@@ -80,8 +79,8 @@ Result<Constant> parse_constant(std::string_view text) {
 }
 
 Result<Specialization> parse_specialization(std::string_view text) {
-  if (runtime::split(text, '=').size() != 3) {
-    return runtime::invalid("{} is not ID=TYPE=VALUE, such as 0=i32=64", runtime::quote(text));
+  if (split(text, '=').size() != 3) {
+    return invalid("{} is not ID=TYPE=VALUE, such as 0=i32=64", quote(text));
   }
   const size_t equals = text.find('=');
   HALYARD_ASSIGN(const uint32_t id, parse_count(text.substr(0, equals)));
@@ -92,7 +91,7 @@ Result<Specialization> parse_specialization(std::string_view text) {
 Result<runtime::ValueSpec> parse_binding(std::string_view text) {
   HALYARD_ASSIGN(runtime::ValueSpec value, runtime::parse_value(text));
   if (std::holds_alternative<runtime::IgnoredValue>(value)) {
-    return runtime::invalid("only an expected output can be (ignored)");
+    return invalid("only an expected output can be (ignored)");
   }
   if (std::holds_alternative<runtime::NullValue>(value)) {
     return runtime::ValueSpec(runtime::Literal{*runtime::TensorType::create(runtime::i8, {0}), {}});

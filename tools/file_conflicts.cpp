@@ -6,14 +6,14 @@
 #include <cstdlib>
 #include <map>
 
-#include "common/output_file.hpp"
-#include "device/uri.hpp"
+#include "formats/capture/output_file.hpp"
+#include "formats/tensor/output_file.hpp"
+#include "formats/tensor/value_syntax.hpp"
 #include "halyard/channel.hpp"
 #include "parameter_flags.hpp"
 #include "parameters/formats.hpp"
-#include "tensor/output_file.hpp"
-#include "tensor/text.hpp"
-#include "tensor/value_syntax.hpp"
+#include "support/text.hpp"
+#include "support/uri.hpp"
 
 namespace halyard::tools {
 namespace {
@@ -76,7 +76,7 @@ void FileConflicts::add_flag(std::string_view name, std::string_view value) {
 
 void FileConflicts::add_environment() {
   if (const char* layers = ::secure_getenv("HALYARD_LAYERS")) {
-    for (const std::string_view uri : runtime::split(layers, ';')) {
+    for (const std::string_view uri : split(layers, ';')) {
       add_layer("HALYARD_LAYERS", expand_rank(uri));
     }
   }
@@ -100,13 +100,13 @@ Status FileConflicts::check() const {
       return {};
     }
     const Use& writer = *found->second;
-    return runtime::invalid("{} would write over {}, which {} names{}; give them different files",
-                            writer.flag, writer.path.string(), use.flag,
-                            use.path == writer.path ? " too" : " as " + use.path.string());
+    return invalid("{} would write over {}, which {} names{}; give them different files",
+                   writer.flag, writer.path.string(), use.flag,
+                   use.path == writer.path ? " too" : " as " + use.path.string());
   };
   for (const Use& use : written_) {
     if (use.path == "-") {
-      return runtime::invalid("{}: {}", use.flag, plugin::dash_is_no_file);
+      return invalid("{}: {}", use.flag, plugin::dash_is_no_file);
     }
     const std::string identity = identify_file(use.path);
     HALYARD_TRY(check_use(identity, use));

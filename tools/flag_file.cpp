@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "formats/tensor/input_file.hpp"
 #include "halyard/channel.hpp"
-#include "tensor/input_file.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::tools {
 namespace {
@@ -18,12 +18,12 @@ Result<std::string> read_text(const std::filesystem::path& path) {
   std::string_view text;
   for (size_t wanted = 0; text.size() == wanted;) {
     if (wanted >= max_size) {
-      return runtime::invalid("it is past the limit of 64 MiB, so put large values in .npy files");
+      return invalid("it is past the limit of 64 MiB, so put large values in .npy files");
     }
     wanted = std::max<size_t>(2 * wanted, 4096);
     HALYARD_ASSIGN(text, file.peek(wanted));
     if (text.find('\0') != std::string_view::npos) {
-      return runtime::invalid("it is UTF-16 or is not text, so save it as UTF-8");
+      return invalid("it is UTF-16 or is not text, so save it as UTF-8");
     }
   }
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
@@ -61,8 +61,7 @@ class Expansion {
     }
     const std::string path(word.substr(flag_name.size() + 1));
     if (++files_ > max_files) {
-      return runtime::invalid("there are more than {} flag files; does {} include itself?",
-                              max_files, path);
+      return invalid("there are more than {} flag files; does {} include itself?", max_files, path);
     }
     const Status added = add_file(path);
     return files_ > max_files ? added : added.with_context("the flag file " + path);
@@ -76,22 +75,22 @@ class Expansion {
     HALYARD_ASSIGN(const std::string text,
                    read_text(arguments.flag_files.emplace_back(expand_rank(path))));
     size_t number = 0;
-    for (const std::string_view line : runtime::split(text, '\n')) {
+    for (const std::string_view line : split(text, '\n')) {
       ++number;
       if (line.empty() || line.starts_with('#') || line.starts_with("//")) {
         continue;
       }
       if (!line.starts_with("--")) {
-        return runtime::invalid("line {} is {}, which is not a flag", number, runtime::quote(line));
+        return invalid("line {} is {}, which is not a flag", number, quote(line));
       }
       const size_t equals = line.find('=');
-      if (const char* mistake = find_shell_syntax(runtime::trim(line.substr(equals + 1)))) {
-        return runtime::invalid("line {} {}", number, mistake);
+      if (const char* mistake = find_shell_syntax(trim(line.substr(equals + 1)))) {
+        return invalid("line {} {}", number, mistake);
       }
       HALYARD_TRY(add(equals == std::string_view::npos
                           ? std::string(line)
-                          : fmt::format("{}={}", runtime::trim(line.substr(0, equals)),
-                                        runtime::unquote(line.substr(equals + 1)))));
+                          : fmt::format("{}={}", trim(line.substr(0, equals)),
+                                        unquote(line.substr(equals + 1)))));
     }
     return {};
   }

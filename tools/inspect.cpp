@@ -7,11 +7,11 @@
 #include "common_flags.hpp"
 #include "console.hpp"
 #include "executable_scan.hpp"
+#include "formats/tensor/input_file.hpp"
 #include "parameters/formats.hpp"
 #include "program/state.hpp"
 #include "program_flags.hpp"
-#include "tensor/input_file.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::tools {
 namespace {
@@ -108,7 +108,7 @@ std::string describe_entry(const Parameter& entry) {
   if (!entry.type().empty()) {
     text += fmt::format("{} [{}], ", entry.type(), fmt::join(entry.shape(), ", "));
   }
-  text += runtime::count_of(entry.size(), "byte");
+  text += counted(entry.size(), "byte");
   if (!entry.splat().empty()) {
     text += fmt::format(", a splat of {:02x}", fmt::join(entry.splat(), " "));
   }
@@ -136,8 +136,8 @@ Status inspect_parameters(const InspectOptions& options) {
   }
   Report report(
       options.json,
-      fmt::format("{} file: {} in {}", file.format(), runtime::count_of(bytes, "byte"),
-                  runtime::count_of(entries.size(), "parameter")),
+      fmt::format("{} file: {} in {}", file.format(), counted(bytes, "byte"),
+                  counted(entries.size(), "parameter")),
       {{"version", 1}, {"kind", "parameters"}, {"format", file.format()}, {"bytes", bytes}});
   HALYARD_TRY(report.add("entries", entries, describe_entry, entry_to_json));
   return report.finish();

@@ -2,7 +2,7 @@
 
 set(entries "")
 foreach(name IN ITEMS CMakeLists.txt README.md driver.c expectations.txt hardware.h model.c)
-  set(path ${PROJECT_SOURCE_DIR}/plugins/template/${name})
+  set(path ${PROJECT_SOURCE_DIR}/plugins/examples/template/${name})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
   file(READ ${path} text)
   string(APPEND entries "{\"${name}\", R\"file(${text})file\"},\n")

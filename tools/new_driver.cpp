@@ -1,4 +1,4 @@
-// `halyard new-driver NAME`: a copy of plugins/template under another name.
+// `halyard new-driver NAME`: a copy of plugins/examples/template under another name.
 #include <fmt/format.h>
 #include <sys/stat.h>
 
@@ -6,8 +6,8 @@
 
 #include "command.hpp"
 #include "console.hpp"
+#include "formats/tensor/output_file.hpp"
 #include "halyard/device_info.hpp"
-#include "tensor/output_file.hpp"
 
 namespace halyard::tools {
 namespace {

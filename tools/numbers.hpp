@@ -1,8 +1,8 @@
 // A function's numbers, as the tensors of rank 0 that stand for them in flags and files.
 #pragma once
 
+#include "formats/tensor/element_type.hpp"
 #include "halyard/program.hpp"
-#include "tensor/element_type.hpp"
 
 namespace halyard::tools {
 

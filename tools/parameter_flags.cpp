@@ -6,7 +6,7 @@
 #include <cstdio>
 
 #include "console.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::tools {
 namespace {
@@ -15,7 +15,7 @@ Result<ParameterMode> parse_parameter_mode(std::string_view text) {
   constexpr std::array<std::string_view, 4> names = {"file", "preload", "mmap", "update"};
   const auto found = std::ranges::find(names, text);
   if (found == names.end()) {
-    return runtime::invalid("{} is not file, preload, mmap or update", runtime::quote(text));
+    return invalid("{} is not file, preload, mmap or update", quote(text));
   }
   return static_cast<ParameterMode>(found - names.begin());
 }
@@ -70,7 +70,7 @@ Result<ParameterFile> parse_parameter_file(std::string_view text) {
   ParameterFile file{std::string(text.substr(0, scoped ? mark : 0)),
                      text.substr(scoped ? mark + 1 : 0)};
   if (file.path.empty()) {
-    return runtime::invalid("{} names no file", runtime::quote(text));
+    return invalid("{} names no file", quote(text));
   }
   return file;
 }

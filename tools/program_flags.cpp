@@ -7,14 +7,14 @@
 #include "console.hpp"
 #include "native/module.hpp"
 #include "program/state.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::tools {
 namespace {
 
 Result<ModuleMode> parse_module_mode(std::string_view text) {
   if (text != "preload" && text != "mmap") {
-    return runtime::invalid("{} is neither preload nor mmap", runtime::quote(text));
+    return invalid("{} is neither preload nor mmap", quote(text));
   }
   return text == "mmap" ? ModuleMode::mmap : ModuleMode::preload;
 }
@@ -92,10 +92,10 @@ Outcome with_program_parts(const ProgramFlags& flags,
     return Exit::success;
   }
   if (flags.modules.empty()) {
-    return {Exit::wrong_call, runtime::invalid("--module is required")};
+    return {Exit::wrong_call, invalid("--module is required")};
   }
   if (std::ranges::count(flags.modules, "-") > 1) {
-    return {Exit::wrong_call, runtime::invalid("only one --module can be standard input")};
+    return {Exit::wrong_call, invalid("only one --module can be standard input")};
   }
   return with_debugging(flags.debugging, flags.devices.driver_path,
                         [&] { return assemble(flags, job); });

@@ -5,20 +5,17 @@
 #include <cmath>
 #include <set>
 
-#include "common/output_file.hpp"
 #include "common_flags.hpp"
 #include "console.hpp"
 #include "debug_flags.hpp"
+#include "formats/capture/output_file.hpp"
 #include "replay/dump.hpp"
 #include "replay/pass.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::tools {
 namespace replay {
 namespace {
-
-using runtime::count_of;
-using runtime::invalid;
 
 struct ReplayOptions {
   std::filesystem::path path;
@@ -37,13 +34,13 @@ Result<DumpForm> parse_dump_form(std::string_view text) {
   if (text.empty() || text == "text" || text == "json") {
     return text == "json" ? DumpForm::json : DumpForm::text;
   }
-  return invalid("{} is neither text nor json", runtime::quote(text));
+  return invalid("{} is neither text nor json", quote(text));
 }
 
 Result<capture::Relocation> parse_relocation(std::string_view text) {
   const size_t equals = text.find('=');
   if (equals == 0 || equals == std::string_view::npos || equals + 1 == text.size()) {
-    return invalid("{} is not OLD=NEW", runtime::quote(text));
+    return invalid("{} is not OLD=NEW", quote(text));
   }
   return capture::Relocation{std::string(text.substr(0, equals)),
                              std::string(text.substr(equals + 1))};
@@ -52,17 +49,16 @@ Result<capture::Relocation> parse_relocation(std::string_view text) {
 Result<runtime::ElementType> parse_float_type(std::string_view text) {
   HALYARD_ASSIGN(const runtime::ElementType type, runtime::parse_element_type(text));
   if (!type.is_real()) {
-    return invalid("{} is not a type of floats", runtime::quote(text));
+    return invalid("{} is not a type of floats", quote(text));
   }
   return type;
 }
 
 Result<uint64_t> parse_repeat(std::string_view text) {
   constexpr uint64_t most = 1'000'000;
-  const Result<uint64_t> count = runtime::parse_integer(text, 0, most);
-  return count.ok() && *count > 0
-             ? count
-             : invalid("{} is not a count from 1 to {}", runtime::quote(text), most);
+  const Result<uint64_t> count = parse_integer(text, 0, most);
+  return count.ok() && *count > 0 ? count
+                                  : invalid("{} is not a count from 1 to {}", quote(text), most);
 }
 
 Status check_combination(const ReplayOptions& options) {
@@ -89,7 +85,7 @@ Status check_combination(const ReplayOptions& options) {
 Status check_stage(const StageOptions& stage, std::string_view device_flag, const Survey& found) {
   if (stage.uris.size() > 1 && stage.uris.size() != found.devices) {
     return invalid("--{} is given {} times, but the capture has {}", device_flag, stage.uris.size(),
-                   count_of(found.devices, "device"));
+                   counted(found.devices, "device"));
   }
   std::set<capture::Id> seen;
   for (const Substitute& substitute : stage.substitutes) {
@@ -109,7 +105,7 @@ std::string summary_of(const Tally& tally, std::span<const Stage> stages, bool e
   const auto devices = [](const Stage& stage) {
     return stage.uris().empty() ? "no device" : fmt::to_string(fmt::join(stage.uris(), " and "));
   };
-  const std::string operations = count_of(tally.operations, "operation");
+  const std::string operations = counted(tally.operations, "operation");
   const std::string_view how = exact ? "bit for bit" : "within the tolerance";
   const std::string text = stages.size() == 1
                                ? fmt::format("replayed {} on {}\n", operations, devices(stages[0]))
@@ -119,7 +115,7 @@ std::string summary_of(const Tally& tally, std::span<const Stage> stages, bool e
     return text + "the host read nothing back, so nothing was checked against the capture\n";
   }
   return text + fmt::format("what the host read back matches the capture {}: {} in {}\n", how,
-                            count_of(tally.bytes_read, "byte"), count_of(tally.reads, "read"));
+                            counted(tally.bytes_read, "byte"), counted(tally.reads, "read"));
 }
 
 std::string spread_of(std::vector<std::chrono::duration<double, std::milli>> times) {
@@ -134,10 +130,10 @@ Status verdict_of(const Tally& tally) {
     return {Code::aborted, "the two devices differ"};
   }
   if (tally.failures > 0) {
-    return {Code::aborted, count_of(tally.failures, "operation") + " failed"};
+    return {Code::aborted, counted(tally.failures, "operation") + " failed"};
   }
   return {Code::aborted, fmt::format("the replay differs from the capture in {} of {}",
-                                     tally.differing_reads, count_of(tally.reads, "read"))};
+                                     tally.differing_reads, counted(tally.reads, "read"))};
 }
 
 Status run_passes(const ReplayOptions& options, const Script& script) {
@@ -167,7 +163,7 @@ Status run_passes(const ReplayOptions& options, const Script& script) {
     return {};
   }
   return print(fmt::format("{}\n  operations in flight  {}\n  the whole pass        {}\n",
-                           count_of(*options.repeat, "repeat"), spread_of(busy),
+                           counted(*options.repeat, "repeat"), spread_of(busy),
                            spread_of(whole_pass)));
 }
 

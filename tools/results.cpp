@@ -5,10 +5,10 @@
 
 #include "common_flags.hpp"
 #include "console.hpp"
+#include "formats/tensor/print.hpp"
+#include "formats/tensor/reader.hpp"
 #include "interruption.hpp"
-#include "tensor/print.hpp"
-#include "tensor/reader.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::tools {
 namespace {
@@ -20,10 +20,10 @@ Result<std::string> parse_expected(std::string_view text) {
 }
 
 Result<bool> parse_is_exact(std::string_view text) {
-  if (runtime::trim(text) != "exact" && runtime::trim(text) != "approximate") {
-    return runtime::invalid("{} is neither approximate nor exact", runtime::quote(text));
+  if (trim(text) != "exact" && trim(text) != "approximate") {
+    return invalid("{} is neither approximate nor exact", quote(text));
   }
-  return runtime::trim(text) == "exact";
+  return trim(text) == "exact";
 }
 
 Flag tolerance_flag(std::string_view name, std::string_view meaning, double& target) {
@@ -33,9 +33,8 @@ Flag tolerance_flag(std::string_view name, std::string_view meaning, double& tar
 
 Status check_count(std::string_view flag, size_t given, size_t results) {
   if (given != results) {
-    return runtime::invalid("{} gives {} for {}; give one for each result", flag,
-                            runtime::count_of(given, "value"),
-                            runtime::count_of(results, "result"));
+    return invalid("{} gives {} for {}; give one for each result", flag, counted(given, "value"),
+                   counted(results, "result"));
   }
   return {};
 }
@@ -81,9 +80,7 @@ Outcome print_verdict(std::span<const runtime::Tensor> results,
 
 void add_result_flags(std::vector<Flag>& flags, ResultOptions& options) {
   runtime::Tolerance& tolerance = options.tolerance;
-  const auto parse_count = [](std::string_view text) {
-    return runtime::parse_integer(text, 0, UINT64_MAX);
-  };
+  const auto parse_count = [](std::string_view text) { return parse_integer(text, 0, UINT64_MAX); };
   flags.insert(
       flags.end(),
       {
@@ -127,9 +124,8 @@ Outcome deliver_results(const ResultOptions& options, const Device& device, size
     return {Exit::wrong_call, values.status().with_context("--expected_output")};
   }
   if (!style.print && std::ranges::any_of(*values, is_null)) {
-    return {
-        Exit::wrong_call,
-        runtime::invalid("--expected_output: a result is never null; use (ignored) to skip one")};
+    return {Exit::wrong_call,
+            invalid("--expected_output: a result is never null; use (ignored) to skip one")};
   }
   HALYARD_ASSIGN(auto expected,
                  runtime::read_values(device, *values, {Memory::mappable, /*allow_opaque=*/true}));
@@ -144,7 +140,7 @@ Outcome deliver_results(const ResultOptions& options, const Device& device, size
     if (is_null((*values)[i])) {
       const auto position = runtime::position_of(options.expected, i, count);
       if (!position) {
-        return {Exit::wrong_call, runtime::invalid("(null) cannot stand between two *FILE values")};
+        return {Exit::wrong_call, invalid("(null) cannot stand between two *FILE values")};
       }
       expected[*position] = null_tensor();
     }

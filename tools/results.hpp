@@ -2,8 +2,8 @@
 #pragma once
 
 #include "command.hpp"
-#include "tensor/compare.hpp"
-#include "tensor/writer.hpp"
+#include "formats/tensor/compare.hpp"
+#include "formats/tensor/writer.hpp"
 
 namespace halyard::tools {
 

@@ -5,10 +5,10 @@
 #include "async/batch_allocator.hpp"
 #include "async/delivery.hpp"
 #include "async/task_pool.hpp"
-#include "base/error.hpp"
 #include "base/process.hpp"
 #include "base/system.hpp"
 #include "halyard/async.hpp"
+#include "support/error.hpp"
 #include "threads/topology.hpp"
 
 namespace halyard {

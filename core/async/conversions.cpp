@@ -1,8 +1,8 @@
 // Between async values and statuses, fences, futures and exceptions.
 #include "async/task_pool.hpp"
-#include "base/error.hpp"
 #include "base/system.hpp"
 #include "halyard/async.hpp"
+#include "support/error.hpp"
 #include "threads/topology.hpp"
 
 namespace halyard {
@@ -61,7 +61,7 @@ Status AsyncAccess::start_thread(Task task) try {
 }
 
 Status AsyncAccess::current_exception() {
-  const Status status = call_guarded([]() -> Status { throw; });
+  const Status status = detail::guarded([]() -> Status { throw; });
   return status.ok() ? error(Code::aborted, "an exception with an ok status was thrown") : status;
 }
 

@@ -1,7 +1,7 @@
 #include "async/batch_allocator.hpp"
-#include "base/error.hpp"
 #include "base/process.hpp"
 #include "halyard/async.hpp"
+#include "support/error.hpp"
 
 namespace halyard {
 namespace detail {

@@ -1,9 +1,9 @@
 #include "halyard/runner.hpp"
 
 #include "async/task_pool.hpp"
-#include "base/access.hpp"
-#include "base/error.hpp"
 #include "base/log.hpp"
+#include "support/access.hpp"
+#include "support/error.hpp"
 #include "threads/topology.hpp"
 
 namespace halyard {
@@ -30,7 +30,7 @@ void run_on_behalf_of(const Runner& runner, Task& task) {
 
 template <class Function>
 void log_exception(const char* context, const Function& function) {
-  const Status status = call_guarded([&] {
+  const Status status = detail::guarded([&] {
     function();
     return Status();
   });

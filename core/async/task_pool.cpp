@@ -7,9 +7,9 @@
 #include <thread>
 
 #include "async/task_queue.hpp"
-#include "base/error.hpp"
 #include "base/process.hpp"
 #include "plugins/layers.hpp"
+#include "support/error.hpp"
 #include "threads/topology.hpp"
 #include "threads/worker_pool.hpp"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <fstream>
 
-#include "base/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::detail {
 namespace {
@@ -22,11 +22,11 @@ int64_t tightest(const fs::path& root, std::string_view controller, int64_t most
   while (std::getline(groups, number, ':') && std::getline(groups, controllers, ':') &&
          std::getline(groups, path)) {
     const bool unified = controllers.empty();
-    if (!unified && std::ranges::count(split(controllers, ','), controller) == 0) {
+    if (!unified && std::ranges::count(split_nonempty(controllers, ','), controller) == 0) {
       continue;
     }
     // Every ancestor binds too. In a container, the mount's root may be the only one visible.
-    std::vector<std::string> names = split(path, '/');
+    std::vector<std::string> names = split_nonempty(path, '/');
     names.insert(names.begin(), controllers);
     fs::path folder = root / "sys/fs/cgroup";
     for (const std::string& name : names) {

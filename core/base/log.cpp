@@ -6,9 +6,9 @@
 #include <cstdlib>
 #include <mutex>
 
-#include "base/error.hpp"
 #include "base/process.hpp"
 #include "halyard/extend.hpp"
+#include "support/error.hpp"
 
 namespace halyard {
 namespace {
@@ -74,7 +74,7 @@ void detail::log_failure(LogLevel level, const Status& status, std::string_view 
 }
 
 void detail::write_log(LogLevel level, std::string_view source, std::string_view message) {
-  const Status delivered = call_guarded([&] {
+  const Status delivered = detail::guarded([&] {
     const std::lock_guard lock(per_process<SinkMutex>());
     if (current_sink()) {
       current_sink()(level, source, message);

@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "base/error.hpp"
+#include "support/error.hpp"
 
 namespace halyard::detail {
 

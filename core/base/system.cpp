@@ -8,8 +8,8 @@
 #include <csignal>
 #include <cstring>
 
-#include "base/error.hpp"
-#include "base/file.hpp"
+#include "support/error.hpp"
+#include "support/file.hpp"
 
 namespace halyard::detail {
 namespace {

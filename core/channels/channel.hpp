@@ -3,11 +3,11 @@
 
 #include <deque>
 
-#include "base/error.hpp"
 #include "base/mutex.hpp"
 #include "base/process.hpp"
 #include "channels/provider.hpp"
 #include "halyard/channel.hpp"
+#include "support/error.hpp"
 
 namespace halyard::detail {
 

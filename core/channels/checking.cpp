@@ -152,7 +152,7 @@ Result<CheckedCollective> bind_collective(const DeviceState& device, const Chann
                               .receive = {.length = to.length}};
   std::shared_ptr<const std::string> sign_remedy;
   if (depends_on_sign(call) && channel.count() > 1) {
-    sign_remedy = std::static_pointer_cast<const std::string>(Access::state(used.later));
+    sign_remedy = used.sign_remedy;
   }
   if ((sign_remedy || !channel.goes_by_driver(call)) &&
       !Repertoire::of(channel.provider().transport).has(call)) {

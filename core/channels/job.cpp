@@ -1,8 +1,8 @@
 // This process's place in its job, from the launcher's variables.
 #include <cstdlib>
 
-#include "base/text.hpp"
 #include "halyard/channel.hpp"
+#include "support/text.hpp"
 
 namespace halyard {
 namespace {
@@ -25,7 +25,7 @@ constexpr Launcher launchers[] = {
 std::optional<std::pair<uint32_t, uint32_t>> read_place(const char* rank, const char* count) {
   const auto read = [](const char* name) {
     const char* text = name ? secure_getenv(name) : nullptr;
-    return text ? detail::parse_unsigned(text) : std::nullopt;
+    return text ? parse_unsigned(text) : std::nullopt;
   };
   const std::optional<uint64_t> index = read(rank);
   const std::optional<uint64_t> total = read(count);

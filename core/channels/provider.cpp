@@ -4,12 +4,12 @@
 
 #include <cstdlib>
 
-#include "base/sized.hpp"
 #include "channels/channel.hpp"
 #include "channels/checking.hpp"
 #include "channels/solo.hpp"
 #include "debug/blocked_waits.hpp"
 #include "plugins/search.hpp"
+#include "support/sized.hpp"
 
 namespace halyard::detail {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/access.hpp"
 #include "channels/checking.hpp"
+#include "support/access.hpp"
 
 namespace halyard {
 namespace detail {
@@ -95,8 +95,7 @@ bool SignCheck::merge(Status& outcome, bool& keeps_memory) {
 }  // namespace detail
 
 void Collective::set_sign_unknown(std::string remedy) {
-  later = detail::Access::wrap<detail::Later>(
-      std::shared_ptr<const void>(std::make_shared<const std::string>(std::move(remedy))));
+  sign_remedy = std::make_shared<const std::string>(std::move(remedy));
 }
 
 }  // namespace halyard

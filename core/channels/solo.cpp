@@ -6,8 +6,8 @@
 #include <mutex>
 #include <vector>
 
-#include "base/error.hpp"
 #include "base/process.hpp"
+#include "support/error.hpp"
 
 struct hy_channel {};
 

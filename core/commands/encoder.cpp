@@ -1,7 +1,7 @@
 #include "commands/encoder.hpp"
 
-#include "base/text.hpp"
 #include "device/device_state.hpp"
+#include "support/text.hpp"
 
 namespace halyard::detail {
 namespace {
@@ -21,12 +21,49 @@ Status check_count(const KernelState& kernel, size_t given, uint32_t wanted, uin
   return {};
 }
 
+Status wrong_binding_count(const KernelState& kernel, std::span<const uint32_t> numbers,
+                           size_t given) {
+  const size_t numbered = numbers.back() + size_t{1};
+  return error(Code::invalid_argument, "the kernel '{}' takes {}{}, but was given {}", kernel.name,
+               counted(numbers.size(), "binding"),
+               numbered == numbers.size()
+                   ? ""
+                   : fmt::format(", or {} with those that it does not use", numbered),
+               given);
+}
+
 // As hy_entry.access. Loose bindings cover more than the kernel touches, so theirs says nothing.
 std::string_view declared_access(const KernelState& kernel) {
   return kernel.entry.access && !kernel.executable->has_loose_bindings() ? kernel.entry.access : "";
 }
 
 }  // namespace
+
+size_t lay_out(List<Constant> constants, uint32_t* words) {
+  size_t count = 0;
+  const auto add = [&](uint32_t word) {
+    if (words) {
+      words[count] = word;
+    }
+    ++count;
+  };
+  for (const Constant& constant : constants) {
+    if (constant.size != 8) [[likely]] {
+      add(constant.bits);
+      continue;
+    }
+    if (count % 2 != 0) {
+      add(0);
+    }
+    add(constant.bits);
+    add(constant.high_bits);
+  }
+  return count;
+}
+
+bool needs_copies(Pattern pattern) {
+  return pattern.size == 8 && std::memcmp(pattern.bytes.data(), &pattern.bytes[4], 4) != 0;
+}
 
 Status check_usable(const DeviceState& device, const BufferState& buffer) {
   HALYARD_TRY(buffer.device().check_process());
@@ -142,18 +179,23 @@ Result<hy_range> Encoder::encode_start(const Range& range, uint64_t length, Use 
   return hy_range{encoded->offset, length, encoded->slot};
 }
 
+Result<hy_range> Encoder::encode_fill_target(const Range& target, Pattern pattern) {
+  HALYARD_ASSIGN(const hy_range range, encode(target, target.length, Use::target));
+  if (!std::has_single_bit(pattern.size) || pattern.size > pattern.bytes.size()) {
+    return error(Code::invalid_argument, "a pattern has 1, 2, 4 or 8 bytes, not {}", pattern.size);
+  }
+  if ((range.length & (pattern.size - 1)) != 0) {
+    return error(Code::invalid_argument,
+                 "the length of a fill, {}, is not a multiple of its pattern's {} bytes",
+                 range.length, pattern.size);
+  }
+  return range;
+}
+
 Status Encoder::fill(const Range& target, Pattern pattern) {
   hy_command command = {.kind = HY_COMMAND_FILL, .as = {.fill = {}}};
   hy_fill& fill = command.as.fill;
-  HALYARD_ASSIGN(fill.target, encode(target, target.length, Use::target));
-  if (pattern.size != 1 && pattern.size != 2 && pattern.size != 4) {
-    return error(Code::invalid_argument, "a pattern has 1, 2 or 4 bytes, not {}", pattern.size);
-  }
-  if ((fill.target.length & (pattern.size - 1)) != 0) {
-    return error(Code::invalid_argument,
-                 "the length of a fill, {}, is not a multiple of its pattern's {} bytes",
-                 fill.target.length, pattern.size);
-  }
+  HALYARD_ASSIGN(fill.target, encode_fill_target(target, pattern));
   for (uint32_t i = 0; i < sizeof(fill.pattern); ++i) {
     fill.pattern[i] = pattern.bytes[i & (pattern.size - 1)];
   }
@@ -201,28 +243,36 @@ Result<hy_dispatch> Encoder::encode_call(const Kernel& kernel, List<Range> bindi
                  state->problem);
   }
   const hy_device_info& limits = device_.description().limits;
-  HALYARD_TRY(check_count(*state, bindings.size(), state->entry.binding_count, limits.max_bindings,
+  const std::span<const uint32_t> numbers = binding_numbers(state->entry);
+  const bool by_number = !numbers.empty() && bindings.size() != numbers.size();
+  if (by_number && bindings.size() != numbers.back() + size_t{1}) {
+    return wrong_binding_count(*state, numbers, bindings.size());
+  }
+  const size_t binding_count = by_number ? numbers.size() : bindings.size();
+  HALYARD_TRY(check_count(*state, binding_count, state->entry.binding_count, limits.max_bindings,
                           "binding"));
-  HALYARD_TRY(check_count(*state, constants.size(), state->entry.constant_count,
-                          limits.max_constants, "constant"));
+  const size_t word_count = lay_out(constants, nullptr);
+  HALYARD_TRY(check_count(*state, word_count, state->entry.constant_count, limits.max_constants,
+                          word_count == constants.size() ? "constant" : "32-bit constant word"));
 
-  auto* ranges = static_cast<hy_range*>(reserve(bindings.size() * sizeof(hy_range)));
+  auto* ranges = static_cast<hy_range*>(reserve(binding_count * sizeof(hy_range)));
   const std::string_view access = declared_access(*state);
-  for (size_t i = 0; i < bindings.size(); ++i) {
+  for (size_t i = 0; i < binding_count; ++i) {
+    const size_t given = by_number ? numbers[i] : i;
     const bool written = i < access.size() && (access[i] == 'w' || access[i] == 'a');
-    const Result<hy_range> range =
-        encode(bindings[i], bindings[i].length, written ? Use::written_binding : Use::binding);
+    const Result<hy_range> range = encode(bindings[given], bindings[given].length,
+                                          written ? Use::written_binding : Use::binding);
     if (!range.ok()) {
-      return range.status().with_context(fmt::format("binding {}", i));
+      return range.status().with_context(fmt::format("binding {}", given));
     }
     ranges[i] = *range;
   }
-  auto* words = static_cast<uint32_t*>(reserve(constants.size() * sizeof(uint32_t)));
-  std::ranges::transform(constants, words, &Constant::bits);
+  auto* words = static_cast<uint32_t*>(reserve(word_count * sizeof(uint32_t)));
+  lay_out(constants, words);
   keep(state);
   needs_ |= HY_QUEUE_DISPATCH;
-  return hy_dispatch{state->entry.handle, ranges, words, static_cast<uint32_t>(bindings.size()),
-                     static_cast<uint32_t>(constants.size())};
+  return hy_dispatch{state->entry.handle, ranges, words, static_cast<uint32_t>(binding_count),
+                     static_cast<uint32_t>(word_count)};
 }
 
 Status Encoder::dispatch(const Kernel& kernel, Grid grid, List<Range> bindings,

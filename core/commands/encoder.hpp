@@ -24,10 +24,17 @@ Status check_binding_length(const DeviceState& device, uint64_t length);
 Status check_grid(const DeviceState& device, std::array<uint32_t, 3> counts);
 Status check_no_overlap(uint64_t source_offset, uint64_t target_offset, uint64_t length);
 
+// Places the constants as a C struct would, and returns how many 32-bit words they take. With null
+// for `words`, it only counts.
+size_t lay_out(List<Constant> constants, uint32_t* words);
+// Whether the pattern is too long for a driver's fill, which repeats 4 bytes.
+bool needs_copies(Pattern pattern);
+
 // The same rules serve a recording and a single command, which differ only in where things are
 // kept. A command that would do nothing is checked and then dropped.
 class Encoder {
  public:
+  // Not for a pattern that needs_copies.
   Status fill(const Range& target, Pattern pattern);
   Status update(const Range& target, std::span<const std::byte> data);
   Status copy(const Range& source, const Range& target);
@@ -45,6 +52,8 @@ class Encoder {
   ~Encoder() = default;
 
   uint32_t take_needs() { return std::exchange(needs_, 0); }
+
+  Result<hy_range> encode_fill_target(const Range& target, Pattern pattern);
 
   // A slot that spans the whole buffer.
   virtual Result<uint32_t> slot_for(const std::shared_ptr<BufferState>& buffer) = 0;

@@ -2,9 +2,9 @@
 
 #include <unordered_map>
 
-#include "base/text.hpp"
 #include "channels/checking.hpp"
 #include "device/device_state.hpp"
+#include "support/text.hpp"
 
 namespace halyard {
 namespace detail {
@@ -101,7 +101,7 @@ class Recorder final : public Encoder {
   template <class Record>
   void record(std::string_view name, const Record& action) {
     if (mistake_.ok()) {
-      if (const Status status = call_guarded(action); !status.ok()) {
+      if (const Status status = detail::guarded(action); !status.ok()) {
         mistake_ = catch_bad_alloc(
             [&] { return status.with_context(fmt::format("command {} ({})", recorded_, name)); });
       }
@@ -115,6 +115,32 @@ class Recorder final : public Encoder {
     }
     barrier_due_ = !recording_->commands.empty();
     has_barrier_ = has_barrier_ || barrier_due_;
+    return {};
+  }
+
+  // Writes the start of the range, and then doubles what has been written until the range is full.
+  Status fill_by_copies(const Range& target, Pattern pattern) {
+    constexpr uint64_t longest_update = 4096;
+    HALYARD_ASSIGN(const hy_range all, encode_fill_target(target, pattern));
+    const auto part = [&](uint64_t offset, uint64_t length) {
+      return hy_range{all.offset + offset, length, all.slot};
+    };
+    uint64_t done = std::min(all.length, longest_update);
+    if (done == 0) {
+      return {};
+    }
+    auto* const start = static_cast<uint8_t*>(reserve(done));
+    for (uint64_t i = 0; i < done; i += pattern.size) {
+      std::ranges::copy(pattern.bytes, start + i);
+    }
+    emit({.kind = HY_COMMAND_UPDATE, .as = {.update = {part(0, done), start}}});
+    while (done < all.length) {
+      const uint64_t length = std::min(done, all.length - done);
+      // This is not `barrier`, which would also part the collectives on either side of the fill.
+      barrier_due_ = true;
+      emit({.kind = HY_COMMAND_COPY, .as = {.copy = {part(0, length), part(done, length)}}});
+      done += length;
+    }
     return {};
   }
 
@@ -277,7 +303,10 @@ CommandRecorder::~CommandRecorder() = default;
 
 CommandRecorder& CommandRecorder::fill(const Range& target, Pattern pattern) {
   if (recorder_) {
-    recorder_->record("fill", [&] { return recorder_->fill(target, pattern); });
+    recorder_->record("fill", [&] {
+      return detail::needs_copies(pattern) ? recorder_->fill_by_copies(target, pattern)
+                                           : recorder_->fill(target, pattern);
+    });
   }
   return *this;
 }

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "base/text.hpp"
 #include "channels/collective_operation.hpp"
 #include "commands/recording.hpp"
 #include "device/device_state.hpp"
 #include "halyard/debug.hpp"
 #include "io/file.hpp"
+#include "support/text.hpp"
 #include "sync/watch.hpp"
 
 namespace halyard {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "base/access.hpp"
+#include "support/access.hpp"
 
 namespace halyard::detail {
 

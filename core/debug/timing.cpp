@@ -8,7 +8,8 @@
 
 namespace halyard::detail {
 
-std::unique_ptr<Timing> Timing::add_to(DeviceState& device, hy_submission& submission) {
+std::unique_ptr<Timing> Timing::add_to(DeviceState& device, hy_submission& submission,
+                                       uint64_t operation) {
   const uint32_t fineness = layers::timing();
   // An await has to stay alone in its submission.
   if (fineness == HY_TIMING_NONE || device.abilities().timestamps.size == 0 ||
@@ -30,6 +31,7 @@ std::unique_ptr<Timing> Timing::add_to(DeviceState& device, hy_submission& submi
   submission.slots = timing->slots_.data();
   submission.slot_count = timing->slots_.size();
   submission.prepared = nullptr;
+  submission.operation = operation;
   return timing;
 }
 

@@ -11,7 +11,8 @@ namespace halyard::detail {
 class Timing {
  public:
   // Rewrites the submission. Null, with nothing changed, if it is not to be timed, or cannot be.
-  static std::unique_ptr<Timing> add_to(DeviceState& device, hy_submission& submission);
+  static std::unique_ptr<Timing> add_to(DeviceState& device, hy_submission& submission,
+                                        uint64_t operation);
 
   // Whether each command is to be timed, on a device that has no timestamps.
   static bool falls_to_host(const DeviceState& device);

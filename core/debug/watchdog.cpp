@@ -147,7 +147,7 @@ struct Vigil {
     Lookout lookout(timeout);
     std::unique_lock lock(mutex);
     while (!wake.wait_for(lock, timeout / looks_per_timeout, [this] { return over; })) {
-      const Status delivered = call_guarded([&] {
+      const Status delivered = detail::guarded([&] {
         if (const std::string report = lookout.look(); !report.empty()) {
           deliver(report);
         }

@@ -2,11 +2,11 @@
 
 #include <bit>
 
-#include "base/error.hpp"
-#include "base/sized.hpp"
-#include "base/text.hpp"
 #include "channels/provider.hpp"
 #include "plugins/loader.hpp"
+#include "support/error.hpp"
+#include "support/sized.hpp"
+#include "support/text.hpp"
 
 namespace halyard::detail {
 namespace {
@@ -14,7 +14,9 @@ namespace {
 class Chooser {
  public:
   Chooser(const Driver& driver, hy_device* device, const char* disabled)
-      : driver_(driver), device_(device), disabled_(split(disabled ? disabled : "", ',')) {}
+      : driver_(driver),
+        device_(device),
+        disabled_(split_nonempty(disabled ? disabled : "", ',')) {}
 
   // Whether an ability that may be disabled is in use.
   bool use(const char* name, bool present) {

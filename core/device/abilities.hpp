@@ -2,8 +2,8 @@
 #pragma once
 
 #include "device/description.hpp"
-#include "device/uri.hpp"
 #include "halyard/collectives.h"
+#include "support/uri.hpp"
 
 namespace halyard::detail {
 

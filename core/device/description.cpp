@@ -5,9 +5,9 @@
 
 #include <bit>
 
-#include "base/error.hpp"
-#include "base/sized.hpp"
 #include "plugins/loader.hpp"
+#include "support/error.hpp"
+#include "support/sized.hpp"
 #include "threads/topology.hpp"
 
 namespace halyard::detail {
@@ -49,10 +49,11 @@ const char* find_flaw(const Description& description) {
   return nullptr;
 }
 
-DeviceInfo public_info(const Driver& driver, uint32_t index, const Description& description) {
+DeviceInfo public_info(const Driver& driver, std::string_view address,
+                       const Description& description) {
   const hy_device_info& source = description.limits;
   DeviceInfo info = {
-      .uri = fmt::format("{}://{}", driver.name, index),
+      .uri = fmt::format("{}://{}", driver.name, address),
       .driver = driver.name,
       .name = source.name ? source.name : "",
       .uuid = uuid_text(source.uuid),
@@ -64,7 +65,11 @@ DeviceInfo public_info(const Driver& driver, uint32_t index, const Description& 
       .numa_node = source.numa_node,
       .io_node = topology().nodes()[description.io_node].id,
       .concurrency = source.concurrency,
+      .waiters_run_work = (source.flags & HY_DEVICE_WAITERS_RUN_WORK) != 0,
   };
+  for (const hy_property* each = source.properties; each && each->name; ++each) {
+    info.properties.emplace(each->name, each->value ? each->value : "");
+  }
   for (const hy_queue_info& queue : description.queues) {
     info.queues.push_back(
         {(queue.flags & HY_QUEUE_DISPATCH) != 0, (queue.flags & HY_QUEUE_DISPATCH_INDIRECT) != 0});
@@ -86,7 +91,7 @@ DeviceInfo public_info(const Driver& driver, uint32_t index, const Description& 
 
 }  // namespace
 
-Result<Description> Description::read(const Driver& driver, uint32_t index,
+Result<Description> Description::read(const Driver& driver, std::string_view address,
                                       const hy_device_info* info) {
   Description description = {read_sized(info)};
   description.limits.size = sizeof(hy_device_info);  // layers are given this copy
@@ -100,10 +105,10 @@ Result<Description> Description::read(const Driver& driver, uint32_t index,
   }
   if (const char* flaw = find_flaw(description)) {
     return broken_rule("describe-valid",
-                       fmt::format("{} describes device {} with {}", driver.name, index, flaw));
+                       fmt::format("{} describes device {} with {}", driver.name, address, flaw));
   }
   description.io_node = topology().node_serving(description.limits.numa_node);
-  description.info = public_info(driver, index, description);
+  description.info = public_info(driver, address, description);
   return description;
 }
 
@@ -116,7 +121,7 @@ Result<std::vector<Description>> enumerate_devices(const Driver& driver) {
   const auto add = [](void* context, const hy_device_info* info) {
     auto& [source, found, out_of_memory] = *static_cast<Listing*>(context);
     try {
-      found.push_back(Description::read(source, found.size(), info));
+      found.push_back(Description::read(source, std::to_string(found.size()), info));
     } catch (const std::bad_alloc&) {
       out_of_memory = true;
     }

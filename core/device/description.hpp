@@ -9,8 +9,10 @@ namespace halyard::detail {
 struct Driver;
 
 struct Description {
-  // An error if it breaks a rule that the core relies on.
-  static Result<Description> read(const Driver& driver, uint32_t index, const hy_device_info* info);
+  // An error if it breaks a rule that the core relies on. The address is the part of its URI
+  // after "://".
+  static Result<Description> read(const Driver& driver, std::string_view address,
+                                  const hy_device_info* info);
 
   hy_device_info limits{};  // its pointers are not to be used
   std::vector<hy_queue_info> queues;

@@ -44,6 +44,14 @@ Queue Device::queue(uint32_t index) const {
   return queue;
 }
 
+Device Queue::device() const { return Access::wrap<Device>(Access::state(*this)); }
+
+bool Device::can_bind(const Buffer& buffer) const {
+  const DeviceState* device = lockable_state(*this);
+  return device && buffer && !Access::state(buffer)->device().inherited() &&
+         Access::state(buffer)->usable_on(*device);
+}
+
 Result<Buffer> Device::allocate(uint64_t size, Memory memory) const try {
   HALYARD_ASSIGN(DeviceState * device, usable_state(*this));
   return device->allocator().allocate_now(size, memory);

@@ -40,8 +40,8 @@ DeviceState::~DeviceState() {
   }
 }
 
-Result<std::shared_ptr<DeviceState>> DeviceState::open(const Driver& driver, uint32_t index,
-                                                       DeviceUri uri,
+Result<std::shared_ptr<DeviceState>> DeviceState::open(const Driver& driver,
+                                                       std::optional<uint32_t> index, DeviceUri uri,
                                                        std::shared_ptr<FrontierTracker> tracker) {
   const auto destroy = [](DeviceState* device) {
     if (device->inherited()) {
@@ -80,14 +80,16 @@ void DeviceState::call_without_thread(const Status& /*cause*/) {
   }
 }
 
-Status DeviceState::start(const Driver& driver, uint32_t index) {
+Status DeviceState::start(const Driver& driver, std::optional<uint32_t> index) {
   uint64_t memory_limit = UINT64_MAX;
   HALYARD_TRY(options_.option_number("memory_limit", UINT64_MAX, memory_limit));
   const hy_device_info* info = nullptr;
   guard_exit();
-  HALYARD_TRY(adopt(vtable_.open(this, index, &handle_, &info)));
+  HALYARD_TRY(adopt(index ? vtable_.open(this, *index, &handle_, &info)
+                          : vtable_.open_address(this, options_.device.c_str(), &handle_, &info)));
   opened_ = true;
-  HALYARD_ASSIGN(description_, Description::read(driver, index, info));
+  HALYARD_ASSIGN(description_,
+                 Description::read(driver, index ? std::to_string(*index) : options_.device, info));
   HALYARD_ASSIGN(abilities_, Abilities::choose(driver, handle_, options_, description_));
   choose_heaps();
 
@@ -261,8 +263,20 @@ void DeviceState::give_up() {
   }
 }
 
+Device DeviceState::make_first_handle() {
+  auto owner = std::make_shared<DeviceOwner>(shared_from_this());
+  owner_ = owner;
+  return Access::wrap<Device>(std::move(owner));
+}
+
+Device DeviceState::public_handle() {
+  std::shared_ptr<DeviceOwner> owner = owner_.lock();
+  return Access::wrap<Device>(
+      owner ? std::move(owner) : std::shared_ptr<DeviceOwner>(shared_from_this(), &former_owner_));
+}
+
 DeviceOwner::~DeviceOwner() {
-  if (device_->inherited()) {
+  if (!kept_ || device_->inherited()) {
     return;
   }
   const bool closed_before = device_->roster().closed();

@@ -15,6 +15,25 @@ struct hy_core {};
 
 namespace halyard::detail {
 
+// What Device and Queue handles share.
+class DeviceOwner {
+ public:
+  // Keeps the device open, and closes it at the end.
+  explicit DeviceOwner(std::shared_ptr<DeviceState> device)
+      : kept_(std::move(device)), device_(kept_.get()) {}
+  // Only names the device, for handles that are made after it has closed.
+  explicit DeviceOwner(DeviceState& device) : device_(&device) {}
+  DeviceOwner(const DeviceOwner&) = delete;
+  DeviceOwner& operator=(const DeviceOwner&) = delete;
+  ~DeviceOwner();
+
+  DeviceState& device() const { return *device_; }
+
+ private:
+  std::shared_ptr<DeviceState> kept_;
+  DeviceState* device_;
+};
+
 // Operations hold no reference to it. Closing waits for them instead.
 class DeviceState final : public hy_core,
                           public std::enable_shared_from_this<DeviceState>,
@@ -22,8 +41,9 @@ class DeviceState final : public hy_core,
  public:
   enum class Hardware { running, halted };
 
-  static Result<std::shared_ptr<DeviceState>> open(const Driver& driver, uint32_t index,
-                                                   DeviceUri uri,
+  // With no index, the driver is given the URI's address.
+  static Result<std::shared_ptr<DeviceState>> open(const Driver& driver,
+                                                   std::optional<uint32_t> index, DeviceUri uri,
                                                    std::shared_ptr<FrontierTracker> tracker);
   DeviceState(const DeviceState&) = delete;
   DeviceState& operator=(const DeviceState&) = delete;
@@ -76,6 +96,11 @@ class DeviceState final : public hy_core,
 
   Status close(Deadline deadline);
 
+  // Called once, before any other thread knows the device.
+  Device make_first_handle();
+  // Equal to the application's handles, or a handle of a closed device once those have all gone.
+  Device public_handle();
+
  private:
   DeviceState(const Driver& driver, DeviceUri uri, std::shared_ptr<FrontierTracker> tracker);
   ~DeviceState();
@@ -84,13 +109,15 @@ class DeviceState final : public hy_core,
   void call() override;
   void call_without_thread(const Status& cause) override;
 
-  Status start(const Driver& driver, uint32_t index);
+  Status start(const Driver& driver, std::optional<uint32_t> index);
   void choose_heaps();
   Status closed_error() const;
   void cancel_hopeless_work();
   Status drain(Deadline deadline);
   void give_up();
 
+  std::weak_ptr<DeviceOwner> owner_;
+  DeviceOwner former_owner_{*this};
   hy_device* handle_ = nullptr;
   bool opened_ = false;
   hy_device_vtable vtable_;
@@ -118,20 +145,6 @@ class DeviceState final : public hy_core,
   // Holds this very object while abandoned work runs on. A later close may find that it has ended.
   std::shared_ptr<std::shared_ptr<DeviceState>> reprieve_ =
       std::make_shared<std::shared_ptr<DeviceState>>();
-};
-
-// What Device and Queue handles share. When the last goes, the device closes.
-class DeviceOwner {
- public:
-  explicit DeviceOwner(std::shared_ptr<DeviceState> device) : device_(std::move(device)) {}
-  DeviceOwner(const DeviceOwner&) = delete;
-  DeviceOwner& operator=(const DeviceOwner&) = delete;
-  ~DeviceOwner();
-
-  DeviceState& device() const { return *device_; }
-
- private:
-  std::shared_ptr<DeviceState> device_;
 };
 
 // An error if the handle is empty, or as DeviceState::check_usable gives.

@@ -3,12 +3,12 @@
 
 #include <cctype>
 
-#include "base/descriptor.hpp"
-#include "base/text.hpp"
 #include "debug/watchdog.hpp"
 #include "device/device_state.hpp"
 #include "plugins/layer_loader.hpp"
 #include "plugins/loader.hpp"
+#include "support/descriptor.hpp"
+#include "support/text.hpp"
 
 namespace halyard {
 namespace detail {
@@ -37,6 +37,13 @@ std::string plain_uuid(std::string_view text) {
   return digits;
 }
 
+// Whether the part of a URI after "://" can only mean one of the devices that a driver lists.
+bool is_index_or_uuid(std::string_view choice) {
+  const std::string digits = plain_uuid(choice);
+  return choice.empty() || parse_unsigned(choice) ||
+         (digits.size() == 32 && digits.find_first_not_of("0123456789abcdef") == std::string::npos);
+}
+
 Result<uint32_t> choose_device(const Driver& driver, std::string_view choice) {
   HALYARD_ASSIGN(const std::vector<Description> devices, enumerate_devices(driver));
   if (choice.empty() && !devices.empty()) {
@@ -61,7 +68,10 @@ Result<uint32_t> choose_device(const Driver& driver, std::string_view choice) {
 Result<std::shared_ptr<DeviceState>> open_with(const Driver& driver, DeviceUri uri,
                                                std::shared_ptr<FrontierTracker> tracker) {
   HALYARD_TRY(uri.check_keys(option_names(driver)));
-  HALYARD_ASSIGN(const uint32_t index, choose_device(driver, uri.device));
+  std::optional<uint32_t> index;
+  if (!driver.device.open_address || is_index_or_uuid(uri.device)) {
+    HALYARD_ASSIGN(index, choose_device(driver, uri.device));
+  }
   return DeviceState::open(driver, index, std::move(uri), std::move(tracker));
 }
 
@@ -90,7 +100,7 @@ Result<Device> open_in_group(std::string_view text, const DriverPath& driver_pat
     return device.status().with_context(
         fmt::format("opening {}", text.empty() ? uri.driver : text));
   }
-  return Access::wrap<Device>(std::make_shared<DeviceOwner>(*device));
+  return (*device)->make_first_handle();
 }
 
 Status describe(const PluginFile& file, DriverInfo& info) {

@@ -2,11 +2,11 @@
 
 #include <fmt/ranges.h>
 
-#include "base/file.hpp"
-#include "base/sized.hpp"
-#include "base/text.hpp"
 #include "device/device_state.hpp"
 #include "plugins/layers.hpp"
+#include "support/file.hpp"
+#include "support/sized.hpp"
+#include "support/text.hpp"
 
 namespace halyard {
 namespace detail {
@@ -29,6 +29,10 @@ std::string problem_of(const hy_entry& entry, const hy_executable_source& source
     return entry.problem;
   }
   const hy_launch launch = hy_find_launch(&source, entry.name);
+  if (launch.subgroup_size != 0 && launch.subgroup_size != entry.subgroup_size) {
+    return fmt::format("it needs subgroups of {} invocations, which the driver does not promise",
+                       launch.subgroup_size);
+  }
   if (launch.workgroup_size[0] == 0 ||
       std::ranges::equal(launch.workgroup_size, entry.workgroup_size)) {
     return {};
@@ -58,6 +62,12 @@ Status ExecutableState::read_entries(const hy_executable& loaded,
     if (!entry.name || !names.insert(entry.name).second) {
       return broken_rule("entries-valid", "an entry has no name, or that of another");
     }
+    const std::span numbers = binding_numbers(entry);
+    if (std::ranges::adjacent_find(numbers, std::greater_equal()) != numbers.end() ||
+        (!numbers.empty() && numbers.back() >= HY_ANY_COUNT - 1)) {
+      return broken_rule("entries-valid",
+                         "an entry's binding numbers do not rise, or are too high");
+    }
     entry.size = sizeof(entry);
     kernels_.push_back({device_.get(), entry.name, entry, problem_of(entry, source), this,
                         static_cast<uint32_t>(kernels_.size())});
@@ -86,14 +96,28 @@ std::optional<uint32_t> known_count(uint32_t count) {
   return count == HY_ANY_COUNT ? std::nullopt : std::optional(count);
 }
 
-Result<std::vector<hy_specialization>> encode(const std::vector<Specialization>& specializations) {
-  std::vector<hy_specialization> encoded;
+struct EncodedSpecializations {
+  std::vector<hy_specialization> narrow;
+  std::vector<hy_wide_specialization> wide;
+};
+
+Result<EncodedSpecializations> encode(const std::vector<Specialization>& specializations) {
+  EncodedSpecializations encoded;
   std::set<uint32_t> ids;
-  for (const auto [id, value] : specializations) {
+  for (const auto [id, value, size] : specializations) {
     if (!ids.insert(id).second) {
       return error(Code::invalid_argument, "the specialisation constant {} is given twice", id);
     }
-    encoded.push_back({id, value});
+    if (size == 8) {
+      encoded.wide.push_back({id, 0, value});
+    } else if (size == 4 && value <= UINT32_MAX) {
+      encoded.narrow.push_back({id, static_cast<uint32_t>(value)});
+    } else {
+      return error(Code::invalid_argument,
+                   "the specialisation constant {} has a size of {} bytes, but needs 8, or 4 for a "
+                   "value of up to 32 bits",
+                   id, size);
+    }
   }
   return encoded;
 }
@@ -101,7 +125,7 @@ Result<std::vector<hy_specialization>> encode(const std::vector<Specialization>&
 Result<std::vector<hy_launch>> encode(const std::vector<Launch>& launches) {
   std::vector<hy_launch> encoded;
   std::set<std::string_view> kernels;
-  for (const auto& [size, shared_memory, kernel, later] : launches) {
+  for (const auto& [size, shared_memory, kernel, subgroup_size] : launches) {
     if (std::ranges::count(size, 0U) % 3 != 0) {
       return error(Code::invalid_argument, "the workgroup size {} is empty", fmt::join(size, ","));
     }
@@ -112,7 +136,8 @@ Result<std::vector<hy_launch>> encode(const std::vector<Launch>& launches) {
     encoded.push_back({.size = sizeof(hy_launch),
                        .workgroup_size = {size[0], size[1], size[2]},
                        .shared_memory = shared_memory,
-                       .entry = kernel.empty() ? nullptr : kernel.c_str()});
+                       .entry = kernel.empty() ? nullptr : kernel.c_str(),
+                       .subgroup_size = subgroup_size});
   }
   return encoded;
 }
@@ -138,7 +163,18 @@ std::string_view Kernel::name() const {
 }
 
 std::optional<uint32_t> Kernel::binding_count() const {
+  if (const std::span numbers = binding_numbers(); !numbers.empty()) {
+    return numbers.back() + 1;
+  }
   return detail::known_count(*this ? Access::state(*this)->entry.binding_count : HY_ANY_COUNT);
+}
+
+std::span<const uint32_t> Kernel::binding_numbers() const {
+  return *this ? detail::binding_numbers(Access::state(*this)->entry) : std::span<const uint32_t>();
+}
+
+uint32_t Kernel::subgroup_size() const {
+  return *this ? Access::state(*this)->entry.subgroup_size : 0;
 }
 
 std::optional<uint32_t> Kernel::constant_count() const {
@@ -178,7 +214,7 @@ Result<Kernel> Executable::kernel(std::string_view name) const try {
   }
   if (name.empty()) {
     return detail::error(Code::invalid_argument, "the executable has {}, so name one: {}",
-                         detail::counted(all.size(), "entry point"), detail::names_of(all));
+                         counted(all.size(), "entry point"), detail::names_of(all));
   }
   return detail::no_such_entry(name, all);
 } catch (const std::bad_alloc&) {
@@ -194,23 +230,30 @@ Result<Executable> Device::load_executable(std::span<const std::byte> bytes,
       options.format.empty() ? formats.begin() : std::ranges::find(formats, options.format);
   if (format == formats.end()) {
     return detail::error(Code::unsupported, "{} does not take the format '{}', but takes: {}",
-                         device.uri(), options.format, detail::listed(formats));
+                         device.uri(), options.format, listed(formats));
   }
   if (bytes.empty()) {
     return Status(Code::invalid_argument, "the executable is empty");
   }
 
   HALYARD_ASSIGN(const auto specializations, detail::encode(options.specializations));
+  if (!specializations.wide.empty() &&
+      !(device.description().limits.flags & HY_DEVICE_WIDE_SPECIALIZATIONS)) {
+    return detail::error(Code::unsupported, "{} does not take specialisation constants of 64 bits",
+                         device.uri());
+  }
   HALYARD_ASSIGN(const auto launches, detail::encode(options.launches));
   const hy_executable_source source = {
       .size = sizeof(source),
-      .specialization_count = static_cast<uint32_t>(specializations.size()),
-      .specializations = specializations.data(),
+      .specialization_count = static_cast<uint32_t>(specializations.narrow.size()),
+      .specializations = specializations.narrow.data(),
       .format = format->c_str(),
       .data = bytes.data(),
       .length = bytes.size(),
       .launches = launches.data(),
-      .launch_count = static_cast<uint32_t>(launches.size())};
+      .launch_count = static_cast<uint32_t>(launches.size()),
+      .wide_specialization_count = static_cast<uint32_t>(specializations.wide.size()),
+      .wide_specializations = specializations.wide.data()};
   if (detail::layers::active()) {
     HALYARD_TRY(detail::layers::load(device, source));
   }

@@ -4,11 +4,11 @@
 
 #include <climits>
 
-#include "base/descriptor.hpp"
 #include "device/device_state.hpp"
 #include "halyard/io.hpp"
 #include "plugins/layers.hpp"
 #include "schedule/command_operation.hpp"
+#include "support/descriptor.hpp"
 #include "sync/watch.hpp"
 
 namespace halyard {

@@ -1,8 +1,8 @@
 #include "io/driver_io.hpp"
 
-#include "base/sized.hpp"
 #include "device/device_state.hpp"
 #include "io/proactor.hpp"
+#include "support/sized.hpp"
 
 struct hy_io {
   halyard::detail::ProactorState& proactor;

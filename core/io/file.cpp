@@ -5,8 +5,8 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-#include "base/access.hpp"
 #include "base/log.hpp"
+#include "support/access.hpp"
 #include "threads/callback_pool.hpp"
 
 namespace halyard {
@@ -166,6 +166,8 @@ File File::from_constant_memory(std::span<const std::byte> bytes,
 std::string_view File::name() const {
   return *this ? Access::state(*this)->name() : std::string_view();
 }
+
+int File::descriptor() const { return *this ? detail::Access::state(*this)->fd() : -1; }
 
 Result<uint64_t> File::size() const {
   return *this ? Access::state(*this)->size() : detail::empty_handle("File");

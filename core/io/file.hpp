@@ -4,10 +4,10 @@
 #include <atomic>
 #include <string>
 
-#include "base/descriptor.hpp"
 #include "base/system.hpp"
 #include "debug/identity.hpp"
 #include "halyard/file.hpp"
+#include "support/descriptor.hpp"
 
 namespace halyard::detail {
 

@@ -12,9 +12,9 @@
 #include <map>
 #include <mutex>
 
-#include "base/descriptor.hpp"
 #include "base/system.hpp"
 #include "io/backend.hpp"
+#include "support/descriptor.hpp"
 
 namespace halyard::detail {
 namespace {

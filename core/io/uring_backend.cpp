@@ -6,10 +6,10 @@
 #include <array>
 #include <thread>
 
-#include "base/descriptor.hpp"
 #include "base/log.hpp"
 #include "base/system.hpp"
 #include "io/backend.hpp"
+#include "support/descriptor.hpp"
 
 namespace halyard::detail {
 namespace {

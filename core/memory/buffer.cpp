@@ -1,8 +1,8 @@
 #include "memory/buffer.hpp"
 
-#include "base/thread_spares.hpp"
 #include "device/device_state.hpp"
 #include "plugins/layers.hpp"
+#include "support/thread_spares.hpp"
 
 namespace halyard {
 namespace detail {
@@ -262,6 +262,16 @@ Status Mapping::invalidate() const try {
   return *this ? Access::state(*this)->invalidate() : detail::empty_handle("Mapping");
 } catch (const std::bad_alloc&) {
   return Status::out_of_host_memory();
+}
+
+Device Buffer::device() const {
+  return *this ? Access::state(*this)->device().public_handle() : Device();
+}
+
+bool Buffer::is_constant() const { return *this && Access::state(*this)->is_constant(); }
+
+const void* Buffer::imported_address() const {
+  return *this ? Access::state(*this)->origin().host : nullptr;
 }
 
 uint64_t Buffer::size() const { return *this ? Access::state(*this)->size() : 0; }

@@ -1,10 +1,10 @@
 // A buffer is a name for storage, which a queue-ordered one gains and loses as the work proceeds.
 #pragma once
 
-#include "base/access.hpp"
 #include "debug/identity.hpp"
 #include "halyard/layer.h"
 #include "memory/storage.hpp"
+#include "support/access.hpp"
 
 namespace halyard::detail {
 

@@ -1,7 +1,7 @@
 #include "memory/storage.hpp"
 
-#include "base/thread_spares.hpp"
 #include "device/device_state.hpp"
+#include "support/thread_spares.hpp"
 #include "threads/callback_pool.hpp"
 #include "threads/cascade.hpp"
 

@@ -1,9 +1,9 @@
 #include "plugins/host_executables.hpp"
 
-#include "base/error.hpp"
-#include "base/sized.hpp"
 #include "plugins/host_services.hpp"
 #include "plugins/native_kernels.hpp"
+#include "support/error.hpp"
+#include "support/sized.hpp"
 
 namespace halyard {
 namespace detail {
@@ -55,7 +55,7 @@ const char* const* host_formats() { return registry().load()->formats.data(); }
 hy_status load_host_executable(const hy_executable_source* source, hy_executable* executable) {
   hy_executable_source known = read_sized(source);
   known.size = sizeof(known);  // loaders are given this copy
-  return give_away(call_guarded([&] { return load(known, *executable); }));
+  return give_away(detail::guarded([&] { return load(known, *executable); }));
 }
 
 void free_host_executable(void* handle) { delete static_cast<HostExecutable*>(handle); }

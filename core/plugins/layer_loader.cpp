@@ -5,16 +5,16 @@
 #include <mutex>
 #include <ranges>
 
-#include "base/access.hpp"
-#include "base/error.hpp"
 #include "base/process.hpp"
-#include "base/sized.hpp"
-#include "base/text.hpp"
-#include "device/uri.hpp"
 #include "halyard/channel.hpp"
 #include "halyard/extend.hpp"
 #include "plugins/layers.hpp"
 #include "plugins/search.hpp"
+#include "support/access.hpp"
+#include "support/error.hpp"
+#include "support/sized.hpp"
+#include "support/text.hpp"
+#include "support/uri.hpp"
 
 namespace halyard::detail {
 namespace {
@@ -144,7 +144,7 @@ Result<Layer> load_named(std::string_view uri, const DriverPath& driver_path,
 
 Result<std::vector<Layer>> load_listed(std::string_view list) {
   std::vector<Layer> layers;
-  for (const std::string& uri : split(list, ';')) {
+  for (const std::string& uri : split_nonempty(list, ';')) {
     HALYARD_ASSIGN(layers.emplace_back(), load_named(uri, {}, true));
   }
   return layers;

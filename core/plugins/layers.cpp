@@ -4,13 +4,13 @@
 #include <shared_mutex>
 
 #include "base/log.hpp"
-#include "base/sized.hpp"
 #include "channels/collective_operation.hpp"
 #include "commands/recording.hpp"
 #include "device/device_state.hpp"
 #include "halyard/extend.hpp"
 #include "io/file.hpp"
 #include "plugins/host_services.hpp"
+#include "support/sized.hpp"
 
 namespace halyard {
 namespace detail {
@@ -414,7 +414,8 @@ void log_if_unfinished(const Status& outcome) {
 uint64_t now() { return std::chrono::nanoseconds(Clock::now().time_since_epoch()).count(); }
 
 void Activity::report(uint64_t amount) const {
-  const hy_layer_activity event = {sizeof(event), kind_, {begin_, now()}, amount, entry_, place_};
+  const hy_layer_activity event = {sizeof(event), kind_, {begin_, now()}, amount, entry_,
+                                   place_,        0,     operation_};
   Hooks().tell(&hy_layer::activity, &event);
 }
 

@@ -71,8 +71,12 @@ void log_if_unfinished(const Status& outcome);
 class Activity {
  public:
   Activity() = default;
-  Activity(uint32_t kind, uint32_t place, const void* entry = nullptr)
-      : begin_(active() ? now() : 0), entry_(entry), kind_(kind), place_(place) {}
+  Activity(uint32_t kind, uint32_t place, const void* entry = nullptr, uint64_t operation = 0)
+      : begin_(active() ? now() : 0),
+        entry_(entry),
+        operation_(operation),
+        kind_(kind),
+        place_(place) {}
 
   void end(uint64_t amount) const {
     if (built_in && begin_ != 0) {
@@ -85,6 +89,7 @@ class Activity {
 
   uint64_t begin_ = 0;
   const void* entry_ = nullptr;
+  uint64_t operation_ = 0;
   uint32_t kind_ = 0;
   uint32_t place_ = 0;
 };

@@ -3,9 +3,9 @@
 #include <map>
 #include <mutex>
 
-#include "base/error.hpp"
 #include "base/process.hpp"
-#include "base/sized.hpp"
+#include "support/error.hpp"
+#include "support/sized.hpp"
 
 namespace halyard::detail {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <cstdlib>
 
-#include "base/error.hpp"
-#include "base/sized.hpp"
 #include "halyard/kernel.h"
-#include "plugins/shared_object.hpp"
+#include "support/error.hpp"
+#include "support/shared_object.hpp"
+#include "support/sized.hpp"
 
 namespace halyard::detail {
 namespace {

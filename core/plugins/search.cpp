@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <set>
 
-#include "base/descriptor.hpp"
-#include "base/error.hpp"
 #include "base/log.hpp"
-#include "base/text.hpp"
 #include "plugins/host_services.hpp"
-#include "plugins/shared_object.hpp"
+#include "support/descriptor.hpp"
+#include "support/error.hpp"
+#include "support/shared_object.hpp"
+#include "support/text.hpp"
 
 namespace halyard::detail {
 namespace {
@@ -85,7 +85,7 @@ std::vector<PluginFile> find_plugin_files(std::string_view kind, const DriverPat
   // An empty entry would mean the working directory, and a privileged process trusts no variable.
   std::erase(places, fs::path());
   if (const char* variable = secure_getenv("HALYARD_DRIVER_PATH")) {
-    std::ranges::copy(split(variable, ':'), std::back_inserter(places));
+    std::ranges::copy(split_nonempty(variable, ':'), std::back_inserter(places));
   }
   places.push_back(core_library_folder());
 

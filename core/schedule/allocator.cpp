@@ -1,10 +1,10 @@
 #include "schedule/allocator.hpp"
 
-#include "base/thread_spares.hpp"
 #include "commands/recording.hpp"
 #include "device/device_state.hpp"
 #include "schedule/demand.hpp"
 #include "schedule/host_operation.hpp"
+#include "support/thread_spares.hpp"
 
 namespace halyard::detail {
 namespace {

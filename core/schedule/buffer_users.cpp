@@ -4,10 +4,10 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "base/thread_spares.hpp"
 #include "commands/recording.hpp"
 #include "device/device_state.hpp"
 #include "schedule/prospects.hpp"
+#include "support/thread_spares.hpp"
 
 namespace halyard::detail {
 namespace {

@@ -90,7 +90,7 @@ class CommandOperation : public Operation {
       spans_[i] = subspan(*span, slot.offset, slot.length);
     }
     if (layer_id() != 0) {
-      timing_ = Timing::add_to(device(), submission_);
+      timing_ = Timing::add_to(device(), submission_, layer_id());
     }
     if (needs_lowering(device().description().limits, submission_)) {
       HALYARD_ASSIGN(lowered_, lower(device(), submission_));
@@ -280,7 +280,8 @@ Ref<CommandOperation> make_operation(const Order& order, std::span<const hy_comm
 }
 
 size_t room_for_call(List<Range> bindings, List<Constant> constants) {
-  return Arena::room_for<hy_range>(bindings.size()) + Arena::room_for<uint32_t>(constants.size());
+  return Arena::room_for<hy_range>(bindings.size()) +
+         Arena::room_for<uint32_t>(2 * constants.size());
 }
 
 bool is_foreign(const Order& order, const Range& range) {
@@ -326,7 +327,7 @@ Status submit_fill(const Order& order, const Range& target, Pattern pattern) {
 }
 
 Status submit_update(const Order& order, const Range& target, std::span<const std::byte> data) {
-  return call_guarded([&] {
+  return detail::guarded([&] {
     SingleCommand command(order, 1, Arena::room_for<std::byte>(data.size()));
     return command.submit(command.update(target, data));
   });

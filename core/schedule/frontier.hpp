@@ -8,7 +8,7 @@
 #include <deque>
 #include <vector>
 
-#include "base/access.hpp"
+#include "support/access.hpp"
 
 namespace halyard::detail {
 

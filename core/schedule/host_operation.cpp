@@ -23,7 +23,7 @@ class HostWork : public Callback {
     if (operation.layer_id() != 0) {
       layers::call_begin(operation.layer_id());
     }
-    const Status outcome = skipped_.ok() ? call_guarded(work_) : skipped_;
+    const Status outcome = skipped_.ok() ? detail::guarded(work_) : skipped_;
     work_ = nullptr;
     if (operation.layer_id() != 0) {
       layers::call_end(operation.layer_id());

@@ -52,6 +52,11 @@ Status Queue::dispatch_indirect(const Fence& wait, const Fence& signal, const Ke
 
 Status Queue::fill(const Fence& wait, const Fence& signal, const Range& target,
                    Pattern pattern) const {
+  if (*this && detail::needs_copies(pattern)) {
+    HALYARD_ASSIGN(const CommandBuffer commands,
+                   CommandRecorder(device()).fill(target, pattern).finish());
+    return execute(wait, signal, commands);
+  }
   return with_order(*this, index_, wait, signal,
                     [&](const Order& order) { return submit_fill(order, target, pattern); });
 }

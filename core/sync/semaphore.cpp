@@ -1,8 +1,8 @@
 #include "sync/semaphore.hpp"
 
-#include "base/thread_spares.hpp"
 #include "plugins/layers.hpp"
 #include "schedule/demand.hpp"
+#include "support/thread_spares.hpp"
 #include "threads/cascade.hpp"
 
 namespace halyard {

@@ -1,12 +1,12 @@
 // A semaphore's value, who waits for it, and which submitted operations will signal it.
 #pragma once
 
-#include "base/access.hpp"
-#include "base/error.hpp"
 #include "base/mutex.hpp"
 #include "base/process.hpp"
 #include "debug/identity.hpp"
 #include "halyard/fence.hpp"
+#include "support/access.hpp"
+#include "support/error.hpp"
 #include "sync/value_tree.hpp"
 
 namespace halyard::detail {

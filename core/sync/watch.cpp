@@ -2,10 +2,10 @@
 
 #include <sys/eventfd.h>
 
-#include "base/descriptor.hpp"
 #include "base/log.hpp"
 #include "plugins/layers.hpp"
 #include "schedule/demand.hpp"
+#include "support/descriptor.hpp"
 #include "threads/callback_pool.hpp"
 
 namespace halyard {
@@ -124,7 +124,7 @@ class CallbackWatch final : public Watch, private Callback {
   void call() override {
     const std::shared_ptr<Watch> self = std::move(posted_);
     const auto callback = std::exchange(callback_, nullptr);
-    const Status status = call_guarded([&] {
+    const Status status = detail::guarded([&] {
       callback(outcome_);
       return Status();
     });

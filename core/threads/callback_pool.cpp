@@ -4,10 +4,10 @@
 #include <mutex>
 #include <thread>
 
-#include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/process.hpp"
 #include "base/system.hpp"
+#include "support/error.hpp"
 #include "threads/cascade.hpp"
 #include "threads/topology.hpp"
 

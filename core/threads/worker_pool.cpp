@@ -7,8 +7,8 @@
 #include "base/log.hpp"
 #include "base/mutex.hpp"
 #include "base/process.hpp"
-#include "base/sized.hpp"
 #include "plugins/layers.hpp"
+#include "support/sized.hpp"
 #include "threads/callback_pool.hpp"
 #include "threads/cascade.hpp"
 #include "threads/topology.hpp"
@@ -58,8 +58,9 @@ namespace {
 
 // With no layer, it does not even look up the thread's number.
 layers::Activity begin_activity(const hy_job& task) {
-  return layers::active() ? layers::Activity(HY_ACTIVITY_JOB, worker_number(), task.entry)
-                          : layers::Activity();
+  return layers::active()
+             ? layers::Activity(HY_ACTIVITY_JOB, worker_number(), task.entry, task.operation)
+             : layers::Activity();
 }
 
 // A job for a crew of no workers.

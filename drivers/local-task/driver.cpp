@@ -39,7 +39,8 @@ struct Description {
             .max_binding_length = memory,
             .fill_alignment = 1,
             .update_alignment = 1,
-            .max_update_length = UINT64_MAX};
+            .max_update_length = UINT64_MAX,
+            .flags = HY_DEVICE_WAITERS_RUN_WORK};
   }
   Description(const Description&) = delete;
   Description& operator=(const Description&) = delete;

@@ -97,10 +97,12 @@ bool Execution::start_next_phase() {
     const hy_job job = {sizeof(hy_job), 0, 1, serial, tasks_.data(), run_series, task_done};
     return host->try_post(crew, &job) || abandon(1);
   }
+  const uint64_t operation = submission_->operation;
   size_t unposted = tasks_.size();
   for (Task& task : std::span(tasks_)) {
     const void* entry = is_dispatch(*task.command) ? task.command->as.dispatch.entry : nullptr;
-    const hy_job job = {sizeof(hy_job), 0, task.items, serial, &task, run_task, task_done, entry};
+    const hy_job job = {sizeof(hy_job), 0,         task.items, serial,   &task,
+                        run_task,       task_done, entry,      operation};
     if (!host->try_post(crew, &job)) {
       return abandon(unposted);
     }

@@ -6,9 +6,9 @@
 #include <cstdlib>
 #include <halyard/halyard.hpp>
 
-#include "base/descriptor.hpp"
 #include "matrix.hpp"
-#include "tensor/text.hpp"
+#include "support/descriptor.hpp"
+#include "support/text.hpp"
 
 namespace halyard::demo {
 namespace {
@@ -29,12 +29,11 @@ Result<Problem> load_problem(const fs::path& a_path, const fs::path& b_path) {
   HALYARD_ASSIGN(Matrix a, load_matrix(a_path));
   HALYARD_ASSIGN(Matrix b, load_matrix(b_path));
   if (a.columns != b.rows) {
-    return runtime::invalid("{} has {} columns, but {} has {} rows", a_path.string(), a.columns,
-                            b_path.string(), b.rows);
+    return invalid("{} has {} columns, but {} has {} rows", a_path.string(), a.columns,
+                   b_path.string(), b.rows);
   }
   if (uint64_t{a.rows} * b.columns > INT32_MAX) {
-    return runtime::invalid("the product is {} x {}, and the limit is 2^31 values", a.rows,
-                            b.columns);
+    return invalid("the product is {} x {}, and the limit is 2^31 values", a.rows, b.columns);
   }
   return Problem{std::move(a), std::move(b)};
 }
@@ -152,8 +151,7 @@ Status run_everywhere(const Problem& problem) {
   if (tried == 0) {
     return {Code::not_found, "no device can run the kernels"};
   }
-  return failed == 0 ? Status()
-                     : Status(Code::aborted, runtime::count_of(failed, "device") + " failed");
+  return failed == 0 ? Status() : Status(Code::aborted, counted(failed, "device") + " failed");
 }
 
 }  // namespace

@@ -5,10 +5,10 @@
 #include <limits>
 #include <random>
 
-#include "tensor/npy_header.hpp"
-#include "tensor/output_file.hpp"
-#include "tensor/reader.hpp"
-#include "tensor/text.hpp"
+#include "formats/tensor/npy_header.hpp"
+#include "formats/tensor/output_file.hpp"
+#include "formats/tensor/reader.hpp"
+#include "support/text.hpp"
 
 namespace halyard::demo {
 

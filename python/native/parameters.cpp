@@ -77,10 +77,8 @@ void bind_parameters(nb::module_& module) {
               const std::span<std::byte> bytes = array->bytes();
               const std::optional<Element> element = array->element();
               const std::vector<uint64_t> shape = array->shape();
-              parameters.push_back({names[i], bytes, share(std::move(array)), writable});
-              if (element) {
-                parameters.back().set_type(*element, shape);
-              }
+              parameters.push_back(
+                  {names[i], bytes, share(std::move(array)), writable, element, shape});
             }
             return Parameters::from_memory(parameters).value();
           },

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
+#include "formats/tensor/chunks.hpp"
+#include "formats/tensor/compare.hpp"
+#include "formats/tensor/element.hpp"
 #include "hal/objects.hpp"
 #include "hal/tensors.hpp"
-#include "tensor/chunks.hpp"
-#include "tensor/compare.hpp"
-#include "tensor/element.hpp"
 #include "vm/native.hpp"
 
 namespace halyard::check {

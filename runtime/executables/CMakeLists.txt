@@ -16,4 +16,4 @@ target_include_directories(halyard_executables PUBLIC ${PROJECT_SOURCE_DIR}/runt
 pkg_check_modules(flatbuffers REQUIRED QUIET IMPORTED_TARGET flatbuffers)
 target_include_directories(halyard_executables SYSTEM PRIVATE ${flatbuffers_INCLUDE_DIRS})
 target_link_libraries(halyard_executables PUBLIC Halyard::halyard
-                      PRIVATE fmt::fmt halyard_loading halyard_tensor halyard_vmvx)
+                      PRIVATE halyard_tensor halyard_vmvx)

@@ -10,7 +10,7 @@
 #include "executables/cpu_library.hpp"
 #include "executables/executables.hpp"
 #include "executables/x86_writes.hpp"
-#include "plugins/shared_object.hpp"
+#include "support/shared_object.hpp"
 
 namespace halyard::runtime::executables {
 namespace {

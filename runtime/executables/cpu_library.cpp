@@ -8,7 +8,7 @@
 #include "executables/cpu_features.hpp"
 #include "executables/cpu_imports.hpp"
 #include "halyard/kernel.h"
-#include "plugins/shared_object.hpp"
+#include "support/shared_object.hpp"
 
 namespace halyard::runtime::executables {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "base/file.hpp"
+#include "support/file.hpp"
 #include "vm/status_codes.hpp"
 
 namespace halyard::runtime::executables {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "halyard/executable_plugin.h"
-#include "plugins/shared_object.hpp"
+#include "support/shared_object.hpp"
 
 namespace halyard::runtime::executables {
 

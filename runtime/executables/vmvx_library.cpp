@@ -5,9 +5,9 @@
 #include <mutex>
 
 #include "executables/cpu_library.hpp"
-#include "guarded.hpp"
 #include "halyard/kernel.h"
-#include "tensor/text.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
 #include "vm/buffer.hpp"
 #include "vm/context.hpp"
 #include "vm/list.hpp"
@@ -100,7 +100,7 @@ Status call_for_workgroups(const BytecodeKernel& kernel, vm::Context& context,
 hy_status run_bytecode(const hy_host_kernel* self, const hy_kernel_call* call, uint64_t first,
                        uint64_t end, uint32_t /*worker*/) {
   const auto& kernel = *static_cast<const BytecodeKernel*>(self);
-  const Status status = guarded("the kernel", [&]() -> Status {
+  const Status status = detail::guarded("the kernel", [&]() -> Status {
     HALYARD_ASSIGN(ContextPtr context, kernel.contexts->take());
     const std::shared_ptr<const void> loan = std::make_shared<char>();
     HALYARD_TRY(call_for_workgroups(kernel, *context, *call, first, end, loan));

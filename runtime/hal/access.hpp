@@ -3,9 +3,9 @@
 
 #include <fmt/format.h>
 
-#include "base/access.hpp"
-#include "base/error.hpp"
 #include "halyard/program.hpp"
+#include "support/access.hpp"
+#include "support/error.hpp"
 
 namespace halyard::detail {
 

@@ -3,12 +3,10 @@
 
 #include "hal/exports.hpp"
 #include "hal/tensors.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::hal {
 namespace {
-
-using runtime::invalid;
 
 Ref<BufferObject> whole_buffer(const Buffer& buffer) {
   return vm::make<BufferObject>(buffer.range(0, buffer.size()));
@@ -83,7 +81,7 @@ Status assert_buffer(const BufferObject& buffer, const vm::Buffer& label, const 
                      uint64_t minimum_length, uint32_t /*memory_types*/, uint32_t /*usage*/) {
   if (buffer.range.length < minimum_length) {
     return invalid("the buffer for {} has {}, but needs {}", name_of(buffer, label),
-                   runtime::count_of(buffer.range.length, "byte"), minimum_length);
+                   counted(buffer.range.length, "byte"), minimum_length);
   }
   return {};
 }
@@ -141,7 +139,7 @@ Status assert_view(const BufferView& view, const vm::Buffer& label, Element elem
     // The program has filled in its dynamic extents from the wrong axes, so they would mislead.
     return invalid("{} is {}, but must be {} with {}", name_of(*view.buffer, label),
                    type_name(view.tensor.element(), actual), type_name(element, {}),
-                   runtime::count_of(shape.size(), "dimension"));
+                   counted(shape.size(), "dimension"));
   }
   bool fits = elements_fit(view.tensor.element(), element);
   for (size_t i = 0; fits && i < actual.size(); ++i) {
@@ -169,7 +167,7 @@ Result<uint64_t> view_extent(const BufferView& view, uint32_t axis) {
   if (axis >= shape.size()) {
     return invalid("a tensor is {}, but must have at least {}",
                    type_name(view.tensor.element(), shape),
-                   runtime::count_of(uint64_t{axis} + 1, "dimension"));
+                   counted(uint64_t{axis} + 1, "dimension"));
   }
   return shape[axis];
 }

@@ -1,6 +1,6 @@
 // The functions of channels. Recording a collective is with the other commands.
 #include "hal/exports.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::hal {
 namespace {
@@ -20,8 +20,8 @@ Result<Ref<ChannelObject>> create_channel(State& state, DeviceObject& device, ui
   const Channel& channel = known->channel;
   if ((rank != from_the_job && std::cmp_not_equal(rank, channel.rank())) ||
       (count != from_the_job && std::cmp_not_equal(count, channel.count()))) {
-    return runtime::invalid("the program asks to be rank {} of {}, but it runs as rank {} of {}",
-                            rank, count, channel.rank(), channel.count());
+    return invalid("the program asks to be rank {} of {}, but it runs as rank {} of {}", rank,
+                   count, channel.rank(), channel.count());
   }
   return known;
 }
@@ -47,7 +47,7 @@ Result<Ref<ChannelObject>> split_channel(State& state, ChannelObject& parent, in
   }
   const ChannelObject::Part& part = parent.parts.at(*grouping);
   if (part.color != color || part.key != key) {
-    return runtime::invalid(
+    return invalid(
         "the program splits a channel by its rank in another, which has changed, so pass the color "
         "and the key as arguments or compute them from the rank in the channel that it splits");
   }

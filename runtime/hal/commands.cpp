@@ -3,12 +3,10 @@
 #include "hal/foreign.hpp"
 #include "hal/integer_signs.hpp"
 #include "hal/tensors.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::hal {
 namespace {
-
-using runtime::invalid;
 
 // Reserved, slot, buffer, offset and length.
 using Bindings = Repeated<uint32_t, uint32_t, const BufferObject*, uint64_t, uint64_t>;
@@ -23,7 +21,7 @@ Result<Range> locate(CommandBufferObject& list, const BufferObject* buffer, uint
                      uint64_t offset, uint64_t length, Access access) {
   if (buffer != nullptr) {
     HALYARD_ASSIGN(Range range, buffer->part(offset, length));
-    if (!list.device->has_peers || can_bind(list.device->device, range.buffer)) {
+    if (!list.device->has_peers || list.device->device.can_bind(range.buffer)) {
       return range;
     }
     slot = list.slot_count + list.foreign.size();

@@ -5,7 +5,7 @@
 
 #include "executables/kernel_guard.hpp"
 #include "hal/exports.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::hal {
 namespace {
@@ -80,8 +80,7 @@ Result<Ref<ExecutableObject>> load_exports(const Device& device, const vm::Buffe
                                            const vm::Buffer& data, const vm::Buffer* constants) {
   const auto bytes = constants != nullptr ? constants->bytes() : std::span<const std::byte>();
   if (bytes.size() % sizeof(uint32_t) != 0) {
-    return runtime::invalid("an executable's constants are 4 bytes each, but {} were given",
-                            bytes.size());
+    return invalid("an executable's constants are 4 bytes each, but {} were given", bytes.size());
   }
   std::vector<uint32_t> words(bytes.size() / sizeof(uint32_t));
   std::ranges::copy(bytes, std::as_writable_bytes(std::span(words)).begin());

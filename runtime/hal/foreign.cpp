@@ -57,7 +57,7 @@ std::vector<StandIn> plan_stand_ins(const Device& device, std::span<const Range>
     if (StandIn* known = find_stand_in(stand_ins, range.buffer)) {
       known->whole = {std::min(known->whole.start, extent.start),
                       std::max(known->whole.end, extent.end)};
-    } else if (range.buffer && !can_bind(device, range.buffer)) {
+    } else if (range.buffer && !device.can_bind(range.buffer)) {
       stand_ins.push_back({range.buffer, extent});
     }
   }
@@ -108,11 +108,6 @@ class Steps {
 };
 
 }  // namespace
-
-bool can_bind(const Device& device, const Buffer& buffer) {
-  // As a source, which constant memory may be. The commands are never submitted.
-  return CommandRecorder(device).copy(buffer.range(0, 0), Range::of_slot(0, 0, 0)).finish().ok();
-}
 
 Status submit_on_copies(const DeviceObject& device, const Queue& queue, const Fence& wait,
                         const Fence& signal, std::span<Range> ranges, const Submit& submit,

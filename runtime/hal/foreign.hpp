@@ -8,10 +8,6 @@
 
 namespace halyard::hal {
 
-// Whether the core accepts the buffer in the device's commands. If the driver then refuses to
-// import it, the core itself works on a copy.
-bool can_bind(const Device& device, const Buffer& buffer);
-
 // Submits one operation on the ranges that are given with it.
 using Submit = std::function<Status(const Fence& wait, const Fence& signal)>;
 

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 #include "vm/machine.hpp"
 
 namespace halyard::hal {
@@ -26,7 +26,7 @@ void read_signs(const vm::Export& function, uint32_t width, SignEvidence& eviden
   }
   evidence.has_declaration = true;
   bool is_result = false;
-  for (const std::string_view value : runtime::split(declaration->second, '%')) {
+  for (const std::string_view value : split(declaration->second, '%')) {
     const size_t encoding = value.find("iree.abi.encoding");
     const size_t tensor = value.find("tensor<", encoding == std::string_view::npos ? 0 : encoding);
     if (tensor != std::string_view::npos) {
@@ -97,8 +97,7 @@ Status settle_sign(const State& state, Collective& collective) {
   } else if (stated == "unsigned") {
     collective.type = as_written;
   } else if (stated != "signed") {
-    return runtime::invalid("{} is {}, but it has to be signed or unsigned", sign_variable,
-                            runtime::quote(stated));
+    return invalid("{} is {}, but it has to be signed or unsigned", sign_variable, quote(stated));
   }
   return {};
 }

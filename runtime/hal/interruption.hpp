@@ -16,7 +16,7 @@ class Interruption {
       : check_(std::move(check)),
         // On the host's own devices, only a wait with no deadline runs the work that it waits for.
         in_slices_(check_ && !std::ranges::all_of(devices, [](const Device& device) {
-                     return device.info().driver.starts_with("local-");
+                     return device.info().waiters_run_work;
                    })) {}
 
   Status check() const { return check_ ? check_() : Status(); }

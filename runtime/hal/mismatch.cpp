@@ -5,7 +5,7 @@
 
 #include "hal/exports.hpp"
 #include "hal/module.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::hal {
 namespace {
@@ -38,7 +38,7 @@ std::string explain_device(std::string_view text, std::span<const Device> device
   const std::vector<std::string_view> ids = find_all(text, "#hal.device.target<\"", "\"");
   std::vector<std::string_view> formats;
   for (const std::string_view target : find_all(text, "#hal.executable.target<\"", "{")) {
-    if (const auto quoted = runtime::split(target, '"'); quoted.size() > 2) {
+    if (const auto quoted = split(target, '"'); quoted.size() > 2) {
       formats.push_back(quoted[2]);
     }
   }

@@ -2,9 +2,9 @@
 
 #include <cstdio>
 
+#include "formats/tensor/print.hpp"
 #include "hal/exports.hpp"
 #include "hal/tensors.hpp"
-#include "tensor/print.hpp"
 
 namespace halyard::hal {
 namespace {

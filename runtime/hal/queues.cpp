@@ -2,7 +2,7 @@
 #include "hal/exports.hpp"
 #include "hal/foreign.hpp"
 #include "hal/tensors.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 #include "vm/status_codes.hpp"
 
 namespace halyard::hal {
@@ -101,8 +101,8 @@ Status execute_with_table(State& state, const DeviceObject& device, uint64_t aff
   }
   if (!list.foreign.empty()) {
     if (table.size() < list.slot_count) {
-      return runtime::invalid("the commands have {}, but the binding table has {}",
-                              runtime::count_of(list.slot_count, "slot"), table.size());
+      return invalid("the commands have {}, but the binding table has {}",
+                     counted(list.slot_count, "slot"), table.size());
     }
     scratch.ranges.resize(list.slot_count);
     scratch.ranges.insert(scratch.ranges.end(), list.foreign.begin(), list.foreign.end());

@@ -3,17 +3,15 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/thread_spares.hpp"
 #include "hal/access.hpp"
-#include "memory/buffer.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
+#include "support/thread_spares.hpp"
 
 namespace halyard {
 namespace hal {
 namespace {
 
 using runtime::ElementKind;
-using runtime::invalid;
 
 struct KindNumber {
   ElementKind kind;
@@ -79,8 +77,8 @@ Result<uint64_t> byte_size(Element element, std::span<const uint64_t> shape) {
 }
 
 Status wrong_size(Element element, std::span<const uint64_t> shape, uint64_t size, uint64_t given) {
-  return invalid("{} takes {}, but was given {}", type_name(element, shape),
-                 runtime::count_of(size, "byte"), given);
+  return invalid("{} takes {}, but was given {}", type_name(element, shape), counted(size, "byte"),
+                 given);
 }
 
 }  // namespace
@@ -109,10 +107,6 @@ Buffer import_constant(const Device& device, std::span<const std::byte> bytes,
   return imported.ok() ? *imported : Buffer();
 }
 
-bool is_constant(const Buffer& buffer) {
-  return buffer && detail::Access::state(buffer)->is_constant();
-}
-
 Result<Range> check_bindable(const Range& range) {
   if (!range.buffer) {
     return detail::empty_handle("Buffer");
@@ -126,7 +120,7 @@ Result<Range> check_bindable(const Range& range) {
     return invalid("the offset {} is not a multiple of {}, as compiled kernels need", range.offset,
                    binding_alignment);
   }
-  const void* const imported = detail::Access::state(range.buffer)->origin().host;
+  const void* const imported = range.buffer.imported_address();
   if (size > 0 && reinterpret_cast<uintptr_t>(imported) % binding_alignment != 0) {
     return invalid(
         "the address of the imported memory is not a multiple of {}, as compiled kernels need; "
@@ -227,8 +221,8 @@ Status Tensor::read(Element wanted, std::span<std::byte> target) const try {
     return detail::empty_handle("Tensor");
   }
   if (!hal::elements_fit(element(), wanted)) {
-    return runtime::invalid("a tensor of {} cannot be read as {}",
-                            hal::type_name(element(), shape()), hal::element_name(wanted));
+    return invalid("a tensor of {} cannot be read as {}", hal::type_name(element(), shape()),
+                   hal::element_name(wanted));
   }
   if (target.size() != range().length) {
     return hal::wrong_size(element(), shape(), range().length, target.size());

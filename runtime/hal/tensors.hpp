@@ -1,8 +1,8 @@
 // What the runtime does with the public Tensor, beyond its interface.
 #pragma once
 
+#include "formats/tensor/tensor.hpp"
 #include "halyard/tensor.hpp"
-#include "tensor/tensor.hpp"
 
 namespace halyard::detail {
 
@@ -28,9 +28,6 @@ Result<Buffer> import_bindable(const Device& device, std::span<const std::byte> 
 // The same for bytes that never change, or an empty handle if a copy has to do, or does better.
 Buffer import_constant(const Device& device, std::span<const std::byte> bytes,
                        const std::shared_ptr<const void>& owner);
-
-// Whether it was imported as memory that never changes.
-bool is_constant(const Buffer& buffer);
 
 // The range with its true length, if it lies in its buffer and kernels can bind it.
 Result<Range> check_bindable(const Range& range);

@@ -1,5 +1,5 @@
 add_library(halyard_native OBJECT definition.cpp module.cpp services.cpp)
-target_link_libraries(halyard_native PRIVATE halyard_hal halyard_loading)
+target_link_libraries(halyard_native PRIVATE halyard_hal)
 target_link_libraries(halyard_programs PRIVATE halyard_native
                       INTERFACE $<TARGET_OBJECTS:halyard_native>)
 

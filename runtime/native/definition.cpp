@@ -5,16 +5,13 @@
 #include <mutex>
 #include <set>
 
-#include "base/sized.hpp"
 #include "hal/objects.hpp"
-#include "tensor/text.hpp"
+#include "support/sized.hpp"
+#include "support/text.hpp"
 #include "vm/buffer.hpp"
 
 namespace halyard::native {
 namespace {
-
-using runtime::invalid;
-using runtime::quote;
 
 constexpr const vm::Type* fence_type = &vm::type_of<hal::FenceObject>;
 
@@ -46,10 +43,10 @@ std::optional<Parameter> find_type(const Definition& module, std::string_view na
 
 Result<std::vector<Parameter>> read_parameters(const Definition& module, const char* list) {
   std::vector<Parameter> parameters;
-  if (list == nullptr || runtime::trim(list).empty()) {
+  if (list == nullptr || trim(list).empty()) {
     return parameters;
   }
-  for (const std::string_view word : runtime::split(list, ',')) {
+  for (const std::string_view word : split(list, ',')) {
     const bool nullable = word.ends_with('?');
     std::optional<Parameter> found = find_type(module, word.substr(0, word.size() - nullable));
     if (!found || (nullable && found->letter != 'r')) {
@@ -107,7 +104,7 @@ Result<std::vector<T>> read_tables(const T* first, uint32_t count, std::string_v
   std::vector<T> tables = detail::read_sized_array(first, count);
   if (tables.size() != count) {
     return invalid("it counts {}, but their array is null or its `size` is 0",
-                   runtime::count_of(count, noun));
+                   counted(count, noun));
   }
   return tables;
 }

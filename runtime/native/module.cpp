@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
-#include "base/error.hpp"
-#include "base/file.hpp"
-#include "guarded.hpp"
 #include "hal/objects.hpp"
 #include "native/services.hpp"
-#include "plugins/shared_object.hpp"
 #include "program/state.hpp"
+#include "support/error.hpp"
+#include "support/file.hpp"
+#include "support/shared_object.hpp"
 #include "vm/native.hpp"
 
 namespace halyard::native {
@@ -70,7 +69,7 @@ class Instance final : public vm::ModuleState {
                 &device_};
     HALYARD_TRY(check_objects(function.arguments, frame.arguments, "argument"));
     std::fill_n(frame.results, function.results.size(), hy_value{.i64 = 0});
-    const Status outcome = runtime::guarded("the function", [&] { return run(function, frame); });
+    const Status outcome = detail::guarded("the function", [&] { return run(function, frame); });
     module_services().release(context);
     if (!outcome.ok()) {
       give_up(function, frame, outcome);
@@ -137,8 +136,8 @@ struct Starter {
   Result<std::unique_ptr<vm::ModuleState>> operator()() const {
     void* state = nullptr;
     if (const auto create = module->table.create) {
-      HALYARD_TRY(runtime::guarded("its `create`",
-                                   [&] { return detail::adopt(create(&options, &state)); }));
+      HALYARD_TRY(
+          detail::guarded("its `create`", [&] { return detail::adopt(create(&options, &state)); }));
     }
     return {std::make_unique<Instance>(*module, state, device)};
   }

@@ -4,11 +4,10 @@
 #include <cstdarg>
 #include <cstdio>
 
-#include "base/error.hpp"
-#include "guarded.hpp"
 #include "hal/objects.hpp"
 #include "hal/tensors.hpp"
 #include "program/state.hpp"
+#include "support/error.hpp"
 #include "vm/buffer.hpp"
 #include "vm/native.hpp"
 
@@ -36,7 +35,7 @@ class ModuleObject final : public vm::Object {
 // Makes a service of a function that returns a Status. No exception may unwind through C.
 template <auto function, class... Arguments>
 hy_status service(Arguments... arguments) {
-  return detail::give_away(runtime::guarded("a service", [&] { return function(arguments...); }));
+  return detail::give_away(detail::guarded("a service", [&] { return function(arguments...); }));
 }
 
 hy_object* hand_over(vm::Ref<vm::Object> object) {
@@ -273,7 +272,7 @@ Result<Device> LazyDevice::get() {
 }
 
 Status Frame::run(hy_status (*function)(const hy_call*)) {
-  Status outcome = runtime::guarded("the function", [&] { return detail::adopt(function(this)); });
+  Status outcome = detail::guarded("the function", [&] { return detail::adopt(function(this)); });
   if (!outcome.ok()) {
     views.clear();
     return outcome;

@@ -1,9 +1,9 @@
 // The host's side of halyard/module.h.
 #pragma once
 
-#include "device/uri.hpp"
 #include "halyard/device.hpp"
 #include "native/definition.hpp"
+#include "support/uri.hpp"
 
 struct hy_options : halyard::detail::UriOptions {};
 

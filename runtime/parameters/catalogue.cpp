@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard {
 namespace parameters {
@@ -21,30 +21,26 @@ constexpr auto sort_key = [](const std::pair<size_t, Entry*>& row) {
   return std::tie(row.first, std::as_const(row.second->name));
 };
 
-Status repeated(std::string_view name) {
-  return runtime::invalid("{} appears twice", describe(name));
-}
+Status repeated(std::string_view name) { return invalid("{} appears twice", describe(name)); }
 
 }  // namespace
 
 Status check_count(uint64_t parameters) {
-  return parameters <= most_parameters
-             ? Status()
-             : runtime::invalid("it claims {} parameters, but may have {} at most", parameters,
-                                most_parameters);
+  return parameters <= most_parameters ? Status()
+                                       : invalid("it claims {} parameters, but may have {} at most",
+                                                 parameters, most_parameters);
 }
 
 Status check_name_length(uint64_t length) {
   return length <= longest_name
              ? Status()
-             : runtime::invalid("a name claims {} bytes, but may have {} at most", length,
-                                longest_name);
+             : invalid("a name claims {} bytes, but may have {} at most", length, longest_name);
 }
 
 Status check_rank(uint64_t rank) {
-  return rank <= highest_rank ? Status()
-                              : runtime::invalid("it claims {} dimensions, but may have {} at most",
-                                                 rank, highest_rank);
+  return rank <= highest_rank
+             ? Status()
+             : invalid("it claims {} dimensions, but may have {} at most", rank, highest_rank);
 }
 
 Status check_slice(const Entry& entry, uint64_t offset, uint64_t length) {
@@ -52,7 +48,7 @@ Status check_slice(const Entry& entry, uint64_t offset, uint64_t length) {
     return {};
   }
   return {Code::out_of_range, fmt::format("it has {}, which is too short for {}{}",
-                                          describe_size(entry), runtime::count_of(length, "byte"),
+                                          describe_size(entry), counted(length, "byte"),
                                           offset > 0 ? fmt::format(" at offset {}", offset) : "")};
 }
 
@@ -64,7 +60,7 @@ Status check_unchanged(const Source& source, std::string_view name) {
 std::string describe_size(const Entry& entry) {
   const std::string type =
       entry.type ? fmt::format(" ({} [{}])", entry.type->name, fmt::join(entry.shape, ", ")) : "";
-  return runtime::count_of(entry.size, "byte") + type;
+  return counted(entry.size, "byte") + type;
 }
 
 std::string quote_name(std::string_view name) {
@@ -91,7 +87,7 @@ Status ParametersState::add(const ParameterState& entry) {
   HALYARD_TRY(parameters::check_name_length(entry.name.size()));
   name_bytes_ += entry.name.size();
   if (name_bytes_ > parameters::most_name_bytes) {
-    return runtime::invalid("its names may have {} MiB in all", parameters::most_name_bytes >> 20);
+    return invalid("its names may have {} MiB in all", parameters::most_name_bytes >> 20);
   }
   // A header of zeros is one name again and again, and is refused before it takes any memory.
   if (!stable_.empty() && stable_.back().name == entry.name) {

@@ -95,7 +95,7 @@ Status check_slice(const Entry& entry, uint64_t offset, uint64_t length);
 // Fails, and names the parameter, if the file has been rewritten since it was opened.
 Status check_unchanged(const Source& source, std::string_view name);
 
-// As runtime::quote, which would cut off the ends that tell long names apart.
+// As quote, which would cut off the ends that tell long names apart.
 std::string quote_name(std::string_view name);
 // `the parameter "a"`.
 std::string describe(std::string_view name);

@@ -2,9 +2,9 @@
 
 #include <cstring>
 
-#include "base/descriptor.hpp"
 #include "parameters/catalogue.hpp"
-#include "tensor/text.hpp"
+#include "support/descriptor.hpp"
+#include "support/text.hpp"
 
 namespace halyard::parameters {
 
@@ -12,9 +12,9 @@ Status Cursor::require(uint64_t count) const {
   if (lies_within(position_, count, file_size_)) {
     return {};
   }
-  return runtime::invalid(
+  return invalid(
       "its header claims {} at offset {}, but the file has only {}, so it is cut short or damaged",
-      runtime::count_of(count, "byte"), position_, file_size_);
+      counted(count, "byte"), position_, file_size_);
 }
 
 Result<std::string_view> Cursor::take_some(uint64_t most) {

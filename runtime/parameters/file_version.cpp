@@ -4,14 +4,11 @@
 
 #include <thread>
 
-#include "base/access.hpp"
-#include "io/file.hpp"
 #include "parameters/cursor.hpp"
+#include "support/descriptor.hpp"
 
 namespace halyard::parameters {
 namespace {
-
-int descriptor_of(const File& file) { return detail::Access::state(file)->fd(); }
 
 bool same_time(const timespec& a, const timespec& b) {
   return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
@@ -47,20 +44,20 @@ FileVersion::FileVersion(const std::filesystem::path& path, const struct stat& f
 
 Status FileVersion::expect_writes(const File& file, uint64_t header_length) {
   constexpr uint64_t most_compared = 64 << 10;
-  Cursor cursor(descriptor_of(file), facts_.st_size);
+  Cursor cursor(file.descriptor(), facts_.st_size);
   HALYARD_ASSIGN(header_, cursor.take_text(std::min(header_length, most_compared)));
   return {};
 }
 
 Status FileVersion::check(const File& file) const {
   struct stat now{};
-  if (::fstat(descriptor_of(file), &now) != 0) {
+  if (::fstat(file.descriptor(), &now) != 0) {
     return detail::system_error().with_context(path_.string());
   }
   bool same = now.st_size == facts_.st_size;
   if (same && header_) {
     HALYARD_ASSIGN(const std::string header,
-                   Cursor(descriptor_of(file), now.st_size).take_text(header_->size()));
+                   Cursor(file.descriptor(), now.st_size).take_text(header_->size()));
     same = header == *header_;
   } else if (same) {
     same = same_time(now.st_mtim, facts_.st_mtim) &&

@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::parameters {
 
@@ -14,7 +14,7 @@ std::optional<Format> recognise(std::string_view first_bytes) {
     return Format::gguf;
   }
   const auto opens_object = [&](size_t offset) {
-    return runtime::trim(first_bytes.substr(std::min(offset, first_bytes.size()))).starts_with('{');
+    return trim(first_bytes.substr(std::min(offset, first_bytes.size()))).starts_with('{');
   };
   // The length that starts a .safetensors file may look like a brace, but it has zeros too.
   const bool is_text = first_bytes.substr(0, 8).find('\0') == std::string_view::npos;
@@ -26,22 +26,22 @@ std::optional<Format> recognise(std::string_view first_bytes) {
 
 Status explain_unrecognised(std::string_view first_bytes) {
   if (first_bytes.empty()) {
-    return runtime::invalid("the file is empty");
+    return invalid("the file is empty");
   }
   if (first_bytes.starts_with("version https://git-lfs")) {
-    return runtime::invalid("it is only a Git LFS pointer, so fetch the file with `git lfs pull`");
+    return invalid("it is only a Git LFS pointer, so fetch the file with `git lfs pull`");
   }
   if (first_bytes.starts_with("\xFF\xFE") || first_bytes.starts_with("\xFE\xFF") ||
       first_bytes.starts_with(std::string_view("{\0\n\0", 4))) {
-    return runtime::invalid("it is UTF-16 or UTF-32 text, but an index must be saved as UTF-8");
+    return invalid("it is UTF-16 or UTF-32 text, but an index must be saved as UTF-8");
   }
   if (first_bytes.starts_with("PK\3\4")) {
-    return runtime::invalid(
+    return invalid(
         "it is a zip archive, as .pt, .npz and .vmfb files are, not an .irpa, .safetensors or "
         ".gguf file");
   }
-  return runtime::invalid("it starts with {}, so it is not an .irpa, .safetensors or .gguf file",
-                          runtime::quote(first_bytes.substr(0, 16)));
+  return invalid("it starts with {}, so it is not an .irpa, .safetensors or .gguf file",
+                 quote(first_bytes.substr(0, 16)));
 }
 
 Result<uint64_t> stored_size(const Entry& entry) {
@@ -54,12 +54,11 @@ Result<uint64_t> stored_size(const Entry& entry) {
   uint64_t size = 0;
   if (overflowed ||
       __builtin_mul_overflow(elements / type.block_elements, type.block_bytes, &size)) {
-    return runtime::invalid("its shape [{}] is too large for any file",
-                            fmt::join(entry.shape, ", "));
+    return invalid("its shape [{}] is too large for any file", fmt::join(entry.shape, ", "));
   }
   if (elements % type.block_elements != 0) {
-    return runtime::invalid("its shape [{}] does not fill whole bytes of {}",
-                            fmt::join(entry.shape, ", "), type.name);
+    return invalid("its shape [{}] does not fill whole bytes of {}", fmt::join(entry.shape, ", "),
+                   type.name);
   }
   return size;
 }
@@ -71,10 +70,10 @@ Status place(Entry& entry, uint64_t base, uint64_t file_size) {
     return {};
   }
   if (base > file_size || !lies_within(entry.offset, entry.size, file_size - base)) {
-    return runtime::invalid(
+    return invalid(
         "{} claims {} at offset {} of the data, which has only {}, so the file is cut short or "
         "damaged",
-        describe(entry.name), runtime::count_of(entry.size, "byte"), entry.offset,
+        describe(entry.name), counted(entry.size, "byte"), entry.offset,
         file_size - std::min(base, file_size));
   }
   entry.offset += base;

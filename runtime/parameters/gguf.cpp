@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "parameters/formats.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::parameters {
 namespace {
@@ -65,9 +65,8 @@ constexpr size_t deepest_array = 64;
 // Fails unless the metadata has room for that many more things of that size.
 Status require_metadata(const Cursor& file, uint64_t count, uint64_t size) {
   if (count > most_metadata_bytes / size || file.position() + count * size > most_metadata_bytes) {
-    return runtime::invalid("it claims {}, but the metadata may have {} MiB at most",
-                            runtime::count_of(count, size == 1 ? "byte" : "value"),
-                            most_metadata_bytes >> 20);
+    return invalid("it claims {}, but the metadata may have {} MiB at most",
+                   counted(count, size == 1 ? "byte" : "value"), most_metadata_bytes >> 20);
   }
   return file.require(count * size);
 }
@@ -86,7 +85,7 @@ Status skip_value(Cursor& file, uint32_t type) {
   for (std::vector<Run> runs = {{type, 1}}; !runs.empty();) {
     Run& run = runs.back();
     if (run.type >= value_sizes.size()) {
-      return runtime::invalid("its type, {}, is unknown", run.type);
+      return invalid("its type, {}, is unknown", run.type);
     }
     HALYARD_TRY(require_metadata(file, run.left, value_sizes[run.type]));
     if (run.left == 0 || (run.type != string_value && run.type != array_value)) {
@@ -101,7 +100,7 @@ Status skip_value(Cursor& file, uint32_t type) {
       continue;
     }
     if (runs.size() > deepest_array) {
-      return runtime::invalid("its arrays may nest {} deep at most", deepest_array);
+      return invalid("its arrays may nest {} deep at most", deepest_array);
     }
     Run& inner = runs.emplace_back();
     HALYARD_ASSIGN(inner.type, file.take<uint32_t>());
@@ -113,15 +112,15 @@ Status skip_value(Cursor& file, uint32_t type) {
 // Gives the alignment, which is all that is needed from it.
 Result<uint32_t> read_metadata(Cursor& file, uint64_t keys) {
   if (keys > most_metadata_keys) {
-    return runtime::invalid("it claims {} keys of metadata, but may have {} at most", keys,
-                            most_metadata_keys);
+    return invalid("it claims {} keys of metadata, but may have {} at most", keys,
+                   most_metadata_keys);
   }
   std::optional<uint32_t> alignment;
   for (uint64_t index = 0; index < keys; ++index) {
     HALYARD_ASSIGN(const uint64_t length, file.take<uint64_t>());
     if (length == 0 || length > longest_metadata_key) {
-      return runtime::invalid("a key of its metadata claims {} bytes, but must have 1 to {}",
-                              length, longest_metadata_key);
+      return invalid("a key of its metadata claims {} bytes, but must have 1 to {}", length,
+                     longest_metadata_key);
     }
     HALYARD_ASSIGN(const std::string key, file.take_text(length));
     HALYARD_ASSIGN(const uint32_t type, file.take<uint32_t>());
@@ -130,12 +129,11 @@ Result<uint32_t> read_metadata(Cursor& file, uint64_t keys) {
       continue;
     }
     if (type != uint32_value || alignment) {
-      return runtime::invalid("general.alignment must be a uint32, and appear once");
+      return invalid("general.alignment must be a uint32, and appear once");
     }
     HALYARD_ASSIGN(alignment, file.take<uint32_t>());
     if (*alignment == 0 || *alignment % 8 != 0) {
-      return runtime::invalid("general.alignment is {}, but must be a nonzero multiple of 8",
-                              *alignment);
+      return invalid("general.alignment is {}, but must be a nonzero multiple of 8", *alignment);
     }
   }
   return alignment.value_or(32);
@@ -156,16 +154,15 @@ Status read_tensor(Cursor& file, uint32_t alignment, Entry& entry) {
   entry.type = &known->type;
   const uint64_t row = rank > 0 ? entry.shape.back() : 1;
   if (row % entry.type->block_elements != 0) {
-    return runtime::invalid("its rows have {}, but {} comes in blocks of {}",
-                            runtime::count_of(row, "element"), entry.type->name,
-                            entry.type->block_elements);
+    return invalid("its rows have {}, but {} comes in blocks of {}", counted(row, "element"),
+                   entry.type->name, entry.type->block_elements);
   }
   HALYARD_ASSIGN(entry.size, stored_size(entry));
 
   HALYARD_ASSIGN(entry.offset, file.take<uint64_t>());
   if (entry.offset % alignment != 0) {
-    return runtime::invalid("its offset, {}, is not a multiple of the alignment, {}", entry.offset,
-                            alignment);
+    return invalid("its offset, {}, is not a multiple of the alignment, {}", entry.offset,
+                   alignment);
   }
   return {};
 }

@@ -3,7 +3,7 @@
 #include "parameters/formats.hpp"
 #include "parameters/storage.hpp"
 #include "parameters/suggestions.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard {
 namespace {
@@ -28,32 +28,20 @@ File file_over(const MemoryParameter& given) {
                            std::const_pointer_cast<void>(given.owner));
 }
 
-// What MemoryParameter::later holds.
-struct MemoryType {
-  Element element;
-  std::vector<uint64_t> shape;
-};
-
 Status add_type(const MemoryParameter& given, parameters::Entry& entry) {
-  const auto* type = static_cast<const MemoryType*>(RuntimeAccess::state(given.later).get());
-  entry.type = type ? parameters::stored_type_of(type->element) : nullptr;
+  entry.type = given.element ? parameters::stored_type_of(*given.element) : nullptr;
   if (!entry.type) {
     return {};
   }
-  HALYARD_TRY(parameters::check_rank(type->shape.size()));
-  entry.shape.assign(type->shape.begin(), type->shape.end());
+  HALYARD_TRY(parameters::check_rank(given.shape.size()));
+  entry.shape.assign(given.shape.begin(), given.shape.end());
   HALYARD_ASSIGN(const uint64_t size, parameters::stored_size(entry));
   return size == entry.size ? Status()
-                            : runtime::invalid("it has {}, but that type and shape take {}",
-                                               parameters::describe_size(entry), size);
+                            : invalid("it has {}, but that type and shape take {}",
+                                      parameters::describe_size(entry), size);
 }
 
 }  // namespace
-
-void MemoryParameter::set_type(Element element, List<uint64_t> shape) {
-  later = RuntimeAccess::wrap<detail::Later, const void>(
-      std::make_shared<const MemoryType>(MemoryType{element, {shape.begin(), shape.end()}}));
-}
 
 std::string_view Parameter::name() const { return entry_of(*this).name; }
 uint64_t Parameter::size() const { return entry_of(*this).size; }

@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "parameters/formats.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::parameters {
 namespace {
@@ -61,8 +61,8 @@ class ArchiveReader {
         return catalogue_.seal();
       }
       if (header_.next < sizeof(ArchiveHeader) || header_.next > file_.file_size() - base_) {
-        return runtime::invalid("the header at offset {} claims another {} bytes on, where none is",
-                                base_, uint64_t{header_.next});
+        return invalid("the header at offset {} claims another {} bytes on, where none is", base_,
+                       uint64_t{header_.next});
       }
     }
   }
@@ -72,15 +72,15 @@ class ArchiveReader {
     file_.seek(base_);
     HALYARD_ASSIGN(header_, file_.take<ArchiveHeader>());
     if (std::string_view(header_.magic.data(), header_.magic.size()) != "IRPA") {
-      return runtime::invalid("there is no header at offset {}, where the last one points", base_);
+      return invalid("there is no header at offset {}, where the last one points", base_);
     }
     if (header_.major != 0 || header_.minor != 0) {
       return {Code::unsupported, fmt::format("it is IRPA version {}.{}, but only 0.0 is supported",
                                              int{header_.major}, int{header_.minor})};
     }
     if (header_.size != sizeof(ArchiveHeader)) {
-      return runtime::invalid("its header claims {} bytes, but must have {}",
-                              uint64_t{header_.size}, sizeof(ArchiveHeader));
+      return invalid("its header claims {} bytes, but must have {}", uint64_t{header_.size},
+                     sizeof(ArchiveHeader));
     }
     for (const Extent& segment : {header_.table, header_.names, header_.data}) {
       if (segment.length > 0) {
@@ -100,14 +100,14 @@ class ArchiveReader {
     uint64_t offset = 0;
     for (uint64_t index = 0; index < header_.count; ++index) {
       if (!lies_within(offset, sizeof(Row), header_.table.length)) {
-        return runtime::invalid("it claims {} entries, but its table ends after {}",
-                                uint64_t{header_.count}, index);
+        return invalid("it claims {} entries, but its table ends after {}", uint64_t{header_.count},
+                       index);
       }
       file_.seek(base_ + header_.table.offset + offset);
       HALYARD_ASSIGN(const Row row, file_.take<Row>());
       if (row.size < sizeof(Row) || !lies_within(offset, row.size, header_.table.length)) {
-        return runtime::invalid("entry {} claims {} bytes, which do not fit its table", index,
-                                uint64_t{row.size});
+        return invalid("entry {} claims {} bytes, which do not fit its table", index,
+                       uint64_t{row.size});
       }
       if (row.kind != RowKind::erased) {
         HALYARD_TRY(read_entry(row));
@@ -120,8 +120,8 @@ class ArchiveReader {
   Status read_entry(const Row& row) {
     HALYARD_TRY(check_name_length(row.name.length));
     if (!lies_within(row.name.offset, row.name.length, header_.names.length)) {
-      return runtime::invalid("an entry's name lies outside the {} that hold the names",
-                              runtime::count_of(header_.names.length, "byte"));
+      return invalid("an entry's name lies outside the {} that hold the names",
+                     counted(header_.names.length, "byte"));
     }
     Entry entry;
     names_.seek(base_ + header_.names.offset + row.name.offset);
@@ -148,13 +148,12 @@ class ArchiveReader {
               fmt::format("its kind of entry, {}, is unknown", static_cast<uint32_t>(row.kind))};
     }
     if (row.size - sizeof(Row) < (row.kind == RowKind::data ? sizeof(Extent) : sizeof(SplatTail))) {
-      return runtime::invalid("its entry has only {} bytes", uint64_t{row.size});
+      return invalid("its entry has only {} bytes", uint64_t{row.size});
     }
     if (row.kind == RowKind::splat) {
       HALYARD_ASSIGN(const SplatTail tail, file_.take<SplatTail>());
       if (!std::has_single_bit(tail.period) || tail.period > tail.pattern.size()) {
-        return runtime::invalid("it repeats {} bytes, but a splat repeats 1, 2, 4, 8 or 16",
-                                tail.period);
+        return invalid("it repeats {} bytes, but a splat repeats 1, 2, 4, 8 or 16", tail.period);
       }
       entry.size = tail.size;
       entry.splat.assign(tail.pattern.begin(), tail.pattern.begin() + tail.period);
@@ -162,9 +161,9 @@ class ArchiveReader {
     }
     HALYARD_ASSIGN(const Extent stored, file_.take<Extent>());
     if (!lies_within(stored.offset, stored.length, header_.data.length)) {
-      return runtime::invalid("it claims {} at offset {} of the data, which has only {}",
-                              runtime::count_of(stored.length, "byte"), uint64_t{stored.offset},
-                              uint64_t{header_.data.length});
+      return invalid("it claims {} at offset {} of the data, which has only {}",
+                     counted(stored.length, "byte"), uint64_t{stored.offset},
+                     uint64_t{header_.data.length});
     }
     entry.size = stored.length;
     entry.offset = stored.offset;

@@ -3,7 +3,7 @@
 #include <istream>
 #include <nlohmann/json.hpp>
 
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::parameters {
 namespace {
@@ -24,7 +24,7 @@ class JsonBytes final : public std::streambuf {
   int_type underflow() override {
     constexpr uint64_t most_held = 16 << 20;
     if (held_ > most_held) {
-      status_ = runtime::invalid("a value in its JSON may have {} MiB at most", most_held >> 20);
+      status_ = invalid("a value in its JSON may have {} MiB at most", most_held >> 20);
       throw Overlong();
     }
     if (left_ == 0 || !status_.ok()) {
@@ -35,8 +35,8 @@ class JsonBytes final : public std::streambuf {
     // The parser would take a zero for the end, and ignore what follows.
     if (const size_t zero = bytes.ok() ? bytes->find('\0') : std::string_view::npos;
         zero != std::string_view::npos) {
-      status_ = runtime::invalid("its JSON has a zero byte at offset {}",
-                                 file_.position() - bytes->size() + zero);
+      status_ =
+          invalid("its JSON has a zero byte at offset {}", file_.position() - bytes->size() + zero);
     }
     if (!status_.ok()) {
       return traits_type::eof();
@@ -78,9 +78,8 @@ struct JsonRelay {
 
   bool parse_error(size_t count, const std::string& token, const std::exception&) {
     constexpr size_t shown = 24;
-    status = runtime::invalid(
-        "its JSON is malformed or not UTF-8 at offset {}, near {}", start + count - 1,
-        runtime::quote(token.substr(token.size() - std::min(token.size(), shown))));
+    status = invalid("its JSON is malformed or not UTF-8 at offset {}, near {}", start + count - 1,
+                     quote(token.substr(token.size() - std::min(token.size(), shown))));
     return false;
   }
 
@@ -96,7 +95,7 @@ struct JsonRelay {
   bool enter(Kind kind) {
     constexpr size_t deepest = 128;
     if (visit(kind) && ++depth > deepest) {
-      status = runtime::invalid("its JSON may nest {} deep at most", deepest);
+      status = invalid("its JSON may nest {} deep at most", deepest);
     }
     return status.ok();
   }

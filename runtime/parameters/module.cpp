@@ -7,7 +7,7 @@
 #include "hal/tensors.hpp"
 #include "parameters/batch.hpp"
 #include "parameters/suggestions.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 #include "vm/buffer.hpp"
 #include "vm/list.hpp"
 #include "vm/native.hpp"
@@ -158,8 +158,8 @@ class Provider final : public vm::ModuleState {
     const size_t count = keys.bytes().size() / sizeof(KeyRow);
     if (keys.bytes().size() % sizeof(KeyRow) != 0 ||
         spans.bytes().size() != count * sizeof(SpanRow)) {
-      return runtime::invalid("the tables of keys and spans, of {} and {} bytes, do not match",
-                              keys.bytes().size(), spans.bytes().size());
+      return invalid("the tables of keys and spans, of {} and {} bytes, do not match",
+                     keys.bytes().size(), spans.bytes().size());
     }
     std::vector<const Catalogue*> catalogues;
     for (const ScopedParameters& set : sets_) {
@@ -199,8 +199,8 @@ class Provider final : public vm::ModuleState {
         continue;
       }
       if (holder != nullptr) {
-        return runtime::invalid("{} of {} is in both {} and {}", describe(name),
-                                describe_scope(scope), holder->origin, catalogue->origin);
+        return invalid("{} of {} is in both {} and {}", describe(name), describe_scope(scope),
+                       holder->origin, catalogue->origin);
       }
       holder = catalogue;
     }

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "base/descriptor.hpp"
 #include "hal/access.hpp"
 #include "parameters/formats.hpp"
 #include "parameters/storage.hpp"
-#include "tensor/text.hpp"
+#include "support/descriptor.hpp"
+#include "support/text.hpp"
 
 namespace halyard {
 namespace parameters {
@@ -30,10 +30,10 @@ Result<OpenFile> open_file(const std::filesystem::path& path, ParameterMode mode
     return detail::system_error();
   }
   if (S_ISDIR(facts.st_mode)) {
-    return runtime::invalid("it is a folder, so name the file of weights in it, or their index");
+    return invalid("it is a folder, so name the file of weights in it, or their index");
   }
   if (!S_ISREG(facts.st_mode)) {
-    return runtime::invalid("parameters are read out of order, so they must be in a regular file");
+    return invalid("parameters are read out of order, so they must be in a regular file");
   }
   FileVersion version(path, facts);
   Cursor cursor(file.get(), facts.st_size);
@@ -89,13 +89,13 @@ Status read_shard(const std::filesystem::path& path, std::vector<std::string>& n
                   ParameterMode mode, Catalogue& catalogue) {
   HALYARD_ASSIGN(OpenFile file, open_file(path, mode));
   if (file.format != Format::safetensors) {
-    return runtime::invalid("it is not a .safetensors file");
+    return invalid("it is not a .safetensors file");
   }
   Catalogue shard;
   HALYARD_TRY(read_whole_file(file, mode, shard));
   for (const std::string& name : names) {
     if (shard.find(name) == nullptr) {
-      return runtime::invalid("it lacks {}, which the index puts there", describe(name));
+      return invalid("it lacks {}, which the index puts there", describe(name));
     }
   }
   std::ranges::stable_sort(names, {},
@@ -109,7 +109,7 @@ Status read_shard(const std::filesystem::path& path, std::vector<std::string>& n
 Status read_catalogue(const std::filesystem::path& path, ParameterMode mode,
                       const ProgressSink& progress, Catalogue& catalogue) {
   if (mode > ParameterMode::update) {
-    return runtime::invalid("there is no mode {}", static_cast<uint32_t>(mode));
+    return invalid("there is no mode {}", static_cast<uint32_t>(mode));
   }
   HALYARD_ASSIGN(OpenFile file, open_file(path, mode));
   if (file.format == Format::shard_index) {

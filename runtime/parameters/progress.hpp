@@ -3,8 +3,8 @@
 
 #include <mutex>
 
-#include "guarded.hpp"
 #include "halyard/parameters.hpp"
+#include "support/error.hpp"
 
 namespace halyard::parameters {
 
@@ -27,7 +27,7 @@ class Progress {
     const std::lock_guard lock(mutex_);
     counter += bytes;
     if (sink_ && bytes > 0 && status_.ok()) {
-      status_ = runtime::guarded("the progress sink", [&] { return sink_(done_, total_); });
+      status_ = detail::guarded("the progress sink", [&] { return sink_(done_, total_); });
     }
     return status_;
   }

@@ -7,7 +7,7 @@
 #include "hal/tensors.hpp"
 #include "parameters/formats.hpp"
 #include "parameters/json.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::parameters {
 namespace {
@@ -43,7 +43,7 @@ Status check_json_length(uint64_t length) {
   constexpr uint64_t longest = 100'000'000;  // the format's own limit
   return length <= longest
              ? Status()
-             : runtime::invalid("its header claims {} bytes, but may have 100 MB at most", length);
+             : invalid("its header claims {} bytes, but may have 100 MB at most", length);
 }
 
 // Takes the steps inside one tensor's object.
@@ -60,7 +60,7 @@ class TensorFields {
       return {};
     }
     if (step.kind != Step::whole_number) {
-      return runtime::invalid("its shape and data_offsets may hold only whole numbers from 0 up");
+      return invalid("its shape and data_offsets may hold only whole numbers from 0 up");
     }
     list_->push_back(step.number);
     return list_ == &offsets_ && offsets_.size() > 2 ? wrong_offsets() : check_rank(list_->size());
@@ -68,7 +68,7 @@ class TensorFields {
 
   Status finish() {
     if (const auto absent = std::ranges::find(seen_, false); absent != seen_.end()) {
-      return runtime::invalid("it has no {}", fields[absent - seen_.begin()]);
+      return invalid("it has no {}", fields[absent - seen_.begin()]);
     }
     if (offsets_.size() != 2 || offsets_[0] > offsets_[1]) {
       return wrong_offsets();
@@ -76,9 +76,9 @@ class TensorFields {
     entry.offset = offsets_[0];
     HALYARD_ASSIGN(entry.size, stored_size(entry));
     if (entry.size != offsets_[1] - offsets_[0]) {
-      return runtime::invalid("{} [{}] takes {}, but its data_offsets span {}", entry.type->name,
-                              fmt::join(entry.shape, ", "), runtime::count_of(entry.size, "byte"),
-                              offsets_[1] - offsets_[0]);
+      return invalid("{} [{}] takes {}, but its data_offsets span {}", entry.type->name,
+                     fmt::join(entry.shape, ", "), counted(entry.size, "byte"),
+                     offsets_[1] - offsets_[0]);
     }
     return {};
   }
@@ -89,7 +89,7 @@ class TensorFields {
   static constexpr std::array<std::string_view, 3> fields = {"dtype", "shape", "data_offsets"};
 
   static Status wrong_offsets() {
-    return runtime::invalid("its data_offsets must be a start, and an end that is no lower");
+    return invalid("its data_offsets must be a start, and an end that is no lower");
   }
 
   Status start_field(const JsonStep& step) {
@@ -98,20 +98,18 @@ class TensorFields {
       return {};
     }
     if (std::exchange(seen_[field - fields.begin()], true)) {
-      return runtime::invalid("its {} appears twice", step.key);
+      return invalid("its {} appears twice", step.key);
     }
     if (step.key != "dtype") {
       list_ = step.key == "shape" ? &entry.shape : &offsets_;
-      return step.kind == Step::array ? Status()
-                                      : runtime::invalid("its {} is not a list", step.key);
+      return step.kind == Step::array ? Status() : invalid("its {} is not a list", step.key);
     }
     if (step.kind != Step::text) {
-      return runtime::invalid("its dtype is not a string");
+      return invalid("its dtype is not a string");
     }
     const auto known = std::ranges::find(dtypes, step.text, &StoredType::name);
     if (known == dtypes.end()) {
-      return {Code::unsupported,
-              fmt::format("its dtype, {}, is unknown", runtime::quote(step.text))};
+      return {Code::unsupported, fmt::format("its dtype, {}, is unknown", quote(step.text))};
     }
     entry.type = &*known;
     return {};
@@ -137,11 +135,10 @@ Status read_tensors(Cursor& file, uint64_t length, Catalogue& catalogue) {
       return {};
     }
     if (step.key == "__metadata__") {
-      return std::exchange(had_metadata, true) ? runtime::invalid("__metadata__ appears twice")
-                                               : Status();
+      return std::exchange(had_metadata, true) ? invalid("__metadata__ appears twice") : Status();
     }
     if (step.kind != Step::object) {
-      return runtime::invalid("{} is not described by an object", describe(step.key));
+      return invalid("{} is not described by an object", describe(step.key));
     }
     tensor.emplace(step.key);
     return {};
@@ -155,19 +152,18 @@ Status check_cover(Catalogue& catalogue, uint64_t data_start, uint64_t file_size
   const Entry* previous = nullptr;
   for (Entry* entry : catalogue.entries) {
     if (entry->offset < covered) {
-      return runtime::invalid("{} overlaps {}", describe(entry->name), quote_name(previous->name));
+      return invalid("{} overlaps {}", describe(entry->name), quote_name(previous->name));
     }
     if (entry->offset > covered) {
-      return runtime::invalid("there is a gap of {} before {}",
-                              runtime::count_of(entry->offset - covered, "byte"),
-                              describe(entry->name));
+      return invalid("there is a gap of {} before {}", counted(entry->offset - covered, "byte"),
+                     describe(entry->name));
     }
     HALYARD_TRY(place(*entry, data_start, file_size));
     covered += entry->size;
     previous = entry;
   }
   if (const uint64_t rest = file_size - data_start - covered; rest > 0) {
-    return runtime::invalid("it has {} after the last parameter", runtime::count_of(rest, "byte"));
+    return invalid("it has {} after the last parameter", counted(rest, "byte"));
   }
   return {};
 }
@@ -175,14 +171,13 @@ Status check_cover(Catalogue& catalogue, uint64_t data_start, uint64_t file_size
 // An index may come from anyone, and so may name nothing outside its own folder.
 Result<std::filesystem::path> shard_path(const JsonStep& step) {
   if (step.kind != Step::text) {
-    return runtime::invalid("the weight_map gives no file name for {}", quote_name(step.key));
+    return invalid("the weight_map gives no file name for {}", quote_name(step.key));
   }
   HALYARD_TRY(check_name_length(step.text.size()));
   std::filesystem::path path = std::filesystem::path(step.text).lexically_normal();
   if (path.empty() || path.is_absolute() || *path.begin() == ".." ||
       step.text.find('\0') != std::string_view::npos) {
-    return runtime::invalid("the shard {} is not a file within the index's folder",
-                            quote_name(step.text));
+    return invalid("the shard {} is not a file within the index's folder", quote_name(step.text));
   }
   return path;
 }
@@ -233,9 +228,8 @@ Result<ShardIndex> read_shard_index(Cursor& file) {
     return {};
   }));
   if (maps != 1) {
-    return runtime::invalid(
-        "it is JSON, but not the index of a sharded model: it has {} weight_map",
-        maps == 0 ? "no" : "more than one");
+    return invalid("it is JSON, but not the index of a sharded model: it has {} weight_map",
+                   maps == 0 ? "no" : "more than one");
   }
   return index;
 }

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <set>
 
-#include "base/descriptor.hpp"
 #include "hal/tensors.hpp"
 #include "halyard/io.hpp"
 #include "parameters/progress.hpp"
+#include "support/descriptor.hpp"
 
 namespace halyard::parameters {
 namespace {

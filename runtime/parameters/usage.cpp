@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::parameters {
 namespace {
@@ -19,11 +19,11 @@ Status check_read_to_end(const Entry& entry, const std::set<std::pair<uint64_t, 
   if (covered == entry.size) {
     return {};
   }
-  return runtime::invalid(
+  return invalid(
       "it has {}, but the program reads {}, so give it the type and shape that the program was "
       "compiled for; if that is intended, give it with --unchecked_parameters or "
       "Parameters.unchecked()",
-      describe_size(entry), runtime::count_of(covered, "byte"));
+      describe_size(entry), counted(covered, "byte"));
 }
 
 }  // namespace

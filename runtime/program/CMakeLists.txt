@@ -1,7 +1,6 @@
 # The command links these objects, to reach what the shared library hides.
 add_library(halyard_programs OBJECT analysis.cpp devices.cpp function.cpp inputs.cpp
             module_file.cpp program.cpp targets.cpp undo_log.cpp values.cpp)
-target_include_directories(halyard_programs PRIVATE ${PROJECT_SOURCE_DIR}/core)
 target_link_libraries(halyard_programs PUBLIC halyard_hal INTERFACE $<TARGET_OBJECTS:halyard_hal>)
 target_link_libraries(halyard_programs INTERFACE $<TARGET_OBJECTS:halyard_parameters>)
 target_link_libraries(halyard_programs PRIVATE halyard_check halyard_hal_inline halyard_vmvx)

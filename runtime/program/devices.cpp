@@ -5,7 +5,7 @@
 #include "hal/foreign.hpp"
 #include "hal/tensors.hpp"
 #include "program/state.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard {
 namespace detail {
@@ -15,13 +15,13 @@ Status check_device_options(const ProgramOptions& options) {
     return empty_handle("Device");
   }
   if (!options.devices.empty() && !options.device_uris.empty()) {
-    return runtime::invalid("the options have both devices and device_uris, so leave one out");
+    return invalid("the options have both devices and device_uris, so leave one out");
   }
   const size_t count = std::max({options.devices.size(), options.device_uris.size(), size_t{1}});
   if (options.lead_device && *options.lead_device >= count) {
     return {Code::out_of_range,
             fmt::format("the lead device {} is out of range: with {}, the highest index is {}",
-                        *options.lead_device, runtime::count_of(count, "device"), count - 1)};
+                        *options.lead_device, counted(count, "device"), count - 1)};
   }
   return {};
 }
@@ -50,7 +50,7 @@ Result<Fence> gather_results(const Device& lead, const Fence& computed,
     const Range& source = tensor.range();
     // A buffer does not say whose it is, unless the program allocated it on a queue.
     const vm::Ref<hal::DeviceObject>& origin = view->buffer->allocation().origin;
-    if (origin ? origin->device == lead : hal::can_bind(lead, source.buffer)) {
+    if (origin ? origin->device == lead : lead.can_bind(source.buffer)) {
       continue;
     }
     const Semaphore steps = Semaphore::create();

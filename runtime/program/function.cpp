@@ -1,12 +1,12 @@
 // Calling a function, in either of the compiler's calling models.
-#include "base/thread_spares.hpp"
-#include "guarded.hpp"
 #include "hal/objects.hpp"
 #include "halyard/debug.hpp"
 #include "program/devices.hpp"
 #include "program/state.hpp"
 #include "program/values.hpp"
-#include "tensor/text.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
+#include "support/thread_spares.hpp"
 
 namespace halyard {
 namespace detail {
@@ -77,9 +77,8 @@ Status fill_arguments(const FunctionState& function, List<Value> inputs, Argumen
   }
   if (inputs.size() != function.inputs.size()) {
     return while_calling(
-        function,
-        runtime::invalid("it takes {}, but was given {}",
-                         runtime::count_of(function.inputs.size(), "input"), inputs.size()));
+        function, invalid("it takes {}, but was given {}", counted(function.inputs.size(), "input"),
+                          inputs.size()));
   }
   arguments.values.reserve(inputs.size() + fence_count);
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -136,7 +135,7 @@ Status run_code(const FunctionState& function, const VmValues& arguments, const 
     return call();
   }
   UndoLog::Entry entry = UndoLog::begin(function.function.info->name, *function.uses, wait);
-  Status ran = runtime::guarded("the call", call);
+  Status ran = detail::guarded("the call", call);
   complete.extend(program.undo_log->end(std::move(entry), complete));
   return ran;
 }
@@ -151,8 +150,8 @@ Status explain(const FunctionState& function, const VmValues& arguments, const S
   }
   // The call stack follows the first line.
   const std::string_view cause = failure.cause();
-  return runtime::invalid("{}{}", wrong_type.cause(),
-                          cause.substr(std::min(cause.find('\n'), cause.size())));
+  return invalid("{}{}", wrong_type.cause(),
+                 cause.substr(std::min(cause.find('\n'), cause.size())));
 }
 
 bool is_pending(const Fence& fence) {
@@ -241,7 +240,7 @@ Result<std::vector<Value>> run_in_turn(const FunctionState& function, uint64_t t
   const Turn turn(*function.program, ticket);
   HALYARD_TRY(turn.status());
   auto results =
-      runtime::guarded("the call", [&] { return run(function, arguments, wait, signal); });
+      detail::guarded("the call", [&] { return run(function, arguments, wait, signal); });
   // The failure of the caller's own fence comes back as it is.
   if (!results.ok() && wait.query().ok()) {
     return while_calling(function, results.status());
@@ -266,7 +265,7 @@ struct Job {
     }
     const Fence finished = call->finished.at(1);
     bool took_turn = false;
-    auto results = runtime::guarded("the call", [&] {
+    auto results = detail::guarded("the call", [&] {
       const Scope scope(function->call_name);
       took_turn = true;
       // The inputs go before the caller can wake.
@@ -297,7 +296,7 @@ struct Job {
   // Gives this thread back meanwhile. If that fails, the call waits here instead.
   bool resume_after_wait() {
     std::shared_ptr<Job> moved;
-    const Status resumes = runtime::guarded("the call", [&] {
+    const Status resumes = detail::guarded("the call", [&] {
       const Fence gate = wait;
       moved = std::make_shared<Job>(std::move(*this));
       gate.on_done([moved](const Status& status) { (*moved)(status); });
@@ -313,7 +312,7 @@ struct Job {
     const ProgramState& program = *function->program;
     if (function->takes_fences && is_pending(finished)) {
       // Closing a device would cancel the work that it still holds.
-      const Status watched = runtime::guarded("the call", [&] {
+      const Status watched = detail::guarded("the call", [&] {
         finished.on_done([devices = program.devices, log = program.undo_log](const Status&) {
           log->forget_complete();
         });
@@ -352,8 +351,7 @@ Result<Function> make_function(const std::shared_ptr<ProgramState>& program,
   state.takes_fences = takes_fences(info);
   if (state.takes_fences) {
     if (!letters.ends_with("rr")) {
-      return runtime::invalid("@{} says that it takes fences, but has no parameters for them",
-                              name);
+      return invalid("@{} says that it takes fences, but has no parameters for them", name);
     }
     letters.remove_suffix(fence_count);
   }
@@ -425,7 +423,7 @@ Result<Call> Function::call_async(List<Value> inputs, const Fence& wait) const t
   call->returned.set_name("return from " + function->call_name);
   detail::ProgramState& program = *function->program;
   const uint64_t ticket = program.next_ticket++;
-  const Status queued = runtime::guarded("the call", [&] {
+  const Status queued = detail::guarded("the call", [&] {
     Fence(program.turns.at(ticket))
         .on_done(detail::Job{function, ticket, std::move(arguments), wait, call});
     return Status();

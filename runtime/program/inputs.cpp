@@ -5,7 +5,7 @@
 #include "hal/access.hpp"
 #include "hal/objects.hpp"
 #include "hal/tensors.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::detail {
 namespace {
@@ -53,10 +53,9 @@ bool is_of_type(const Tensor& tensor, const WantedType& type) {
 // A file from PyTorch does not show whether a write is the function's purpose or its scratch work.
 Status refuse_write(const InputTask& task, bool is_storage = false) {
   if (task.is_constant) {
-    return runtime::invalid("the function writes to {}, which is constant memory; pass a copy",
-                            task.name);
+    return invalid("the function writes to {}, which is constant memory; pass a copy", task.name);
   }
-  return runtime::invalid(
+  return invalid(
       "the function writes to {}, but a call never changes an array; pass a Tensor, which "
       "receives the writes{}",
       task.name,
@@ -109,8 +108,8 @@ Status check_booleans(const Range& range, std::string_view name) {
     const auto other = std::ranges::find_if(part, [](std::byte b) { return b > std::byte{1}; });
     return other == part.end()
                ? Status()
-               : runtime::invalid("{} must hold booleans, but its element {} is {}; pass 0 or 1",
-                                  name, offset + (other - part.begin()), static_cast<int>(*other));
+               : invalid("{} must hold booleans, but its element {} is {}; pass 0 or 1", name,
+                         offset + (other - part.begin()), static_cast<int>(*other));
   });
 }
 
@@ -208,7 +207,7 @@ Result<std::vector<InputTask>> InputRules::plan(std::span<const Value> inputs) c
     const bool is_tensor = inputs[i].kind() == ValueKind::tensor;
     const ArrayKind array = is_tensor ? RuntimeAccess::array_kind(inputs[i]) : ArrayKind::none;
     task.tensor = is_tensor ? *inputs[i].tensor() : Tensor();
-    task.is_constant = hal::is_constant(task.original.buffer);
+    task.is_constant = task.original.buffer.is_constant();
     task.is_ready = task.is_constant || array != ArrayKind::none;
     if (task.is_ready && rule.receives_writes) {
       task.name = rule.name;
@@ -254,8 +253,7 @@ Status InputRules::check_types(std::span<const vm::Value> arguments) const {
                                   ? hal::type_name(view->tensor.element(), view->tensor.shape())
                               : other != nullptr ? fmt::format("a {}", other->type().name)
                                                  : "null";
-    return runtime::invalid("{} is {}, but must be {}", rules_[i].name, given,
-                            describe_wanted(*type));
+    return invalid("{} is {}, but must be {}", rules_[i].name, given, describe_wanted(*type));
   }
   return {};
 }
@@ -310,7 +308,7 @@ Status InputRules::open_list(size_t index, vm::List& outer, const Device& device
       const auto* buffer = view != nullptr ? view->buffer.get() : vm::cast<hal::BufferObject>(item);
       const bool is_value = view != nullptr && rule.is_list;
       if (buffer == nullptr || buffer->range.length == 0 ||
-          !(is_value || hal::is_constant(buffer->range.buffer))) {
+          !(is_value || buffer->range.buffer.is_constant())) {
         continue;
       }
       InputTask task{.index = index,

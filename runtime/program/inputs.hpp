@@ -1,10 +1,10 @@
 // Keeps a call from changing the inputs that are not meant to change, and explains wrong ones.
 #pragma once
 
-#include "guarded.hpp"
 #include "hal/interruption.hpp"
 #include "halyard/program.hpp"
 #include "program/analysis.hpp"
+#include "support/error.hpp"
 #include "vm/list.hpp"
 
 namespace halyard::detail {
@@ -53,7 +53,7 @@ struct PreparedInputs {
 
 // For a callback. Signals the fence, or fails it with the failure of the wait or of the check.
 void end_with(const Fence& fence, const Status& waited, const auto& check) {
-  const Status status = waited.ok() ? runtime::guarded("the call", check) : waited;
+  const Status status = waited.ok() ? detail::guarded("the call", check) : waited;
   if (status.ok()) {
     (void)fence.signal();
   } else {

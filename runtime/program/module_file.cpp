@@ -3,10 +3,10 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "base/descriptor.hpp"
-#include "guarded.hpp"
 #include "program/state.hpp"
-#include "tensor/text.hpp"
+#include "support/descriptor.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
 
 namespace halyard {
 namespace {
@@ -71,7 +71,7 @@ Result<size_t> read_all(int fd, size_t expected, Pages& pages) {
         return size;
       }
       if (size >= max_stream_size) {
-        return runtime::invalid("a stream may have 4 GiB at most, so save the module as a file");
+        return invalid("a stream may have 4 GiB at most, so save the module as a file");
       }
       HALYARD_TRY(pages.grow(size <= expected ? expected + first_block : 2 * size));
     }
@@ -100,7 +100,7 @@ Result<vm::ModulePtr> load_file(int fd, ModuleMode mode) {
 }
 
 Result<Module> make_module(std::string name, const std::function<Result<vm::ModulePtr>()>& load) {
-  const Result<vm::ModulePtr> loaded = runtime::guarded("the loader", load);
+  const Result<vm::ModulePtr> loaded = detail::guarded("the loader", load);
   HALYARD_TRY(loaded.status().with_context("loading " + name));
   return detail::RuntimeAccess::wrap<Module>(
       std::make_shared<const detail::ModuleState>(detail::ModuleState{*loaded, std::move(name)}));

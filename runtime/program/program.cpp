@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "check/module.hpp"
-#include "guarded.hpp"
 #include "hal/module.hpp"
 #include "hal_inline/modules.hpp"
 #include "halyard/debug.hpp"
@@ -13,7 +12,8 @@
 #include "program/devices.hpp"
 #include "program/state.hpp"
 #include "program/targets.hpp"
-#include "tensor/text.hpp"
+#include "support/error.hpp"
+#include "support/text.hpp"
 #include "vm/bytecode.hpp"
 #include "vmvx/module.hpp"
 
@@ -26,7 +26,7 @@ TraceSink guard(const TraceSink& sink) {
     return {};
   }
   return [sink](std::string_view key, std::span<const Tensor> tensors) {
-    return runtime::guarded("the trace sink", [&] { return sink(key, tensors); });
+    return detail::guarded("the trace sink", [&] { return sink(key, tensors); });
   };
 }
 
@@ -34,7 +34,7 @@ std::function<Status()> guard_check(const std::function<Status()>& check) {
   if (!check) {
     return {};
   }
-  return [check] { return runtime::guarded("the interrupt check", check); };
+  return [check] { return detail::guarded("the interrupt check", check); };
 }
 
 vm::ContextOptions context_options(const InstructionSink& sink) {
@@ -42,7 +42,7 @@ vm::ContextOptions context_options(const InstructionSink& sink) {
     return {};
   }
   return {.trace = [sink](const vm::Step& step) {
-    return runtime::guarded("the instruction sink", [&] { return sink(step.text); });
+    return detail::guarded("the instruction sink", [&] { return sink(step.text); });
   }};
 }
 
@@ -256,7 +256,7 @@ Result<Program> assemble_program(const Module& module, const ProgramOptions& opt
 }  // namespace
 
 Result<Program> load_program(const Module& module, const ProgramOptions& options) {
-  return runtime::guarded("loading", [&] { return assemble_program(module, options); });
+  return detail::guarded("loading", [&] { return assemble_program(module, options); });
 }
 
 Result<Program> load_program(const std::filesystem::path& path, const ProgramOptions& options) {
@@ -298,11 +298,11 @@ Result<Function> Program::function(std::string_view name) const try {
   }
   if (!name.empty()) {
     return Status(Code::not_found, fmt::format("the program has no function {}, only {}",
-                                               runtime::quote(name), detail::list_names(names)));
+                                               quote(name), detail::list_names(names)));
   }
   if (names.size() > 1) {
-    return runtime::invalid("the program has {} functions, so name one of {}", names.size(),
-                            detail::list_names(names));
+    return invalid("the program has {} functions, so name one of {}", names.size(),
+                   detail::list_names(names));
   }
   return detail::make_function(program, names.front());
 } catch (const std::bad_alloc&) {

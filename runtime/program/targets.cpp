@@ -7,7 +7,7 @@
 #include "executables/cpu_features.hpp"
 #include "executables/executables.hpp"
 #include "hal/exports.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 #include "vm/bytecode.hpp"
 
 namespace halyard::detail {
@@ -28,7 +28,7 @@ std::vector<std::string_view> pieces_after(std::string_view text, std::string_vi
 std::vector<std::string_view> lacking_features(const CompiledTarget& target) {
   std::vector<std::string_view> lacking;
   for (const std::string_view rest : pieces_after(target.settings, "cpu_features = \"")) {
-    for (const std::string_view feature : runtime::split(rest.substr(0, rest.find('"')), ',')) {
+    for (const std::string_view feature : split(rest.substr(0, rest.find('"')), ',')) {
       if (feature.starts_with('+') &&
           !runtime::executables::host_has(feature.substr(1)).value_or(true) &&
           std::ranges::count(lacking, feature.substr(1)) == 0) {
@@ -68,7 +68,7 @@ std::vector<std::vector<CompiledTarget>> compiled_targets(const vm::Module& modu
       // Each goes on as: BACKEND", "FORMAT", {...
       for (const std::string_view target : pieces_after(device, "#hal.executable.target<\"")) {
         const size_t brace = std::min(target.find('{'), target.size());
-        if (const auto quoted = runtime::split(target.substr(0, brace), '"'); quoted.size() > 2) {
+        if (const auto quoted = split(target.substr(0, brace), '"'); quoted.size() > 2) {
           targets.push_back({quoted[2], target.substr(brace)});
         }
       }

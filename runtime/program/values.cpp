@@ -3,7 +3,7 @@
 #include "hal/access.hpp"
 #include "hal/objects.hpp"
 #include "hal/tensors.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 #include "vm/list.hpp"
 
 namespace halyard {
@@ -19,7 +19,7 @@ std::string_view describe(ValueKind kind) {
 }
 
 Status wrong_kind(const Value& value, std::string_view wanted) try {
-  return runtime::invalid("the value is {}, not {}", describe(value.kind()), wanted);
+  return invalid("the value is {}, not {}", describe(value.kind()), wanted);
 } catch (const std::bad_alloc&) {
   return Status::out_of_host_memory();
 }
@@ -85,7 +85,7 @@ Result<vm::Value> to_argument(const Value& value, ValueKind parameter) {
       return vm::Value(number);
     }
     if (number < INT32_MIN || number > UINT32_MAX) {
-      return runtime::invalid("{} does not fit in an i32", number);
+      return invalid("{} does not fit in an i32", number);
     }
     return vm::Value(static_cast<int32_t>(number));
   }
@@ -134,7 +134,7 @@ Result<Value> Value::list(List<Value> items) try {
   for (const Value& item : items) {
     if (item.kind() == ValueKind::tensor &&
         RuntimeAccess::array_kind(item) != detail::ArrayKind::none) {
-      return runtime::invalid("a list outlives a call, so it cannot hold an array; give a Tensor");
+      return invalid("a list outlives a call, so it cannot hold an array; give a Tensor");
     }
     HALYARD_ASSIGN(vm::Value converted, detail::to_argument(item, item.kind()));
     HALYARD_TRY(list->append(std::move(converted)));

@@ -14,8 +14,7 @@ add_library(halyard_vm STATIC
   source_map.cpp
   storage.cpp
   verifier.cpp)
-target_include_directories(halyard_vm PUBLIC ${PROJECT_SOURCE_DIR}/runtime
-                           PRIVATE ${PROJECT_SOURCE_DIR}/core)
+target_include_directories(halyard_vm PUBLIC ${PROJECT_SOURCE_DIR}/runtime)
 # A multiplication and an addition round twice on every processor.
 target_compile_options(halyard_vm PRIVATE -ffp-contract=off)
-target_link_libraries(halyard_vm PUBLIC Halyard::halyard fmt::fmt)
+target_link_libraries(halyard_vm PUBLIC Halyard::halyard halyard_support)

@@ -1,6 +1,6 @@
 #include "vm/object.hpp"
 
-#include "base/thread_spares.hpp"
+#include "support/thread_spares.hpp"
 
 namespace halyard::vm {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::vmvx {
 
@@ -10,8 +10,8 @@ Result<std::byte*> locate_array(const vm::Buffer& buffer, bool to_write, size_t 
                                 int64_t offset, Axes axes) {
   for (const Axis& axis : axes) {
     if (axis.size < 0 || axis.stride < 0) {
-      return runtime::invalid("an array cannot have an axis of size {} and stride {}", axis.size,
-                              axis.stride);
+      return invalid("an array cannot have an axis of size {} and stride {}", axis.size,
+                     axis.stride);
     }
   }
   if (std::ranges::count(axes, 0, &Axis::size) > 0) {

@@ -1,5 +1,5 @@
 // The microkernels for matrices that are stored as a grid of dense tiles.
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 #include "vmvx/arrays.hpp"
 
 namespace halyard::vmvx {
@@ -12,7 +12,7 @@ constexpr uint32_t low_byte = 0xff;
 Result<int64_t> area(int64_t rows, int64_t columns) {
   int64_t product = 0;
   if (rows < 0 || columns < 0 || __builtin_mul_overflow(rows, columns, &product)) {
-    return runtime::invalid("{} by {} is not a possible size", rows, columns);
+    return invalid("{} by {} is not a possible size", rows, columns);
   }
   return product;
 }
@@ -111,8 +111,8 @@ Status move_elements(const Plain& plain, const Tiled& tiled, std::optional<uint6
   HALYARD_ASSIGN(const int64_t rows, area(tiled.outer_rows.size, tiled.rows.size));
   HALYARD_ASSIGN(const int64_t columns, area(tiled.outer_columns.size, tiled.columns.size));
   if (rows < plain.rows.size || columns < plain.columns.size) {
-    return runtime::invalid("tiles that cover {} by {} elements cannot hold a matrix of {} by {}",
-                            rows, columns, plain.rows.size, plain.columns.size);
+    return invalid("tiles that cover {} by {} elements cannot hold a matrix of {} by {}", rows,
+                   columns, plain.rows.size, plain.columns.size);
   }
   for (int64_t row = 0; row < rows && !tiles.empty(); ++row) {
     const int64_t outer_row = row / tiled.rows.size;
@@ -193,7 +193,7 @@ Result<std::tuple<int64_t, int64_t>> tile_sizes(int64_t /*rows*/, int64_t /*colu
   enum : uint32_t { left = 1, right, product };
   const uint32_t operand = flags & low_byte;
   if (operand < left || operand > product) {
-    return runtime::invalid("a product of matrices has no operand {}", operand);
+    return invalid("a product of matrices has no operand {}", operand);
   }
   constexpr int64_t side = 8;
   return std::tuple(side, side);

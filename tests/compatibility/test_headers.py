@@ -58,7 +58,7 @@ def test_the_cxx_headers_compile(dialect):
 
 @pytest.mark.parametrize("dialect", ["gcc-c11", "clang-c11"])
 def test_the_template_is_strict_c11(dialect):
-    template = SOURCE / "plugins/template"
+    template = SOURCE / "plugins/examples/template"
     for file in ("driver.c", "model.c"):
         text = (template / file).read_text()
         flags = [*STRICT, "-Wno-missing-field-initializers", f"-I{template}"]

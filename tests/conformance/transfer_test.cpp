@@ -93,6 +93,14 @@ CASE(Transfers, FillHalfWordsAtEveryAlignment, "fill-exact") {
 CASE(Transfers, FillWordsAtEveryAlignment, "fill-exact") {
   fill_at_every_alignment(0xD1E2F304U);
   EXPECT_TRUE(matches_model());
+
+  // The core makes a fill of 64 bits from an update and copies.
+  make_target(64 * kib);
+  fill({3, 16}, uint64_t{0x0102030405060708});
+  fill({32, 16}, uint64_t{0x0102030401020304});
+  fill({256, 0}, 0.5);
+  fill({260, 21 * kib + 8}, 0.1);
+  EXPECT_TRUE(matches_model());
 }
 
 CASE(Transfers, UpdateAtEveryAlignment, "update-exact") {

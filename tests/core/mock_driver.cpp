@@ -171,6 +171,11 @@ struct MockTables {
       driver.semaphore = &semaphore;
     } else if (name == "mock-polled") {
       device.poll = poll;
+    } else if (name == "mock-remote") {
+      device.open_address = [](hy_core* core, const char* address, auto... results) {
+        current->opened_address = address;
+        return open(core, 0, results...);
+      };
     } else if (name == "newer-abi") {
       driver.abi_version = HY_ABI_VERSION + 1;
     } else if (name == "no-submit") {

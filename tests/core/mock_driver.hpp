@@ -67,6 +67,7 @@ class MockDriver {
 
   std::vector<uint32_t> batch_sizes;
   uint32_t opened_index = 0;
+  std::string opened_address;  // by "mock-remote"
   int blocks = 0;
   int blocks_fetched = 0;
   int imports = 0;

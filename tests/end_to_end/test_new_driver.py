@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from harness import HALYARD, SOURCE, assert_refused, files_here, run, succeeded
 
-TEMPLATE = SOURCE / "plugins/template"
+TEMPLATE = SOURCE / "plugins/examples/template"
 
 
 def new_driver(*arguments, **options):

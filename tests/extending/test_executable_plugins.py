@@ -40,7 +40,7 @@ def machine_of(image):
 def builds(tmp_path_factory):
     """The sample in each form. The build's own may have a sanitizer, which the peer cannot load."""
     folder = tmp_path_factory.mktemp("plugins")
-    source = SOURCE / "plugins/sample_imports/sample_imports.c"
+    source = SOURCE / "plugins/examples/sample_imports/sample_imports.c"
     command = ["cc", "-O1", "-shared", "-fPIC", "-I", SOURCE / "runtime/include", source, "-o"]
     succeeded(run(*command, folder / "system.so"))
     alone = ["-ffreestanding", "-fno-stack-protector", "-nostdlib", "-Wl,--hash-style=sysv,-z,now"]

@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "capture/footprint.hpp"
-#include "capture/reader.hpp"
+#include "formats/capture/footprint.hpp"
+#include "formats/capture/reader.hpp"
 
 namespace halyard::capture {
 namespace {

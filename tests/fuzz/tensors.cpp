@@ -4,9 +4,9 @@
 
 #include <cstdlib>
 
-#include "tensor/npy_header.hpp"
-#include "tensor/print.hpp"
-#include "tensor/reader.hpp"
+#include "formats/tensor/npy_header.hpp"
+#include "formats/tensor/print.hpp"
+#include "formats/tensor/reader.hpp"
 
 namespace halyard::runtime {
 namespace {

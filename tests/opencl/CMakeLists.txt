@@ -8,7 +8,7 @@ if(NOT HALYARD_POCL_ICD)
   return()
 endif()
 
-set(source ${PROJECT_SOURCE_DIR}/plugins/opencl)
+set(source ${PROJECT_SOURCE_DIR}/plugins/examples/opencl)
 set(driver $<TARGET_FILE:halyard_driver_opencl>)
 set(environment OCL_ICD_VENDORS=${HALYARD_POCL_ICD}
                 POCL_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/pocl-cache)

@@ -134,12 +134,12 @@ TEST(Parameters, MemoryIsKeptThroughItsOwner) {
 
 TEST(Parameters, MemoryMayHaveAType) {
   const std::array<std::byte, 8> bytes{};
-  MemoryParameter given{"a", bytes};
-  given.set_type(Element::i16, {2, 2});
+  MemoryParameter given{.name = "a", .bytes = bytes, .element = Element::i16, .shape = {2, 2}};
   const Parameters parameters = *Parameters::from_memory({given});
   EXPECT_EQ(parameters.find("a")->type(), "I16");
   EXPECT_TRUE(parameters.contains("a") && !parameters.contains("b"));
-  given.set_type(Element::f32, {3});
+  given.element = Element::f32;
+  given.shape = {3};
   EXPECT_ERROR(Parameters::from_memory({given}), Code::invalid_argument, "shape take 12");
 }
 

@@ -3,7 +3,7 @@
 # halyard_add_guide_driver(NAME STEP...): the template after those steps, in the calling folder.
 function(halyard_add_guide_driver name)
   find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
-  set(template ${PROJECT_SOURCE_DIR}/plugins/template)
+  set(template ${PROJECT_SOURCE_DIR}/plugins/examples/template)
   set(inputs ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/apply_guide.py ${PROJECT_SOURCE_DIR}/docs/porting.md
              ${template}/driver.c)
   add_custom_command(OUTPUT ${name}.c COMMAND Python3::Interpreter ${inputs} ${name}.c ${ARGN}

@@ -94,7 +94,6 @@ gtest_discover_tests(halyard_program_tests TEST_PREFIX programs. DISCOVERY_MODE 
 add_executable(halyard_hal_function_tests hal_functions_test.cpp)
 target_link_libraries(halyard_hal_function_tests PRIVATE halyard_programs halyard_hal_inline
                       GTest::gtest_main)
-target_include_directories(halyard_hal_function_tests PRIVATE ${PROJECT_SOURCE_DIR}/core)
 target_compile_options(halyard_hal_function_tests PRIVATE -O0)
 add_dependencies(halyard_hal_function_tests halyard_driver_local-task)
 add_test(NAME programs.hal_functions COMMAND halyard_hal_function_tests)

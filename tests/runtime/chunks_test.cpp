@@ -1,4 +1,4 @@
-#include "tensor/chunks.hpp"
+#include "formats/tensor/chunks.hpp"
 
 #include "halyard/halyard.hpp"
 #include "support/expect.hpp"

@@ -1,4 +1,4 @@
-#include "tensor/compare.hpp"
+#include "formats/tensor/compare.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "tensor/element.hpp"
+#include "formats/tensor/element.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "tensor/npy_header.hpp"
+#include "formats/tensor/npy_header.hpp"
 #include "tensor_test.hpp"
 
 namespace halyard::runtime {

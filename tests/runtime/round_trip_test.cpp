@@ -4,8 +4,8 @@
 
 #include <random>
 
-#include "tensor/compare.hpp"
-#include "tensor/writer.hpp"
+#include "formats/tensor/compare.hpp"
+#include "formats/tensor/writer.hpp"
 #include "tensor_test.hpp"
 
 namespace halyard::runtime {

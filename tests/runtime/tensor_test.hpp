@@ -7,9 +7,9 @@
 #include <fstream>
 #include <sstream>
 
+#include "formats/tensor/print.hpp"
+#include "formats/tensor/reader.hpp"
 #include "support/expect.hpp"
-#include "tensor/print.hpp"
-#include "tensor/reader.hpp"
 
 namespace halyard::runtime {
 

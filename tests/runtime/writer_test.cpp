@@ -1,8 +1,8 @@
-#include "tensor/writer.hpp"
+#include "formats/tensor/writer.hpp"
 
 #include <sys/resource.h>
 
-#include "tensor/compare.hpp"
+#include "formats/tensor/compare.hpp"
 #include "tensor_test.hpp"
 
 namespace halyard::runtime {

@@ -4,16 +4,13 @@
 
 #include <algorithm>
 
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::tools::conform {
 namespace {
 
-using runtime::invalid;
-using runtime::quote;
-
 std::vector<std::string_view> patterns_in(std::string_view text) {
-  std::vector<std::string_view> patterns = runtime::split(text, ':');
+  std::vector<std::string_view> patterns = split(text, ':');
   std::erase(patterns, "");
   return patterns;
 }

@@ -3,15 +3,11 @@
 #include <algorithm>
 #include <cctype>
 
-#include "tensor/input_file.hpp"
-#include "tensor/text.hpp"
+#include "formats/tensor/input_file.hpp"
+#include "support/text.hpp"
 
 namespace halyard::tools::conform {
 namespace {
-
-using runtime::invalid;
-using runtime::quote;
-using runtime::trim;
 
 constexpr size_t longest_file = 1 << 20;
 constexpr size_t most_patterns = 10'000;

@@ -3,9 +3,9 @@
 
 #include <poll.h>
 
-#include "base/descriptor.hpp"
 #include "conform/channel.hpp"
 #include "halyard/status.hpp"
+#include "support/descriptor.hpp"
 
 namespace halyard::tools::conform {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "capture/footprint.hpp"
 #include "console.hpp"
+#include "formats/capture/footprint.hpp"
 #include "replay/wording.hpp"
 
 namespace halyard::tools::replay {

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "tensor/element.hpp"
+#include "formats/tensor/element.hpp"
 
 namespace halyard::tools::replay {
 namespace {

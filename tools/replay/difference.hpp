@@ -1,7 +1,7 @@
 // Finds where two runs' bytes differ. A buffer has no type, so the user says which to assume.
 #pragma once
 
-#include "tensor/element_type.hpp"
+#include "formats/tensor/element_type.hpp"
 
 namespace halyard::tools::replay {
 

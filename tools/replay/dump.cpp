@@ -4,11 +4,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include "capture/encoding.hpp"
-#include "capture/footprint.hpp"
 #include "console.hpp"
+#include "formats/capture/encoding.hpp"
+#include "formats/capture/footprint.hpp"
 #include "replay/wording.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::tools::replay {
 namespace {
@@ -82,7 +82,7 @@ class RecordAsText {
   std::string operator()(const capture::Buffer& record) const {
     const char* place = record.imported ? ", imported" : record.host_memory ? ", mappable" : "";
     return fmt::format(
-        "buffer {}: {} on device {}{}{}{}{}", record.id, runtime::count_of(record.length, "byte"),
+        "buffer {}: {} on device {}{}{}{}{}", record.id, counted(record.length, "byte"),
         record.device, place, record.constant ? ", constant" : "",
         record.queue_ordered ? ", queue-ordered" : "", record.unseen_writers ? ", shared" : "");
   }
@@ -92,8 +92,8 @@ class RecordAsText {
     for (const capture::Piece& piece : record.data) {
       length += piece.length;
     }
-    return fmt::format("executable {}: {} of {} on device {}", record.id,
-                       runtime::count_of(length, "byte"), printable(record.format), record.device);
+    return fmt::format("executable {}: {} of {} on device {}", record.id, counted(length, "byte"),
+                       printable(record.format), record.device);
   }
 
   std::string operator()(const capture::Loaded& record) const {
@@ -107,7 +107,7 @@ class RecordAsText {
 
   std::string operator()(const capture::File& record) const {
     return fmt::format("file {}: {}, {}, {}", record.id, plugin::quoted(record.path),
-                       runtime::count_of(record.length, "byte"),
+                       counted(record.length, "byte"),
                        record.check == capture::FileCheck::none
                            ? "embedded"
                            : fmt::format("checked by {}", name_of(record.check)));

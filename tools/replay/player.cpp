@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstdlib>
 
-#include "capture/footprint.hpp"
+#include "formats/capture/footprint.hpp"
 #include "replay/wording.hpp"
 
 namespace halyard::tools::replay {

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "console.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::tools::replay {
 namespace {
@@ -25,12 +25,11 @@ ExecutableOptions recorded_options(const capture::Executable& record) {
 Result<Substitute> Substitute::parse(std::string_view text) {
   const size_t equals = text.find('=');
   if (equals == std::string_view::npos || equals + 1 == text.size()) {
-    return runtime::invalid("{} is not N[:FORMAT]=FILE", runtime::quote(text));
+    return invalid("{} is not N[:FORMAT]=FILE", quote(text));
   }
   const std::string_view which = text.substr(0, equals);
   const size_t colon = std::min(which.find(':'), which.size());
-  HALYARD_ASSIGN(const uint64_t number,
-                 runtime::parse_integer(which.substr(0, colon), 0, UINT64_MAX));
+  HALYARD_ASSIGN(const uint64_t number, parse_integer(which.substr(0, colon), 0, UINT64_MAX));
   return Substitute{number, std::string(which.substr(std::min(colon + 1, which.size()))),
                     text.substr(equals + 1)};
 }

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "capture/reader.hpp"
+#include "formats/capture/reader.hpp"
 #include "halyard/device.hpp"
 
 namespace halyard::tools::replay {

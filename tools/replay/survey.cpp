@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "replay/wording.hpp"
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::tools::replay {
 namespace {
@@ -19,15 +19,14 @@ Result<Selection> Selection::parse(std::string_view text) {
   const size_t mark = text.rfind('#');
   if (mark != std::string_view::npos && mark + 1 < text.size() &&
       text.find_first_not_of("0123456789", mark + 1) == std::string_view::npos) {
-    HALYARD_ASSIGN(selection.occurrence_,
-                   runtime::parse_integer(text.substr(mark + 1), 0, UINT64_MAX));
+    HALYARD_ASSIGN(selection.occurrence_, parse_integer(text.substr(mark + 1), 0, UINT64_MAX));
     if (selection.occurrence_ == 0) {
-      return runtime::invalid("scopes count from 1");
+      return invalid("scopes count from 1");
     }
     text = text.substr(0, mark);
   }
   if (text.empty()) {
-    return runtime::invalid("the name is empty");
+    return invalid("the name is empty");
   }
   selection.name_ = text;
   return selection;
@@ -42,8 +41,8 @@ void Selection::note(const capture::ScopeBegin& scope) {
   selected_.push_back(has(scope.parent) ||
                       (named && (occurrence_ == 0 || matches_ == occurrence_)));
   if (matches_ == 0 && other_names_.size() < most_listed &&
-      std::ranges::count(other_names_, runtime::quote(scope.name)) == 0) {
-    other_names_.push_back(runtime::quote(scope.name));
+      std::ranges::count(other_names_, quote(scope.name)) == 0) {
+    other_names_.push_back(quote(scope.name));
   }
 }
 
@@ -67,10 +66,9 @@ void Selection::check_matched() const {
     return;
   }
   if (matches_ > 0) {
-    capture::fail("it has only {} named {}", runtime::count_of(matches_, "scope"),
-                  runtime::quote(name_));
+    capture::fail("it has only {} named {}", counted(matches_, "scope"), quote(name_));
   }
-  capture::fail("it has no scope {}{}{}", runtime::quote(name_),
+  capture::fail("it has no scope {}{}{}", quote(name_),
                 other_names_.empty() ? ", nor any other" : ", but has ",
                 fmt::join(other_names_, ", "));
 }
@@ -101,7 +99,7 @@ Survey survey(capture::RecordFile& file, capture::ExternalFiles& external, Selec
   if (unseen > 0) {
     found.warnings.push_back(
         fmt::format("the program shared {} with others, whose writes the capture lacks",
-                    runtime::count_of(unseen, "buffer")));
+                    counted(unseen, "buffer")));
   }
   return found;
 }
@@ -133,7 +131,7 @@ std::optional<std::string> describe_unfinished(const capture::Reader& reader) {
     }
   }
   if (held > 0) {
-    text += fmt::format("; {} had not started", runtime::count_of(held, "operation"));
+    text += fmt::format("; {} had not started", counted(held, "operation"));
   }
   return text;
 }

@@ -1,8 +1,8 @@
 // A first pass over a capture, so that nothing runs from one that is damaged.
 #pragma once
 
-#include "capture/external_files.hpp"
-#include "capture/reader.hpp"
+#include "formats/capture/external_files.hpp"
+#include "formats/capture/reader.hpp"
 #include "halyard/status.hpp"
 
 namespace halyard::tools::replay {

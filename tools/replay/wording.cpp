@@ -1,6 +1,6 @@
 #include "replay/wording.hpp"
 
-#include "tensor/text.hpp"
+#include "support/text.hpp"
 
 namespace halyard::tools::replay {
 
@@ -20,7 +20,7 @@ std::string describe_operation(const capture::Reader& reader, const capture::Ope
   if (commands.size() == 1) {
     what = describe_command(reader, commands.front());
   } else if (operation.kind == capture::OperationKind::commands) {
-    what = commands.empty() ? "barrier" : runtime::count_of(commands.size(), "command");
+    what = commands.empty() ? "barrier" : counted(commands.size(), "command");
   }
   return fmt::format("operation {} ({}{})", operation.id, what,
                      operation.scope == 0 ? "" : ", in " + plugin::quoted(operation.scope_name));

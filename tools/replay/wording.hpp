@@ -1,8 +1,8 @@
 // What messages call the things in a capture. Names come quoted and escaped.
 #pragma once
 
-#include "capture/reader.hpp"
-#include "common/printable.hpp"
+#include "formats/capture/printable.hpp"
+#include "formats/capture/reader.hpp"
 
 namespace halyard::tools::replay {
 

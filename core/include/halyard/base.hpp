@@ -28,10 +28,6 @@ class Handle {
   std::shared_ptr<State> state_;
 };
 
-// The last member of a struct that may gain fields, and whose layout never changes. A later release
-// keeps them here, behind member functions, and gives their defaults while this is empty.
-using Later = Handle<const void>;
-
 }  // namespace detail
 
 // A parameter that takes a braced list as well as any contiguous range. It borrows the elements.

@@ -36,12 +36,20 @@ class HALYARD_API Mapping : public detail::Handle<detail::MappingState> {
   Status invalidate() const;  // before the host reads what the device wrote
 };
 
+class Device;
 struct Range;
 
 // Bytes on one device, not cleared at first. Submitted work keeps its buffers alive.
 class HALYARD_API Buffer : public detail::Handle<detail::BufferState> {
  public:
+  // A buffer does not keep its device open. Once the device's own handles have gone, this gives a
+  // handle of the closed device.
+  Device device() const;
   uint64_t size() const;
+  // Whether it was made by Device::import_constant_memory, so that nothing may write to it.
+  bool is_constant() const;
+  // The address of the application's own memory that it was imported from, or null.
+  const void* imported_address() const;
   bool mappable() const;
   // Mappable, and cached by the host. Through any other mapping, such as that of a GPU's own
   // memory, write in order and do not read: `read` is far quicker.

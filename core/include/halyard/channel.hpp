@@ -18,7 +18,6 @@ struct JobPlace {
   uint32_t count = 1;
   uint32_t local_rank = 0;  // among the ranks on this host
   uint32_t local_count = 1;
-  detail::Later later{};
 };
 
 // It communicates with nobody.
@@ -104,7 +103,7 @@ struct Collective {
   Range to{};
   uint32_t target = no_rank;
   uint32_t source = no_rank;
-  detail::Later later{};
+  std::shared_ptr<const std::string> sign_remedy{};  // see set_sign_unknown
 };
 
 // One rank's end of a group of ranks, on one device. Collectives start in the order in which they

@@ -24,24 +24,33 @@ struct Grid {
   uint32_t z = 1;
 };
 
-// A 32-bit argument of a kernel.
+// An argument of a kernel, of 32 or 64 bits. A kernel reads its constants as one C struct, so a
+// 64-bit constant starts at a multiple of 8 bytes, after padding if that is needed.
 struct Constant {
   Constant(uint32_t value) : bits(value) {}
   Constant(int32_t value) : bits(std::bit_cast<uint32_t>(value)) {}
   Constant(float value) : bits(std::bit_cast<uint32_t>(value)) {}
+  template <class T>
+    requires(std::is_arithmetic_v<T> && sizeof(T) == 8)
+  Constant(T value)
+      : bits(static_cast<uint32_t>(std::bit_cast<uint64_t>(value))),
+        high_bits(static_cast<uint32_t>(std::bit_cast<uint64_t>(value) >> 32)),
+        size(8) {}
 
-  uint32_t bits;
+  uint32_t bits;  // all of a 32-bit value, or the low half of a 64-bit one
+  uint32_t high_bits = 0;
+  uint32_t size = 4;  // in bytes
 };
 
-// A value of 1, 2 or 4 bytes to fill with. The fill may start anywhere, and holds whole values.
+// A value of 1, 2, 4 or 8 bytes to fill with. The fill may start anywhere, and holds whole values.
 struct Pattern {
   template <class T>
-    requires(std::is_arithmetic_v<T> && (sizeof(T) == 1 || sizeof(T) == 2 || sizeof(T) == 4))
+    requires(std::is_arithmetic_v<T> && sizeof(T) <= 8)
   Pattern(T value) : size(sizeof(T)) {
     std::memcpy(bytes.data(), &value, sizeof(T));
   }
 
-  std::array<uint8_t, 4> bytes{};
+  std::array<uint8_t, 8> bytes{};
   uint32_t size;
 };
 

@@ -24,6 +24,9 @@ struct DeviceGroupState;
 // deadlock it.
 class HALYARD_API Queue : public detail::Handle<detail::DeviceOwner> {
  public:
+  Device device() const;
+  uint32_t index() const { return index_; }
+
   Status execute(const Fence& wait, const Fence& signal, const CommandBuffer& commands,
                  List<Range> binding_table = {}) const;
   Status dispatch(const Fence& wait, const Fence& signal, const Kernel& kernel, Grid grid,
@@ -79,7 +82,6 @@ struct MemoryStatistics {
   uint64_t peak_used = 0;
   uint64_t blocks = 0;
   uint64_t staging = 0;  // taken for the core's own transfers, outside the limit
-  detail::Later later{};
 };
 
 struct QueueStatistics {
@@ -87,7 +89,6 @@ struct QueueStatistics {
   uint64_t retired = 0;        // every serial up to this one has completed
   uint64_t native_waits = 0;   // dependencies left to the device
   uint64_t implied_waits = 0;  // dependencies dropped because others implied them
-  detail::Later later{};
 };
 
 inline constexpr std::chrono::seconds default_close_time{60};
@@ -120,6 +121,11 @@ class HALYARD_API Device : public detail::Handle<detail::DeviceOwner> {
   Result<Buffer> import_constant_memory(std::span<const std::byte> bytes,
                                         std::shared_ptr<const void> owner = {}) const;
 
+  // Whether this device's commands can use the buffer where it is. They can use the device's own
+  // buffers, and another device's if those are fast_to_read and coherent, and this device can
+  // import host memory.
+  bool can_bind(const Buffer& buffer) const;
+
   // Executables hold native code, and are trusted like any library.
   Result<Executable> load_executable(std::span<const std::byte> bytes,
                                      const ExecutableOptions& options = {}) const;
@@ -137,7 +143,8 @@ class HALYARD_API Device : public detail::Handle<detail::DeviceOwner> {
   Status close(Deadline deadline = default_close_time) const;
 };
 
-// A URI is driver[://index-or-uuid][?key=value&...]. An empty one means local-task.
+// A URI is driver[://index-or-uuid][?key=value&...]. An empty one means local-task. A driver may
+// take an address of its own in place of the index, as in remote://host:7000/0.
 // A malformed URI or option is Code::invalid_argument, an unknown driver or device is not_found,
 // and a plugin or backend that cannot be used is unavailable.
 HALYARD_API Result<Device> open_device(std::string_view uri = {},

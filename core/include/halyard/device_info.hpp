@@ -3,6 +3,7 @@
 
 #include <array>
 #include <filesystem>
+#include <map>
 #include <vector>
 
 #include "halyard/status.hpp"
@@ -14,7 +15,6 @@ enum class DeviceKind : uint32_t { other, cpu, discrete, integrated };
 struct QueueInfo {
   bool dispatch = false;
   bool dispatch_indirect = false;  // without it, an indirect dispatch goes through the host
-  detail::Later later{};
 };
 
 struct HeapInfo {
@@ -24,7 +24,6 @@ struct HeapInfo {
   bool coherent = false;
   uint64_t capacity = 0;
   uint64_t max_allocation = 0;
-  detail::Later later{};
 };
 
 struct Limits {
@@ -33,7 +32,6 @@ struct Limits {
   uint32_t max_constants = 0;
   uint32_t binding_alignment = 1;
   uint64_t max_binding_length = 0;
-  detail::Later later{};
 };
 
 struct DeviceInfo {
@@ -54,7 +52,10 @@ struct DeviceInfo {
   std::vector<std::string> abilities;
   // Once the device is open: the types that allocate_shared takes.
   std::vector<std::string> shared_types;
-  detail::Later later{};
+  // Further facts, whose names and values the driver's manual gives.
+  std::map<std::string, std::string, std::less<>> properties;
+  // Whether a thread that waits with no deadline runs the device's work, as on the host's own CPU.
+  bool waiters_run_work = false;
 };
 
 struct DriverInfo {
@@ -64,7 +65,6 @@ struct DriverInfo {
   std::string summary;
   std::vector<std::string> options;  // the keys that its URIs take
   std::vector<DeviceInfo> devices;
-  detail::Later later{};
 };
 
 struct NumaNodeInfo {
@@ -72,7 +72,6 @@ struct NumaNodeInfo {
   uint64_t memory = 0;
   std::vector<int> cpus;  // those that this process may use
   uint32_t workers = 0;   // of the default count, those placed here
-  detail::Later later{};
 };
 
 // Plugin files, or folders of them, searched before HALYARD_DRIVER_PATH and the installed drivers.

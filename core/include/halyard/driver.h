@@ -80,6 +80,19 @@ typedef struct hy_heap_info {
   uint64_t atom;           /* a power of two; no two buffers share one. 0 means 1. */
 } hy_heap_info;
 
+/* A fact about a device that has no field of its own. Both members are text. */
+typedef struct hy_property {
+  const char* name;
+  const char* value;
+} hy_property;
+
+enum {
+  /* A thread that waits with no deadline runs the device's work, which other waits cannot do. */
+  HY_DEVICE_WAITERS_RUN_WORK = 1,
+  /* load_executable reads hy_executable_source.wide_specializations. */
+  HY_DEVICE_WIDE_SPECIALIZATIONS = 2
+};
+
 typedef struct hy_device_info {
   uint32_t size;
   uint32_t kind;
@@ -105,7 +118,8 @@ typedef struct hy_device_info {
   /* A power of two up to 4096, for both offsets and the length of a copy; 0 means 1. The core moves
    * the other bytes through the host. binding_alignment must be at least as large. */
   uint32_t copy_alignment;
-  uint32_t reserved;
+  uint32_t flags;
+  const hy_property* properties; /* NULL, or a list that ends with a NULL name */
 } hy_device_info;
 
 /* ---- Memory and executables ---------------------------------------------------------------- */
@@ -121,6 +135,12 @@ typedef struct hy_specialization {
   uint32_t value;
 } hy_specialization;
 
+typedef struct hy_wide_specialization {
+  uint32_t id;
+  uint32_t reserved;
+  uint64_t value;
+} hy_wide_specialization;
+
 /* How to launch an entry whose format leaves that to the caller. */
 typedef struct hy_launch {
   uint32_t size;
@@ -128,6 +148,10 @@ typedef struct hy_launch {
   uint32_t shared_memory;     /* bytes for each workgroup, on top of what the entry declares */
   uint32_t reserved;
   const char* entry; /* its name, or NULL for every entry that is not named */
+  /* The number of invocations in a subgroup that the entry was compiled for, or 0 for any. The core
+   * refuses to dispatch the entry unless hy_entry.subgroup_size confirms it. */
+  uint32_t subgroup_size;
+  uint32_t reserved2;
 } hy_launch;
 
 typedef struct hy_executable_source {
@@ -140,12 +164,13 @@ typedef struct hy_executable_source {
   /* A driver whose formats carry a workgroup size can ignore these: the core compares the two. */
   const hy_launch* launches;
   uint32_t launch_count;
-  uint32_t reserved;
+  uint32_t wide_specialization_count;
+  const hy_wide_specialization* wide_specializations; /* see HY_DEVICE_WIDE_SPECIALIZATIONS */
 } hy_executable_source;
 
 /* What the source says of an entry. It is all zeros if it says nothing. */
 static inline hy_launch hy_find_launch(const hy_executable_source* source, const char* entry) {
-  hy_launch found = {0, {0, 0, 0}, 0, 0, NULL};
+  hy_launch found = {0, {0, 0, 0}, 0, 0, NULL, 0, 0};
   for (uint32_t i = 0; i < source->launch_count; ++i) {
     const size_t stride = source->launches->size;
     const hy_launch* launch = (const hy_launch*)((const char*)source->launches + i * stride);
@@ -172,9 +197,16 @@ typedef struct hy_entry {
    * write it, 'a' if it uses only atomics on it, and '?' if the format does not say, as for all
    * that the text does not reach. */
   const char* access;
-  /* Optional. A letter for each constant: 'f' for a float, 'i' for an integer, and '?' if the
-   * format does not say, as for all that the text does not reach. */
+  /* Optional. A letter for each 32-bit word of the constants. 'f' is a float and 'i' an integer.
+   * 'F' and 'I' are the same with 64 bits, and '-' is their second word, or the padding before
+   * them. '?' means that the format does not say, as for words that the text does not reach. */
   const char* constant_types;
+  /* Optional. The number that the source gives to each of the binding_count bindings, in rising
+   * order. An application may then give one range for every number up to the last. The core drops
+   * the ranges of unused numbers, so a driver always gets binding_count of them. */
+  const uint32_t* binding_numbers;
+  uint32_t subgroup_size; /* the size that its subgroups are sure to have, or 0 */
+  uint32_t reserved;
 } hy_entry;
 
 /* The entries stay valid until the executable is freed. */
@@ -285,7 +317,8 @@ typedef struct hy_submission {
   uint32_t slot_count;
   uint32_t wait_count;
   uint32_t reserved;
-  void** prepared; /* NULL, unless the driver has the prepared extension */
+  void** prepared;    /* NULL, unless the driver has the prepared extension */
+  uint64_t operation; /* what layers call it while they time it, or 0; see hy_job.operation */
 } hy_submission;
 
 static inline hy_span hy_resolve(const hy_submission* submission, hy_range range) {
@@ -319,7 +352,8 @@ typedef struct hy_job {
   void (*run)(void* context, uint64_t first, uint64_t end, const hy_worker* worker);
   /* Called once, after every run has returned and with their writes visible. */
   void (*done)(void* context);
-  const void* entry; /* optional, for layers: the hy_dispatch.entry that it runs */
+  const void* entry;  /* optional, for layers: the hy_dispatch.entry that it runs */
+  uint64_t operation; /* optional, for profiles: hy_submission.operation */
 } hy_job;
 
 enum {
@@ -456,6 +490,11 @@ typedef struct hy_device_vtable {
   /* Optional. The application wants memory back: finish any freeing that was put off. It may block.
    */
   void (*trim)(hy_device* device);
+  /* Optional. Opens a device that `enumerate` cannot list, such as one on another machine. The core
+   * calls it in place of `open` for a URI NAME://ADDRESS whose address is neither an index nor a
+   * UUID, so "remote://host:7000/0" gives "host:7000/0". */
+  hy_status (*open_address)(hy_core* core, const char* address, hy_device** device,
+                            const hy_device_info** info);
 } hy_device_vtable;
 
 /* A wait for a serial also waits for all earlier ones of its queue, so the core can drop more. */

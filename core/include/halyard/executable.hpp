@@ -17,13 +17,21 @@ struct KernelState;
 class HALYARD_API Kernel : public detail::Handle<const detail::KernelState> {
  public:
   std::string_view name() const;
-  // Empty where the executable's format does not say.
+  // How many ranges a dispatch gives. If binding_numbers is not empty, this counts every number up
+  // to the last, used or not. Empty where the executable's format does not say.
   std::optional<uint32_t> binding_count() const;
+  // The numbers of the bindings that the kernel uses, where its source numbers them. A dispatch may
+  // give one range for each of these, in place of binding_count ranges.
+  std::span<const uint32_t> binding_numbers() const;
+  // In 32-bit words, with any padding. Empty where the executable's format does not say.
   std::optional<uint32_t> constant_count() const;
-  // A letter for each constant: 'f' for a float, 'i' for an integer, and '?' where the format does
-  // not say. The text may stop short of the constants whose types are unknown.
+  // A letter for each of those words. 'f' is a float and 'i' an integer. 'F' and 'I' are the same
+  // with 64 bits, and '-' is their second word, or the padding before them. '?' means that the
+  // format does not say, as for any words that the text does not reach.
   std::string_view constant_types() const;
   std::array<uint32_t, 3> workgroup_size() const;
+  // The number of invocations that each of its subgroups is sure to have, or 0 if it is not fixed.
+  uint32_t subgroup_size() const;
 };
 
 class HALYARD_API Executable : public detail::Handle<const detail::ExecutableState> {
@@ -35,10 +43,11 @@ class HALYARD_API Executable : public detail::Handle<const detail::ExecutableSta
   void set_name(std::string_view name) const;
 };
 
-// The 32 bits for a SPIR-V specialisation constant, or the like in another format.
+// The bits for a SPIR-V specialisation constant, or the like in another format.
 struct Specialization {
   uint32_t id = 0;
-  uint32_t value = 0;
+  uint64_t value = 0;
+  uint32_t size = 4;  // in bytes: 4 for a constant of up to 32 bits, or 8
 };
 
 // How to launch a kernel whose format leaves that to the caller, as CUDA's do. A size that differs
@@ -47,7 +56,9 @@ struct Launch {
   std::array<uint32_t, 3> workgroup_size{};  // all 0 keeps the format's own
   uint32_t shared_memory = 0;  // bytes for each workgroup, on top of what the kernel declares
   std::string kernel{};        // empty means every kernel that no other Launch names
-  detail::Later later{};
+  // The subgroup size that the kernel was compiled for, or 0 for any. A device that cannot promise
+  // this size refuses the kernel.
+  uint32_t subgroup_size = 0;
 };
 
 struct ExecutableOptions {
@@ -57,7 +68,6 @@ struct ExecutableOptions {
   // For the hazard check: its kernels may be given far more than they touch, as when a compiler
   // binds a whole arena and passes offsets as constants.
   bool loose_bindings = false;
-  detail::Later later{};
 };
 
 }  // namespace halyard

@@ -42,6 +42,8 @@ class HALYARD_API File : public detail::Handle<detail::FileState> {
   // As errors call it.
   std::string_view name() const;
   Result<uint64_t> size() const;
+  // Its descriptor, which stays the file's own, or -1 for a file in memory.
+  int descriptor() const;
 };
 
 }  // namespace halyard

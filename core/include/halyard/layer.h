@@ -195,6 +195,7 @@ typedef struct hy_layer_activity {
   const void* entry;      /* hy_entry.handle of the kernel that a job runs, or NULL */
   uint32_t place; /* the worker's number or HY_NO_WORKER, or for I/O the proactor's number */
   uint32_t reserved;
+  uint64_t operation; /* the timed operation that a job works for, or 0 if that is not known */
 } hy_layer_activity;
 
 /* One of a device's two pools, in bytes. */

@@ -49,10 +49,9 @@ struct MemoryParameter {
   std::span<const std::byte> bytes;
   std::shared_ptr<const void> owner{};
   bool writable = false;  // whether a program may write to the bytes
-  detail::Later later{};
-
-  // Says what the bytes are, for listings and for the error if their length is wrong.
-  HALYARD_API void set_type(Element element, List<uint64_t> shape);
+  // What the bytes are, if that is known, for listings and for the error if their length is wrong.
+  std::optional<Element> element{};
+  std::vector<uint64_t> shape{};
 };
 
 // Parameters with different names. Any number of programs and threads can share them. A program

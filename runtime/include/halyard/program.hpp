@@ -144,7 +144,6 @@ struct ProgramOptions {
   // Runs as a sink does, now and then during a call: before each wait for a device, and
   // during one unless all the devices are local-task or local-sync.
   std::function<Status()> interrupt_check{};
-  detail::Later later{};
 };
 
 // A module that is ready to run: its kernels and constants on the devices, and its globals.

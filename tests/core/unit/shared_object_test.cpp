@@ -1,13 +1,13 @@
 // Libraries stay apart from each other, whatever they name their symbols, and hold no descriptor.
-#include "plugins/shared_object.hpp"
+#include "support/shared_object.hpp"
 
 #include <dlfcn.h>
 
 #include <set>
 
 #include "core/fixtures.hpp"
-#include "plugins/elf_image.hpp"
 #include "support/descriptors.hpp"
+#include "support/elf_image.hpp"
 
 namespace halyard::detail {
 namespace {

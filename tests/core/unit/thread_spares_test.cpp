@@ -1,4 +1,4 @@
-#include "base/thread_spares.hpp"
+#include "support/thread_spares.hpp"
 
 #include <gtest/gtest.h>
 #include <malloc.h>

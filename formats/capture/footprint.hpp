@@ -1,0 +1,19 @@
+// The bytes that commands use.
+#pragma once
+
+#include <span>
+
+#include "formats/capture/records.hpp"
+
+namespace halyard::capture {
+
+// The range lies inside its slot.
+BufferRange resolve(const SlotRange& range, std::span<const BufferRange> slots);
+
+// Whether the command may write the range with that index. A kernel may, unless it says otherwise.
+bool may_write(const Command& command, size_t index);
+
+// The same bytes, in order, as ranges that neither touch nor are empty.
+std::vector<BufferRange> merged(std::vector<BufferRange> ranges);
+
+}  // namespace halyard::capture

@@ -1,0 +1,24 @@
+// Checks a result against what was expected.
+#pragma once
+
+#include "formats/tensor/tensor.hpp"
+
+namespace halyard::runtime {
+
+// A real number matches if |actual - expected| <= absolute + relative * |expected|. A NaN matches
+// any NaN, and an infinity only itself. Complex numbers go by parts, and all else by its bytes.
+struct Tolerance {
+  double absolute_f8 = 0;
+  double absolute_f16 = 1e-3;
+  double absolute_bf16 = 1e-2;
+  double absolute_f32 = 1e-4;
+  double absolute_f64 = 1e-4;  // also for f128
+  double relative = 1e-5;
+  bool exact = false;  // compare bytes instead
+};
+
+// Says how the tensors differ, or nothing if they match. An error means that one was unreadable.
+Result<std::optional<std::string>> find_difference(const Tensor& actual, const Tensor& expected,
+                                                   const Tolerance& tolerance = {});
+
+}  // namespace halyard::runtime

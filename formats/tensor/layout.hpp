@@ -1,0 +1,19 @@
+// Turns elements as a file stores them into a tensor's: little-endian, row-major, and with
+// booleans that are 0 or 1.
+#pragma once
+
+#include "formats/tensor/chunks.hpp"
+#include "formats/tensor/tensor.hpp"
+
+namespace halyard::runtime {
+
+struct Layout {
+  bool big_endian = false;
+  bool column_major = false;
+};
+
+// Fills the tensor from `source`, which is asked for consecutive bytes. It needs at most 16 MiB of
+// other memory, except that column-major data for an unmappable buffer is assembled on the host.
+Status load_elements(const Tensor& tensor, Layout layout, const ChunkProducer& source);
+
+}  // namespace halyard::runtime

@@ -1,0 +1,46 @@
+// Sends results where a list of outputs says.
+#pragma once
+
+#include <map>
+
+#include "formats/tensor/file_format.hpp"
+#include "formats/tensor/output_file.hpp"
+#include "formats/tensor/value_syntax.hpp"
+
+namespace halyard::runtime {
+
+// A file whose name ends in .npy gets a header before each tensor, and any other the bare elements.
+class ResultWriter {
+ public:
+  using Printer = std::function<Status(size_t index)>;
+
+  // Checks the files, so that a bad path is found before any work is done.
+  static Result<ResultWriter> open(std::span<const OutputSpec> outputs);
+
+  // Takes one result for each output, once. It prints, and writes to pipes, devices and drafts.
+  Status write(std::span<const Tensor> results, const Printer& print);
+  // Then this takes the same results, appends to files and replaces them.
+  Status commit(std::span<const Tensor> results);
+
+ private:
+  struct Destination {
+    OutputSpec spec;
+    FileFormat format = FileFormat::raw;
+    size_t target = 0;  // its index, if it has a path
+  };
+
+  // Outputs that name the same file share one.
+  struct Target {
+    std::filesystem::path path;        // with links followed, if it is a regular file
+    std::unique_ptr<OutputFile> file;  // null if results are only appended to it
+    std::vector<size_t> results{};
+  };
+
+  Status add_target(Destination& destination, std::map<std::filesystem::path, size_t>& known);
+  Status while_writing(const Target& target, const Status& status) const;
+
+  std::vector<Destination> destinations_;
+  std::vector<Target> targets_;
+};
+
+}  // namespace halyard::runtime

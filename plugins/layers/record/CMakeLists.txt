@@ -1,0 +1,5 @@
+halyard_add_layer(record file_keeper.cpp layer.cpp recorder.cpp tracked_buffer.cpp)
+target_include_directories(halyard_layer_record PRIVATE . ..)
+target_link_libraries(halyard_layer_record PRIVATE halyard_capture)
+target_compile_definitions(halyard_layer_record PRIVATE HALYARD_RELEASE="${PROJECT_VERSION}")
+install(TARGETS halyard_layer_record LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
