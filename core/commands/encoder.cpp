@@ -23,7 +23,7 @@ Status check_count(const KernelState& kernel, size_t given, uint32_t wanted, uin
 
 Status wrong_binding_count(const KernelState& kernel, std::span<const uint32_t> numbers,
                            size_t given) {
-  const size_t numbered = numbers.back() + size_t{1};
+  const size_t numbered = kernel.entry.numbered_binding_count;
   return error(Code::invalid_argument, "the kernel '{}' takes {}{}, but was given {}", kernel.name,
                counted(numbers.size(), "binding"),
                numbered == numbers.size()
@@ -244,8 +244,8 @@ Result<hy_dispatch> Encoder::encode_call(const Kernel& kernel, List<Range> bindi
   }
   const hy_device_info& limits = device_.description().limits;
   const std::span<const uint32_t> numbers = binding_numbers(state->entry);
-  const bool by_number = !numbers.empty() && bindings.size() != numbers.size();
-  if (by_number && bindings.size() != numbers.back() + size_t{1}) {
+  const bool by_number = has_binding_numbers(state->entry) && bindings.size() != numbers.size();
+  if (by_number && bindings.size() != state->entry.numbered_binding_count) {
     return wrong_binding_count(*state, numbers, bindings.size());
   }
   const size_t binding_count = by_number ? numbers.size() : bindings.size();

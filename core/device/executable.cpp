@@ -64,7 +64,7 @@ Status ExecutableState::read_entries(const hy_executable& loaded,
     }
     const std::span numbers = binding_numbers(entry);
     if (std::ranges::adjacent_find(numbers, std::greater_equal()) != numbers.end() ||
-        (!numbers.empty() && numbers.back() >= HY_ANY_COUNT - 1)) {
+        (!numbers.empty() && numbers.back() >= entry.numbered_binding_count)) {
       return broken_rule("entries-valid",
                          "an entry's binding numbers do not rise, or are too high");
     }
@@ -163,8 +163,8 @@ std::string_view Kernel::name() const {
 }
 
 std::optional<uint32_t> Kernel::binding_count() const {
-  if (const std::span numbers = binding_numbers(); !numbers.empty()) {
-    return numbers.back() + 1;
+  if (*this && detail::has_binding_numbers(Access::state(*this)->entry)) {
+    return Access::state(*this)->entry.numbered_binding_count;
   }
   return detail::known_count(*this ? Access::state(*this)->entry.binding_count : HY_ANY_COUNT);
 }

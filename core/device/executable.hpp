@@ -9,9 +9,12 @@ namespace halyard::detail {
 class DeviceState;
 class ExecutableState;
 
+inline bool has_binding_numbers(const hy_entry& entry) {
+  return entry.binding_numbers && entry.binding_count != HY_ANY_COUNT;
+}
+
 inline std::span<const uint32_t> binding_numbers(const hy_entry& entry) {
-  const bool known = entry.binding_numbers && entry.binding_count != HY_ANY_COUNT;
-  return {entry.binding_numbers, known ? entry.binding_count : 0};
+  return {entry.binding_numbers, has_binding_numbers(entry) ? entry.binding_count : 0};
 }
 
 // It lives inside its executable, which a pointer to it keeps alive.

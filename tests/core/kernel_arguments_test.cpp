@@ -33,6 +33,7 @@ TEST_F(KernelArguments, OnlyUsedBindingNumbersReachTheDriverAndItsLimit) {
   static constexpr uint32_t numbers[] = {1, 4};
   mock.entries[0].binding_count = 2;
   mock.entries[0].binding_numbers = numbers;
+  mock.entries[0].numbered_binding_count = 5;
   const Executable executable = load().value();
   EXPECT_EQ(executable.kernel()->binding_count(), 5U);
   const Buffer buffer = device.allocate(64).value();
@@ -55,6 +56,7 @@ TEST_F(KernelArguments, BindingNumbersThatDoNotRiseBreakARule) {
   static constexpr uint32_t numbers[] = {4, 4};
   mock.entries[0].binding_count = 2;
   mock.entries[0].binding_numbers = numbers;
+  mock.entries[0].numbered_binding_count = 5;
   EXPECT_ERROR(load(), Code::internal, "entries-valid");
 }
 

@@ -202,11 +202,11 @@ typedef struct hy_entry {
    * them. '?' means that the format does not say, as for words that the text does not reach. */
   const char* constant_types;
   /* Optional. The number that the source gives to each of the binding_count bindings, in rising
-   * order. An application may then give one range for every number up to the last. The core drops
-   * the ranges of unused numbers, so a driver always gets binding_count of them. */
+   * order, and all below numbered_binding_count. An application may then give that many ranges, one
+   * for each number. The core drops the unused ones, so a driver always gets binding_count. */
   const uint32_t* binding_numbers;
+  uint32_t numbered_binding_count;
   uint32_t subgroup_size; /* the size that its subgroups are sure to have, or 0 */
-  uint32_t reserved;
 } hy_entry;
 
 /* The entries stay valid until the executable is freed. */

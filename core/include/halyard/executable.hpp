@@ -17,8 +17,9 @@ struct KernelState;
 class HALYARD_API Kernel : public detail::Handle<const detail::KernelState> {
  public:
   std::string_view name() const;
-  // How many ranges a dispatch gives. If binding_numbers is not empty, this counts every number up
-  // to the last, used or not. Empty where the executable's format does not say.
+  // How many ranges a dispatch gives. Where the source numbers its bindings, this counts every
+  // number up to the last that it declares, used or not. Empty where the executable's format does
+  // not say.
   std::optional<uint32_t> binding_count() const;
   // The numbers of the bindings that the kernel uses, where its source numbers them. A dispatch may
   // give one range for each of these, in place of binding_count ranges.
