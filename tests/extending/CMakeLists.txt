@@ -1,4 +1,4 @@
-set(samples ${PROJECT_SOURCE_DIR}/plugins)
+set(samples ${PROJECT_SOURCE_DIR}/plugins/examples)
 set(for_cpu --iree-hal-target-device=local --iree-hal-local-target-device-backends=llvm-cpu
             --iree-llvmcpu-target-cpu=generic)
 halyard_add_program(uses_module ${samples}/sample_module/uses_module.mlir ${for_cpu})
