@@ -148,9 +148,9 @@ std::string describe(const nlohmann::ordered_json& report) {
 
 Outcome bench(const PreparedCall& call, const BenchOptions& options) {
   const std::string writing = "writing " + options.json.string();
-  std::unique_ptr<runtime::OutputFile> file;
+  std::unique_ptr<formats::AtomicFile> file;
   if (!options.json.empty()) {
-    auto opened = runtime::OutputFile::open(options.json);
+    auto opened = formats::AtomicFile::open(options.json);
     HALYARD_TRY(opened.status().with_context(writing));
     file = *std::move(opened);
   }

@@ -1,8 +1,8 @@
 #include "call_flags.hpp"
 
 #include "common_flags.hpp"
+#include "formats/tensor/conversion.hpp"
 #include "formats/tensor/reader.hpp"
-#include "hal/tensors.hpp"
 #include "numbers.hpp"
 #include "program/state.hpp"
 #include "support/text.hpp"
@@ -10,21 +10,21 @@
 namespace halyard::tools {
 namespace {
 
-using runtime::ElementType;
+using formats::ElementType;
 
 // The type of a bare number is not known yet, and f64 takes any.
 Result<std::string> parse_input(std::string_view text) {
-  HALYARD_ASSIGN(const runtime::ValueSpec value, runtime::parse_value(text, runtime::f64));
-  if (std::holds_alternative<runtime::IgnoredValue>(value)) {
+  HALYARD_ASSIGN(const formats::ValueSpec value, formats::parse_value(text, formats::f64));
+  if (std::holds_alternative<formats::IgnoredValue>(value)) {
     return invalid("only an expected output can be (ignored)");
   }
   return std::string(text);
 }
 
-Result<Value> to_input(const runtime::Tensor& read, ValueKind parameter, bool is_storage) {
+Result<Value> to_input(const formats::Tensor& read, ValueKind parameter, bool is_storage) {
   const std::optional<ElementType> scalar = scalar_type(parameter);
   if (!scalar) {
-    HALYARD_ASSIGN(const Tensor tensor, hal::from_stored(read));
+    HALYARD_ASSIGN(const Tensor tensor, formats::from_stored(read));
     return is_storage ? Value(tensor.range()) : Value(tensor);
   }
   if (!read.type.shape().empty() || !read.type.element().fits(*scalar)) {
@@ -38,7 +38,7 @@ Result<Value> to_input(const runtime::Tensor& read, ValueKind parameter, bool is
 
 // A wrong count is left for the call to report.
 Result<std::vector<Value>> to_inputs(const Function& function, std::span<const std::string> texts,
-                                     std::span<const std::optional<runtime::Tensor>> read) {
+                                     std::span<const std::optional<formats::Tensor>> read) {
   const std::span<const ValueKind> parameters = function.inputs();
   std::vector<Value> inputs(read.size());
   if (read.size() != parameters.size()) {
@@ -46,12 +46,12 @@ Result<std::vector<Value>> to_inputs(const Function& function, std::span<const s
   }
   std::vector<bool> is_storage(read.size());
   for (size_t i = 0; i < texts.size(); ++i) {
-    if (const auto position = runtime::position_of(texts, i, read.size())) {
+    if (const auto position = formats::position_of(texts, i, read.size())) {
       is_storage[*position] = unquote(texts[i]).starts_with('&');
     }
   }
   for (size_t i = 0; i < read.size(); ++i) {
-    if (const std::optional<runtime::Tensor>& tensor = read[i]) {
+    if (const std::optional<formats::Tensor>& tensor = read[i]) {
       const Result<Value> input = to_input(*tensor, parameters[i], is_storage[i]);
       HALYARD_TRY(
           input.status().with_context(fmt::format("calling {}: input{}", function.signature(), i)));
@@ -78,7 +78,7 @@ Outcome with_call(const CallFlags& flags, const std::function<Outcome(const Prep
     HALYARD_ASSIGN(const Program program, parts.load());
     const Result<Function> function = program.function(flags.function);
     HALYARD_TRY(function.status().with_context("--function"));
-    const auto values = runtime::parse_values(flags.inputs, scalar_types(function->inputs()));
+    const auto values = formats::parse_values(flags.inputs, scalar_types(function->inputs()));
     if (!values.ok()) {
       return {Exit::wrong_call,
               values.status().with_context(fmt::format("--input for {}", function->signature()))};
@@ -87,7 +87,7 @@ Outcome with_call(const CallFlags& flags, const std::function<Outcome(const Prep
     if (!lead) {
       HALYARD_ASSIGN(lead, detail::open_host_memory());
     }
-    HALYARD_ASSIGN(const auto read, runtime::read_values(lead, *values));
+    HALYARD_ASSIGN(const auto read, formats::read_values(lead, *values));
     for (size_t i = 0; i < read.size(); ++i) {
       if (read[i]) {
         read[i]->buffer.set_name("input " + std::to_string(i));

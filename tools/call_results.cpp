@@ -1,7 +1,7 @@
 // Prints, saves and checks the results of a call, as iree-run-module does.
 #include "call_flags.hpp"
 #include "console.hpp"
-#include "hal/tensors.hpp"
+#include "formats/tensor/conversion.hpp"
 #include "numbers.hpp"
 #include "program/values.hpp"
 #include "support/text.hpp"
@@ -10,22 +10,22 @@ namespace halyard::tools {
 namespace {
 
 // Only a tensor or a number has a type of its own.
-Result<runtime::Tensor> bytes_of(const Value& result, const Device& device) {
-  if (const std::optional<runtime::ElementType> scalar = scalar_type(result.kind())) {
+Result<formats::Tensor> bytes_of(const Value& result, const Device& device) {
+  if (const std::optional<formats::ElementType> scalar = scalar_type(result.kind())) {
     HALYARD_ASSIGN(const Buffer buffer, with_number_type(result.kind(), [&]<class T>(T number) {
                      number = std::is_integral_v<T> ? static_cast<T>(*result.integer())
                                                     : static_cast<T>(*result.real());
                      return device.upload(std::as_bytes(std::span(&number, 1)), Memory::mappable);
                    }));
-    return runtime::Tensor{*runtime::TensorType::create(*scalar, {}), buffer};
+    return formats::Tensor{*formats::TensorType::create(*scalar, {}), buffer};
   }
   switch (result.kind()) {
     case ValueKind::null:
       return null_tensor();
     case ValueKind::tensor:
-      return hal::to_stored(*result.tensor());
+      return formats::to_stored(*result.tensor());
     case ValueKind::buffer:
-      return hal::to_stored_bytes(*result.buffer());
+      return formats::to_stored_bytes(*result.buffer());
     default:
       return invalid("a {} cannot be saved or compared", detail::type_name_of(result));
   }
@@ -44,7 +44,7 @@ Status print_item(const Value& value, const ResultOptions& options) {
     case ValueKind::f64:
       return print(fmt::format("{}={:g}\n", type, *value.real()));
     case ValueKind::tensor: {
-      HALYARD_ASSIGN(const runtime::Tensor tensor, hal::to_stored(*value.tensor()));
+      HALYARD_ASSIGN(const formats::Tensor tensor, formats::to_stored(*value.tensor()));
       return print_view(tensor, options);
     }
     case ValueKind::list:
@@ -78,9 +78,9 @@ Status print_result(const Value& result, const ResultOptions& options) {
 Outcome call_and_deliver(const PreparedCall& call, const ResultOptions& options) {
   std::vector<Value> results;
   const auto compute =
-      [&](const std::vector<bool>& needs_bytes) -> Result<std::vector<runtime::Tensor>> {
+      [&](const std::vector<bool>& needs_bytes) -> Result<std::vector<formats::Tensor>> {
     HALYARD_ASSIGN(results, call.function.call(call.inputs));
-    std::vector<runtime::Tensor> tensors;
+    std::vector<formats::Tensor> tensors;
     for (size_t i = 0; i < results.size(); ++i) {
       const auto tensor = needs_bytes[i] ? bytes_of(results[i], call.device) : null_tensor();
       HALYARD_TRY(tensor.status().with_context(fmt::format("result {}", i)));

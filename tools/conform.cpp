@@ -7,7 +7,7 @@
 #include "conform/reports.hpp"
 #include "conform/runner.hpp"
 #include "console.hpp"
-#include "formats/tensor/output_file.hpp"
+#include "formats/tensor/atomic_file.hpp"
 #include "interruption.hpp"
 #include "support/text.hpp"
 
@@ -15,7 +15,7 @@ namespace halyard::tools {
 namespace {
 
 using namespace conform;
-using runtime::OutputFile;
+using formats::AtomicFile;
 
 constexpr uint64_t most_runs = 1'000'000;  // each verdict is kept for the reports
 
@@ -67,7 +67,7 @@ class ReportFile {
       return {};
     }
     context_ = "writing " + path.string();
-    auto file = OutputFile::open(path);
+    auto file = AtomicFile::open(path);
     HALYARD_TRY(file.status().with_context(context_));
     file_ = *std::move(file);
     return {};
@@ -84,7 +84,7 @@ class ReportFile {
 
  private:
   std::string context_;
-  std::unique_ptr<OutputFile> file_;
+  std::unique_ptr<AtomicFile> file_;
 };
 
 Status list_cases(const Catalogue& catalogue) {

@@ -10,7 +10,7 @@
 
 #include "common_flags.hpp"
 #include "console.hpp"
-#include "formats/capture/scope_names.hpp"
+#include "formats/layer_output/scope_names.hpp"
 #include "halyard/debug.hpp"
 #include "halyard/extend.hpp"
 #include "support/text.hpp"
@@ -87,7 +87,7 @@ std::vector<std::string> layer_uris(const DebugFlags& flags) {
 // so that they keep the files of an earlier run.
 Outcome end_layers(std::span<const LoadedLayer> layers, Outcome outcome) {
   if (outcome.exit != Exit::success) {
-    const Scope failure(plugin::failure_scope);
+    const Scope failure(formats::failure_scope);
   }
   for (const auto& [uri, layer] : std::views::reverse(layers)) {
     const Status ended = layer.detach().with_context("the layer " + uri + " ended with an error");
@@ -95,7 +95,7 @@ Outcome end_layers(std::span<const LoadedLayer> layers, Outcome outcome) {
       continue;
     }
     if (outcome.exit == Exit::success) {
-      const Scope failure(plugin::failure_scope);
+      const Scope failure(formats::failure_scope);
       outcome = ended;
     } else {
       report(ended);
@@ -164,7 +164,7 @@ Outcome with_debugging(const DebugFlags& flags, const DriverPath& driver_path,
   for (const std::string& uri : layer_uris(flags)) {
     const Result<Layer> layer = load_layer(uri, driver_path);
     if (!layer.ok()) {
-      const Scope failure(plugin::failure_scope);
+      const Scope failure(formats::failure_scope);
       return refusal_of(layer.status());
     }
     layers.push_back({uri, *layer});

@@ -31,8 +31,8 @@ struct DispatchOptions {
   std::string entry;
   Grid grid;
   std::vector<Constant> constants;
-  std::vector<runtime::ValueSpec> inputs;
-  std::vector<runtime::TensorType> results;
+  std::vector<formats::ValueSpec> inputs;
+  std::vector<formats::TensorType> results;
   ResultOptions delivery;
 };
 
@@ -68,13 +68,13 @@ Result<Constant> parse_constant(std::string_view text) {
   if (parts.size() != 2) {
     return invalid("{} is not TYPE=VALUE, such as f32=2.5 or i32=7", quote(text));
   }
-  const Result<runtime::ElementType> type = runtime::parse_element_type(parts[0]);
-  if (!type.ok() || (type->size != sizeof(uint32_t) && *type != runtime::i1)) {
+  const Result<formats::ElementType> type = formats::parse_element_type(parts[0]);
+  if (!type.ok() || (type->size != sizeof(uint32_t) && *type != formats::i1)) {
     return invalid("a constant is a 32-bit word, so its type is f32, i32, si32, ui32 or i1, not {}",
                    quote(parts[0]));
   }
   uint32_t word = 0;
-  HALYARD_TRY(runtime::parse_element(*type, parts[1], reinterpret_cast<std::byte*>(&word)));
+  HALYARD_TRY(formats::parse_element(*type, parts[1], reinterpret_cast<std::byte*>(&word)));
   return Constant(word);
 }
 
@@ -88,29 +88,29 @@ Result<Specialization> parse_specialization(std::string_view text) {
   return Specialization{id, value.bits};
 }
 
-Result<runtime::ValueSpec> parse_binding(std::string_view text) {
-  HALYARD_ASSIGN(runtime::ValueSpec value, runtime::parse_value(text));
-  if (std::holds_alternative<runtime::IgnoredValue>(value)) {
+Result<formats::ValueSpec> parse_binding(std::string_view text) {
+  HALYARD_ASSIGN(formats::ValueSpec value, formats::parse_value(text));
+  if (std::holds_alternative<formats::IgnoredValue>(value)) {
     return invalid("only an expected output can be (ignored)");
   }
-  if (std::holds_alternative<runtime::NullValue>(value)) {
-    return runtime::ValueSpec(runtime::Literal{*runtime::TensorType::create(runtime::i8, {0}), {}});
+  if (std::holds_alternative<formats::NullValue>(value)) {
+    return formats::ValueSpec(formats::Literal{*formats::TensorType::create(formats::i8, {0}), {}});
   }
   return value;
 }
 
-Result<std::vector<runtime::Tensor>> run_kernel(const DispatchOptions& options,
+Result<std::vector<formats::Tensor>> run_kernel(const DispatchOptions& options,
                                                 const Device& device, const Kernel& kernel) {
-  HALYARD_ASSIGN(const auto inputs, runtime::read_values(device, options.inputs));
+  HALYARD_ASSIGN(const auto inputs, formats::read_values(device, options.inputs));
   std::vector<Range> bindings;
   bindings.reserve(inputs.size() + options.results.size());
-  for (const std::optional<runtime::Tensor>& input : inputs) {
+  for (const std::optional<formats::Tensor>& input : inputs) {
     bindings.emplace_back(input ? input->buffer : Buffer());
     bindings.back().buffer.set_name("input " + std::to_string(bindings.size() - 1));
   }
-  std::vector<runtime::Tensor> results;
-  for (const runtime::TensorType& type : options.results) {
-    HALYARD_ASSIGN(runtime::Tensor result, runtime::zeroed_tensor(device, type));
+  std::vector<formats::Tensor> results;
+  for (const formats::TensorType& type : options.results) {
+    HALYARD_ASSIGN(formats::Tensor result, formats::zeroed_tensor(device, type));
     result.buffer.set_name("result " + std::to_string(results.size()));
     bindings.emplace_back(result.buffer);
     results.push_back(std::move(result));
@@ -169,7 +169,7 @@ Command dispatch_command() {
        append(options->constants, parse_constant), repeated},
       {"input", "VALUE", "The next input", append(options->inputs, parse_binding), repeated},
       {"result", "SHAPExTYPE", "The next result, such as 2x3xf32; it starts as zeros",
-       append(options->results, runtime::TensorType::parse), repeated},
+       append(options->results, formats::TensorType::parse), repeated},
   };
   add_result_flags(flags, options->delivery);
   add_debug_flags(flags, options->debugging);

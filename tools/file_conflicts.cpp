@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <map>
 
-#include "formats/capture/output_file.hpp"
-#include "formats/tensor/output_file.hpp"
+#include "formats/layer_output/layer_file.hpp"
+#include "formats/tensor/atomic_file.hpp"
 #include "formats/tensor/value_syntax.hpp"
 #include "halyard/channel.hpp"
 #include "parameter_flags.hpp"
@@ -28,7 +28,7 @@ std::string identify_file(const std::filesystem::path& path) {
   if (::stat(path.c_str(), &facts) == 0) {
     return S_ISREG(facts.st_mode) ? fmt::format("{}:{}", facts.st_dev, facts.st_ino) : "";
   }
-  const Result<std::filesystem::path> target = runtime::OutputFile::find_target(path);
+  const Result<std::filesystem::path> target = formats::AtomicFile::find_target(path);
   return target.ok() ? target->string() : "";
 }
 
@@ -43,13 +43,13 @@ bool may_share(std::string_view writer, std::string_view other) {
 void FileConflicts::add_flag(std::string_view name, std::string_view value) {
   const std::string flag = name == "file" ? "FILE" : fmt::format("--{}", name);
   if (is_among(name, {"trace", "device_profiling_output", "device_replay_output"})) {
-    written_.push_back({flag, plugin::with_process_id(std::string(value))});
+    written_.push_back({flag, formats::with_process_id(std::string(value))});
   } else if (is_among(name, {"json", "junit"})) {
     written_.push_back({flag, value});
   } else if (name == "layer") {
     add_layer(flag, value);
   } else if (name == "output") {
-    if (const auto output = runtime::parse_output(value); output.ok() && !output->path.empty()) {
+    if (const auto output = formats::parse_output(value); output.ok() && !output->path.empty()) {
       written_.push_back({flag, output->path});
     }
   } else if (is_among(name, {"file", "flagfile", "executable", "executable_plugin", "expectations",
@@ -67,8 +67,8 @@ void FileConflicts::add_flag(std::string_view name, std::string_view value) {
     }
   } else if (is_among(name, {"input", "expected_output"}) &&
              value.find_first_of("@+*") != std::string_view::npos) {
-    const auto parsed = runtime::parse_value(value, runtime::f64);
-    if (const auto* file = parsed.ok() ? std::get_if<runtime::FileValue>(&*parsed) : nullptr) {
+    const auto parsed = formats::parse_value(value, formats::f64);
+    if (const auto* file = parsed.ok() ? std::get_if<formats::FileValue>(&*parsed) : nullptr) {
       read_.push_back({flag, file->path});
     }
   }
@@ -88,7 +88,7 @@ void FileConflicts::add_layer(const std::string& flag, std::string_view uri) {
     return;
   }
   if (const auto file = layer->options.find("file"); file != layer->options.end()) {
-    written_.push_back({flag, plugin::with_process_id(file->second)});
+    written_.push_back({flag, formats::with_process_id(file->second)});
   }
 }
 
@@ -106,7 +106,7 @@ Status FileConflicts::check() const {
   };
   for (const Use& use : written_) {
     if (use.path == "-") {
-      return invalid("{}: {}", use.flag, plugin::dash_is_no_file);
+      return invalid("{}: {}", use.flag, formats::dash_is_no_file);
     }
     const std::string identity = identify_file(use.path);
     HALYARD_TRY(check_use(identity, use));

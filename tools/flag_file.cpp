@@ -14,7 +14,7 @@ constexpr size_t max_files = 64;
 constexpr size_t max_size = size_t{64} << 20;
 
 Result<std::string> read_text(const std::filesystem::path& path) {
-  HALYARD_ASSIGN(runtime::InputFile file, runtime::InputFile::open(path));
+  HALYARD_ASSIGN(formats::InputFile file, formats::InputFile::open(path));
   std::string_view text;
   for (size_t wanted = 0; text.size() == wanted;) {
     if (wanted >= max_size) {

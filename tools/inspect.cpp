@@ -151,7 +151,7 @@ bool holds_parameters(const std::filesystem::path& path) {
   if (path == "-" || !std::filesystem::is_regular_file(path, error)) {
     return false;
   }
-  Result<runtime::InputFile> file = runtime::InputFile::open(path);
+  Result<formats::InputFile> file = formats::InputFile::open(path);
   const auto start = file.ok() ? file->peek(parameters::telling_bytes) : file.status();
   return std::ranges::count(extensions, path.extension().native()) > 0 ||
          (start.ok() && parameters::recognise(*start).has_value());

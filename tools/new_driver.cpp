@@ -6,7 +6,7 @@
 
 #include "command.hpp"
 #include "console.hpp"
-#include "formats/tensor/output_file.hpp"
+#include "formats/tensor/atomic_file.hpp"
 #include "halyard/device_info.hpp"
 
 namespace halyard::tools {
@@ -73,10 +73,10 @@ std::string replaced(std::string_view text, std::string_view word, std::string_v
 }
 
 Status write_files(const fs::path& folder, std::string_view name) {
-  using runtime::OutputFile;
+  using formats::AtomicFile;
   for (const TemplateFile& source : template_files) {
     const std::string text = replaced(source.text, template_name, name);
-    HALYARD_ASSIGN(const auto file, OutputFile::open(folder / source.name));
+    HALYARD_ASSIGN(const auto file, AtomicFile::open(folder / source.name));
     HALYARD_TRY(file->write(std::as_bytes(std::span(text))));
     HALYARD_TRY(file->commit());
   }

@@ -6,24 +6,24 @@
 
 namespace halyard::tools {
 
-inline std::optional<runtime::ElementType> scalar_type(ValueKind kind) {
+inline std::optional<formats::ElementType> scalar_type(ValueKind kind) {
   switch (kind) {
     case ValueKind::i32:
-      return runtime::i32;
+      return formats::i32;
     case ValueKind::i64:
-      return runtime::ElementType{runtime::ElementKind::integer, sizeof(int64_t)};
+      return formats::ElementType{formats::ElementKind::integer, sizeof(int64_t)};
     case ValueKind::f32:
-      return runtime::f32;
+      return formats::f32;
     case ValueKind::f64:
-      return runtime::f64;
+      return formats::f64;
     default:
       return std::nullopt;
   }
 }
 
-inline std::vector<std::optional<runtime::ElementType>> scalar_types(
+inline std::vector<std::optional<formats::ElementType>> scalar_types(
     std::span<const ValueKind> kinds) {
-  std::vector<std::optional<runtime::ElementType>> types;
+  std::vector<std::optional<formats::ElementType>> types;
   for (const ValueKind kind : kinds) {
     types.push_back(scalar_type(kind));
   }

@@ -8,7 +8,7 @@
 #include "common_flags.hpp"
 #include "console.hpp"
 #include "debug_flags.hpp"
-#include "formats/capture/output_file.hpp"
+#include "formats/layer_output/layer_file.hpp"
 #include "replay/dump.hpp"
 #include "replay/pass.hpp"
 #include "support/text.hpp"
@@ -46,8 +46,8 @@ Result<capture::Relocation> parse_relocation(std::string_view text) {
                              std::string(text.substr(equals + 1))};
 }
 
-Result<runtime::ElementType> parse_float_type(std::string_view text) {
-  HALYARD_ASSIGN(const runtime::ElementType type, runtime::parse_element_type(text));
+Result<formats::ElementType> parse_float_type(std::string_view text) {
+  HALYARD_ASSIGN(const formats::ElementType type, formats::parse_element_type(text));
   if (!type.is_real()) {
     return invalid("{} is not a type of floats", quote(text));
   }
@@ -186,7 +186,7 @@ void warn_of_later_capture(const std::filesystem::path& path) {
   const fs::file_time_type written = fs::last_write_time(real, error);
   std::string later;
   for (uint64_t number = 1; !error; ++number) {
-    const std::string beside = plugin::numbered_path(real, number);
+    const std::string beside = formats::numbered_path(real, number);
     if (fs::last_write_time(beside, error) > written && !error) {
       later = beside;
     }

@@ -15,7 +15,7 @@ namespace {
 
 // The type of a bare number is not known yet, and f64 takes any.
 Result<std::string> parse_expected(std::string_view text) {
-  HALYARD_TRY(runtime::parse_value(text, runtime::f64).status());
+  HALYARD_TRY(formats::parse_value(text, formats::f64).status());
   return std::string(text);
 }
 
@@ -39,16 +39,16 @@ Status check_count(std::string_view flag, size_t given, size_t results) {
   return {};
 }
 
-bool is_null(const runtime::ValueSpec& value) {
-  return std::holds_alternative<runtime::NullValue>(value);
+bool is_null(const formats::ValueSpec& value) {
+  return std::holds_alternative<formats::NullValue>(value);
 }
 
 // A null is a tensor with no buffer.
-Result<std::optional<std::string>> find_mismatch(const runtime::Tensor& result,
-                                                 const runtime::Tensor& wanted,
-                                                 const runtime::Tolerance& tolerance) {
+Result<std::optional<std::string>> find_mismatch(const formats::Tensor& result,
+                                                 const formats::Tensor& wanted,
+                                                 const formats::Tolerance& tolerance) {
   if (result.buffer && wanted.buffer) {
-    return runtime::find_difference(result, wanted, tolerance);
+    return formats::find_difference(result, wanted, tolerance);
   }
   if (!result.buffer && !wanted.buffer) {
     return std::optional<std::string>();
@@ -57,12 +57,12 @@ Result<std::optional<std::string>> find_mismatch(const runtime::Tensor& result,
                                      : fmt::format("it is null, not {}", wanted.type.name()));
 }
 
-Outcome print_verdict(std::span<const runtime::Tensor> results,
-                      std::span<const std::optional<runtime::Tensor>> expected,
-                      const runtime::Tolerance& tolerance) {
+Outcome print_verdict(std::span<const formats::Tensor> results,
+                      std::span<const std::optional<formats::Tensor>> expected,
+                      const formats::Tolerance& tolerance) {
   Exit exit = Exit::success;
   for (size_t i = 0; i < results.size(); ++i) {
-    if (const std::optional<runtime::Tensor>& wanted = expected[i]) {
+    if (const std::optional<formats::Tensor>& wanted = expected[i]) {
       HALYARD_ASSIGN(const auto difference, find_mismatch(results[i], *wanted, tolerance));
       if (difference) {
         HALYARD_TRY(print(fmt::format("[FAILED] result[{}]: {}\n", i, *difference)));
@@ -79,13 +79,13 @@ Outcome print_verdict(std::span<const runtime::Tensor> results,
 }  // namespace
 
 void add_result_flags(std::vector<Flag>& flags, ResultOptions& options) {
-  runtime::Tolerance& tolerance = options.tolerance;
+  formats::Tolerance& tolerance = options.tolerance;
   const auto parse_count = [](std::string_view text) { return parse_integer(text, 0, UINT64_MAX); };
   flags.insert(
       flags.end(),
       {
           {"output", "TARGET", "For each result: @FILE writes, +FILE appends, - prints, '' drops",
-           append(options.outputs, runtime::parse_output), Flag::Use::repeated},
+           append(options.outputs, formats::parse_output), Flag::Use::repeated},
           {"output_max_element_count", "N",
            fmt::format("Elements to print of each result (default {})",
                        options.max_printed_elements),
@@ -102,24 +102,24 @@ void add_result_flags(std::vector<Flag>& flags, ResultOptions& options) {
       });
 }
 
-runtime::Tensor null_tensor() { return {*runtime::TensorType::create(runtime::i8, {0}), {}}; }
+formats::Tensor null_tensor() { return {*formats::TensorType::create(formats::i8, {0}), {}}; }
 
-Status print_view(const runtime::Tensor& tensor, const ResultOptions& options) {
+Status print_view(const formats::Tensor& tensor, const ResultOptions& options) {
   HALYARD_TRY(print("hal.buffer_view\n"));
-  HALYARD_TRY(runtime::print_tensor(tensor, options.max_printed_elements, print));
+  HALYARD_TRY(formats::print_tensor(tensor, options.max_printed_elements, print));
   return print("\n");
 }
 
 Outcome deliver_results(const ResultOptions& options, const Device& device, size_t count,
                         const ComputeResults& compute, const ResultStyle& style) {
   const bool checked = !options.expected.empty();
-  std::vector<runtime::OutputSpec> outputs = options.outputs;
+  std::vector<formats::OutputSpec> outputs = options.outputs;
   if (outputs.empty()) {
     outputs.resize(
         count,
-        {checked ? runtime::OutputSpec::Action::drop : runtime::OutputSpec::Action::print, {}});
+        {checked ? formats::OutputSpec::Action::drop : formats::OutputSpec::Action::print, {}});
   }
-  const auto values = runtime::parse_values(options.expected, style.scalars);
+  const auto values = formats::parse_values(options.expected, style.scalars);
   if (!values.ok()) {
     return {Exit::wrong_call, values.status().with_context("--expected_output")};
   }
@@ -128,7 +128,7 @@ Outcome deliver_results(const ResultOptions& options, const Device& device, size
             invalid("--expected_output: a result is never null; use (ignored) to skip one")};
   }
   HALYARD_ASSIGN(auto expected,
-                 runtime::read_values(device, *values, {Memory::mappable, /*allow_opaque=*/true}));
+                 formats::read_values(device, *values, {Memory::mappable, /*allow_opaque=*/true}));
   for (const Status& counted :
        {check_count("--output", outputs.size(), count),
         checked ? check_count("--expected_output", expected.size(), count) : Status()}) {
@@ -138,7 +138,7 @@ Outcome deliver_results(const ResultOptions& options, const Device& device, size
   }
   for (size_t i = 0; i < values->size(); ++i) {
     if (is_null((*values)[i])) {
-      const auto position = runtime::position_of(options.expected, i, count);
+      const auto position = formats::position_of(options.expected, i, count);
       if (!position) {
         return {Exit::wrong_call, invalid("(null) cannot stand between two *FILE values")};
       }
@@ -149,8 +149,8 @@ Outcome deliver_results(const ResultOptions& options, const Device& device, size
   for (size_t i = 0; i < count; ++i) {
     needs_bytes[i] = !outputs[i].path.empty() || (checked && expected[i].has_value());
   }
-  HALYARD_ASSIGN(runtime::ResultWriter writer, runtime::ResultWriter::open(outputs));
-  HALYARD_ASSIGN(const std::vector<runtime::Tensor> results, compute(needs_bytes));
+  HALYARD_ASSIGN(formats::ResultWriter writer, formats::ResultWriter::open(outputs));
+  HALYARD_ASSIGN(const std::vector<formats::Tensor> results, compute(needs_bytes));
   HALYARD_TRY(writer.write(results, [&](size_t index) {
     if (style.print) {
       return style.print(index);

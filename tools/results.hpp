@@ -8,9 +8,9 @@
 namespace halyard::tools {
 
 struct ResultOptions {
-  std::vector<runtime::OutputSpec> outputs;
+  std::vector<formats::OutputSpec> outputs;
   std::vector<std::string> expected;
-  runtime::Tolerance tolerance;
+  formats::Tolerance tolerance;
   uint64_t max_printed_elements = 1024;
 };
 
@@ -19,19 +19,19 @@ void add_result_flags(std::vector<Flag>& flags, ResultOptions& options);
 
 // What a subcommand's results are like, if they are not all plain tensors.
 struct ResultStyle {
-  runtime::ScalarTypes scalars;
+  formats::ScalarTypes scalars;
   std::function<Status(size_t index)> print;
 };
 
 // Stands for a null result, or one whose bytes are not needed. It has no buffer.
-runtime::Tensor null_tensor();
+formats::Tensor null_tensor();
 
 // It is told which results are going to be saved or compared.
 using ComputeResults =
-    std::function<Result<std::vector<runtime::Tensor>>(const std::vector<bool>& needs_bytes)>;
+    std::function<Result<std::vector<formats::Tensor>>(const std::vector<bool>& needs_bytes)>;
 
 // "hal.buffer_view", and then the tensor on a line of its own.
-Status print_view(const runtime::Tensor& tensor, const ResultOptions& options);
+Status print_view(const formats::Tensor& tensor, const ResultOptions& options);
 
 // Reads the expected values and opens the output files, so that a mistake there wastes no work.
 // Then it calls `compute`, which gives `count` results, and delivers those.

@@ -5,14 +5,14 @@
 #include <limits>
 #include <random>
 
+#include "formats/tensor/atomic_file.hpp"
 #include "formats/tensor/npy_header.hpp"
-#include "formats/tensor/output_file.hpp"
 #include "formats/tensor/reader.hpp"
 #include "support/text.hpp"
 
 namespace halyard::demo {
 
-using namespace runtime;
+using namespace formats;
 
 Status save_random_matrix(const std::filesystem::path& path, uint32_t rows, uint32_t columns,
                           uint32_t seed) {
@@ -23,7 +23,7 @@ Status save_random_matrix(const std::filesystem::path& path, uint32_t rows, uint
   std::ranges::generate(values, [&] { return uniform(random); });
 
   const std::string header = format_npy_header(type);
-  HALYARD_ASSIGN(const auto file, OutputFile::open(path));
+  HALYARD_ASSIGN(const auto file, AtomicFile::open(path));
   HALYARD_TRY(file->write(std::as_bytes(std::span(header))));
   HALYARD_TRY(file->write(std::as_bytes(std::span(values))));
   return file->commit();

@@ -4,7 +4,7 @@
 #include "formats/capture/encoding.hpp"
 #include "formats/capture/frame.hpp"
 #include "formats/capture/open_file.hpp"
-#include "formats/capture/output_file.hpp"
+#include "formats/layer_output/layer_file.hpp"
 
 namespace halyard::capture {
 
@@ -47,14 +47,14 @@ class Writer {
   void flush();
   // Adds the End record.
   void finish();
-  plugin::OutputFile& file() { return file_; }
+  formats::LayerFile& file() { return file_; }
 
  private:
   size_t begin_record();
   std::string_view payload(size_t start) const;
   void end_record(size_t start, uint16_t type, Digest digest);
 
-  plugin::OutputFile file_;
+  formats::LayerFile file_;
   uint64_t size_limit_ = UINT64_MAX;
   uint64_t written_ = 0;
   std::string pending_;

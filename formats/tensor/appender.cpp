@@ -5,9 +5,9 @@
 
 #include <ranges>
 
-#include "formats/tensor/output_file.hpp"
+#include "formats/tensor/atomic_file.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 namespace {
 
 // Gives the file's facts, unless it was removed or replaced during the wait. This is not flock,
@@ -79,4 +79,4 @@ void Appender::take_back(int locked, const Addition& addition) {
   }
 }
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

@@ -9,7 +9,7 @@
 
 #include "formats/tensor/chunks.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 
 // Without `keep`, its destructor takes back what it added to each file, unless another process has
 // appended there since. Errors leave the file's name to the caller.
@@ -41,4 +41,4 @@ class Appender {
   std::vector<Addition> additions_;
 };
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-namespace halyard::runtime {
+namespace halyard::formats {
 
 Status write_chunks(const Buffer& buffer, const ChunkProducer& produce) {
   const uint64_t length = buffer.size();
@@ -39,4 +39,4 @@ Status read_chunks(const Range& range, const ChunkConsumer& consume) {
   return {};
 }
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

@@ -5,7 +5,7 @@
 
 #include "halyard/buffer.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 
 // A multiple of every element size, so that no element lies in two chunks.
 inline constexpr uint64_t chunk_size = uint64_t{4} << 20;
@@ -19,4 +19,4 @@ Status write_chunks(const Buffer& buffer, const ChunkProducer& produce);
 // The range has an explicit length.
 Status read_chunks(const Range& range, const ChunkConsumer& consume);
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

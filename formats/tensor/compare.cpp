@@ -8,7 +8,7 @@
 #include "formats/tensor/chunks.hpp"
 #include "formats/tensor/element.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 namespace {
 
 double absolute_tolerance(ElementType type, const Tolerance& tolerance) {
@@ -81,4 +81,4 @@ Result<std::optional<std::string>> find_difference(const Tensor& actual, const T
                                    mismatches == 1 ? "differs" : "differ"));
 }
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

@@ -3,7 +3,7 @@
 
 #include "formats/tensor/tensor.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 
 // A real number matches if |actual - expected| <= absolute + relative * |expected|. A NaN matches
 // any NaN, and an infinity only itself. Complex numbers go by parts, and all else by its bytes.
@@ -21,4 +21,4 @@ struct Tolerance {
 Result<std::optional<std::string>> find_difference(const Tensor& actual, const Tensor& expected,
                                                    const Tolerance& tolerance = {});
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

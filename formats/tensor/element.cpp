@@ -11,7 +11,7 @@
 #include "formats/tensor/float8.hpp"
 #include "support/text.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "elements are stored little-endian");
@@ -219,4 +219,4 @@ std::string describe_element(ElementType type, const std::byte* element) {
   return type.is_real() ? shortest_real(type, element) : format_element(type, element);
 }
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

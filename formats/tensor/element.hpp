@@ -3,7 +3,7 @@
 
 #include "formats/tensor/element_type.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 
 // The value of an element whose type is_real.
 long double load_real(ElementType type, const std::byte* element);
@@ -22,4 +22,4 @@ uint64_t load_integer(ElementType type, const std::byte* element);
 // Gives the spare bits of integers of an odd width the values that a wider integer would have.
 void extend_integers(ElementType type, std::span<std::byte> elements);
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

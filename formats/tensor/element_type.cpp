@@ -8,7 +8,7 @@
 
 #include "support/text.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 namespace {
 
 struct Family {
@@ -109,4 +109,4 @@ Result<ElementType> parse_element_type(std::string_view name) {
       quote(name));
 }
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

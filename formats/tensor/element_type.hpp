@@ -3,7 +3,7 @@
 
 #include "halyard/status.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 
 enum class ElementKind : uint8_t {
   integer,  // signless: takes values of either sign, and prints as signed
@@ -61,4 +61,4 @@ inline constexpr ElementType f64{ElementKind::ieee_float, 8};
 
 Result<ElementType> parse_element_type(std::string_view name);
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

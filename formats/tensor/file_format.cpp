@@ -6,7 +6,7 @@
 
 #include "support/text.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 
 Result<FileFormat> format_by_name(const std::filesystem::path& path) {
   constexpr auto others =
@@ -24,4 +24,4 @@ Result<FileFormat> format_by_name(const std::filesystem::path& path) {
   return name.ends_with(".npy") ? FileFormat::npy : FileFormat::raw;
 }
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

@@ -5,7 +5,7 @@
 
 #include "halyard/status.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 
 enum class FileFormat { raw, npy };
 
@@ -13,4 +13,4 @@ enum class FileFormat { raw, npy };
 // caller.
 Result<FileFormat> format_by_name(const std::filesystem::path& path);
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

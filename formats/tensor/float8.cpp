@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace halyard::runtime {
+namespace halyard::formats {
 namespace {
 
 struct Float8Format {
@@ -79,4 +79,4 @@ std::optional<std::byte> round_to_float8(ElementKind kind, double value) {
   return static_cast<std::byte>(is_negative ? bits | float8_sign : bits);
 }
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

@@ -7,7 +7,7 @@
 
 #include "support/text.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 
 Result<InputFile> InputFile::open(const std::filesystem::path& path) {
   InputFile file;
@@ -75,4 +75,4 @@ Result<size_t> InputFile::read_until_end(std::span<std::byte> target) {
   return total;
 }
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

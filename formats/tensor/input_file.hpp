@@ -5,7 +5,7 @@
 
 #include "support/descriptor.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 
 // Errors leave the file's name to the caller.
 class InputFile {
@@ -33,4 +33,4 @@ class InputFile {
   std::string peeked_;
 };
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

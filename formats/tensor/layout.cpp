@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstring>
 
-namespace halyard::runtime {
+namespace halyard::formats {
 namespace {
 
 // How much column-major data is read at once. The more, the longer the runs written to each row.
@@ -162,4 +162,4 @@ Status load_elements(const Tensor& tensor, Layout layout, const ChunkProducer& s
   });
 }
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

@@ -5,7 +5,7 @@
 #include "formats/tensor/chunks.hpp"
 #include "formats/tensor/tensor.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 
 struct Layout {
   bool big_endian = false;
@@ -16,4 +16,4 @@ struct Layout {
 // other memory, except that column-major data for an unmappable buffer is assembled on the host.
 Status load_elements(const Tensor& tensor, Layout layout, const ChunkProducer& source);
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

@@ -7,7 +7,7 @@
 
 #include "support/text.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 namespace {
 
 // The most that version 1 allows. A numeric array's header needs under 2 KiB.
@@ -199,4 +199,4 @@ std::string format_npy_header(const TensorType& type) {
   return std::string(npy_magic) + version_and_length + text;
 }
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

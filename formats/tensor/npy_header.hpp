@@ -4,7 +4,7 @@
 #include "formats/tensor/input_file.hpp"
 #include "formats/tensor/layout.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 
 inline constexpr std::string_view npy_magic = "\x93NUMPY";
 
@@ -19,4 +19,4 @@ Result<NpyHeader> read_npy_header(InputFile& file);
 // Version 1, little-endian and row-major. NumPy has no bf16, which becomes two opaque bytes.
 std::string format_npy_header(const TensorType& type);
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

@@ -5,7 +5,7 @@
 #include "formats/tensor/chunks.hpp"
 #include "formats/tensor/element.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 namespace {
 
 // Rows with nothing to show still get their brackets, as in IREE, but only this many of them.
@@ -89,4 +89,4 @@ Status print_tensor(const Tensor& tensor, uint64_t max_elements, const TextSink&
   return sink(text);
 }
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

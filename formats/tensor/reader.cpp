@@ -8,7 +8,7 @@
 #include "formats/tensor/npy_header.hpp"
 #include "support/text.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 namespace {
 
 struct OpenFile {
@@ -196,4 +196,4 @@ Result<std::vector<std::optional<Tensor>>> read_values(const Device& device,
   return reader.take_tensors();
 }
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

@@ -3,7 +3,7 @@
 
 #include "formats/tensor/value_syntax.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 
 struct ReadOptions {
   Memory memory = Memory::device;
@@ -17,4 +17,4 @@ Result<std::vector<std::optional<Tensor>>> read_values(const Device& device,
                                                        std::span<const ValueSpec> values,
                                                        const ReadOptions& options = {});
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

@@ -4,7 +4,7 @@
 
 #include "support/text.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 
 Result<TensorType> TensorType::create(ElementType element, std::vector<uint64_t> shape) {
   if (shape.size() > max_rank) {
@@ -68,4 +68,4 @@ Result<Tensor> zeroed_tensor(const Device& device, const TensorType& type, Memor
   return tensor;
 }
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

@@ -6,7 +6,7 @@
 #include "formats/tensor/element_type.hpp"
 #include "halyard/device.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 
 // A shape and an element type whose size is known to fit in 63 bits.
 class TensorType {
@@ -51,4 +51,4 @@ Result<Tensor> allocate_tensor(const Device& device, const TensorType& type,
 Result<Tensor> zeroed_tensor(const Device& device, const TensorType& type,
                              Memory memory = Memory::device);
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

@@ -5,7 +5,7 @@
 #include "formats/tensor/element.hpp"
 #include "support/text.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 namespace {
 
 constexpr std::string_view separators = " \t\r\n,[]";
@@ -159,4 +159,4 @@ Result<OutputSpec> parse_output(std::string_view text) {
   return invalid("{} is not @FILE to write, +FILE to append, - to print, or empty", quote(text));
 }
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

@@ -5,7 +5,7 @@
 
 #include "formats/tensor/tensor.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 
 // "2x2xf32=1 2 3 4", "&4xf32", or a bare number, which is an i32 or f32 of rank 0.
 struct Literal {
@@ -50,4 +50,4 @@ struct OutputSpec {
 
 Result<OutputSpec> parse_output(std::string_view text);
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

@@ -7,7 +7,7 @@
 #include "formats/tensor/npy_header.hpp"
 #include "support/text.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 namespace {
 
 using Action = OutputSpec::Action;
@@ -69,7 +69,7 @@ Status ResultWriter::add_target(Destination& destination,
                                 std::map<std::filesystem::path, size_t>& known) {
   const auto& [action, path] = destination.spec;
   HALYARD_ASSIGN(destination.format, format_by_name(path));
-  HALYARD_ASSIGN(const std::filesystem::path regular, OutputFile::find_target(path));
+  HALYARD_ASSIGN(const std::filesystem::path regular, AtomicFile::find_target(path));
   const auto [place, is_new] = known.try_emplace(regular.empty() ? path : regular, targets_.size());
   destination.target = place->second;
   if (is_new) {
@@ -77,7 +77,7 @@ Status ResultWriter::add_target(Destination& destination,
     if (action == Action::append && !regular.empty()) {
       HALYARD_TRY(check_can_append(regular));
     } else {
-      HALYARD_ASSIGN(target.file, OutputFile::open(path));
+      HALYARD_ASSIGN(target.file, AtomicFile::open(path));
       HALYARD_TRY(target.file->set_aside());
     }
   } else if (action == Action::write && !regular.empty()) {
@@ -138,4 +138,4 @@ Status ResultWriter::commit(std::span<const Tensor> results) {
   return {};
 }
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

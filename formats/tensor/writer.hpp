@@ -3,11 +3,11 @@
 
 #include <map>
 
+#include "formats/tensor/atomic_file.hpp"
 #include "formats/tensor/file_format.hpp"
-#include "formats/tensor/output_file.hpp"
 #include "formats/tensor/value_syntax.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 
 // A file whose name ends in .npy gets a header before each tensor, and any other the bare elements.
 class ResultWriter {
@@ -32,7 +32,7 @@ class ResultWriter {
   // Outputs that name the same file share one.
   struct Target {
     std::filesystem::path path;        // with links followed, if it is a regular file
-    std::unique_ptr<OutputFile> file;  // null if results are only appended to it
+    std::unique_ptr<AtomicFile> file;  // null if results are only appended to it
     std::vector<size_t> results{};
   };
 
@@ -43,4 +43,4 @@ class ResultWriter {
   std::vector<Target> targets_;
 };
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

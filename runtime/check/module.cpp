@@ -33,20 +33,20 @@ Status expect_false(State& state, int32_t value) {
   return value == 0 ? Status() : failure(fmt::format("it is {}, but false was expected", value));
 }
 
-bool is_zero(runtime::ElementType type, std::span<const std::byte> element) {
-  return type.is_real() ? runtime::load_real(type, element.data()) == 0
+bool is_zero(formats::ElementType type, std::span<const std::byte> element) {
+  return type.is_real() ? formats::load_real(type, element.data()) == 0
                         : std::ranges::count(element, std::byte{0}) == std::ssize(element);
 }
 
 Status expect_all_true(State& state, DeviceObject* /*device*/, BufferView& view) {
   ++*state.assertion_count;
-  HALYARD_ASSIGN(const runtime::Tensor tensor, hal::to_stored(view.tensor));
-  const runtime::ElementType type = tensor.type.element();
+  HALYARD_ASSIGN(const formats::Tensor tensor, formats::to_stored(view.tensor));
+  const formats::ElementType type = tensor.type.element();
   if (type.packed_bits != 0) {
     return {Code::unsupported, fmt::format("the elements of {} are packed", tensor.type.name())};
   }
   uint64_t index = 0;
-  return runtime::read_chunks(view.tensor.range(), [&](std::span<const std::byte> chunk) {
+  return formats::read_chunks(view.tensor.range(), [&](std::span<const std::byte> chunk) {
     for (size_t at = 0; at < chunk.size(); at += type.size, ++index) {
       if (is_zero(type, chunk.subspan(at, type.size))) {
         return failure(fmt::format("element at index {} is false, but true was expected", index));
@@ -57,21 +57,21 @@ Status expect_all_true(State& state, DeviceObject* /*device*/, BufferView& view)
 }
 
 // Elements that have no stored form, such as those of 3 bits, can still be compared as bytes.
-Result<runtime::Tensor> comparable(const Tensor& tensor, bool exact) {
-  Result<runtime::Tensor> stored = hal::to_stored(tensor);
-  return stored.ok() || !exact ? stored : hal::to_stored_bytes(tensor.range());
+Result<formats::Tensor> comparable(const Tensor& tensor, bool exact) {
+  Result<formats::Tensor> stored = formats::to_stored(tensor);
+  return stored.ok() || !exact ? stored : formats::to_stored_bytes(tensor.range());
 }
 
-Status compare(const Tensor& actual, const Tensor& expected, const runtime::Tolerance& tolerance) {
+Status compare(const Tensor& actual, const Tensor& expected, const formats::Tolerance& tolerance) {
   if (actual.element() != expected.element() ||
       !std::ranges::equal(actual.shape(), expected.shape())) {
     return failure(fmt::format("it is {}, but {} was expected",
                                hal::type_name(actual.element(), actual.shape()),
                                hal::type_name(expected.element(), expected.shape())));
   }
-  HALYARD_ASSIGN(const runtime::Tensor got, comparable(actual, tolerance.exact));
-  HALYARD_ASSIGN(const runtime::Tensor wanted, comparable(expected, tolerance.exact));
-  HALYARD_ASSIGN(const auto difference, runtime::find_difference(got, wanted, tolerance));
+  HALYARD_ASSIGN(const formats::Tensor got, comparable(actual, tolerance.exact));
+  HALYARD_ASSIGN(const formats::Tensor wanted, comparable(expected, tolerance.exact));
+  HALYARD_ASSIGN(const auto difference, formats::find_difference(got, wanted, tolerance));
   return difference ? failure(*difference) : Status();
 }
 

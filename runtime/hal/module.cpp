@@ -17,8 +17,8 @@ Status trace_to_standard_error(std::string_view key, std::span<const Tensor> ten
   };
   HALYARD_TRY(write("=== " + std::string(key) + " ===\n"));
   for (const Tensor& tensor : tensors) {
-    const Result<runtime::Tensor> stored = to_stored(tensor);
-    HALYARD_TRY(stored.ok() ? runtime::print_tensor(*stored, whole, write)
+    const Result<formats::Tensor> stored = formats::to_stored(tensor);
+    HALYARD_TRY(stored.ok() ? formats::print_tensor(*stored, whole, write)
                             : write(stored.status().message()));
     HALYARD_TRY(write("\n"));
   }

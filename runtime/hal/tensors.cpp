@@ -11,49 +11,9 @@ namespace halyard {
 namespace hal {
 namespace {
 
-using runtime::ElementKind;
-
-struct KindNumber {
-  ElementKind kind;
-  uint32_t number;
-};
-
-constexpr std::array<KindNumber, 13> kind_numbers{{
-    {ElementKind::opaque, 0x00},
-    {ElementKind::integer, 0x10},
-    {ElementKind::signed_integer, 0x11},
-    {ElementKind::unsigned_integer, 0x12},
-    {ElementKind::boolean, 0x13},
-    {ElementKind::ieee_float, 0x21},
-    {ElementKind::brain_float, 0x22},
-    {ElementKind::complex, 0x23},
-    {ElementKind::f8e5m2, 0x24},
-    {ElementKind::f8e4m3fn, 0x25},
-    {ElementKind::f8e5m2fnuz, 0x26},
-    {ElementKind::f8e4m3fnuz, 0x27},
-    {ElementKind::f8e8m0fnu, 0x28},
-}};
-
-uint32_t kind_of(Element element) { return static_cast<uint32_t>(element) >> 24; }
-uint32_t bits_of(Element element) { return static_cast<uint32_t>(element) & 0xff; }
-bool is_integer(Element element) { return (kind_of(element) & 0xf0) == 0x10; }
-
-std::optional<runtime::ElementType> stored_type(Element element) {
-  const auto* const entry = std::ranges::find(kind_numbers, kind_of(element), &KindNumber::number);
-  if (entry == kind_numbers.end()) {
-    return std::nullopt;
-  }
-  const auto type = runtime::ElementType::of_width(entry->kind, bits_of(element));
-  return type.exists() ? std::optional(type) : std::nullopt;
-}
-
-std::string element_name(Element element) {
-  if (const auto type = stored_type(element)) {
-    return type->name();
-  }
-  return is_integer(element) ? fmt::format("i{}", bits_of(element))
-                             : fmt::format("<{:#010x}>", static_cast<uint32_t>(element));
-}
+using formats::bits_of;
+using formats::is_integer;
+using formats::kind_number_of;
 
 // As the compiler stores them: 1, 2 and 4 bits are packed, and other widths round up to a power of
 // two bytes.
@@ -63,9 +23,9 @@ uint32_t stored_bits(Element element) {
 }
 
 Result<uint64_t> byte_size(Element element, std::span<const uint64_t> shape) {
-  if (shape.size() > runtime::TensorType::max_rank) {
+  if (shape.size() > formats::TensorType::max_rank) {
     return invalid("the shape has {} dimensions, and the limit is {}", shape.size(),
-                   runtime::TensorType::max_rank);
+                   formats::TensorType::max_rank);
   }
   int64_t bits = stored_bits(element);
   for (const uint64_t extent : shape) {
@@ -142,43 +102,9 @@ Result<Tensor> make_tensor(Range range, Element element, std::vector<uint64_t> s
 }
 
 bool elements_fit(Element a, Element b) {
-  const bool loose = kind_of(a) == 0 || kind_of(b) == 0 || (is_integer(a) && is_integer(b));
+  const bool loose =
+      kind_number_of(a) == 0 || kind_number_of(b) == 0 || (is_integer(a) && is_integer(b));
   return loose ? bits_of(a) == bits_of(b) : a == b;
-}
-
-std::string type_name(Element element, std::span<const uint64_t> shape) {
-  std::string text;
-  for (const uint64_t extent : shape) {
-    text += fmt::format("{}x", extent);
-  }
-  return text + element_name(element);
-}
-
-Result<runtime::Tensor> to_stored(const Tensor& tensor) {
-  const auto element = stored_type(tensor.element());
-  if (!element) {
-    return Status(Code::unsupported,
-                  fmt::format("{} has elements that cannot be printed, saved or compared",
-                              type_name(tensor.element(), tensor.shape())));
-  }
-  HALYARD_ASSIGN(auto type, runtime::TensorType::create(
-                                *element, {tensor.shape().begin(), tensor.shape().end()}));
-  return runtime::Tensor{std::move(type), tensor.range().buffer, tensor.range().offset};
-}
-
-Result<runtime::Tensor> to_stored_bytes(const Range& range) {
-  HALYARD_ASSIGN(auto type, runtime::TensorType::create(runtime::i8, {range.length}));
-  return runtime::Tensor{std::move(type), range.buffer, range.offset};
-}
-
-Result<Tensor> from_stored(const runtime::Tensor& tensor) {
-  const runtime::ElementType type = tensor.type.element();
-  if (type.bits() > 0xff) {
-    return invalid("no program takes elements of {}", type.name());
-  }
-  const uint32_t kind = std::ranges::find(kind_numbers, type.kind, &KindNumber::kind)->number;
-  return Tensor::wrap({tensor.buffer, tensor.offset},
-                      static_cast<Element>(kind << 24 | type.bits()), tensor.type.shape());
 }
 
 }  // namespace hal
@@ -222,7 +148,7 @@ Status Tensor::read(Element wanted, std::span<std::byte> target) const try {
   }
   if (!hal::elements_fit(element(), wanted)) {
     return invalid("a tensor of {} cannot be read as {}", hal::type_name(element(), shape()),
-                   hal::element_name(wanted));
+                   formats::element_name(wanted));
   }
   if (target.size() != range().length) {
     return hal::wrong_size(element(), shape(), range().length, target.size());

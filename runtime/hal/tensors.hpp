@@ -1,7 +1,7 @@
 // What the runtime does with the public Tensor, beyond its interface.
 #pragma once
 
-#include "formats/tensor/tensor.hpp"
+#include "formats/tensor/conversion.hpp"
 #include "halyard/tensor.hpp"
 
 namespace halyard::detail {
@@ -38,13 +38,6 @@ Result<Tensor> make_tensor(Range range, Element element, std::vector<uint64_t> s
 // Whether one can stand for the other: integers and opaque types go by their width alone.
 bool elements_fit(Element a, Element b);
 
-// Such as "2x3xf32".
-std::string type_name(Element element, std::span<const uint64_t> shape);
-
-// To and from the form in which tensors are printed, saved and compared. Neither copies elements.
-Result<runtime::Tensor> to_stored(const Tensor& tensor);
-Result<Tensor> from_stored(const runtime::Tensor& tensor);
-// As a row of i8, for what has no such form of its own.
-Result<runtime::Tensor> to_stored_bytes(const Range& range);
+using formats::type_name;
 
 }  // namespace halyard::hal

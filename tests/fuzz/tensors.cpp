@@ -8,7 +8,7 @@
 #include "formats/tensor/print.hpp"
 #include "formats/tensor/reader.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 namespace {
 
 constexpr uint64_t most_elements = 4096;
@@ -56,9 +56,9 @@ Status read_input(std::string_view input) {
 }
 
 }  // namespace
-}  // namespace halyard::runtime
+}  // namespace halyard::formats
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
-  (void)halyard::runtime::read_input({data, size});
+  (void)halyard::formats::read_input({data, size});
   return 0;
 }

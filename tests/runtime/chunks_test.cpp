@@ -3,7 +3,7 @@
 #include "halyard/halyard.hpp"
 #include "support/expect.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 namespace {
 
 TEST(Chunks, UncachedMemoryIsNotReadThroughAMapping) {
@@ -21,4 +21,4 @@ TEST(Chunks, UncachedMemoryIsNotReadThroughAMapping) {
 }
 
 }  // namespace
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

@@ -4,7 +4,7 @@
 
 #include "tensor_test.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 namespace {
 
 class Compare : public TensorTest {
@@ -70,4 +70,4 @@ TEST_F(Compare, TheFirstDifferenceIsShownAndAllAreCounted) {
 }
 
 }  // namespace
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

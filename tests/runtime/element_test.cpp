@@ -6,7 +6,7 @@
 
 #include "support/expect.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 namespace {
 
 // The element as a message would describe it, or the error.
@@ -127,4 +127,4 @@ TEST(Element, ComplexNumbersAreWrittenAsInPythonOrAsBytes) {
 }
 
 }  // namespace
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

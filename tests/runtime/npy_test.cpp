@@ -1,7 +1,7 @@
 #include "formats/tensor/npy_header.hpp"
 #include "tensor_test.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 namespace {
 
 using namespace std::string_literals;
@@ -75,4 +75,4 @@ TEST_F(Npy, WrittenHeadersAlignTheElements) {
 }
 
 }  // namespace
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

@@ -1,6 +1,6 @@
 #include "tensor_test.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 namespace {
 
 using Print = TensorTest;
@@ -39,4 +39,4 @@ TEST_F(Print, EndlessRowsOfDotsAreCutOff) {
 }
 
 }  // namespace
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

@@ -1,6 +1,6 @@
 #include "tensor_test.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 namespace {
 
 class Reader : public TensorTest {
@@ -63,4 +63,4 @@ TEST_F(Reader, RunningOutOfMemoryLeavesTheDeviceUsable) {
 }
 
 }  // namespace
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

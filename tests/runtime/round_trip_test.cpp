@@ -8,7 +8,7 @@
 #include "formats/tensor/writer.hpp"
 #include "tensor_test.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 namespace {
 
 class RoundTrip : public TensorTest {
@@ -87,4 +87,4 @@ TEST_F(RoundTrip, ADamagedFileIsRefusedOrReadWithinItsBytes) {
 }
 
 }  // namespace
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

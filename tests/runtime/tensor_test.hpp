@@ -11,7 +11,7 @@
 #include "formats/tensor/reader.hpp"
 #include "support/expect.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 
 constexpr Code invalid = Code::invalid_argument;
 
@@ -84,4 +84,4 @@ class TensorTest : public ::testing::Test {
   std::string folder = ::testing::TempDir() + "halyard-XXXXXX";
 };
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

@@ -1,6 +1,6 @@
 #include "tensor_test.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 namespace {
 
 using ValueSyntax = TensorTest;
@@ -61,4 +61,4 @@ TEST_F(ValueSyntax, SizesCannotOverflow) {
 }
 
 }  // namespace
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

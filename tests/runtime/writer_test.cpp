@@ -5,7 +5,7 @@
 #include "formats/tensor/compare.hpp"
 #include "tensor_test.hpp"
 
-namespace halyard::runtime {
+namespace halyard::formats {
 namespace {
 
 namespace fs = std::filesystem;
@@ -116,4 +116,4 @@ TEST_F(Writer, BadPathsAreNamed) {
 }
 
 }  // namespace
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

@@ -46,7 +46,7 @@ Status check_pattern(std::string_view line) {
 }  // namespace
 
 Result<std::vector<Expectation>> read_expectations(const std::filesystem::path& path) {
-  HALYARD_ASSIGN(runtime::InputFile file, runtime::InputFile::open(path));
+  HALYARD_ASSIGN(formats::InputFile file, formats::InputFile::open(path));
   HALYARD_ASSIGN(std::string_view text, file.peek(longest_file + 1));
   if (text.size() > longest_file) {
     return invalid("the file is larger than the limit of 1 MiB");

@@ -34,20 +34,20 @@ bool within_tolerance(std::string_view expected, std::string_view actual,
       (looks_like_integers(expected) && looks_like_integers(actual))) {
     return false;
   }
-  const long double wanted = runtime::load_real(tolerance.type, element_bytes(expected));
-  const long double got = runtime::load_real(tolerance.type, element_bytes(actual));
+  const long double wanted = formats::load_real(tolerance.type, element_bytes(expected));
+  const long double got = formats::load_real(tolerance.type, element_bytes(actual));
   if (!std::isfinite(wanted) || !std::isfinite(got)) {
     return std::isnan(wanted) && std::isnan(got);
   }
   return std::abs(got - wanted) <= tolerance.amount * (1 + std::abs(wanted));
 }
 
-std::string element_text(std::string_view element, runtime::ElementType type) {
+std::string element_text(std::string_view element, formats::ElementType type) {
   const std::span bytes(reinterpret_cast<const uint8_t*>(element.data()), element.size());
   std::string text = fmt::format("{:02x}", fmt::join(bytes, " "));
   if (element.size() == type.size) {
     text += fmt::format(" ({} {})", type.name(),
-                        runtime::describe_element(type, element_bytes(element)));
+                        formats::describe_element(type, element_bytes(element)));
   }
   return text;
 }

@@ -7,7 +7,7 @@ namespace halyard::tools::replay {
 
 struct FloatTolerance {
   double amount = 0;  // both absolute and relative; with 0, bytes have to be equal
-  runtime::ElementType type = runtime::f32;
+  formats::ElementType type = formats::f32;
 };
 
 struct Difference {

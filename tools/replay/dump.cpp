@@ -72,7 +72,7 @@ class RecordAsText {
 
   std::string operator()(const capture::Device& record) const {
     return fmt::format("device {}: {} {}", record.id, printable(record.uri),
-                       plugin::quoted(record.description));
+                       formats::quoted(record.description));
   }
 
   std::string operator()(const capture::Semaphore& record) const {
@@ -98,7 +98,7 @@ class RecordAsText {
 
   std::string operator()(const capture::Loaded& record) const {
     return fmt::format("loaded executable {}: {}", record.executable,
-                       joined(record.kernels, plugin::quoted));
+                       joined(record.kernels, formats::quoted));
   }
 
   std::string operator()(const capture::CommandBuffer& record) const {
@@ -106,7 +106,7 @@ class RecordAsText {
   }
 
   std::string operator()(const capture::File& record) const {
-    return fmt::format("file {}: {}, {}, {}", record.id, plugin::quoted(record.path),
+    return fmt::format("file {}: {}, {}, {}", record.id, formats::quoted(record.path),
                        counted(record.length, "byte"),
                        record.check == capture::FileCheck::none
                            ? "embedded"
@@ -115,7 +115,7 @@ class RecordAsText {
 
   std::string operator()(const capture::Name& record) const {
     return fmt::format("name {} {}: {}", name_of(record.kind), record.id,
-                       plugin::quoted(record.name));
+                       formats::quoted(record.name));
   }
 
   std::string operator()(const capture::Release& record) const {
@@ -131,7 +131,7 @@ class RecordAsText {
       text += ", " + range_text(record.slots.front());
     }
     if (!record.file_name.empty()) {
-      text += fmt::format(", {} at {}", plugin::quoted(record.file_name), record.file_offset);
+      text += fmt::format(", {} at {}", formats::quoted(record.file_name), record.file_offset);
     }
     if (!record.waits.empty()) {
       text += ", waits for " + joined(record.waits, timepoint_text);
@@ -152,7 +152,7 @@ class RecordAsText {
   std::string operator()(const capture::Complete& record) const {
     const std::string how = record.refused ? ": refused with " : ": failed with ";
     return fmt::format("complete operation {}{}", record.operation,
-                       record.code == 0 ? "" : how + plugin::quoted(record.message));
+                       record.code == 0 ? "" : how + formats::quoted(record.message));
   }
 
   std::string operator()(const capture::Write& record) const {
@@ -166,7 +166,7 @@ class RecordAsText {
   std::string operator()(const capture::Signal& record) const {
     return record.code == 0 ? "signal " + timepoint_text(record.timepoint)
                             : fmt::format("fail semaphore {}: {}", record.timepoint.semaphore,
-                                          plugin::quoted(record.message));
+                                          formats::quoted(record.message));
   }
 
   std::string operator()(const capture::Wait& record) const {
@@ -175,7 +175,7 @@ class RecordAsText {
   }
 
   std::string operator()(const capture::ScopeBegin& record) const {
-    return fmt::format("begin scope {}: {}", record.scope, plugin::quoted(record.name));
+    return fmt::format("begin scope {}: {}", record.scope, formats::quoted(record.name));
   }
 
   std::string operator()(const capture::ScopeEnd& record) const {

@@ -229,7 +229,7 @@ Result<CommandBuffer> Player::record_commands(capture::Id device,
   for (const capture::Command& command : commands) {
     if (command.dispatches() && !stage_.kernel(command)) {
       capture::fail("executable {} now has no kernel {}", command.executable,
-                    plugin::quoted(reader_.kernel_name(command)));
+                    formats::quoted(reader_.kernel_name(command)));
     }
     record_command(recorder, command);
   }

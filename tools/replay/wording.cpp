@@ -6,12 +6,12 @@ namespace halyard::tools::replay {
 
 std::string describe_buffer(const capture::Reader& reader, capture::Id buffer) {
   const std::string& name = reader.buffer(buffer).name;
-  return fmt::format("buffer {}{}", buffer, name.empty() ? "" : ' ' + plugin::quoted(name));
+  return fmt::format("buffer {}{}", buffer, name.empty() ? "" : ' ' + formats::quoted(name));
 }
 
 std::string describe_command(const capture::Reader& reader, const capture::Command& command) {
   const std::string kind(name_of(command.kind));
-  return command.dispatches() ? kind + " " + plugin::quoted(reader.kernel_name(command)) : kind;
+  return command.dispatches() ? kind + " " + formats::quoted(reader.kernel_name(command)) : kind;
 }
 
 std::string describe_operation(const capture::Reader& reader, const capture::Operation& operation) {
@@ -23,7 +23,7 @@ std::string describe_operation(const capture::Reader& reader, const capture::Ope
     what = commands.empty() ? "barrier" : counted(commands.size(), "command");
   }
   return fmt::format("operation {} ({}{})", operation.id, what,
-                     operation.scope == 0 ? "" : ", in " + plugin::quoted(operation.scope_name));
+                     operation.scope == 0 ? "" : ", in " + formats::quoted(operation.scope_name));
 }
 
 }  // namespace halyard::tools::replay

@@ -1,8 +1,8 @@
 // What messages call the things in a capture. Names come quoted and escaped.
 #pragma once
 
-#include "formats/capture/printable.hpp"
 #include "formats/capture/reader.hpp"
+#include "formats/layer_output/printable.hpp"
 
 namespace halyard::tools::replay {
 

@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "formats/capture/entries.hpp"
-#include "formats/capture/printable.hpp"
+#include "common/entries.hpp"
+#include "formats/layer_output/printable.hpp"
 #include "halyard/layer.h"
 
 namespace halyard::plugin {
@@ -39,7 +39,7 @@ class Names {
     Entry& entry = entries_[object.id] = {object.kind, object.name};
     for (size_t index = 0; index < object.entry_count; ++index) {
       const hy_entry& kernel = entry_at(object, index);
-      entry.kernels.push_back(std::make_shared<const std::string>(printable(kernel.name)));
+      entry.kernels.push_back(std::make_shared<const std::string>(formats::printable(kernel.name)));
     }
   }
 
@@ -64,8 +64,8 @@ class Names {
       return std::string(words[entry.kind]).append(1, ' ').append(fmt::format_int(id).c_str());
     }
     return entry.kind == HY_OBJECT_DEVICE
-               ? printable(entry.name)
-               : fmt::format("{} {}", words[entry.kind], plugin::quoted(entry.name));
+               ? formats::printable(entry.name)
+               : fmt::format("{} {}", words[entry.kind], formats::quoted(entry.name));
   }
 
   bool is_named(uint64_t id) const {

@@ -5,9 +5,9 @@
 #include <cstdlib>
 #include <mutex>
 
-#include "formats/capture/output_file.hpp"
-#include "formats/capture/printable.hpp"
-#include "formats/capture/scope_names.hpp"
+#include "formats/layer_output/layer_file.hpp"
+#include "formats/layer_output/printable.hpp"
+#include "formats/layer_output/scope_names.hpp"
 #include "halyard/driver.hpp"
 
 namespace halyard::plugin {
@@ -28,7 +28,7 @@ class RunOutcome {
   void note_failure() { failed_ = true; }
 
   // For a file that is complete.
-  void settle(OutputFile& file, const char* layer, const char* noun) const {
+  void settle(formats::LayerFile& file, const char* layer, const char* noun) const {
     const bool failed = failed_ || exit_failed();
     if (!file.is_beside_earlier()) {
       return;
@@ -40,7 +40,7 @@ class RunOutcome {
     } else {
       host->log(HY_LOG_WARNING, layer, "the run %s, so the earlier %s is kept, and this one is %s",
                 failed ? "failed" : "gave no work to a device", noun,
-                printable(file.path()).c_str());
+                formats::printable(file.path()).c_str());
     }
   }
 

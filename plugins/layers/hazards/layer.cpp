@@ -229,7 +229,7 @@ class Hazards {
   }
 
   void scope_begin(uint64_t id, const char* text) {
-    scopes_[id] = {std::this_thread::get_id(), plugin::quoted(text)};
+    scopes_[id] = {std::this_thread::get_id(), formats::quoted(text)};
   }
   void scope_end(uint64_t id) { scopes_.erase(id); }
 

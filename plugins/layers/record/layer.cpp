@@ -2,7 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "common/adapter.hpp"
-#include "formats/capture/output_file.hpp"
+#include "formats/layer_output/layer_file.hpp"
 #include "recorder.hpp"
 
 namespace halyard::record {
@@ -25,7 +25,7 @@ Settings read_settings(const hy_layer_options* options) {
   if (!file || *file == '\0') {
     throw plugin::Error(HY_INVALID_ARGUMENT, "the option file=PATH is required");
   }
-  Settings settings{plugin::with_process_id(file)};
+  Settings settings{formats::with_process_id(file)};
   settings.policy = static_cast<FilePolicy>(
       choose(options, "file_policy", {"reference", "capture-ranges", "capture-all", "fail"}));
   if (choose(options, "file_validation", {"identity", "digest"}) == 1) {

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <ranges>
 
-#include "formats/capture/entries.hpp"
+#include "common/entries.hpp"
 #include "formats/capture/footprint.hpp"
 
 namespace halyard::record {
@@ -505,7 +505,7 @@ capture::Id Recorder::current_scope() const {
 }
 
 void Recorder::scope_begin(uint64_t scope, const char* name) {
-  if (name == plugin::failure_scope) {
+  if (name == formats::failure_scope) {
     run_.note_failure();
     return;
   }

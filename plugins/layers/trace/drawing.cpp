@@ -41,7 +41,7 @@ Drawing::Drawing(std::string path, const plugin::Names& names)
     : names_(names), output_(std::move(path)), scope_row_(process_track, "scopes") {
   packets_.declare_clock(now());
   packets_.declare_process(process_track, ::getpid(),
-                           plugin::printable(program_invocation_short_name));
+                           formats::printable(program_invocation_short_name));
 }
 
 void Drawing::introduce(const hy_layer_object& object) {
@@ -221,7 +221,7 @@ void Drawing::draw_commands(const Operation& operation, Track track) {
 }
 
 void Drawing::declare_thread(Track track, uint32_t thread, const char* name) {
-  packets_.declare_thread(track, ::getpid(), thread, plugin::printable(name));
+  packets_.declare_thread(track, ::getpid(), thread, formats::printable(name));
 }
 
 void Drawing::host_signal(Moment at, hy_layer_timepoint timepoint, bool failed) {
@@ -260,7 +260,7 @@ void Drawing::observed(Moment at, std::span<const hy_layer_timepoint> timepoints
 
 void Drawing::scope_begin(uint64_t scope, const char* name, uint64_t time) {
   const Track track = scopes_[scope] = scope_row_.occupy(packets_, time);
-  packets_.begin(track, time, plugin::printable(name));
+  packets_.begin(track, time, formats::printable(name));
 }
 
 void Drawing::scope_end(uint64_t scope, uint64_t time) {

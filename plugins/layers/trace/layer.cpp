@@ -23,7 +23,7 @@ uint32_t timing_of(const hy_layer_options& options, bool profiles) {
     throw plugin::Error(
         HY_INVALID_ARGUMENT,
         fmt::format("the option timing is {}, but must be none, operations, stages or commands",
-                    plugin::quoted(text)));
+                    formats::quoted(text)));
   }
   if (profiles && level != HY_TIMING_COMMANDS) {
     throw plugin::Error(HY_INVALID_ARGUMENT, "a profile needs timing=commands");
@@ -221,9 +221,9 @@ class TraceLayer {
   }
 
   void scope_begin(uint64_t scope, const char* text) {
-    if (text == plugin::start_up_scope) {
+    if (text == formats::start_up_scope) {
       start_ups_.emplace(scope, std::this_thread::get_id());
-    } else if (text == plugin::failure_scope) {
+    } else if (text == formats::failure_scope) {
       run_.note_failure();
     }
     if (!drawing_) {

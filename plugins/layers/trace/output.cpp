@@ -6,7 +6,7 @@
 #include <system_error>
 #include <utility>
 
-#include "formats/capture/printable.hpp"
+#include "formats/layer_output/printable.hpp"
 #include "halyard/driver.hpp"
 
 namespace halyard::trace {
@@ -49,9 +49,9 @@ std::thread start_without_signals(std::function<void()> body) {
   }
 }
 
-Output::Output(std::string path) : path_(plugin::with_process_id(std::move(path))) {
+Output::Output(std::string path) : path_(formats::with_process_id(std::move(path))) {
   try {
-    file_.emplace(path_, plugin::OutputFile::Kind{"trace", Packets::starts_a_trace});
+    file_.emplace(path_, formats::LayerFile::Kind{"trace", Packets::starts_a_trace});
   } catch (const std::runtime_error& error) {
     problem_ = error.what();
   }
@@ -123,7 +123,7 @@ void Output::finish(const plugin::RunOutcome& run) {
   }
   if (!problem_.empty()) {
     throw plugin::Error(HY_IO_ERROR, fmt::format("cannot write the trace {}: {}",
-                                                 plugin::printable(path_), problem_));
+                                                 formats::printable(path_), problem_));
   }
 }
 

@@ -33,7 +33,7 @@ class Output {
   void stop();
 
   std::string path_;
-  std::optional<plugin::OutputFile> file_;
+  std::optional<formats::LayerFile> file_;
   uint64_t written_ = 0;
   std::string problem_;  // the first; nothing is written after it
 

@@ -1,6 +1,6 @@
 #include "trace/threads.hpp"
 
-#include "formats/capture/entries.hpp"
+#include "common/entries.hpp"
 
 namespace halyard::trace {
 
@@ -9,7 +9,7 @@ void Threads::add_kernels(const hy_layer_object& executable) {
     const hy_entry& entry = plugin::entry_at(executable, index);
     if (entry.handle) {
       Kernel& kernel = kernels_[entry.handle];
-      kernel.name = plugin::printable(entry.name);
+      kernel.name = formats::printable(entry.name);
       ++kernel.entries;
       executables_[executable.id].push_back(entry.handle);
     }

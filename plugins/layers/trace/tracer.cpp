@@ -6,7 +6,7 @@
 namespace halyard::trace {
 
 std::string problem_of(hy_layer_outcome outcome) {
-  return outcome.code == 0 ? "" : plugin::printable(*outcome.message ? outcome.message : "failed");
+  return outcome.code == 0 ? "" : formats::printable(*outcome.message ? outcome.message : "failed");
 }
 
 Tracer::Tracer(const char* file, bool profiles) {

@@ -13,7 +13,7 @@
 #include <system_error>
 #include <utility>
 
-namespace halyard::plugin {
+namespace halyard::formats {
 
 inline constexpr std::string_view dash_is_no_file =
     "- does not stand for standard output, so write /dev/stdout, or ./- for a file of that name";
@@ -35,7 +35,7 @@ inline std::string numbered_path(const std::string& path, uint64_t number) {
 // If an earlier file has the name, the bytes go to the first free numbered path, and stay there
 // until `replace_earlier`. So a run that fails or crashes leaves both files.
 // It throws std::runtime_error, whose text leaves the file's name to the caller.
-class OutputFile {
+class LayerFile {
  public:
   struct Kind {
     const char* noun;
@@ -44,7 +44,7 @@ class OutputFile {
   };
 
   // Refuses a file that is in use, or that holds anything of another kind.
-  OutputFile(const std::string& path, const Kind& kind) {
+  LayerFile(const std::string& path, const Kind& kind) {
     if (path == "-") {
       throw std::runtime_error(std::string(dash_is_no_file));
     }
@@ -71,9 +71,9 @@ class OutputFile {
       start_beside(flags, facts.st_mode & 0777);
     }
   }
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
-  ~OutputFile() {
+  LayerFile(const LayerFile&) = delete;
+  LayerFile& operator=(const LayerFile&) = delete;
+  ~LayerFile() {
     if (regular_ && ::lseek(fd(), 0, SEEK_END) == 0) {
       discard();
     }
@@ -170,4 +170,4 @@ class OutputFile {
   bool made_ = false;
 };
 
-}  // namespace halyard::plugin
+}  // namespace halyard::formats

@@ -1,4 +1,4 @@
-#include "formats/tensor/output_file.hpp"
+#include "formats/tensor/atomic_file.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -7,7 +7,7 @@
 
 #include <random>
 
-namespace halyard::runtime {
+namespace halyard::formats {
 namespace {
 
 bool is_standard_output(const std::filesystem::path& path) {
@@ -30,7 +30,7 @@ Status write_all(int descriptor, std::span<const std::byte> bytes) {
   return {};
 }
 
-Result<std::filesystem::path> OutputFile::find_target(const std::filesystem::path& path) {
+Result<std::filesystem::path> AtomicFile::find_target(const std::filesystem::path& path) {
   namespace fs = std::filesystem;
   struct stat existing{};
   if (::stat(path.c_str(), &existing) == 0) {
@@ -56,8 +56,8 @@ Result<std::filesystem::path> OutputFile::find_target(const std::filesystem::pat
   return folder / target.filename();
 }
 
-Result<std::unique_ptr<OutputFile>> OutputFile::open(const std::filesystem::path& path) {
-  std::unique_ptr<OutputFile> file(new OutputFile);
+Result<std::unique_ptr<AtomicFile>> AtomicFile::open(const std::filesystem::path& path) {
+  std::unique_ptr<AtomicFile> file(new AtomicFile);
   HALYARD_ASSIGN(file->target_, find_target(path));
   if (!file->target_.empty()) {
     HALYARD_TRY(file->start_draft());
@@ -72,13 +72,13 @@ Result<std::unique_ptr<OutputFile>> OutputFile::open(const std::filesystem::path
   return file;
 }
 
-OutputFile::~OutputFile() {
+AtomicFile::~AtomicFile() {
   if (draft_is_linked_) {
     ::unlink(draft_.c_str());
   }
 }
 
-Status OutputFile::start_draft() {
+Status AtomicFile::start_draft() {
   const std::filesystem::path folder = target_.parent_path();
   std::random_device random;
   draft_ = folder / fmt::format(".halyard-{:08x}{:08x}", random(), random());
@@ -106,7 +106,7 @@ Status OutputFile::start_draft() {
   return {};
 }
 
-Status OutputFile::link_draft() {
+Status AtomicFile::link_draft() {
   if (!draft_is_linked_) {
     const std::string unnamed = fmt::format("/proc/self/fd/{}", descriptor_.get());
     if (::linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, draft_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
@@ -117,20 +117,20 @@ Status OutputFile::link_draft() {
   return {};
 }
 
-Status OutputFile::reopen_draft() {
+Status AtomicFile::reopen_draft() {
   if (!descriptor_) {
     descriptor_ = detail::Descriptor(::open(draft_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
   }
   return descriptor_ ? Status() : detail::system_error();
 }
 
-Status OutputFile::write(std::span<const std::byte> bytes) {
+Status AtomicFile::write(std::span<const std::byte> bytes) {
   HALYARD_TRY(reopen_draft());
   return write_all(descriptor_.get(), bytes);
 }
 
 // A new descriptor is the lowest that is free, so its number says how many are in use.
-Status OutputFile::set_aside() {
+Status AtomicFile::set_aside() {
   rlimit limit{};
   if (target_.empty() || !descriptor_ || ::getrlimit(RLIMIT_NOFILE, &limit) != 0 ||
       static_cast<rlim_t>(descriptor_.get()) < limit.rlim_cur / 2) {
@@ -140,7 +140,7 @@ Status OutputFile::set_aside() {
   return ::close(descriptor_.release()) == 0 ? Status() : detail::system_error();
 }
 
-Status OutputFile::sync() {
+Status AtomicFile::sync() {
   if (!std::exchange(needs_sync_, false)) {
     return {};
   }
@@ -152,7 +152,7 @@ Status OutputFile::sync() {
   return set_aside();
 }
 
-Status OutputFile::commit() {
+Status AtomicFile::commit() {
   if (target_.empty()) {
     return {};
   }
@@ -165,4 +165,4 @@ Status OutputFile::commit() {
   return {};
 }
 
-}  // namespace halyard::runtime
+}  // namespace halyard::formats

@@ -3,11 +3,11 @@
 
 #include <string_view>
 
-namespace halyard::plugin {
+namespace halyard::formats {
 
 // The runtime opens it while it loads a program.
 inline constexpr std::string_view start_up_scope = "start-up";
 // An application opens it to say that its run has failed.
 inline constexpr std::string_view failure_scope = "run failed";
 
-}  // namespace halyard::plugin
+}  // namespace halyard::formats

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace halyard::plugin {
+namespace halyard::formats {
 
 // Valid UTF-8 with no control characters, in double quotes, and cut short if it is very long.
 inline std::string quoted(std::string_view name) {
@@ -26,4 +26,4 @@ inline std::string printable(std::string_view name) {
   return text.size() == name.size() + 2 && text.back() == '"' ? std::string(name) : text;
 }
 
-}  // namespace halyard::plugin
+}  // namespace halyard::formats
