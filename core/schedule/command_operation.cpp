@@ -284,6 +284,12 @@ size_t room_for_call(List<Range> bindings, List<Constant> constants) {
          Arena::room_for<uint32_t>(2 * constants.size());
 }
 
+// The encoder drops the ranges of binding numbers that the kernel does not use.
+size_t used_count(const Kernel& kernel, List<Range> bindings) {
+  const bool numbered = kernel && has_binding_numbers(Access::state(kernel)->entry);
+  return numbered ? Access::state(kernel)->entry.binding_count : bindings.size();
+}
+
 bool is_foreign(const Order& order, const Range& range) {
   return range.buffer && &Access::state(range.buffer)->device() != &order.device;
 }
@@ -344,13 +350,14 @@ Status submit_copy(const Order& order, const Range& source, const Range& target)
 
 Status submit_dispatch(const Order& order, const Kernel& kernel, Grid grid, List<Range> bindings,
                        List<Constant> constants) {
-  SingleCommand command(order, bindings.size(), room_for_call(bindings, constants));
+  SingleCommand command(order, used_count(kernel, bindings), room_for_call(bindings, constants));
   return command.submit(command.dispatch(kernel, grid, bindings, constants));
 }
 
 Status submit_dispatch_indirect(const Order& order, const Kernel& kernel, const Range& grid,
                                 List<Range> bindings, List<Constant> constants) {
-  SingleCommand command(order, bindings.size() + 1, room_for_call(bindings, constants));
+  SingleCommand command(order, used_count(kernel, bindings) + 1,
+                        room_for_call(bindings, constants));
   return command.submit(command.dispatch_indirect(kernel, grid, bindings, constants));
 }
 
