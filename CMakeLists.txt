@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 set(halyard_parent_version "${CMAKE_PROJECT_VERSION}")
-project(Halyard VERSION 0.1.0 DESCRIPTION "A hardware abstraction layer with plugin drivers"
+project(Halyard VERSION 0.2.0 DESCRIPTION "A hardware abstraction layer with plugin drivers"
         LANGUAGES C CXX)
 
 # CMake would give this version to a parent project that has none.
@@ -25,6 +25,9 @@ option(HALYARD_REQUIRE_ALL "Fail if an optional SDK is missing" OFF)
 option(HALYARD_UNITY "Unite sources and precompile headers, which is quickest from cold" ON)
 option(HALYARD_WERROR "Treat warnings as errors" OFF)
 set(HALYARD_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+# The C++ API is stable only as source, so each minor release gives its libraries a new soname.
+math(EXPR HALYARD_SOVERSION "${PROJECT_VERSION_MAJOR} * 100 + ${PROJECT_VERSION_MINOR}")
 
 include(GNUInstallDirs)
 set(HALYARD_DOC_FOLDER ${CMAKE_INSTALL_DATAROOTDIR}/doc/halyard)

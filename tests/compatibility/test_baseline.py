@@ -1,71 +1,80 @@
-"""The check of the interface finds each kind of break, and lets an addition pass."""
+"""Today's C headers keep every release's, and the check of that finds each kind of break."""
 
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
-from harness import BUILD, CMAKE, SOURCE, missing, run, succeeded
+from harness import SOURCE, missing, run, succeeded
 
 SCRIPT = SOURCE / "scripts/baseline.py"
+FROZEN = "tests/compatibility/frozen"
 
 # The header, what to replace in it and with what, and what the report then names.
 BREAKS = {
-    "a new field": ("commands.hpp", "  uint32_t z = 1;", "  uint32_t z = 1, w = 1;", "uint32_t w"),
-    "a return type": ("fence.hpp", "  int fd() const;", "  long fd() const;", "FenceDescriptor_fd"),
-    "a destructor": ("base.hpp", "  Deadline() = default;", "Deadline();~Deadline();", "Deadline"),
-    "a constant": ("channel.hpp", "no_color = -1", "no_color = -2", "Constant<-1>"),
-    "a C field": (
+    "a field's type": ("driver.h", "uint64_t capacity;", "int64_t capacity;", "capacity at 8"),
+    "a field before the end": (
         "driver.h",
-        "  uint64_t capacity;",
-        "  int64_t capacity;",
-        "uint64_t capacity at 8",
+        "  uint32_t copy_alignment;",
+        "  uint32_t early, copy_alignment;",
+        "copy_alignment at 128",
     ),
-    "a C macro": ("layer.h", "HY_NO_WORKER UINT32_MAX", "HY_NO_WORKER 0", "HY_NO_WORKER"),
-    "a C enumerator": ("module.h", "HY_MAP_WRITE = 2", "HY_MAP_WRITE = 4", "HY_MAP_WRITE is 2"),
-    "a fixed C struct": ("driver.h", "} hy_memory;", "int more; } hy_memory;", "hy_memory is"),
+    "a macro": ("layer.h", "HY_NO_WORKER UINT32_MAX", "HY_NO_WORKER 0", "HY_NO_WORKER"),
+    "an enumerator": ("module.h", "HY_MAP_WRITE = 2", "HY_MAP_WRITE = 4", "HY_MAP_WRITE is 2"),
+    "a fixed struct": ("driver.h", "} hy_memory;", "int more; } hy_memory;", "hy_memory is"),
 }
 ADDITIONS = [
-    ("fence.hpp", "  bool cancel() const;", "  bool cancel() const; bool added() const;"),
     ("layer.h", "} hy_layer;", "void (*added)(void); } hy_layer;"),
     ("layer.h", "HY_ACCESS_WRITE = 2", "HY_ACCESS_WRITE = 2, HY_ACCESS_ADDED = 4"),
+    ("driver.h", "uint32_t reserved;", "uint32_t named_at_last;"),
 ]
 
 
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    if not shutil.which("abidiff"):
-        missing("abidiff")
-    folder = tmp_path_factory.mktemp("installed")
-    succeeded(run(CMAKE, "--install", BUILD, "--prefix", folder))
-    return folder
+def baseline(action, source):
+    if not shutil.which("clang-19"):
+        missing("clang-19")
+    return run(sys.executable, "-B", SCRIPT, action, f"--source={source}")
 
 
-@pytest.fixture(scope="module")
-def report(prefix):
-    """One run with every change, since each run compiles the headers twice."""
-    for name, old, new, *_ in [*BREAKS.values(), *ADDITIONS]:
-        header = prefix / "include/halyard" / name
-        assert old in header.read_text()
-        header.write_text(header.read_text().replace(old, new))
-    (library,) = prefix.glob("lib*/**/libhalyard_mlir_async.so")
-    source = "void mlirAsyncRuntimeAddRef(void) {}"
-    succeeded(run("gcc", "-shared", "-xc", "-", "-o", library.resolve(), input=source))
-    process = run(sys.executable, SCRIPT, "check", prefix)
-    assert process.returncode == 1 and "(symbols, C++ types, C interface)" in process.stderr, (
-        process.stderr
-    )
-    return process.stdout
+@pytest.fixture
+def tree():
+    """A copy of what the script reads."""
+    patterns = ["*/include", "plugins/examples", "examples", "tests/layers", FROZEN]
+    for folder in (folder for pattern in patterns for folder in SOURCE.glob(pattern)):
+        shutil.copytree(folder, folder.relative_to(SOURCE))
+    Path("CMakeLists.txt").write_text("project(Halyard VERSION 99.7.1)\n")
+    return Path.cwd()
+
+
+def edit(tree, name, old, new):
+    (header,) = tree.glob(f"*/include/halyard/{name}")
+    assert old in header.read_text()
+    header.write_text(header.read_text().replace(old, new))
+
+
+def test_todays_headers_keep_every_release():
+    assert "the C interfaces of 0.1 are kept" in succeeded(baseline("check", SOURCE))
 
 
 @pytest.mark.parametrize("kind", BREAKS)
-def test_a_change_to_a_header_is_reported(report, kind):
-    assert BREAKS[kind][3] in report
+def test_a_break_is_reported(tree, kind):
+    *change, named = BREAKS[kind]
+    edit(tree, *change)
+    process = baseline("check", tree)
+    assert process.returncode == 1 and "built for 0.1" in process.stderr
+    assert named in process.stdout
 
 
-def test_a_missing_function_is_reported(report):
-    assert "mlirAsyncRuntimeDropRef" in report and "mlirAsyncRuntimeAddRef" not in report
+def test_an_addition_is_no_break(tree):
+    for addition in ADDITIONS:
+        edit(tree, *addition)
+    succeeded(baseline("check", tree))
 
 
-@pytest.mark.parametrize("name", ["Subscription", "struct hy_layer ", "HY_ACCESS"])
-def test_an_addition_is_no_break(report, name):
-    assert name not in report
+def test_a_release_is_frozen_once_and_holds_only_c_headers(tree):
+    succeeded(baseline("freeze", tree))
+    headers = list(tree.glob(f"{FROZEN}/99.7/include/halyard/*"))
+    assert {header.suffix for header in headers} == {".h"}
+    assert (tree / FROZEN / "99.7/plugins/driver.c").exists()
+    again = baseline("freeze", tree)
+    assert again.returncode == 1 and "frozen already" in again.stderr

@@ -1,4 +1,7 @@
-"""What was written for each baseline in frozen/, and built with its headers, on today's build."""
+"""What was written for each release in frozen/, on today's build.
+
+The plugins are built with that release's C headers, and the C++ client with today's headers.
+"""
 
 import os
 import re
@@ -22,8 +25,6 @@ FOR_CPU = [
     "--iree-hal-local-target-device-backends=llvm-cpu",
     "--iree-llvmcpu-target-cpu=generic",
 ]
-# Between them, the cases of these rules pass every kind of struct that the template uses.
-RULES = "describe-valid tables-complete entries-valid dispatch-bindings copy-exact waits-order"
 RIGHT = "all results are right\n"
 
 
@@ -56,15 +57,14 @@ def workplace(baseline, plugins):
 def test_the_driver_conforms(plugins):
     if not (BUILD / "bin/halyard_conformance").exists():
         missing("the conformance suite")
-    flags = [f"--driver_path={plugins}", *(f"--rule={rule}" for rule in RULES.split())]
-    report = succeeded(run(HALYARD, "conform", "--device=template", *flags))
-    assert re.search(r"\b[1-9]\d* passed", report), report
+    report = succeeded(run(HALYARD, "conform", "--device=template", f"--driver_path={plugins}"))
+    assert re.search(r"\b[1-9]\d\d+ passed", report), report
 
 
-def test_the_cxx_client_runs_with_no_new_header(baseline, workplace):
+def test_the_cxx_client_runs_after_a_rebuild(baseline, workplace):
     lib = BUILD / "lib"
     link = [f"-L{lib}", "-Xlinker", f"-rpath={lib}", "-lhalyard_runtime", "-lhalyard"]
-    flags = ["-std=c++20", "-pthread", f"-I{baseline}/include", "-o", workplace / "client"]
+    flags = ["-std=c++20", "-pthread", *TODAY, "-o", workplace / "client"]
     succeeded(run("g++", *flags, baseline / "client.cpp", *link))
     assert succeeded(run(workplace / "client", cwd=workplace)) == RIGHT
 
@@ -77,8 +77,7 @@ def test_the_python_client_runs(baseline, workplace):
     assert succeeded(client) == RIGHT
 
 
-def test_the_sources_compile_with_todays_headers(baseline):
-    succeeded(run("g++", "-std=c++20", "-fsyntax-only", *TODAY, baseline / "client.cpp"))
+def test_the_plugins_compile_with_todays_headers(baseline):
     # C only warns of a function whose type no longer suits its place in a table.
     sources = baseline.glob("plugins/*.c")
     succeeded(run("gcc", "-Werror", "-fsyntax-only", *TODAY, *sources))
