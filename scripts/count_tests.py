@@ -20,6 +20,7 @@ PYTEST_TOTALS = re.compile(r"^=* ?((?:\d+ \w+(?:, )?)+) in \d[\d.]*s", re.MULTIL
 PYTEST_SKIP = re.compile(r"^SKIPPED \[(\d+)\] \S+ (.*)$", re.MULTILINE)
 CONFORM_TOTALS = re.compile(r"^(\d+) passed, (\d+) failed, (\d+) skipped\s*\Z", re.MULTILINE)
 CONFORM_SKIP = re.compile(r"^skipped (\d+): (.*)$", re.MULTILINE)
+SCRIPT_SKIP = re.compile(r"skipped: (.*)")
 
 TESTS = Path(__file__).resolve().parents[1] / "tests"
 # For each kind of test, the files that hold it and the start of a definition.
@@ -80,7 +81,8 @@ def count_cases(test: ElementTree.Element) -> Counts:
         counts.failed = max(counts.failed, 1)
     elif not has_cases:
         counts.skipped = 1
-        counts.skip_reasons[test.get("name", "")] += 1
+        reason = SCRIPT_SKIP.match(output)
+        counts.skip_reasons[reason[1] if reason else test.get("name", "")] += 1
     return counts
 
 

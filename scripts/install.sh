@@ -9,6 +9,7 @@ install_for_building() {
     nlohmann-json3-dev libvulkan-dev mesa-vulkan-drivers glslang-tools spirv-tools \
     libspirv-cross-c-shared-dev liburing-dev libgtest-dev liblz4-dev libzstd-dev \
     libflatbuffers-dev libxxhash-dev libopenmpi-dev openmpi-bin "$@"
+  install_vulkan_libraries
 }
 
 mlir_packages=(mlir-19-tools libmlir-19)
@@ -20,6 +21,7 @@ install_for_testing() {
     libseccomp-dev python3-dev python3-venv clang-19 dpkg-dev file qemu-user "${mlir_packages[@]}" \
     "${gpu_kit_packages[@]}" "${opencl_packages[@]}"
   install_python_packages test
+  install_vulkan_implementations
 }
 
 # The peers that rows are measured beside.
@@ -33,6 +35,7 @@ is_installed() {
   local vulkan=/usr/share/vulkan
   case $1 in
     abigail-tools) command -v abidiff ;;
+    chromium-common) [[ -e /usr/lib/chromium/vk_swiftshader_icd.json ]] ;;
     dpkg-dev) command -v dpkg-shlibdeps ;;
     g++-aarch64-linux-gnu) command -v aarch64-linux-gnu-g++ ;;
     glslang-tools) command -v glslangValidator ;;
@@ -94,15 +97,21 @@ install_packages() {
     apt-get install -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+install_python_environment() {
+  if [[ ! -x $venv/bin/pip ]]; then
+    install_packages python3-venv
+    python3 -m venv "$venv"
+  fi
+}
+
 # install_python_packages NAME: those of requirements-NAME.txt, unless it is unchanged since.
 install_python_packages() {
   local file=requirements-$1.txt
   if cmp -s "$root/$file" "$venv/$file"; then
     return
   fi
-  install_packages python3-venv
+  install_python_environment
   say "installing into ${venv#"$root/"}: $(paste -sd ' ' "$root/$file")"
-  [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"
   "$venv/bin/pip" install --quiet --requirement "$root/$file"
   cp "$root/$file" "$venv/$file"
 }

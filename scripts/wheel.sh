@@ -28,7 +28,7 @@ make_wheel() {
     return
   fi
   rm -rf "$plain" "$repaired"
-  "$venv/bin/pip" wheel --quiet --no-deps --wheel-dir "$plain" \
+  CMAKE_PREFIX_PATH=$(vulkan_prefixes :) "$venv/bin/pip" wheel --quiet --no-deps --wheel-dir "$plain" \
     --config-settings "build-dir=$root/build/wheel" "$root"
   # For the patchelf of requirements-wheel.txt, since auditwheel may refuse the system's.
   PATH=$venv/bin:$PATH auditwheel repair --wheel-dir "$repaired" "$plain"/*.whl >&2

@@ -1,5 +1,7 @@
 # The suite is part of the product, so this folder is added without HALYARD_BUILD_TESTS too.
 
+include(${PROJECT_SOURCE_DIR}/cmake/HalyardVulkanTests.cmake)
+
 # halyard_add_conformance_test(NAME URI [ARGUMENTS ...] [LABELS ...] [ENVIRONMENT ...]
 # [UNDER COMMAND...]) registers a run of `halyard conform` as the test conformance.NAME.
 function(halyard_add_conformance_test name uri)
