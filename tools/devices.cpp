@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "common_flags.hpp"
 #include "console.hpp"
@@ -71,6 +72,14 @@ Json json_of(const HeapInfo& heap) {
           {"max_allocation", heap.max_allocation}};
 }
 
+Json json_of(const decltype(DeviceInfo::properties)& properties) {
+  Json object = Json::object();
+  for (const auto& [name, value] : properties) {
+    object[name] = value;
+  }
+  return object;
+}
+
 Json json_of(const DeviceInfo& device) {
   const Limits& limits = device.limits;
   return {{"uri", device.uri},
@@ -90,7 +99,9 @@ Json json_of(const DeviceInfo& device) {
             {"max_bindings", limits.max_bindings},
             {"max_constants", limits.max_constants},
             {"binding_alignment", limits.binding_alignment},
-            {"max_binding_length", limits.max_binding_length}}}};
+            {"max_binding_length", limits.max_binding_length}}},
+          {"waiters_run_work", device.waiters_run_work},
+          {"properties", json_of(device.properties)}};
 }
 
 Json json_of(const DriverInfo& driver) {
@@ -161,6 +172,10 @@ void add_device(Listing& out, const DeviceInfo& device) {
   out.line("    bindings     up to {}, each up to {} and aligned to {}", limits.max_bindings,
            format_size(limits.max_binding_length), format_size(limits.binding_alignment));
   out.line("    constants    up to {}", limits.max_constants);
+  const char* label = "properties";
+  for (const auto& [name, value] : device.properties) {
+    out.line("    {:<12} {} = {}", std::exchange(label, ""), name, value);
+  }
 }
 
 void add_drivers(Listing& out, const std::vector<DriverInfo>& drivers) {

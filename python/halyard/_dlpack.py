@@ -128,7 +128,7 @@ def _gpu_address(tensor: _native.Tensor) -> int | None:
     try:
         return sum(place.buffer.export_memory("CUdeviceptr")) + place.offset
     except UnsupportedError:
-        # It is on another of its program's devices.
+        # The driver cannot export this memory, so DLPack gets a copy on the host.
         return None
 
 

@@ -1,6 +1,7 @@
 """Plain descriptions. The compiled half fills them by position."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -56,6 +57,10 @@ class DeviceInfo:
     concurrency: int  # 0 if unknown
     abilities: tuple[str, ...]
     shared_types: tuple[str, ...]
+    # Further facts, whose names and values the driver's manual gives.
+    properties: Mapping[str, str] = field(default_factory=dict, hash=False)
+    # Whether a thread that waits with no timeout runs the device's work.
+    waiters_run_work: bool = False
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ MappingObject host_bytes(const TensorObject& tensor, uint64_t offset = 0,
   // A copy, since another thread may make the tensor writable while this one reads.
   const Range range = tensor.handle.range();
   const uint64_t size = length.value_or(range.length - offset);
-  MappingObject bytes{tensor.keeper};
+  MappingObject bytes{tensor.open};
   if (range.buffer.fast_to_read() && size > 0) {
     const MapAccess access = tensor.writable ? MapAccess::read_write : MapAccess::read;
     bytes.handle = range.buffer.map(access, range.offset + offset, size).value();
@@ -35,11 +35,11 @@ TensorObject copy_tensor(const TensorObject& tensor) {
   const Tensor source = tensor.handle;
   MappingObject held = host_bytes(tensor);
   const std::span<std::byte> bytes = held.handle ? held.handle.bytes() : held.copy;
-  const Device& device = tensor.keeper->devices.front();
-  return {tensor.keeper, unlocked([&] {
-                           return Tensor::upload(device, source.element(), source.shape(), bytes);
-                         }).value(),
-          true};
+  const Device device = source.range().buffer.device();
+  const auto upload = [&] {
+    return Tensor::upload(device, source.element(), source.shape(), bytes);
+  };
+  return TensorObject(unlocked(upload).value(), /*writable=*/true);
 }
 
 // A result may be a constant or a global of its program, so it moves to memory of its own first.
@@ -145,8 +145,7 @@ void bind_tensor(nb::module_& module) {
             const Range range = to_range(memory);
             const Element element{nb::cast<uint32_t>(
                 call_package("_arrays", "element_of", nb::make_tuple(dtype.object)))};
-            TensorObject tensor{keeper_of(memory.object),
-                                Tensor::wrap(range, element, shape).value(), true};
+            TensorObject tensor(Tensor::wrap(range, element, shape).value(), /*writable=*/true);
             if (nb::isinstance<TensorObject>(memory.object)) {
               const auto& whole_tensor = nb::cast<const TensorObject&>(memory.object);
               tensor.writable = whole_tensor.writable;
@@ -167,13 +166,15 @@ void bind_tensor(nb::module_& module) {
           },
           "NumPy's type for its elements. An integer with no sign of its own is signed.")
       .def_prop_ro(
-          "range",
-          [](const TensorObject& self) { return RangeObject{self.keeper, self.handle.range()}; },
+          "device", [](const TensorObject& self) { return DeviceObject{self.open}; },
+          "The device whose memory holds it.")
+      .def_prop_ro(
+          "range", [](const TensorObject& self) { return RangeObject(self.handle.range()); },
           "Exactly its bytes.")
       .def_prop_ro(
           "_element",
           [](const TensorObject& self) { return static_cast<uint32_t>(self.handle.element()); })
-      .def_prop_ro("_gpu", [](const TensorObject& self) { return self.keeper->gpu; })
+      .def_prop_ro("_gpu", [](const TensorObject& self) { return self.open->cuda_ordinal; })
       .def_ro("_writable", &TensorObject::writable)
       .def("_host_bytes", host_bytes, "offset"_a = 0, "length"_a = nb::none())
       .def("_wait_until_ready", wait_until_ready)

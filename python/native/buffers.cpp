@@ -81,14 +81,14 @@ void bind_buffers(nb::module_& module) {
       .def_static(
           "of_slot",
           [](uint32_t slot, uint64_t offset, Length length) {
-            return RangeObject{{}, Range::of_slot(slot, offset, length.value_or(whole))};
+            return RangeObject(Range::of_slot(slot, offset, length.value_or(whole)));
           },
           "slot"_a, "offset"_a = 0, "length"_a = nb::none(),
           "Stands, in a command buffer, for an entry of the table that Queue.execute is given.")
       .def_prop_ro(
           "buffer",
           [](const RangeObject& self) {
-            return self.handle.buffer ? std::optional(BufferObject{self.keeper, self.handle.buffer})
+            return self.handle.buffer ? std::optional(BufferObject(self.handle.buffer))
                                       : std::nullopt;
           },
           "None for a slot.")
@@ -109,6 +109,9 @@ void bind_buffers(nb::module_& module) {
           [](const BufferObject& self, const std::string& name) { self.handle.set_name(name); },
           "name"_a, set_name_doc)
       .def_prop_ro(
+          "device", [](const BufferObject& self) { return DeviceObject{self.open}; },
+          "The device that allocated or imported it.")
+      .def_prop_ro(
           "size", [](const BufferObject& self) { return self.handle.size(); }, "In bytes.")
       .def_prop_ro(
           "mappable", [](const BufferObject& self) { return self.handle.mappable(); },
@@ -119,14 +122,14 @@ void bind_buffers(nb::module_& module) {
       .def(
           "range",
           [](const BufferObject& self, uint64_t offset, Length length) {
-            return RangeObject{self.keeper, self.handle.range(offset, length.value_or(whole))};
+            return RangeObject(self.handle.range(offset, length.value_or(whole)));
           },
           "offset"_a = 0, "length"_a = nb::none(), "Part of it, in bytes.")
       .def(
           "map",
           [](const BufferObject& self, uint64_t offset, Length length, bool writable) {
             const MapAccess access = writable ? MapAccess::read_write : MapAccess::read;
-            return MappingObject{self.keeper,
+            return MappingObject{self.open,
                                  self.handle.map(access, offset, length.value_or(whole)).value(),
                                  writable};
           },

@@ -103,7 +103,7 @@ void bind_channels(nb::module_& module) {
                                    return self.handle.split(color.value_or(Channel::no_color), key,
                                                             to_channel_deadline(timeout));
                                  }).value();
-            return part ? std::optional<ChannelObject>({self.keeper, part}) : std::nullopt;
+            return part ? std::optional<ChannelObject>({self.open, part}) : std::nullopt;
           },
           "color"_a.none(), "key"_a = 0, "timeout"_a = nb::none(),
           "A channel of the ranks with this color, ordered by key. It waits for all ranks.");
@@ -111,10 +111,10 @@ void bind_channels(nb::module_& module) {
   module.def(
       "open_channel",
       [](const DeviceObject& device, const std::string& name, Timeout timeout) {
-        return ChannelObject{device.keeper, unlocked([&] {
-                                              return open_channel(device.device(), name,
-                                                                  to_channel_deadline(timeout));
-                                            }).value()};
+        return ChannelObject{device.open, unlocked([&] {
+                                            return open_channel(device.device(), name,
+                                                                to_channel_deadline(timeout));
+                                          }).value()};
       },
       "device"_a, "name"_a = "", "timeout"_a = nb::none(),
       "A new channel of all the job's ranks. It waits until each has called this with that name.");

@@ -48,11 +48,16 @@ nb::object describe_driver(const DriverInfo& driver) {
 
 Typed<"halyard._info.DeviceInfo"> describe(const DeviceInfo& info) {
   constexpr std::array kinds{"other", "cpu", "discrete", "integrated"};
+  nb::dict properties;
+  for (const auto& [name, value] : info.properties) {
+    properties[to_text(name)] = to_text(value);
+  }
   return {record("DeviceInfo", to_text(info.uri), to_text(info.driver), to_text(info.name),
                  to_text(info.uuid), kinds.at(static_cast<size_t>(info.kind)), records_of(info.ids),
                  records_of(info.formats), records_of(info.queues), records_of(info.heaps),
                  record_of(info.limits), info.numa_node, info.concurrency,
-                 records_of(info.abilities), records_of(info.shared_types))};
+                 records_of(info.abilities), records_of(info.shared_types), properties,
+                 info.waiters_run_work)};
 }
 
 Typed<"halyard._info.MemoryStatistics"> describe(const MemoryStatistics& statistics) {

@@ -16,18 +16,18 @@ using Source = Typed<"str | os.PathLike[str] | bytes | bytearray | memoryview">;
 using Specializations = Typed<"collections.abc.Mapping[int, typing.SupportsFloat]">;
 using Launches = Typed<"collections.abc.Iterable[halyard._info.Launch]">;
 
-DeviceObject keep_open(const Device& device) {
+DeviceObject to_device_object(const Device& device) {
   if (std::getenv("HALYARD_LAYERS") != nullptr) {
     watch_for_worker_end();
   }
-  return {std::make_shared<const OpenDevices>(std::vector{device})};
+  return {keep_open(device)};
 }
 
 Memory memory_kind(bool mappable) { return mappable ? Memory::mappable : Memory::device; }
 
 template <class Make>
-BufferObject make_buffer(DeviceSelf self, const Make& make) {
-  return {self.keeper, unlocked(make).value()};
+BufferObject make_buffer(const Make& make) {
+  return BufferObject(unlocked(make).value());
 }
 
 TensorObject make_tensor(DeviceSelf self, const ArrayLike& given, std::optional<bool> copy) {
@@ -38,8 +38,8 @@ TensorObject make_tensor(DeviceSelf self, const ArrayLike& given, std::optional<
   auto array = std::make_unique<HostArray>(given.object, sharing == Sharing::always
                                                              ? HostArray::Use::read_in_place
                                                              : HostArray::Use::read);
-  return {self.keeper, unlocked([&] { return to_tensor(self.device(), array, sharing); }).value(),
-          true};
+  return TensorObject(unlocked([&] { return to_tensor(self.device(), array, sharing); }).value(),
+                      /*writable=*/true);
 }
 
 std::vector<Specialization> to_specializations(const Source& source, const Specializations& given) {
@@ -92,7 +92,7 @@ void close_device(DeviceSelf self, std::optional<double> timeout) {
 
 void close_and_check_writes(DeviceSelf self, std::optional<double> timeout) {
   close_device(self, timeout);
-  first_failed_write(self.keeper).check();
+  first_failed_write(self.open).check();
 }
 
 void bind_interop(nb::class_<DeviceObject>& type) {
@@ -105,7 +105,7 @@ void bind_interop(nb::class_<DeviceObject>& type) {
       .def(
           "allocate_shared",
           [](DeviceSelf self, const std::string& name, uint64_t size) {
-            return make_buffer(self, [&] { return allocate_shared(self.device(), name, size); });
+            return make_buffer([&] { return allocate_shared(self.device(), name, size); });
           },
           "type"_a, "size"_a, "A buffer that can be exported as one of info.shared_types.")
       .def(
@@ -114,7 +114,7 @@ void bind_interop(nb::class_<DeviceObject>& type) {
              nb::handle owner) {
             const std::shared_ptr<Held> held = share(owner);
             return make_buffer(
-                self, [&] { return import_memory(self.device(), name, handle, size, held); });
+                [&] { return import_memory(self.device(), name, handle, size, held); });
           },
           "type"_a, "handle"_a, "size"_a, "owner"_a = nb::none(),
           "A buffer over another library's memory. `owner` is kept while the bytes are needed.")
@@ -156,9 +156,10 @@ void bind_devices(nb::module_& module) {
   type.def_prop_ro(
           "info", [](DeviceSelf self) { return describe(self.device().info()); },
           "What it is and can do.")
-      .def_prop_ro("_gpu", [](DeviceSelf self) { return self.keeper->gpu; })
+      .def_prop_ro("_gpu", [](DeviceSelf self) { return self.open->cuda_ordinal; })
       .def(
-          "queue", [](DeviceSelf self, uint32_t index) { return QueueObject{self.keeper, index}; },
+          "queue",
+          [](DeviceSelf self, uint32_t index) { return QueueObject(self.device().queue(index)); },
           "index"_a = 0, "One of info.queues.")
       .def(
           "create_semaphore",
@@ -167,14 +168,13 @@ void bind_devices(nb::module_& module) {
       .def(
           "record",
           [](DeviceSelf self) {
-            return Kept<CommandRecorder>{self.keeper, CommandRecorder(self.device())};
+            return OnDevice<CommandRecorder>{self.open, CommandRecorder(self.device())};
           },
           "Starts a command buffer.")
       .def(
           "allocate",
           [](DeviceSelf self, uint64_t size, bool mappable) {
-            return make_buffer(self,
-                               [&] { return self.device().allocate(size, memory_kind(mappable)); });
+            return make_buffer([&] { return self.device().allocate(size, memory_kind(mappable)); });
           },
           "size"_a, "mappable"_a = false,
           "A buffer that is not cleared. Unless it is `mappable`, the host may be unable to map "
@@ -184,7 +184,7 @@ void bind_devices(nb::module_& module) {
           [](DeviceSelf self, const ArrayLike& given, bool mappable) {
             const HostArray array(given.object);
             return make_buffer(
-                self, [&] { return self.device().upload(array.bytes(), memory_kind(mappable)); });
+                [&] { return self.device().upload(array.bytes(), memory_kind(mappable)); });
           },
           "array"_a, "mappable"_a = false,
           "A buffer with a copy of the elements, in row-major order.")
@@ -193,11 +193,18 @@ void bind_devices(nb::module_& module) {
           [](DeviceSelf self, const ArrayLike& given) {
             auto array = std::make_unique<HostArray>(given.object, HostArray::Use::write_in_place);
             const std::span<std::byte> bytes = array->bytes();
-            return make_buffer(self, [&] {
-              return self.device().import_host_memory(bytes, share(std::move(array)));
-            });
+            return make_buffer(
+                [&] { return self.device().import_host_memory(bytes, share(std::move(array))); });
           },
           "array"_a, "A buffer over a dense, writable and aligned array, with no copy.")
+      .def(
+          "can_bind",
+          [](DeviceSelf self, const RangeLike& memory) {
+            return self.device().can_bind(to_range(memory).buffer);
+          },
+          "memory"_a,
+          "Whether this device's commands can use a buffer, range or tensor where it is. If not,\n"
+          "Queue.copy brings the bytes here.")
       .def("tensor", make_tensor, "array"_a, nb::kw_only(), "copy"_a.none() = true,
            "The array as a tensor. As for numpy.array, copy=None shares its memory where it can,\n"
            "and copy=False raises where it cannot.")
@@ -232,6 +239,12 @@ void bind_devices(nb::module_& module) {
              const bool raising = exception.size() > 0 && !exception[0].is_none();
              (raising ? close_device : close_and_check_writes)(self, double{close_seconds});
            })
+      .def(
+          "__eq__",
+          [](DeviceSelf self, DeviceSelf other) { return self.device() == other.device(); },
+          nb::is_operator(), nb::sig("def __eq__(self, other: object, /) -> bool"))
+      .def("__hash__",
+           [](DeviceSelf self) { return std::hash<std::string>()(self.device().info().uri); })
       .def("__repr__", [](DeviceSelf self) {
         return to_text("<halyard.Device " + self.device().info().uri + ": " +
                        self.device().info().name + ">");
@@ -241,7 +254,7 @@ void bind_devices(nb::module_& module) {
   module.def(
       "open_device",
       [](const std::string& uri, const DriverPath& driver_path) {
-        return keep_open(unlocked([&] { return open_device(uri, driver_path); }).value());
+        return to_device_object(unlocked([&] { return open_device(uri, driver_path); }).value());
       },
       "uri"_a = "local-task", nb::kw_only(), "driver_path"_a = nb::tuple(),
       "Opens driver[://index-or-uuid][?key=value&...]. Drivers are sought in `driver_path`, then "
@@ -254,7 +267,7 @@ void bind_devices(nb::module_& module) {
             unlocked([&] { return DeviceGroup::open(uris, driver_path); }).value();
         std::vector<DeviceObject> devices;
         for (const Device& device : group.devices()) {
-          devices.push_back(keep_open(device));
+          devices.push_back(to_device_object(device));
         }
         return devices;
       },

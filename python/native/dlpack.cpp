@@ -63,7 +63,7 @@ class StreamExport {
   StreamExport& operator=(const StreamExport&) = delete;
   ~StreamExport() {
     if (!unlocked([this] { return release_after_stream(); })) {
-      buffer_.keeper->withheld.push_back(buffer_.handle);
+      buffer_.open->exported_buffers.push_back(buffer_.handle);
     }
   }
 
@@ -72,13 +72,11 @@ class StreamExport {
   // later.
   bool release_after_stream() const {
     try {
-      for (const Device& device : buffer_.keeper->devices) {
-        if (const Result<Fence> passed = import_sync(device, "CUstream", stream_); passed.ok()) {
-          passed->on_done([buffer = buffer_.handle](const Status& /*outcome*/) {});
-          return true;
-        }
+      const Result<Fence> passed = import_sync(buffer_.open->device, "CUstream", stream_);
+      if (passed.ok()) {
+        passed->on_done([buffer = buffer_.handle](const Status& /*outcome*/) {});
       }
-      return false;
+      return passed.ok();
     } catch (const std::exception&) {
       return false;
     }

@@ -99,7 +99,7 @@ Result<Tensor> to_tensor(const Device& device, std::unique_ptr<HostArray>& array
 
 nb::object adopt_gpu_array(const DeviceObject& device, nb::handle array, Sharing sharing) {
   // The buffer protocol is no sign of host memory: CuPy's and JAX's arrays have it, and refuse it.
-  if (!device.keeper->gpu) {
+  if (!device.open->cuda_ordinal) {
     return nb::none();
   }
   return call_package(

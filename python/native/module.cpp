@@ -2,34 +2,9 @@
 #include <fmt/ranges.h>
 
 #include "halyard/halyard.hpp"
-#include "process_end.hpp"
+#include "objects.hpp"
 
 namespace halyard::python {
-
-OpenDevices::OpenDevices(std::vector<Device> opened) : devices(std::move(opened)) {
-  int gpus = 0;
-  for (const Device& device : devices) {
-    if (const Result<uint64_t> number = native_handle(device, "CUdevice"); number.ok()) {
-      gpu = ++gpus == 1 ? std::optional(*number) : std::nullopt;
-    }
-  }
-  list_devices(*this);
-}
-
-OpenDevices::~OpenDevices() {
-  try {
-    // An exit handler that ran after ours may have submitted more.
-    if (is_exiting() && on_main_thread()) {
-      finish_writes();
-    }
-    unlist_devices(*this);
-    drop(std::make_shared<std::vector<Device>>(std::move(devices)));
-  } catch (const std::exception&) {
-    // The host is out of memory.
-    unlist_devices(*this);
-    unlocked([this] { devices.clear(); });
-  }
-}
 
 void refuse(std::string cause) { throw Exception({Code::invalid_argument, std::move(cause)}); }
 
@@ -80,14 +55,6 @@ Range to_range(const RangeLike& range) {
     wrong_type(given, "a Buffer, a Range or a Tensor");
   }
   return nb::cast<const TensorObject&>(given).handle.range();
-}
-
-Keeper keeper_of(nb::handle range) {
-  if (nb::isinstance<BufferObject>(range)) {
-    return nb::cast<const BufferObject&>(range).keeper;
-  }
-  return nb::isinstance<RangeObject>(range) ? nb::cast<const RangeObject&>(range).keeper
-                                            : nb::cast<const TensorObject&>(range).keeper;
 }
 
 nb::tuple to_shape(std::span<const uint64_t> shape) {

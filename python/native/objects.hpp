@@ -11,58 +11,69 @@
 #include "halyard/device.hpp"
 #include "halyard/tensor.hpp"
 #include "interpreter.hpp"
+#include "open_device.hpp"
 
 namespace halyard::python {
 
 using namespace nb::literals;
 
-// Keeps devices open for as long as Python can reach them or their memory. It needs the GIL to die.
-struct OpenDevices {
-  explicit OpenDevices(std::vector<Device> opened);
-  OpenDevices(const OpenDevices&) = delete;
-  OpenDevices& operator=(const OpenDevices&) = delete;
-  ~OpenDevices();
+// In each of these objects, `open` is the first member, so that it is destroyed last. They are
+// made and destroyed with the GIL.
 
-  std::vector<Device> devices;
-  std::optional<uint64_t> gpu;  // CUDA's number for it, if just one of them is CUDA's
-  // Exported buffers that another library's work may still use, for all that is known.
-  mutable std::vector<Buffer> withheld;
+struct DeviceObject {
+  const Device& device() const { return open->device; }
+
+  DeviceRef open;
 };
-using Keeper = std::shared_ptr<const OpenDevices>;
 
-// The keeper comes first, so that it goes last.
+// For a handle that cannot say which device it belongs to.
 template <class T>
-struct Kept {
-  Keeper keeper;
+struct OnDevice {
+  DeviceRef open;
   T handle;
 };
 
-struct DeviceObject {
-  const Device& device() const { return keeper->devices.front(); }
-
-  Keeper keeper;
-};
+using ChannelObject = OnDevice<Channel>;
 
 struct QueueObject {
-  Keeper keeper;
-  uint32_t index;
+  explicit QueueObject(Queue queue) : open(keep_open(queue.device())), handle(std::move(queue)) {}
+
+  DeviceRef open;
+  Queue handle;
 };
 
-using BufferObject = Kept<Buffer>;
-using ChannelObject = Kept<Channel>;
-using RangeObject = Kept<Range>;
+struct BufferObject {
+  explicit BufferObject(Buffer buffer)
+      : open(keep_open(buffer.device())), handle(std::move(buffer)) {}
+
+  DeviceRef open;
+  Buffer handle;
+};
+
+struct RangeObject {
+  explicit RangeObject(Range range)
+      : open(keep_open(range.buffer.device())), handle(std::move(range)) {}
+
+  DeviceRef open;  // null for a slot
+  Range handle;
+};
 
 struct TensorObject {
-  Keeper keeper;
+  explicit TensorObject(Tensor tensor, bool writable = false)
+      : open(keep_open(tensor.range().buffer.device())),
+        handle(std::move(tensor)),
+        writable(writable) {}
+
+  DeviceRef open;
   Tensor handle;
-  bool writable = false;         // a result is not, since it may be a program's constant or global
-  std::optional<Fence> ready{};  // of a result that the device may yet have to write
+  bool writable;               // false for a result, which may be a program's constant or global
+  std::optional<Fence> ready;  // set for a result that the device may not have written yet
 };
 
 // The host's view of some bytes: a mapping, or a copy of memory that cannot be mapped.
 struct MappingObject {
-  Keeper keeper;
-  Mapping handle;
+  DeviceRef open;
+  Mapping handle{};
   bool writable = false;
   std::vector<std::byte> copy{};
 };
@@ -93,8 +104,6 @@ uint32_t choose(const std::string& given, std::initializer_list<std::string_view
 
 Fence to_fence(const FenceLike& fences);
 Range to_range(const RangeLike& range);
-// Of something that to_range takes.
-Keeper keeper_of(nb::handle range);
 // Makes the host wait for `done` before it reads a result, or each of a tuple of results.
 void mark_pending(nb::handle results, const Fence& done);
 nb::tuple to_shape(std::span<const uint64_t> shape);

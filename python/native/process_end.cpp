@@ -9,7 +9,6 @@
 #include <cstdlib>
 #include <ctime>
 #include <mutex>
-#include <set>
 #include <thread>
 
 #include "halyard/debug.hpp"
@@ -31,8 +30,6 @@ constexpr std::chrono::seconds time_after_sigterm{5};
 
 // A forked child gets a new one. None is destroyed, since they are used while the process exits.
 struct ProcessState {
-  std::mutex devices_mutex;
-  std::set<const OpenDevices*> devices;
   std::mutex finish_mutex;  // so that the process does not end while another thread finishes
   sem_t terminated{};
   bool handles_sigterm = false;
@@ -45,20 +42,6 @@ Duration cpu_time_of(clockid_t clock) {
   timespec time{};
   clock_gettime(clock, &time);
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
-}
-
-bool any_device_has_work() {
-  const std::lock_guard lock(process_state->devices_mutex);
-  for (const OpenDevices* open : process_state->devices) {
-    for (const Device& device : open->devices) {
-      for (const QueueStatistics& queue : device.queue_statistics()) {
-        if (queue.retired < queue.submitted) {
-          return true;
-        }
-      }
-    }
-  }
-  return false;
 }
 
 // The core cannot tell whether a program's call, a callback or a daemon thread is going to signal
@@ -170,16 +153,6 @@ void finish_writes() {
 }
 
 void watch_for_worker_end() { call_package("_workers", "watch", nb::tuple()); }
-
-void list_devices(const OpenDevices& open) {
-  const std::lock_guard lock(process_state->devices_mutex);
-  process_state->devices.insert(&open);
-}
-
-void unlist_devices(const OpenDevices& open) {
-  const std::lock_guard lock(process_state->devices_mutex);
-  process_state->devices.erase(&open);
-}
 
 void bind_process_end(nb::module_& module) {
   process_state = new ProcessState;

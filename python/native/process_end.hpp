@@ -12,8 +12,4 @@ void finish_writes();
 // For when the process gets something to finish. A worker of multiprocessing then arranges to.
 void watch_for_worker_end();
 
-// While a device is listed, its running work counts as something that may yet release a write.
-void list_devices(const OpenDevices& open);
-void unlist_devices(const OpenDevices& open);
-
 }  // namespace halyard::python

@@ -10,14 +10,23 @@
 namespace halyard::python {
 namespace {
 
-using OpaqueObject = Kept<Value>;
-using CallObject = Kept<Call>;
-struct ListObject : Kept<Value> {};
+using DeviceRefs = std::shared_ptr<const std::vector<DeviceRef>>;
+
+// For a handle that may refer to several devices, or to their memory.
+template <class T>
+struct OnDevices {
+  DeviceRefs open;  // first, so that it is destroyed last
+  T handle;
+};
+
+using OpaqueObject = OnDevices<Value>;
+using CallObject = OnDevices<Call>;
+struct ListObject : OnDevices<Value> {};
 
 // Below this, a copy costs less than an import.
 constexpr size_t least_shared_bytes = 32 << 10;
 
-nb::object from_value(const Keeper& keeper, const Value& value) {
+nb::object from_value(const DeviceRefs& open, const Value& value) {
   switch (value.kind()) {
     case ValueKind::null:
       return nb::none();
@@ -28,47 +37,58 @@ nb::object from_value(const Keeper& keeper, const Value& value) {
     case ValueKind::f64:
       return nb::float_(*value.real());
     case ValueKind::tensor:
-      return nb::cast(TensorObject{keeper, *value.tensor()});
+      return nb::cast(TensorObject(*value.tensor()));
     case ValueKind::buffer:
-      return nb::cast(RangeObject{keeper, *value.buffer()});
+      return nb::cast(RangeObject(*value.buffer()));
     case ValueKind::list:
-      return nb::cast(ListObject{{keeper, value}});
+      return nb::cast(ListObject{{open, value}});
     default:
-      return nb::cast(OpaqueObject{keeper, value});
+      return nb::cast(OpaqueObject{open, value});
   }
 }
 
 // Empty for what is neither None nor one of our objects.
-std::optional<Kept<Value>> to_reference(nb::handle given) {
+std::optional<Value> to_reference(nb::handle given) {
   if (nb::isinstance<TensorObject>(given)) {
-    const auto& tensor = nb::cast<const TensorObject&>(given);
-    return {{tensor.keeper, tensor.handle}};
+    return nb::cast<const TensorObject&>(given).handle;
   }
   if (nb::isinstance<BufferObject>(given) || nb::isinstance<RangeObject>(given)) {
-    return {{keeper_of(given), to_range({nb::borrow(given)})}};
+    return to_range({nb::borrow(given)});
   }
   if (nb::isinstance<ListObject>(given)) {
-    return nb::cast<const ListObject&>(given);
+    return nb::cast<const ListObject&>(given).handle;
   }
   if (nb::isinstance<OpaqueObject>(given)) {
-    return nb::cast<const OpaqueObject&>(given);
+    return nb::cast<const OpaqueObject&>(given).handle;
   }
-  return given.is_none() ? std::optional(Kept<Value>()) : std::nullopt;
+  return given.is_none() ? std::optional(Value()) : std::nullopt;
+}
+
+// The devices that have to stay open for an object that to_reference takes.
+std::vector<DeviceRef> devices_of(nb::handle given) {
+  if (nb::isinstance<ListObject>(given)) {
+    return *nb::cast<const ListObject&>(given).open;
+  }
+  if (nb::isinstance<OpaqueObject>(given)) {
+    return *nb::cast<const OpaqueObject&>(given).open;
+  }
+  if (given.is_none()) {
+    return {};
+  }
+  return {keep_open(to_range({nb::borrow(given)}).buffer.device())};
 }
 
 void make_list(ListObject* self, const Typed<"collections.abc.Iterable[object]">& items) {
   std::vector<Value> values;
-  std::vector<Device> devices;
+  std::vector<DeviceRef> devices;
   for (const nb::handle item : items.object) {
     int64_t integer = 0;
     double real = 0;
-    if (const std::optional<Kept<Value>> reference = to_reference(item)) {
-      values.push_back(reference->handle);
-      if (reference->keeper) {
-        std::ranges::copy_if(
-            reference->keeper->devices, std::back_inserter(devices),
-            [&](const Device& each) { return std::ranges::count(devices, each) == 0; });
-      }
+    if (const std::optional<Value> reference = to_reference(item)) {
+      values.push_back(*reference);
+      std::ranges::copy_if(
+          devices_of(item), std::back_inserter(devices),
+          [&](const DeviceRef& each) { return std::ranges::count(devices, each) == 0; });
     } else if (const nb::object number = to_plain_number(item); nb::try_cast(number, integer)) {
       values.emplace_back(integer);
     } else if (nb::try_cast(number, real)) {
@@ -78,25 +98,26 @@ void make_list(ListObject* self, const Typed<"collections.abc.Iterable[object]">
     }
   }
   Value list = Value::list(values).value();
-  new (self) ListObject{{std::make_shared<const OpenDevices>(std::move(devices)), std::move(list)}};
+  new (self)
+      ListObject{{std::make_shared<std::vector<DeviceRef>>(std::move(devices)), std::move(list)}};
 }
 
 Typed<"list[typing.Any]"> list_items(const ListObject& self) {
   const std::vector<Value> values = self.handle.items().value();
   nb::list items;
   for (const Value& value : values) {
-    items.append(from_value(self.keeper, value));
+    items.append(from_value(self.open, value));
   }
   return {items};
 }
 
-Typed<"typing.Any"> from_results(const Keeper& keeper, const std::vector<Value>& results) {
+Typed<"typing.Any"> from_results(const DeviceRefs& open, const std::vector<Value>& results) {
   if (results.size() <= 1) {
-    return {results.empty() ? nb::object(nb::none()) : from_value(keeper, results.front())};
+    return {results.empty() ? nb::object(nb::none()) : from_value(open, results.front())};
   }
   nb::list values;
   for (const Value& result : results) {
-    values.append(from_value(keeper, result));
+    values.append(from_value(open, result));
   }
   return {nb::tuple(values)};
 }
@@ -189,7 +210,7 @@ class Inputs {
   }
 
   void read_reference(size_t index, nb::handle given) {
-    std::optional<Kept<Value>> reference = to_reference(given);
+    std::optional<Value> reference = to_reference(given);
     if (!reference) {
       const nb::object adopted =
           adopt_gpu_array(lead_, given, borrow_ ? Sharing::if_possible : Sharing::never);
@@ -199,12 +220,12 @@ class Inputs {
         return;
       }
       const Tensor& tensor = nb::cast<const TensorObject&>(adopted).handle;
-      reference = {{{}, Value::host_array(tensor, /*is_copy=*/!borrow_)}};
+      reference = Value::host_array(tensor, /*is_copy=*/!borrow_);
       if (borrow_) {
         borrowed_.push_back(tensor.range().buffer);
       }
     }
-    values_[index] = reference.value().handle;
+    values_[index] = reference.value();
     if (values_[index].kind() == ValueKind::tensor) {
       workload_.bytes += values_[index].tensor()->range().length;
     }
@@ -245,8 +266,8 @@ class Pace {
 // The GIL guards it. Python knows a function by its index.
 class LoadedProgram {
  public:
-  LoadedProgram(Keeper keeper, DeviceObject lead, Program program)
-      : keeper_(std::move(keeper)), lead_(std::move(lead)) {
+  LoadedProgram(DeviceRefs open, DeviceObject lead, Program program)
+      : open_(std::move(open)), lead_(std::move(lead)) {
     state_->program = std::move(program);
   }
   LoadedProgram(const LoadedProgram&) = delete;
@@ -285,13 +306,13 @@ class LoadedProgram {
         here ? call_here(entry.function, inputs) : call_elsewhere(entry.function, inputs);
     entry.pace.record(inputs.workload(), Deadline::Clock::now() - start);
     inputs.detach(results);
-    return from_results(keeper_, results);
+    return from_results(open_, results);
   }
 
   CallObject call_async(size_t index, const nb::tuple& arguments, const FenceLike& wait) {
     const Function& function = state_->entries.at(index).function;
     Inputs inputs(lead_, function, arguments, false);
-    return {keeper_, start(function, inputs, to_fence(wait))};
+    return {open_, start(function, inputs, to_fence(wait))};
   }
 
  private:
@@ -347,7 +368,7 @@ class LoadedProgram {
     return started_.empty() && running_ == 0;
   }
 
-  Keeper keeper_;
+  DeviceRefs open_;
   DeviceObject lead_;
   std::shared_ptr<State> state_ = std::make_shared<State>();
   std::deque<Fence> started_;
@@ -358,8 +379,8 @@ TraceSink to_trace_sink(nb::handle sink, const DeviceObject& lead) {
   if (sink.is_none()) {
     return [](std::string_view, std::span<const Tensor>) { return Status(); };
   }
-  // A keeper may die only with the GIL, so the sink holds none.
-  return [callback = Callback(sink), device = lead.device(), weak = std::weak_ptr(lead.keeper)](
+  // A DeviceRef may be destroyed only with the GIL, so the sink holds a plain handle.
+  return [callback = Callback(sink), device = lead.device()](
              std::string_view key, std::span<const Tensor> tensors) -> Status {
     // The program may reuse the bytes of a tensor once its trace is over.
     std::vector<Tensor> copies;
@@ -368,9 +389,8 @@ TraceSink to_trace_sink(nb::handle sink, const DeviceObject& lead) {
     }
     return callback([&] {
       nb::list objects;
-      const Keeper keeper = weak.lock();
-      for (size_t i = 0; keeper && i < copies.size(); ++i) {
-        objects.append(TensorObject{keeper, copies[i], true});
+      for (const Tensor& copy : copies) {
+        objects.append(TensorObject(copy, /*writable=*/true));
       }
       return nb::make_tuple(to_text(key), objects);
     });
@@ -406,11 +426,13 @@ void load(LoadedProgram* self, const Module& module, const std::vector<DeviceObj
   options.instruction_sink = to_instruction_sink(instruction);
   options.progress_sink = to_progress_sink(progress);
   options.interrupt_check = check_signals;
-  Keeper keeper =
-      devices.size() == 1 ? lead.keeper : std::make_shared<const OpenDevices>(options.devices);
   auto program = make_interruptibly<Program>(
       [module, options = std::move(options)] { return load_program(module, options); });
-  new (self) LoadedProgram(std::move(keeper), lead, std::move(program));
+  // A program in an inline execution model has a device of its own.
+  const auto open = std::make_shared<std::vector<DeviceRef>>();
+  std::ranges::transform(devices, std::back_inserter(*open), &DeviceObject::open);
+  std::ranges::transform(program.devices(), std::back_inserter(*open), keep_open);
+  new (self) LoadedProgram(open, lead, std::move(program));
 }
 
 void bind_module(nb::module_& module) {
@@ -465,7 +487,7 @@ void bind_programs(nb::module_& module) {
           "results",
           [](const CallObject& self, std::optional<double> timeout) {
             wait_for(self.handle.done(), after(timeout));
-            return from_results(self.keeper, self.handle.wait().value());
+            return from_results(self.open, self.handle.wait().value());
           },
           "timeout"_a.none())
       .def(
@@ -476,7 +498,7 @@ void bind_programs(nb::module_& module) {
               HALYARD_ASSIGN(results, self.handle.pending_results(until));
               return {};
             });
-            auto pending = from_results(self.keeper, results);
+            auto pending = from_results(self.open, results);
             mark_pending(pending.object, self.handle.done());
             return pending;
           },

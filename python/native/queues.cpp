@@ -9,7 +9,7 @@ namespace {
 
 using GridLike = Typed<"int | collections.abc.Sequence[int]">;
 using Ranges = Typed<"collections.abc.Iterable[halyard._types.RangeLike]">;
-using RecorderObject = Kept<CommandRecorder>;
+using RecorderObject = OnDevice<CommandRecorder>;
 
 Grid to_grid(const GridLike& grid) {
   std::vector<uint32_t> counts(1);
@@ -119,9 +119,7 @@ Fence submit(const QueueObject& self, const FenceLike& wait, const FenceLike& si
              const Operation& operation) {
   const Fence before = to_fence(wait);
   Fence done = signal.object.is_none() ? Fence(Semaphore::create().at(1)) : to_fence(signal);
-  unlocked([&] {
-    return operation(self.keeper->devices.front().queue(self.index), before, done);
-  }).check();
+  unlocked([&] { return operation(self.handle, before, done); }).check();
   return done;
 }
 
@@ -144,7 +142,7 @@ Fence submit_write(const QueueObject& self, const RangeLike& source, const File&
                         followed = signals.empty() ? Fence(Semaphore::create().at(1)) : signals;
                         return queue.write(before, followed, range, target, offset);
                       });
-  if (log_write(self.keeper, followed, std::string(target.name()), offset)) {
+  if (log_write(self.open, followed, std::string(target.name()), offset)) {
     watch_for_worker_end();
   }
   return done;
@@ -162,6 +160,11 @@ void bind_queues(nb::module_& module) {
       "Each operation starts once `wait` is reached, and then signals `signal`, which it returns.\n"
       "With no `signal` it makes a new fence. Nothing else orders operations. A call pauses only\n"
       "while thousands of earlier ones are unfinished and the device is working through them.");
+  type.def_prop_ro(
+      "device", [](Self self) { return DeviceObject{self.open}; },
+      "The device that it belongs to.");
+  type.def_prop_ro(
+      "index", [](Self self) { return self.handle.index(); }, "Its place in device.info.queues.");
   const auto define = [&](const char* name, const char* doc, auto function, const auto&... names) {
     type.def(name, function, names..., nb::kw_only(), "wait"_a = nb::none(),
              "signal"_a = nb::none(), doc);
@@ -261,16 +264,15 @@ void bind_queues(nb::module_& module) {
       "A buffer and a fence. The buffer can be used at once, in work that waits for the fence.",
       [](Self self, uint64_t size, bool mappable, Order wait,
          Order signal) -> Typed<"tuple[halyard._native.Buffer, halyard._native.Fence]"> {
-        BufferObject buffer{self.keeper};
+        Buffer buffer;
         const Fence ready = submit(
             self, wait, signal,
             [&](const Queue& queue, const Fence& before, const Fence& done) -> Status {
-              HALYARD_ASSIGN(
-                  buffer.handle,
-                  queue.allocate(before, done, size, mappable ? Memory::mappable : Memory::device));
+              HALYARD_ASSIGN(buffer, queue.allocate(before, done, size,
+                                                    mappable ? Memory::mappable : Memory::device));
               return {};
             });
-        return {nb::make_tuple(buffer, ready)};
+        return {nb::make_tuple(BufferObject(buffer), ready)};
       },
       "size"_a, "mappable"_a = false);
 }
