@@ -49,7 +49,7 @@ add_library(halyard SHARED)
 add_library(Halyard::halyard ALIAS halyard)
 target_link_libraries(halyard PUBLIC Halyard::headers PRIVATE halyard_objects)
 target_compile_features(halyard PUBLIC cxx_std_20)
-set_target_properties(halyard PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(halyard PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${HALYARD_SOVERSION})
 # Its threads outlive any dlclose, so it is never unloaded.
 target_link_options(halyard PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/core.map)

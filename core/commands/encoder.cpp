@@ -32,6 +32,25 @@ Status wrong_binding_count(const KernelState& kernel, std::span<const uint32_t> 
                given);
 }
 
+// A 64-bit value would fill two of the kernel's 32-bit constants. Two 32-bit words may stand for a
+// 64-bit constant, since a replay has only the words.
+Status check_wide_constants(const KernelState& kernel, List<Constant> constants) {
+  const std::string_view types = kernel.entry.constant_types ? kernel.entry.constant_types : "";
+  size_t word = 0;
+  for (size_t i = 0; i < constants.size(); ++i, ++word) {
+    if (constants[i].size == 8) {
+      word += word % 2;
+      if (word < types.size() && (types[word] == 'f' || types[word] == 'i')) {
+        return error(Code::invalid_argument,
+                     "constant {} of the kernel '{}' has 32 bits, but was given 64", i,
+                     kernel.name);
+      }
+      ++word;
+    }
+  }
+  return {};
+}
+
 // As hy_entry.access. Loose bindings cover more than the kernel touches, so theirs says nothing.
 std::string_view declared_access(const KernelState& kernel) {
   return kernel.entry.access && !kernel.executable->has_loose_bindings() ? kernel.entry.access : "";
@@ -254,6 +273,9 @@ Result<hy_dispatch> Encoder::encode_call(const Kernel& kernel, List<Range> bindi
   const size_t word_count = lay_out(constants, nullptr);
   HALYARD_TRY(check_count(*state, word_count, state->entry.constant_count, limits.max_constants,
                           word_count == constants.size() ? "constant" : "32-bit constant word"));
+  if (word_count != constants.size()) [[unlikely]] {
+    HALYARD_TRY(check_wide_constants(*state, constants));
+  }
 
   auto* ranges = static_cast<hy_range*>(reserve(binding_count * sizeof(hy_range)));
   const std::string_view access = declared_access(*state);

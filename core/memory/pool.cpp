@@ -45,7 +45,9 @@ Pool::Pool(DeviceState& device, uint64_t limit, Purpose purpose)
     // Under a small bound, blocks are small too, or a few bytes in each could use it all up.
     heap.largest_divided = std::min(
         {largest_block, heap.info.max_allocation, std::min(limit, heap.info.capacity) / 16});
-    capacity += std::min(heap.info.capacity, UINT64_MAX - capacity);
+    if (i == 0 || !(heap.info.flags & HY_HEAP_SHARES_CAPACITY)) {
+      capacity += std::min(heap.info.capacity, UINT64_MAX - capacity);
+    }
   }
   statistics_.limit = std::min(limit, capacity);
 }

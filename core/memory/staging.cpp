@@ -166,9 +166,12 @@ Status read_for_core(const Buffer& buffer, std::span<std::byte> target, uint64_t
   HALYARD_TRY(check_transfer(buffer, offset, target.size()));
   // Reading uncached memory across a bus is slower than a copy, unless there is little of it.
   const BufferState& state = *Access::state(buffer);
-  const bool direct =
-      state.fast_to_read() ||
-      (state.mappable() && (target.size() <= 4096 || state.device().roster().closed()));
+  DeviceState& device = state.device();
+  const bool staging_is_cached =
+      device.description().heaps[device.heap_for(Memory::mappable)].flags & HY_HEAP_CACHED;
+  const bool direct = state.fast_to_read() ||
+                      (state.mappable() &&
+                       (target.size() <= 4096 || !staging_is_cached || device.roster().closed()));
   if (!direct) {
     return StagingRing(buffer, offset, target.size()).read(target);
   }

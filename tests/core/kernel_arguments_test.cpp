@@ -71,6 +71,16 @@ TEST_F(KernelArguments, AWideConstantStartsAtAMultipleOfEightBytes) {
                "takes 5 32-bit constant words, but was given 2");
 }
 
+TEST_F(KernelArguments, AWideConstantDoesNotFillTwoNarrowOnes) {
+  mock.entries[0].constant_count = 6;
+  mock.entries[0].constant_types = "i-F-fi";
+  const Executable executable = load().value();
+  EXPECT_OK(dispatch(executable, {}, {7, 2.5, 1.0F, 3}));
+  EXPECT_OK(dispatch(executable, {}, {7, 0, 0, 0, 1.0F, 3}));
+  EXPECT_ERROR(dispatch(executable, {}, {7, 2.5, 2.5}), Code::invalid_argument,
+               "constant 2 of the kernel 'main' has 32 bits, but was given 64");
+}
+
 TEST_F(KernelArguments, AWideSpecializationNeedsADriverThatReadsIt) {
   const ExecutableOptions options = {.specializations = {{0, 1, 8}}};
   EXPECT_ERROR(load(options), Code::unsupported, "64 bits");

@@ -65,6 +65,24 @@ TEST_F(CoreMemory, TransfersAreExactOnADeviceThatCanOnlyCopy) {
   expect_exact_transfers(3 * mebibyte, 5 * mebibyte / 2);
 }
 
+TEST_F(CoreMemory, HeapsOfTheSameMemoryCountOnceInTheLimit) {
+  mock.heaps.push_back(mock.heaps[0]);
+  EXPECT_EQ(mock.open().memory_statistics().limit, 2048 * mebibyte);
+  mock.heaps[1].flags |= HY_HEAP_SHARES_CAPACITY;
+  EXPECT_EQ(mock.open().memory_statistics().limit, 1024 * mebibyte);
+}
+
+TEST_F(CoreMemory, UncachedMemoryIsNotStagedIntoUncachedMemory) {
+  mock.heaps[0].flags = HY_HEAP_MAPPABLE;
+  device = mock.open("mock-polled");
+  mock.release_to_poll();
+  const std::vector written(mebibyte, std::byte{7});
+  std::vector<std::byte> read(mebibyte);
+  ASSERT_OK(device.upload(written)->read(read));
+  EXPECT_EQ(read, written);
+  EXPECT_EQ(device.queue_statistics()[0].submitted, 0U);
+}
+
 TEST_F(CoreMemory, ManyBuffersShareFewBlocks) {
   device = mock.open();
   std::vector<Buffer> buffers(20000);

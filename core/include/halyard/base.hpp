@@ -64,7 +64,7 @@ class Deadline {
   Clock::time_point time_ = Clock::time_point::max();
 };
 
-// The library's version, such as "0.1.0".
+// The library's version, such as "0.2.0".
 HALYARD_API const char* version();
 
 }  // namespace halyard

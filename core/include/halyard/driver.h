@@ -69,7 +69,9 @@ enum {
   HY_HEAP_DEVICE_LOCAL = 1, /* the fastest memory for kernels */
   HY_HEAP_MAPPABLE = 2,     /* allocate gives a host address; at least one heap must */
   HY_HEAP_CACHED = 4,       /* host reads through that address are fast */
-  HY_HEAP_NON_COHERENT = 8  /* needs the non_coherent extension */
+  HY_HEAP_NON_COHERENT = 8, /* needs the non_coherent extension */
+  /* The heap is the same memory as heap 0, whose capacity bounds the two together. */
+  HY_HEAP_SHARES_CAPACITY = 16
 };
 
 typedef struct hy_heap_info {
@@ -183,6 +185,12 @@ static inline hy_launch hy_find_launch(const hy_executable_source* source, const
 
 #define HY_ANY_COUNT UINT32_MAX /* the format does not say, so the core does not check */
 
+enum {
+  /* The kernel reaches memory through device addresses that the application gives it, so its
+   * bindings do not show all that it reads and writes. */
+  HY_ENTRY_RAW_ADDRESSES = 1
+};
+
 typedef struct hy_entry {
   uint32_t size;
   uint32_t binding_count;
@@ -207,6 +215,8 @@ typedef struct hy_entry {
   const uint32_t* binding_numbers;
   uint32_t numbered_binding_count;
   uint32_t subgroup_size; /* the size that its subgroups are sure to have, or 0 */
+  uint32_t flags;
+  uint32_t reserved;
 } hy_entry;
 
 /* The entries stay valid until the executable is freed. */
@@ -432,7 +442,9 @@ typedef struct hy_host {
   /* Works on jobs with this tag, and returns false if none came up for a short while. */
   bool (*help)(hy_crew* crew, uint64_t tag, hy_waiter* waiter);
 
-  /* Kernels that run on the host, in any format that has a loader. The list ends with NULL. */
+  /* Kernels that run on the host, in any format that has a loader. The list ends with NULL. A
+   * device that gives this very list as hy_device_info.formats also takes the formats that are
+   * registered after it was opened. */
   const char* const* (*host_formats)(void);
   hy_status (*load_host_executable)(const hy_executable_source* source, hy_executable* executable);
   void (*free_host_executable)(void* handle);

@@ -41,7 +41,7 @@ struct HostExecutable {
 using HostLoader =
     std::function<Result<HostExecutable>(const hy_host& host, const hy_executable_source& source)>;
 
-// Offers a format on every device opened from now on that runs kernels on the host.
+// Offers a format on every device that runs kernels on the host, including those that are open.
 HALYARD_API Status register_host_loader(const std::string& format, const HostLoader& loader);
 
 }  // namespace halyard
