@@ -30,8 +30,17 @@ Description::Description(int ordinal) {
   heaps_[device_heap] = {sizeof(hy_heap_info), HY_HEAP_DEVICE_LOCAL, memory, memory};
   heaps_[pinned_heap] = {sizeof(hy_heap_info), HY_HEAP_MAPPABLE | HY_HEAP_CACHED, host_memory,
                          host_memory};
+  const bool integrated = get(CU_DEVICE_ATTRIBUTE_INTEGRATED) != 0;
+  if (integrated) {
+    heaps_[pinned_heap].flags |= HY_HEAP_SHARES_CAPACITY;
+  }
+  major_ = std::to_string(get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR));
+  minor_ = std::to_string(get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
+  properties_ = {{{"compute_capability_major", major_.c_str()},
+                  {"compute_capability_minor", minor_.c_str()},
+                  {}}};
   info_ = {.size = sizeof(info_),
-           .kind = get(CU_DEVICE_ATTRIBUTE_INTEGRATED) ? HY_KIND_INTEGRATED : HY_KIND_DISCRETE,
+           .kind = integrated ? HY_KIND_INTEGRATED : HY_KIND_DISCRETE,
            .name = name_.data(),
            .ids = names,
            .formats = names,
@@ -52,7 +61,8 @@ Description::Description(int ordinal) {
            .max_binding_length = std::max<uint64_t>(memory, host_memory),
            .fill_alignment = 1,
            .update_alignment = 1,
-           .max_update_length = max_update_length};
+           .max_update_length = max_update_length,
+           .properties = properties_.data()};
   std::memcpy(info_.uuid, uuid.bytes, sizeof(info_.uuid));
 }
 

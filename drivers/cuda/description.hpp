@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <string>
 
 #include "api.hpp"
 
@@ -31,6 +32,9 @@ class Description {
  private:
   std::array<char, 256> name_{};
   std::array<hy_heap_info, 2> heaps_{};
+  std::string major_;
+  std::string minor_;
+  std::array<hy_property, 3> properties_{};
   hy_device_info info_{};
 };
 

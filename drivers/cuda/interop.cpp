@@ -40,14 +40,8 @@ hy_status native_handle(hy_device* device, const char* name, uint32_t queue, uin
       *handle = reinterpret_cast<uintptr_t>(device->context->handle());
     } else if (type == "CUstream") {
       *handle = reinterpret_cast<uintptr_t>(device->queues[queue]->stream());
-    } else if (type == "compute_capability_major") {
-      *handle = device->context->attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
-    } else if (type == "compute_capability_minor") {
-      *handle = device->context->attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     } else {
-      throw unknown_type(
-          "CUdevice, CUcontext or CUstream, or compute_capability_major or "
-          "compute_capability_minor");
+      throw unknown_type("CUdevice, CUcontext or CUstream");
     }
   });
 }

@@ -89,8 +89,7 @@ bool Adapter::has_extension(std::string_view name) const {
 }
 
 uint32_t Adapter::binding_alignment() const {
-  return static_cast<uint32_t>(std::max(properties.limits.minStorageBufferOffsetAlignment,
-                                        properties.limits.minUniformBufferOffsetAlignment));
+  return static_cast<uint32_t>(properties.limits.minStorageBufferOffsetAlignment);
 }
 
 uint32_t Adapter::max_bindings() const {

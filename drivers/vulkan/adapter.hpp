@@ -17,14 +17,16 @@ struct Adapter {
   VkPhysicalDeviceMemoryProperties memory{};
   std::vector<VkExtensionProperties> extensions;
   uint64_t max_allocation = 0;    // of memory, and of the buffer that spans it
-  uint32_t import_alignment = 0;  // 0 if it cannot import host memory
+  uint32_t import_alignment = 0;  // 0 without VK_EXT_external_memory_host
   int32_t numa_node = -1;
   uint32_t compute_family = 0;
   uint32_t timestamp_bits = 0;              // of that family
   std::optional<uint32_t> transfer_family;  // a copy engine that runs beside kernels
 
   bool has_extension(std::string_view name) const;
-  uint32_t binding_alignment() const;
+  // Whether it runs on the host's processor, and so reaches memory as any other thread does.
+  bool is_software() const { return properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU; }
+  uint32_t binding_alignment() const;  // of storage buffers
   uint32_t max_bindings() const;
   // Pretends to be the weakest device that the Vulkan specification allows.
   void lower_limits();

@@ -3,8 +3,22 @@
 #include <cstring>
 
 #include "description.hpp"
+#include "host_pages.hpp"
 
 namespace halyard::vulkan {
+namespace {
+
+constexpr auto host_pointer = VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT;
+
+VkBufferUsageFlags block_usage(const Context& context) {
+  constexpr VkBufferUsageFlags always =
+      VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
+      VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
+      VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT;
+  return context.features.addresses ? always | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT : always;
+}
+
+}  // namespace
 
 Block::Block(const Context& context, uint64_t length, VkExternalMemoryHandleTypeFlags external,
              const SharedType* shared_type)
@@ -23,7 +37,7 @@ Block::Block(const Context& context, uint64_t length, VkExternalMemoryHandleType
       .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
       .pNext = external ? &handles : nullptr,
       .size = length,
-      .usage = usage,
+      .usage = block_usage(context),
       .sharingMode = concurrent ? VK_SHARING_MODE_CONCURRENT : VK_SHARING_MODE_EXCLUSIVE,
       .queueFamilyIndexCount = static_cast<uint32_t>(context.families.size()),
       .pQueueFamilyIndices = context.families.data()};
@@ -43,9 +57,32 @@ uint32_t Block::allowed_types(const Context& context) {
   return Block(context, 1).requirements_.memoryTypeBits;
 }
 
+VkExternalMemoryFeatureFlags Block::external_features(const Context& context,
+                                                      VkExternalMemoryHandleTypeFlagBits kind) {
+  const VkPhysicalDeviceExternalBufferInfo query{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_BUFFER_INFO,
+      .usage = block_usage(context),
+      .handleType = kind};
+  VkExternalBufferProperties answer{VK_STRUCTURE_TYPE_EXTERNAL_BUFFER_PROPERTIES};
+  context.instance.vk.GetPhysicalDeviceExternalBufferProperties(context.adapter.handle, &query,
+                                                                &answer);
+  const VkExternalMemoryProperties& memory = answer.externalMemoryProperties;
+  return memory.compatibleHandleTypes & kind ? memory.externalMemoryFeatures : 0;
+}
+
+// SwiftShader has the extension, but allows no buffer in such memory.
+uint32_t Block::import_alignment(const Context& context) {
+  const uint32_t alignment = context.adapter.import_alignment;
+  return alignment != 0 && (external_features(context, host_pointer) &
+                            VK_EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT)
+             ? alignment
+             : 0;
+}
+
 std::unique_ptr<Block> Block::allocate(const Context& context, uint32_t memory_type,
                                        uint64_t length, Mapping mapping) {
   std::unique_ptr<Block> block(new Block(context, length));
+  block->check_budget(memory_type);
   block->bind_memory(memory_type);
   if (mapping != Mapping::none) {
     block->map();
@@ -69,19 +106,22 @@ std::unique_ptr<Block> Block::allocate_coherent(const Context& context, uint64_t
 }
 
 std::unique_ptr<Block> Block::import(const Context& context, void* address, uint64_t length) {
-  constexpr auto kind = VK_EXTERNAL_MEMORY_HANDLE_TYPE_HOST_ALLOCATION_BIT_EXT;
+  if (!context.adapter.is_software()) {
+    check_pinnable(address, length);
+  }
   VkMemoryHostPointerPropertiesEXT properties{VK_STRUCTURE_TYPE_MEMORY_HOST_POINTER_PROPERTIES_EXT};
-  check(context.vk.GetMemoryHostPointerPropertiesEXT(context.device, kind, address, &properties),
+  check(context.vk.GetMemoryHostPointerPropertiesEXT(context.device, host_pointer, address,
+                                                     &properties),
         "import host memory");
 
-  std::unique_ptr<Block> block(new Block(context, length, kind));
+  std::unique_ptr<Block> block(new Block(context, length, host_pointer));
   if (block->requirements_.size > length) {
     throw Error(HY_UNSUPPORTED, "the device needs {} bytes of memory to import {}",
                 block->requirements_.size, length);
   }
   const VkImportMemoryHostPointerInfoEXT source{
       .sType = VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT,
-      .handleType = kind,
+      .handleType = host_pointer,
       .pHostPointer = address};
   try {
     block->bind_memory(block->coherent_type(properties.memoryTypeBits), &source);
@@ -90,8 +130,7 @@ std::unique_ptr<Block> Block::import(const Context& context, void* address, uint
       throw;
     }
     // For pages that it cannot pin, NVIDIA's driver answers "out of memory" and AMD's "unknown".
-    throw Error(HY_UNSUPPORTED,
-                "the pages may be read-only, a file's or a device's, or else too many ({})",
+    throw Error(HY_UNSUPPORTED, "the device could not pin the pages, which may be too many ({})",
                 error.what());
   }
   return block;
@@ -111,6 +150,9 @@ std::unique_ptr<Block> Block::share(const Context& context, const SharedType& ty
   }
   const uint32_t memory_type = best_memory_type(
       context.adapter, source.memoryTypeBits & block->requirements_.memoryTypeBits);
+  if (fd < 0) {
+    block->check_budget(memory_type);
+  }
 
   const VkMemoryDedicatedAllocateInfo only_buffer{
       .sType = VK_STRUCTURE_TYPE_MEMORY_DEDICATED_ALLOCATE_INFO, .buffer = block->buffer()};
@@ -156,6 +198,29 @@ uint32_t Block::coherent_type(uint32_t allowed) const {
   throw Error(HY_UNSUPPORTED, "the device cannot share that memory coherently with the host");
 }
 
+// RADV and ANV grant more memory than is free, and lose the device when a submission cannot make it
+// all resident. A software device has only the host's memory, which the kernel accounts for.
+void Block::check_budget(uint32_t type) const {
+  const Adapter& adapter = context_.adapter;
+  if (adapter.is_software() || !adapter.has_extension(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME)) {
+    return;
+  }
+  VkPhysicalDeviceMemoryBudgetPropertiesEXT budget{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
+  VkPhysicalDeviceMemoryProperties2 memory{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2,
+                                           &budget};
+  context_.instance.vk.GetPhysicalDeviceMemoryProperties2(adapter.handle, &memory);
+  const uint32_t heap = adapter.memory.memoryTypes[type].heapIndex;
+  const uint64_t allowed = budget.heapBudget[heap];
+  const uint64_t used = budget.heapUsage[heap];
+  if (requirements_.size > allowed - std::min(used, allowed)) {
+    throw Error(HY_OUT_OF_MEMORY,
+                "the device is out of memory: this process uses {} bytes of its budget of {}, and "
+                "{} more do not fit; free buffers, or stop other programs that use the device",
+                used, allowed, requirements_.size);
+  }
+}
+
 void Block::bind_memory(uint32_t type, const void* allocation_extension) {
   if (context_.allocation_count > context_.limits().maxMemoryAllocationCount) {
     throw Error(HY_OUT_OF_MEMORY, "the device is at its limit of {} memory allocations",
@@ -166,13 +231,22 @@ void Block::bind_memory(uint32_t type, const void* allocation_extension) {
     check(VK_ERROR_OUT_OF_DEVICE_MEMORY, "allocate memory");  // asking would be undefined
   }
   memory_type_ = type;
+  const bool addressed = context_.features.addresses;
+  const VkMemoryAllocateFlagsInfo flags{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
+                                        allocation_extension,
+                                        VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
   const VkMemoryAllocateInfo info{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
-                                  .pNext = allocation_extension,
+                                  .pNext = addressed ? &flags : allocation_extension,
                                   .allocationSize = requirements_.size,
                                   .memoryTypeIndex = type};
   memory_ =
       context_.create(context_.vk.AllocateMemory, context_.vk.FreeMemory, info, "allocate memory");
   check(context_.vk.BindBufferMemory(context_.device, buffer(), memory_.get(), 0), "bind memory");
+  if (addressed) {
+    const VkBufferDeviceAddressInfo query{VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO, nullptr,
+                                          buffer()};
+    address_ = context_.vk.GetBufferDeviceAddress(context_.device, &query);
+  }
 }
 
 void Block::map() {

@@ -18,11 +18,6 @@ struct SharedType {
 
 class Block {
  public:
-  static constexpr VkBufferUsageFlags usage =
-      VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
-      VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
-      VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT;
-
   enum class Mapping {
     none,
     direct,
@@ -33,7 +28,8 @@ class Block {
 
   static std::unique_ptr<Block> allocate(const Context& context, uint32_t memory_type,
                                          uint64_t length, Mapping mapping);
-  // Mapped and coherent, for the driver's own use.
+  // Mapped and coherent, for the driver's own use. These blocks are small, and are exempt from the
+  // memory budget so that work can still be submitted to a full device.
   static std::unique_ptr<Block> allocate_coherent(const Context& context, uint64_t length);
   static std::unique_ptr<Block> import(const Context& context, void* address, uint64_t length);
   // New memory that can be exported, or that of `fd` unless it is -1. The type must outlive it.
@@ -41,6 +37,11 @@ class Block {
                                       uint64_t length, int fd);
   // A bit for each memory type that `allocate` accepts.
   static uint32_t allowed_types(const Context& context);
+  // What the device can do with a block's memory through that kind of handle.
+  static VkExternalMemoryFeatureFlags external_features(const Context& context,
+                                                        VkExternalMemoryHandleTypeFlagBits kind);
+  // The alignment that `import` needs, or 0 if the device cannot import host memory.
+  static uint32_t import_alignment(const Context& context);
 
   Block(const Block&) = delete;
   Block& operator=(const Block&) = delete;
@@ -49,6 +50,8 @@ class Block {
   // Unlike its address and its handles, this is never given to another block.
   uint64_t id() const { return id_; }
   VkBuffer buffer() const { return buffer_.get(); }
+  // Where a shader finds the first byte, or 0 on a device without bufferDeviceAddress.
+  VkDeviceAddress address() const { return address_; }
   uint64_t length() const { return length_; }
   VkDeviceMemory memory() const { return memory_.get(); }
   uint64_t allocation_size() const { return requirements_.size; }
@@ -64,6 +67,7 @@ class Block {
         const SharedType* shared_type = nullptr);
   uint32_t coherent_type(uint32_t allowed) const;
   void bind_memory(uint32_t type, const void* allocation_extension = nullptr);
+  void check_budget(uint32_t type) const;
   void map();
   VkMappedMemoryRange range(uint64_t offset, uint64_t length) const;
 
@@ -76,11 +80,18 @@ class Block {
   Owned<VkDeviceMemory> memory_;
   Owned<VkBuffer> buffer_;
   VkMemoryRequirements requirements_{};
+  VkDeviceAddress address_ = 0;
   std::byte* mapped_ = nullptr;
   std::unique_ptr<std::byte, decltype(&std::free)> shadow_{nullptr, std::free};
   mutable std::mutex shadow_mutex_;
 };
 
 inline const Block& block_of(const hy_span& span) { return *static_cast<Block*>(span.memory); }
+
+// The device address of the span's first byte, or 0 for an empty span. The device must have
+// bufferDeviceAddress.
+inline VkDeviceAddress address_of(const hy_span& span) {
+  return span.length == 0 ? 0 : block_of(span).address() + span.offset;
+}
 
 }  // namespace halyard::vulkan

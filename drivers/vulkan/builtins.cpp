@@ -118,7 +118,7 @@ const Kernel& Builtins::grid_guard() { return compiled(grid_guard_, grid_guard_s
 const Kernel& Builtins::tick_scaler() { return compiled(tick_scaler_, tick_scaler_source); }
 
 VkDescriptorBufferInfo Builtins::empty_binding() {
-  if (context_.features.enabled.robustness.nullDescriptor) {
+  if (context_.features.null_descriptors) {
     return {VK_NULL_HANDLE, 0, VK_WHOLE_SIZE};
   }
   if (!placeholder_) {

@@ -45,11 +45,12 @@ Context::Context(uint32_t adapter_index, Options requested)
   }
   const VkDeviceCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-      .pNext = &features.enabled.head,
+      .pNext = features.chain_head(),
       .queueCreateInfoCount = static_cast<uint32_t>(queues.size()),
       .pQueueCreateInfos = queues.data(),
       .enabledExtensionCount = static_cast<uint32_t>(features.extensions.size()),
-      .ppEnabledExtensionNames = features.extensions.data()};
+      .ppEnabledExtensionNames = features.extensions.data(),
+      .pEnabledFeatures = &features.core};
   check(instance.vk.CreateDevice(adapter.handle, &info, nullptr, &device), "open the device");
   vk.load(instance.vk.GetDeviceProcAddr, device);
 }

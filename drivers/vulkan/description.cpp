@@ -8,6 +8,7 @@ namespace {
 
 constexpr const char* ids[] = {"vulkan", nullptr};
 constexpr const char* formats[] = {"spirv", nullptr};
+constexpr const char* formats_with_addresses[] = {"spirv", "spirv-bda-v1", nullptr};
 constexpr hy_queue_info queues[] = {
     {sizeof(hy_queue_info), HY_QUEUE_DISPATCH | HY_QUEUE_DISPATCH_INDIRECT},
     {sizeof(hy_queue_info), 0}};
@@ -85,7 +86,9 @@ std::vector<uint32_t> queue_families(const Adapter& adapter, const Options& opti
   return {adapter.compute_family};
 }
 
-Description::Description(const Adapter& adapter, const Options& options, uint32_t allowed_types) {
+Description::Description(const Adapter& adapter, const ShaderSupport& shaders,
+                         const Options& options, uint32_t allowed_types)
+    : properties_(adapter, shaders, options) {
   const std::vector<MemoryType> types = ordinary_types(adapter.memory, allowed_types);
   const MemoryType for_kernels = std::ranges::max(types, {}, merit_for_kernels);
   const MemoryType for_host = std::ranges::max(types, {}, merit_for_host);
@@ -102,7 +105,7 @@ Description::Description(const Adapter& adapter, const Options& options, uint32_
            .kind = kind_of(adapter.properties.deviceType),
            .name = adapter.properties.deviceName,
            .ids = ids,
-           .formats = formats,
+           .formats = shaders.has("bufferDeviceAddress") ? formats_with_addresses : formats,
            .queues = queues,
            .heaps = heaps_.data(),
            .queue_count = static_cast<uint32_t>(queue_families(adapter, options).size()),
@@ -114,7 +117,9 @@ Description::Description(const Adapter& adapter, const Options& options, uint32_
            .max_binding_length = limits.maxStorageBufferRange,
            .fill_alignment = 4,
            .update_alignment = 4,
-           .max_update_length = 65536};
+           .max_update_length = 65536,
+           .flags = HY_DEVICE_WIDE_SPECIALIZATIONS,
+           .properties = properties_.list()};
   std::ranges::copy(adapter.properties11.deviceUUID, info_.uuid);
   std::ranges::copy(limits.maxComputeWorkGroupCount, info_.max_workgroups);
 }
@@ -128,6 +133,9 @@ void Description::add_heap(const Adapter& adapter, const Options& options, uint3
       .size = sizeof(hy_heap_info), .capacity = memory.heap_size, .max_allocation = max_allocation};
   if (heaps_.empty()) {
     heap.flags |= HY_HEAP_DEVICE_LOCAL;
+  } else if (adapter.memory.memoryTypes[type].heapIndex ==
+             adapter.memory.memoryTypes[memory_types_.front()].heapIndex) {
+    heap.flags |= HY_HEAP_SHARES_CAPACITY;
   }
   if (mapped) {
     heap.flags |= HY_HEAP_MAPPABLE | (memory.cached ? HY_HEAP_CACHED : 0);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "adapter.hpp"
+#include "properties.hpp"
 
 namespace halyard::vulkan {
 
@@ -9,7 +10,8 @@ class Description {
  public:
   // `allowed_types` has a bit for each memory type that can hold a buffer. Only an open device can
   // tell, so a listing allows them all. The adapter must outlive this.
-  Description(const Adapter& adapter, const Options& options, uint32_t allowed_types = ~0U);
+  Description(const Adapter& adapter, const ShaderSupport& shaders, const Options& options,
+              uint32_t allowed_types = ~0U);
   Description(const Description&) = delete;
   Description& operator=(const Description&) = delete;
 
@@ -19,6 +21,7 @@ class Description {
  private:
   void add_heap(const Adapter& adapter, const Options& options, uint32_t type, bool mapped);
 
+  Properties properties_;
   std::vector<hy_heap_info> heaps_;
   std::vector<uint32_t> memory_types_;
   hy_device_info info_{};

@@ -11,7 +11,8 @@ using namespace std::chrono_literals;
 struct hy_device {
   hy_device(hy_core* core, uint32_t index, Options options)
       : context(index, std::move(options)),
-        description(context.adapter, context.options, Block::allowed_types(context)),
+        description(context.adapter, context.features.shaders, context.options,
+                    Block::allowed_types(context)),
         pipeline_cache(context),
         work{.core = core},
         interop(context, work) {
@@ -85,7 +86,7 @@ hy_status enumerate(void (*found)(void*, const hy_device_info*), void* context) 
   return guarded([&] {
     const Instance instance(Validation::off);
     for (const Adapter& adapter : list_adapters(instance)) {
-      found(context, &Description(adapter, {}).info());
+      found(context, &Description(adapter, Features(instance, adapter).shaders, {}).info());
     }
   });
 }
@@ -100,8 +101,9 @@ hy_status open_device(hy_core* core, uint32_t index, hy_device** device,
     *device = new hy_device(core, index, std::move(options));
     *info = &(*device)->description.info();
     const Adapter& adapter = (*device)->context.adapter;
-    (*device)->host_import = {sizeof(hy_host_import_extension), adapter.import_alignment,
-                              import_memory, free_block};
+    (*device)->host_import = {sizeof(hy_host_import_extension),
+                              Block::import_alignment((*device)->context), import_memory,
+                              free_block};
     (*device)->interop_table = {.size = sizeof(hy_interop_extension),
                                 .native_handle = call_interop<&Interop::native_handle>,
                                 .shared_types = (*device)->interop.shared_types(),

@@ -41,6 +41,7 @@ Encoder::Encoder(const Context& context, Builtins& builtins, const Engine& engin
       engine_(engine),
       stages_(engine.family == context.adapter.compute_family ? transfers | kernels : all_commands),
       writes_(stages_ == all_commands ? VkAccessFlags{VK_ACCESS_MEMORY_WRITE_BIT} : own_writes),
+      updates_(context, engine.family),
       descriptors_(context) {
   const VkCommandBufferAllocateInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
                                          .commandPool = engine.pool.get(),
@@ -50,6 +51,7 @@ Encoder::Encoder(const Context& context, Builtins& builtins, const Engine& engin
 }
 
 void Encoder::begin(bool reusable) {
+  updates_.reset();
   // Beginning does not reset a recording that an error left unfinished.
   check(vk_.ResetCommandBuffer(commands_, 0), "reset a command buffer");
   descriptors_.reset();
@@ -93,8 +95,7 @@ void Encoder::record(const hy_submission& submission) {
       }
       case HY_COMMAND_UPDATE: {
         const hy_span target = hy_resolve(&submission, command.as.update.target);
-        vk_.CmdUpdateBuffer(commands_, block_of(target).buffer(), target.offset, target.length,
-                            command.as.update.data);
+        updates_.record(commands_, target, command.as.update.data);
         break;
       }
       case HY_COMMAND_COPY: {

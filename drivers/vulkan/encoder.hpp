@@ -5,6 +5,7 @@
 
 #include "builtins.hpp"
 #include "descriptors.hpp"
+#include "update_recorder.hpp"
 
 namespace halyard::vulkan {
 
@@ -57,6 +58,7 @@ class Encoder {
   // What its barriers wait for. Those of a copy engine are few, and wait for everything.
   const VkPipelineStageFlags stages_;
   const VkAccessFlags writes_;
+  UpdateRecorder updates_;
   VkCommandBuffer commands_ = VK_NULL_HANDLE;
   const Kernel* bound_ = nullptr;
   DescriptorArena descriptors_;

@@ -6,16 +6,21 @@ namespace halyard::vulkan {
 namespace {
 
 void check_features(const Context& context, const Reflection& reflection) {
+  static const std::map<SpvCapability, const char*> needs{
+      {SpvCapabilityFloat64, "shaderFloat64"},
+      {SpvCapabilityFloat16, "shaderFloat16"},
+      {SpvCapabilityInt64, "shaderInt64"},
+      {SpvCapabilityInt16, "shaderInt16"},
+      {SpvCapabilityInt8, "shaderInt8"},
+      {SpvCapabilityStorageBuffer16BitAccess, "storageBuffer16BitAccess"},
+      {SpvCapabilityStorageBuffer8BitAccess, "storageBuffer8BitAccess"},
+      {SpvCapabilityInt64Atomics, "shaderBufferInt64Atomics"},
+      {SpvCapabilityAtomicFloat32AddEXT, "shaderBufferFloat32AtomicAdd"},
+      {SpvCapabilityPhysicalStorageBufferAddresses, "bufferDeviceAddress"}};
   for (const SpvCapability capability : reflection.capabilities()) {
-    if (!context.features.spirv_capabilities.contains(capability)) {
+    if (needs.contains(capability) && !context.features.shaders.has(needs.at(capability))) {
       throw Error(HY_UNSUPPORTED, "the SPIR-V needs the capability {}, which is not enabled on {}",
                   capability_name(capability), context.adapter.properties.deviceName);
-    }
-  }
-  for (const char* extension : reflection.extensions()) {
-    if (!context.features.spirv_extensions.contains(extension)) {
-      throw Error(HY_UNSUPPORTED, "the SPIR-V needs the extension {}, which is not enabled on {}",
-                  extension, context.adapter.properties.deviceName);
     }
   }
 }

@@ -16,7 +16,8 @@ namespace halyard::vulkan {
   X(DestroyInstance) X(EnumerateDeviceExtensionProperties) X(EnumeratePhysicalDevices)            \
   X(GetDeviceProcAddr) X(GetPhysicalDeviceExternalBufferProperties)                               \
   X(GetPhysicalDeviceExternalSemaphoreProperties) X(GetPhysicalDeviceFeatures2)                   \
-  X(GetPhysicalDeviceMemoryProperties) X(GetPhysicalDeviceProperties)                             \
+  X(GetPhysicalDeviceMemoryProperties) X(GetPhysicalDeviceMemoryProperties2)                      \
+  X(GetPhysicalDeviceProperties)                                                                  \
   X(GetPhysicalDeviceProperties2) X(GetPhysicalDeviceQueueFamilyProperties)
 
 #define HALYARD_VULKAN_DEVICE_FUNCTIONS(X)                                                        \
@@ -30,7 +31,8 @@ namespace halyard::vulkan {
   X(DestroyBuffer) X(DestroyCommandPool) X(DestroyDescriptorPool) X(DestroyDescriptorSetLayout)   \
   X(DestroyDevice) X(DestroyPipeline) X(DestroyPipelineCache) X(DestroyPipelineLayout)            \
   X(DestroyQueryPool) X(DestroySemaphore) X(DestroyShaderModule) X(DeviceWaitIdle)                \
-  X(EndCommandBuffer) X(FlushMappedMemoryRanges) X(FreeMemory) X(GetBufferMemoryRequirements)     \
+  X(EndCommandBuffer) X(FlushMappedMemoryRanges) X(FreeMemory) X(GetBufferDeviceAddress)          \
+  X(GetBufferMemoryRequirements)                                                                  \
   X(GetDeviceQueue) X(GetMemoryFdKHR) X(GetMemoryFdPropertiesKHR)                                 \
   X(GetMemoryHostPointerPropertiesEXT) X(GetPipelineCacheData) X(GetSemaphoreCounterValue)        \
   X(GetSemaphoreFdKHR) X(InvalidateMappedMemoryRanges) X(MapMemory) X(QueueSubmit)                \

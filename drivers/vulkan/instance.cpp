@@ -11,8 +11,6 @@ namespace halyard::vulkan {
 namespace {
 
 constexpr const char* validation_layer = "VK_LAYER_KHRONOS_validation";
-constexpr const char* validation_extensions[] = {VK_EXT_DEBUG_UTILS_EXTENSION_NAME,
-                                                 VK_EXT_VALIDATION_FEATURES_EXTENSION_NAME};
 
 // The loader stays mapped, like the plugin itself.
 PFN_vkGetInstanceProcAddr open_loader() {
@@ -62,9 +60,9 @@ VKAPI_ATTR VkBool32 VKAPI_CALL log_finding(VkDebugUtilsMessageSeverityFlagBitsEX
 
 }  // namespace
 
-Instance::Instance(Validation validation) {
-  const PFN_vkGetInstanceProcAddr find = open_loader();
-  version = std::min(loader_version(find), VK_API_VERSION_1_3);
+Instance::Instance(Validation validation) : find(open_loader()) {
+  const uint32_t loader = loader_version(find);
+  version = std::min(loader, VK_API_VERSION_1_3);
 
   const VkApplicationInfo application{
       .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "Halyard", .apiVersion = version};
@@ -81,13 +79,21 @@ Instance::Instance(Validation validation) {
       .pfnUserCallback = log_finding};
   VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
                             .pApplicationInfo = &application};
+  std::vector<const char*> extensions;
+  // From this version on, the loader hides drivers such as MoltenVK unless they are asked for.
+  if (loader >= VK_MAKE_API_VERSION(0, 1, 3, 216)) {
+    info.flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
+    extensions.push_back(VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME);
+  }
   if (validation != Validation::off) {
     info.pNext = &features;
     info.enabledLayerCount = 1;
     info.ppEnabledLayerNames = &validation_layer;
-    info.enabledExtensionCount = std::size(validation_extensions);
-    info.ppEnabledExtensionNames = validation_extensions;
+    extensions.push_back(VK_EXT_DEBUG_UTILS_EXTENSION_NAME);
+    extensions.push_back(VK_EXT_VALIDATION_FEATURES_EXTENSION_NAME);
   }
+  info.enabledExtensionCount = static_cast<uint32_t>(extensions.size());
+  info.ppEnabledExtensionNames = extensions.data();
 
   const auto create = reinterpret_cast<PFN_vkCreateInstance>(find(nullptr, "vkCreateInstance"));
   const VkResult result = create(&info, nullptr, &handle);

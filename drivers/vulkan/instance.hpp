@@ -17,6 +17,7 @@ class Instance {
   VkInstance handle = VK_NULL_HANDLE;
   uint32_t version = 0;  // the newest that both the loader and this driver know
   InstanceFunctions vk;
+  PFN_vkGetInstanceProcAddr find = nullptr;  // for functions that older headers lack
 
  private:
   VkDebugUtilsMessengerEXT messenger_ = VK_NULL_HANDLE;

@@ -16,6 +16,9 @@ namespace {
 
 constexpr auto sync_file = VK_EXTERNAL_SEMAPHORE_HANDLE_TYPE_SYNC_FD_BIT;
 
+// A descriptor can be larger than its allocation, by a header and by rounding up to a 2 MiB page.
+constexpr uint64_t most_padding = 4 << 20;
+
 uint64_t number(const void* handle) { return std::bit_cast<uint64_t>(handle); }
 
 hy_memory give(std::unique_ptr<Block> block) {
@@ -54,14 +57,7 @@ Interop::Interop(const Context& context, QueueSet& work) : context_(context), wo
 
 void Interop::offer(const char* name, VkExternalMemoryHandleTypeFlagBits bit,
                     uint32_t outside_family) {
-  const VkPhysicalDeviceExternalBufferInfo query{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_BUFFER_INFO,
-      .usage = Block::usage,
-      .handleType = bit};
-  VkExternalBufferProperties answer{VK_STRUCTURE_TYPE_EXTERNAL_BUFFER_PROPERTIES};
-  context_.instance.vk.GetPhysicalDeviceExternalBufferProperties(context_.adapter.handle, &query,
-                                                                 &answer);
-  const auto features = answer.externalMemoryProperties.externalMemoryFeatures;
+  const VkExternalMemoryFeatureFlags features = Block::external_features(context_, bit);
   if ((features & VK_EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT) &&
       (features & VK_EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT)) {
     types_.push_back({name, bit, outside_family,
@@ -80,39 +76,18 @@ const SharedType& Interop::shared_type(std::string_view name) const {
 
 void Interop::native_handle(std::string_view type, uint32_t queue, uint64_t* handle) const {
   const Queue& owner = *work_.queues[queue];
-  const FeatureChain& enabled = context_.features.enabled;
-  const VkPhysicalDeviceVulkan11Properties& subgroups = context_.adapter.properties11;
-  const VkPhysicalDeviceLimits& limits = context_.adapter.properties.limits;
   const std::map<std::string_view, uint64_t> handles{
       {"VkInstance", number(context_.instance.handle)},
       {"VkPhysicalDevice", number(context_.adapter.handle)},
       {"VkDevice", number(context_.device)},
       {"VkQueue", number(owner.engine().queue)},
       {"queueFamilyIndex", owner.engine().family},
-      {"VkSemaphore", number(owner.timeline())},
-      // Vulkan has no way to ask a VkDevice what was enabled on it.
-      {"shaderFloat16", enabled.v12.shaderFloat16},
-      {"shaderFloat64", enabled.head.features.shaderFloat64},
-      {"shaderInt8", enabled.v12.shaderInt8},
-      {"shaderInt16", enabled.head.features.shaderInt16},
-      {"shaderInt64", enabled.head.features.shaderInt64},
-      {"storageBuffer8BitAccess", enabled.v12.storageBuffer8BitAccess},
-      {"storageBuffer16BitAccess", enabled.v11.storageBuffer16BitAccess},
-      {"shaderIntegerDotProduct", enabled.v13.shaderIntegerDotProduct},
-      {"vulkanMemoryModel", enabled.v12.vulkanMemoryModel},
-      {"vulkanMemoryModelDeviceScope", enabled.v12.vulkanMemoryModelDeviceScope},
-      {"apiVersion", context_.adapter.version},
-      {"maxComputeWorkGroupInvocations", limits.maxComputeWorkGroupInvocations},
-      {"maxComputeWorkGroupSize[0]", limits.maxComputeWorkGroupSize[0]},
-      {"maxComputeWorkGroupSize[1]", limits.maxComputeWorkGroupSize[1]},
-      {"maxComputeWorkGroupSize[2]", limits.maxComputeWorkGroupSize[2]},
-      {"maxComputeWorkGroupCount[0]", limits.maxComputeWorkGroupCount[0]},
-      {"maxComputeWorkGroupCount[1]", limits.maxComputeWorkGroupCount[1]},
-      {"maxComputeWorkGroupCount[2]", limits.maxComputeWorkGroupCount[2]},
-      {"subgroupSize", subgroups.subgroupSize},
-      {"subgroupSupportedOperations", subgroups.subgroupSupportedOperations}};
+      {"VkSemaphore", number(owner.timeline())}};
   if (!handles.contains(type)) {
-    throw Error(HY_UNSUPPORTED, "the Vulkan driver has no native handle of type '{}'", type);
+    throw Error(HY_UNSUPPORTED,
+                "the Vulkan driver has no native handle of type '{}'; DeviceInfo::properties has "
+                "the device's features and limits",
+                type);
   }
   *handle = handles.at(type);
 }
@@ -133,6 +108,13 @@ void Interop::import_memory(std::string_view type, uint64_t handle, uint64_t len
     throw Error(HY_OUT_OF_RANGE, "descriptor {} holds {} bytes, not {}", handle, file.st_size,
                 length);
   }
+  if (shared.bit == VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT &&
+      std::cmp_greater(file.st_size, length + most_padding)) {
+    throw Error(HY_INVALID_ARGUMENT,
+                "descriptor {} holds {} bytes, not {}; import an opaque_fd with the size that it "
+                "was allocated with",
+                handle, file.st_size, length);
+  }
   // Vulkan takes the descriptor if the import succeeds.
   const int copy = fcntl(static_cast<int>(handle), F_DUPFD_CLOEXEC, 0);
   if (copy < 0) {
@@ -152,6 +134,14 @@ void Interop::import_memory(std::string_view type, uint64_t handle, uint64_t len
 
 void Interop::export_memory(std::string_view type, hy_span span, uint64_t* handle,
                             uint64_t* offset) const {
+  if (type == "VkDeviceAddress") {
+    if (const auto cause = context_.features.shaders.why_not_feature("bufferDeviceAddress")) {
+      throw Error(HY_UNSUPPORTED, "{}", *cause);
+    }
+    *handle = address_of(span);
+    *offset = 0;
+    return;
+  }
   const Block& block = block_of(span);
   *offset = span.offset;
   const std::map<std::string_view, uint64_t> handles{{"VkBuffer", number(block.buffer())},

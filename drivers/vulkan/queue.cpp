@@ -17,8 +17,6 @@ constexpr size_t max_variants = 4;
 
 constexpr std::chrono::microseconds idle_pause{200};
 
-constexpr uint32_t nvidia = 0x10de;
-
 constexpr size_t max_waits = max_queues + 1;
 constexpr std::array<VkPipelineStageFlags, max_waits> wait_stages{
     VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
@@ -140,16 +138,20 @@ uint32_t Queue::record_and_launch(std::span<const hy_submission* const> batch) {
   return static_cast<uint32_t>(taken);
 }
 
+// A copy engine cannot store a timestamp. Shared memory belongs to one queue family at a time, so
+// keeping it on the compute engine lets both queues read the same bytes with no order between them.
 const Engine& Queue::engine_for(const hy_submission& submission) const {
-  // No copy engine can store a timestamp. On NVIDIA's, an update can land after a later fill,
-  // despite a barrier between them.
-  const auto needs_compute = [this](const hy_command& command) {
-    return command.kind == HY_COMMAND_TIMESTAMP ||
-           (command.kind == HY_COMMAND_UPDATE && context_.adapter.properties.vendorID == nvidia);
+  const auto is_timestamp = [](const hy_command& each) {
+    return each.kind == HY_COMMAND_TIMESTAMP;
+  };
+  const auto is_shared = [](const hy_span& slot) {
+    return slot.length != 0 && block_of(slot).shared_type();
   };
   const bool borrows =
       engines_.size() > 1 &&
-      std::ranges::any_of(std::span(submission.commands, submission.command_count), needs_compute);
+      (std::ranges::any_of(std::span(submission.commands, submission.command_count),
+                           is_timestamp) ||
+       std::ranges::any_of(std::span(submission.slots, submission.slot_count), is_shared));
   return borrows ? engines_.front() : engines_.back();
 }
 
@@ -289,7 +291,8 @@ size_t Queue::record(Encoder& encoder, std::span<const hy_submission* const> bat
     const uint32_t other = 1 - index_;
     cost += cost_of(next);
     // A new wait for the other queue would hold back the whole run.
-    if (cost > run_budget || waits[other] > ordered_after[other]) {
+    if (cost > run_budget || waits[other] > ordered_after[other] ||
+        &engine_for(next) != &encoder.engine()) {
       break;
     }
     if (waits[index_] > ordered_after[index_]) {

@@ -23,11 +23,11 @@ spvtools::MessageConsumer keep_first_error(std::string& error) {
 }
 
 void validate(const Context& context, const Words& module, const char* subject) {
-  const FeatureChain& enabled = context.features.enabled;
+  const ShaderSupport& enabled = context.features.shaders;
   spvtools::ValidatorOptions options;
-  options.SetScalarBlockLayout(enabled.v12.scalarBlockLayout);
-  options.SetUniformBufferStandardLayout(enabled.v12.uniformBufferStandardLayout);
-  options.SetAllowLocalSizeId(enabled.v13.maintenance4);
+  options.SetScalarBlockLayout(enabled.has("scalarBlockLayout"));
+  options.SetUniformBufferStandardLayout(enabled.has("uniformBufferStandardLayout"));
+  options.SetAllowLocalSizeId(enabled.has("maintenance4"));
   spvtools::SpirvTools tools(context.adapter.version >= VK_API_VERSION_1_3 ? SPV_ENV_VULKAN_1_3
                                                                            : SPV_ENV_VULKAN_1_2);
   std::string error;

@@ -1,6 +1,9 @@
 // Reading, validating and specialising SPIR-V, with SPIRV-Tools.
 #pragma once
 
+#include <spirv.h>
+
+#include <set>
 #include <span>
 
 #include "context.hpp"

@@ -115,7 +115,7 @@ std::optional<int64_t> answer_query(const Device& device, std::string_view categ
     return answer_vulkan_query(device, category, key);
   }
   if (category == "cuda.device" && key.starts_with("compute_capability_")) {
-    const Result<uint64_t> number = native_handle(device, key);
+    const Result<uint64_t> number = number_property(device, key);
     return number.ok() ? std::optional<int64_t>(*number) : std::nullopt;
   }
   if (category == "hal.cpu" && lists(device, embedded_elf_format)) {

@@ -1,8 +1,7 @@
 #include "executables/vulkan_features.hpp"
 
 #include <algorithm>
-
-#include "halyard/interop.hpp"
+#include <cstdlib>
 
 namespace halyard::runtime::executables {
 namespace {
@@ -70,6 +69,15 @@ constexpr VulkanKey feature_keys[] = {
 
 }  // namespace
 
+Result<uint64_t> number_property(const Device& device, std::string_view name) {
+  const auto& properties = device.info().properties;
+  const auto found = properties.find(name);
+  if (found == properties.end()) {
+    return Status(Code::not_found, "the device has no such property");
+  }
+  return uint64_t{std::strtoull(found->second.c_str(), nullptr, 10)};
+}
+
 std::optional<int64_t> answer_vulkan_query(const Device& device, std::string_view category,
                                            std::string_view key) {
   const bool is_feature = category == "vulkan.feature";
@@ -81,7 +89,7 @@ std::optional<int64_t> answer_vulkan_query(const Device& device, std::string_vie
   if (known == keys.end()) {
     return std::nullopt;
   }
-  if (const Result<uint64_t> number = native_handle(device, known->number); number.ok()) {
+  if (const Result<uint64_t> number = number_property(device, known->number); number.ok()) {
     return *number;
   }
   return is_feature ? std::optional<int64_t>(0) : std::nullopt;
@@ -95,7 +103,7 @@ std::optional<int64_t> vulkan_feature_mask(const Device& device, std::string_vie
   std::optional<int64_t> answer;
   for (const FeatureBit& feature : feature_bits) {
     if (feature.key == key) {
-      const Result<uint64_t> number = native_handle(device, feature.number);
+      const Result<uint64_t> number = number_property(device, feature.number);
       const bool enabled = number.ok() && (*number & feature.mask) != 0;
       answer = answer.value_or(0) | (enabled ? feature.bit : 0);
     }
@@ -104,7 +112,7 @@ std::optional<int64_t> vulkan_feature_mask(const Device& device, std::string_vie
 }
 
 std::optional<uint32_t> vulkan_subgroup_size(const Device& device) {
-  const Result<uint64_t> size = native_handle(device, "subgroupSize");
+  const Result<uint64_t> size = number_property(device, "subgroupSize");
   return size.ok() ? std::optional(static_cast<uint32_t>(*size)) : std::nullopt;
 }
 

@@ -1,9 +1,11 @@
-// What kernels may use on a device that takes SPIR-V, as its driver reports through native_handle.
+// What kernels may use on a device that takes SPIR-V, as its driver reports in its properties.
 #pragma once
 
 #include "halyard/device.hpp"
 
 namespace halyard::runtime::executables {
+
+Result<uint64_t> number_property(const Device& device, std::string_view name);
 
 // The bit mask for a key of the category hal.dispatch, or nothing for another key. A feature that
 // the driver does not report is absent.

@@ -283,7 +283,7 @@ TEST(VulkanQueries, AreAnsweredFromTheDevice) {
   EXPECT_EQ(answer_query(device, "hal.dispatch", "subgroup.ops"), 3);
   EXPECT_EQ(answer_query(device, "hal.dispatch", "address.mode"), 0);
   EXPECT_EQ(answer_query(device, "vulkan.feature", "shader_float16"), 1);
-  EXPECT_EQ(answer_query(device, "vulkan.feature", "buffer_device_address"), 0);
+  EXPECT_EQ(answer_query(device, "vulkan.feature", "buffer_device_address"), 1);
   EXPECT_EQ(answer_query(device, "vulkan.feature", "no_such"), std::nullopt);
   EXPECT_EQ(answer_query(device, "hal.cpu", "sse3"), std::nullopt);
   const Device weakest = open("vulkan://?min_limits=1");

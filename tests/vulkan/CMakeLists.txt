@@ -30,12 +30,14 @@ add_test_shader(sized_types sized_types.comp --target-env vulkan1.2)
 add_test_shader(no_compute no_compute.vert)
 
 # In a folder of its own, so that only the tests that link it can find it.
-add_library(vulkan_loader_double SHARED loader_double.cpp)
+add_library(vulkan_loader_double SHARED fake_features.cpp loader_double.cpp)
 set_target_properties(vulkan_loader_double PROPERTIES OUTPUT_NAME vulkan SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/double)
 target_compile_definitions(vulkan_loader_double PUBLIC VK_NO_PROTOTYPES
                            PRIVATE HALYARD_VULKAN_LOADER="${Vulkan_LIBRARY}")
 target_link_libraries(vulkan_loader_double PUBLIC Vulkan::Headers PRIVATE ${CMAKE_DL_LIBS})
+# It walks pNext chains through VkBaseOutStructure.
+target_compile_options(vulkan_loader_double PRIVATE -fno-strict-aliasing)
 
 add_executable(vulkan_tests discovery_test.cpp fixture.cpp hazard_test.cpp interop_test.cpp
                memory_test.cpp pipeline_cache_test.cpp recording_test.cpp shader_test.cpp

@@ -42,7 +42,7 @@ std::vector<std::string> listed_names() {
 TEST_F(Discovery, DescribesTheDeviceAndLogsTheChoice) {
   const Device device = open();
   EXPECT_THAT(device.info().ids, ElementsAre("vulkan"));
-  EXPECT_THAT(device.info().formats, ElementsAre("spirv"));
+  EXPECT_EQ(device.info().formats.at(0), "spirv");
   EXPECT_THAT(device.info().abilities, ::testing::IsSupersetOf({"semaphore", "fence"}));
   EXPECT_THAT(take_log(LogLevel::info), Contains(HasSubstr(device.info().name)));
 }

@@ -178,7 +178,8 @@ TEST_P(SharedMemory, IsOwnedOnlyDuringASubmissionAndOnlyWhereItIsUsed) {
                                         {shared.range(512, 4), shared.range(256, 4)}));
   ASSERT_OK(done.wait(1, patience));
 
-  const uint32_t own = native_handle(device, "queueFamilyIndex", queue).value();
+  // Even on queue 1, only the compute family ever owns it.
+  const uint32_t own = native_handle(device, "queueFamilyIndex").value();
   const uint32_t outside = type == "dma_buf" ? foreign : external;
   EXPECT_THAT(loader_state().transfers, ElementsAre(OwnershipTransfer{outside, own, 256, 260},
                                                     OwnershipTransfer{own, outside, 256, 260}));

@@ -12,6 +12,8 @@
 #include <span>
 #include <utility>
 
+#include "fake_features.hpp"
+
 namespace halyard::testing {
 namespace {
 
@@ -20,6 +22,7 @@ std::mutex mutex;
 std::condition_variable changed;
 LoaderState state;
 VkPhysicalDevice real_device = VK_NULL_HANDLE;  // behind the fakes of the latest instance
+std::optional<FakeDevice> opened_fake;          // of the latest VkDevice
 std::map<VkCommandBuffer, bool> last_barrier_was_for_host;
 std::map<const void*, uint32_t> family_of;  // command pools and command buffers
 VkQueue last_queue = VK_NULL_HANDLE;
@@ -27,9 +30,9 @@ std::vector<int> held_sync_files;
 
 constexpr auto opaque_fd = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT;
 constexpr auto dma_buf = VK_EXTERNAL_MEMORY_HANDLE_TYPE_DMA_BUF_BIT_EXT;
-constexpr std::string_view gpu_extensions[] = {VK_EXT_EXTERNAL_MEMORY_DMA_BUF_EXTENSION_NAME,
-                                               VK_EXT_QUEUE_FAMILY_FOREIGN_EXTENSION_NAME,
-                                               VK_KHR_EXTERNAL_SEMAPHORE_FD_EXTENSION_NAME};
+constexpr const char* gpu_extensions[] = {VK_EXT_EXTERNAL_MEMORY_DMA_BUF_EXTENSION_NAME,
+                                          VK_EXT_QUEUE_FAMILY_FOREIGN_EXTENSION_NAME,
+                                          VK_KHR_EXTERNAL_SEMAPHORE_FD_EXTENSION_NAME};
 
 using Lock = std::unique_lock<std::mutex>;
 
@@ -92,38 +95,90 @@ void get_properties(VkPhysicalDevice handle, VkPhysicalDeviceProperties* propert
     properties->vendorID = fake->vendor;
     properties->deviceID = fake->uuid;
     properties->limits.timestampPeriod = fake->timestamp_period;
+    if (fake->storage_alignment != 0) {
+      properties->limits.minStorageBufferOffsetAlignment = fake->storage_alignment;
+    }
+    if (fake->uniform_alignment != 0) {
+      properties->limits.minUniformBufferOffsetAlignment = fake->uniform_alignment;
+    }
   }
 }
 
 void get_properties2(VkPhysicalDevice handle, VkPhysicalDeviceProperties2* properties) {
   REAL(vkGetPhysicalDeviceProperties2)(unwrap(handle), properties);
-  for (auto* link = static_cast<VkBaseOutStructure*>(properties->pNext); link; link = link->pNext) {
-    if (fake_of(handle) && link->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES) {
-      std::ranges::fill(reinterpret_cast<VkPhysicalDeviceVulkan11Properties*>(link)->deviceUUID,
-                        fake_of(handle)->uuid);
-    }
+  const FakeDevice* fake = fake_of(handle);
+  if (!fake) {
+    return;
+  }
+  if (auto* basic = find_link<VkPhysicalDeviceVulkan11Properties>(
+          properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES)) {
+    std::ranges::fill(basic->deviceUUID, fake->uuid);
+    basic->subgroupSize = fake->subgroups ? fake->subgroups->default_size : basic->subgroupSize;
+  }
+  if (auto* control = find_link<VkPhysicalDeviceSubgroupSizeControlProperties>(
+          properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES);
+      control && fake->subgroups) {
+    control->minSubgroupSize = fake->subgroups->min_size;
+    control->maxSubgroupSize = fake->subgroups->max_size;
+    control->maxComputeWorkgroupSubgroups = fake->subgroups->max_per_workgroup;
+    control->requiredSubgroupSizeStages = fake->subgroups->required_stages;
   }
 }
 
+RealDevice describe_real(VkPhysicalDevice handle) {
+  const auto list = REAL(vkEnumerateDeviceExtensionProperties);
+  uint32_t count = 0;
+  list(unwrap(handle), nullptr, &count, nullptr);
+  std::vector<VkExtensionProperties> all(count);
+  list(unwrap(handle), nullptr, &count, all.data());
+  RealDevice real{unwrap(handle), REAL(vkGetPhysicalDeviceFeatures2)};
+  for (const VkExtensionProperties& extension : all) {
+    real.extensions.emplace(extension.extensionName);
+  }
+  return real;
+}
+
 void get_features(VkPhysicalDevice handle, VkPhysicalDeviceFeatures2* features) {
-  REAL(vkGetPhysicalDeviceFeatures2)(unwrap(handle), features);
+  if (const FakeDevice* fake = fake_of(handle)) {
+    report_fake_features(describe_real(handle), *fake, *features);
+  } else {
+    REAL(vkGetPhysicalDeviceFeatures2)(handle, features);
+  }
 }
 
 VkResult get_extensions(VkPhysicalDevice handle, const char* layer, uint32_t* count,
                         VkExtensionProperties* extensions) {
-  const auto real = REAL(vkEnumerateDeviceExtensionProperties);
-  if (!shares_like_a_gpu()) {
-    return real(unwrap(handle), layer, count, extensions);
+  const FakeDevice* fake = fake_of(handle);
+  if (!fake) {
+    return REAL(vkEnumerateDeviceExtensionProperties)(handle, layer, count, extensions);
   }
-  real(unwrap(handle), layer, count, nullptr);
-  std::vector<VkExtensionProperties> all(*count);
-  real(unwrap(handle), layer, count, all.data());
-  for (const std::string_view name : gpu_extensions) {
+  auto names = fake_extensions(describe_real(handle), *fake);
+  if (shares_like_a_gpu()) {
+    names.insert(std::begin(gpu_extensions), std::end(gpu_extensions));
+  }
+  std::vector<VkExtensionProperties> all;
+  all.reserve(names.size());
+  for (const std::string& name : names) {
     name.copy(all.emplace_back().extensionName, name.size());
   }
   answer(all, count, extensions);
   return VK_SUCCESS;
 }
+
+#ifdef VK_KHR_cooperative_matrix
+VkResult get_matrix_shapes(VkPhysicalDevice handle, uint32_t* count,
+                           VkCooperativeMatrixPropertiesKHR* shapes) {
+  const auto type = [](uint32_t number) { return static_cast<VkComponentTypeKHR>(number); };
+  std::vector<VkCooperativeMatrixPropertiesKHR> all;
+  for (const FakeMatrixShape& shape : fake_of(handle)->matrix_shapes) {
+    all.push_back({VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR, nullptr, shape.m, shape.n,
+                   shape.k, type(shape.a), type(shape.b), type(shape.c), type(shape.result),
+                   shape.saturating, static_cast<VkScopeKHR>(shape.scope)});
+  }
+  answer(all, count, shapes);
+  return VK_SUCCESS;
+}
+#endif
 
 void get_buffer_sharing(VkPhysicalDevice handle, const VkPhysicalDeviceExternalBufferInfo* info,
                         VkExternalBufferProperties* properties) {
@@ -132,6 +187,7 @@ void get_buffer_sharing(VkPhysicalDevice handle, const VkPhysicalDeviceExternalB
   real.handleType = faked ? opaque_fd : real.handleType;
   REAL(vkGetPhysicalDeviceExternalBufferProperties)(unwrap(handle), &real, properties);
   if (faked) {
+    properties->externalMemoryProperties.compatibleHandleTypes = dma_buf;
     properties->externalMemoryProperties.externalMemoryFeatures |=
         VK_EXTERNAL_MEMORY_FEATURE_DEDICATED_ONLY_BIT;
   }
@@ -151,6 +207,17 @@ void get_memory(VkPhysicalDevice handle, VkPhysicalDeviceMemoryProperties* memor
   if (const FakeDevice* fake = fake_of(handle); fake && !fake->heaps.empty()) {
     answer(fake->heaps, &memory->memoryHeapCount, memory->memoryHeaps);
     answer(fake->memory_types, &memory->memoryTypeCount, memory->memoryTypes);
+  }
+}
+
+void get_budget(VkPhysicalDevice handle, VkPhysicalDeviceMemoryProperties2* memory) {
+  const Lock lock(mutex);
+  get_memory(handle, &memory->memoryProperties);
+  auto& budget = *static_cast<VkPhysicalDeviceMemoryBudgetPropertiesEXT*>(memory->pNext);
+  for (uint32_t heap = 0; heap < memory->memoryProperties.memoryHeapCount; ++heap) {
+    const uint64_t size = memory->memoryProperties.memoryHeaps[heap].size;
+    budget.heapBudget[heap] = state.heap_budget != 0 ? state.heap_budget : size;
+    budget.heapUsage[heap] = state.heap_usage;
   }
 }
 
@@ -181,9 +248,26 @@ VkResult create_device(VkPhysicalDevice handle, const VkDeviceCreateInfo* info,
   }
   std::vector<const char*> extensions(info->ppEnabledExtensionNames,
                                       info->ppEnabledExtensionNames + info->enabledExtensionCount);
-  std::erase_if(extensions, [](std::string_view name) {
-    return shares_like_a_gpu() && std::ranges::count(gpu_extensions, name) > 0;
-  });
+  const RealDevice beneath = describe_real(handle);
+  VkPhysicalDeviceFeatures2 features{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2,
+                                     const_cast<void*>(info->pNext), *info->pEnabledFeatures};
+  const Lock lock(mutex);
+  opened_fake = fake_of(handle) ? std::optional(*fake_of(handle)) : std::nullopt;
+  state.enabled = names_of_enabled(features);
+  state.enabled.insert(extensions.begin(), extensions.end());
+  if (opened_fake) {
+    keep_real_features(beneath, features);
+    std::erase_if(extensions, [&](const char* name) { return !beneath.extensions.contains(name); });
+  }
+  VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR inspection{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR, features.pNext,
+      VK_TRUE};
+  if (state.inspect_pipelines) {
+    features.pNext = &inspection;
+    extensions.push_back(VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME);
+  }
+  real.pNext = features.pNext;
+  real.pEnabledFeatures = &features.features;
   real.enabledExtensionCount = static_cast<uint32_t>(extensions.size());
   real.ppEnabledExtensionNames = extensions.data();
   return REAL(vkCreateDevice)(unwrap(handle), &real, allocator, device);
@@ -234,12 +318,22 @@ VkResult allocate_memory(VkDevice device, const VkMemoryAllocateInfo* info,
   for (auto* link = static_cast<const VkBaseInStructure*>(info->pNext); link; link = link->pNext) {
     state.dedicated_allocations +=
         link->sType == VK_STRUCTURE_TYPE_MEMORY_DEDICATED_ALLOCATE_INFO ? 1 : 0;
+    state.host_imports +=
+        link->sType == VK_STRUCTURE_TYPE_IMPORT_MEMORY_HOST_POINTER_INFO_EXT ? 1 : 0;
+  }
+  const void** rest = &real.pNext;
+  VkMemoryAllocateFlagsInfo flags{};
+  if (const auto* first = static_cast<const VkBaseInStructure*>(real.pNext);
+      first && first->sType == VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO) {
+    flags = *static_cast<const VkMemoryAllocateFlagsInfo*>(real.pNext);
+    real.pNext = &flags;
+    rest = &flags.pNext;
   }
   VkExportMemoryAllocateInfo fresh{};
-  rename_dma_buf(real.pNext, VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO, fresh,
+  rename_dma_buf(*rest, VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO, fresh,
                  &VkExportMemoryAllocateInfo::handleTypes);
   VkImportMemoryFdInfoKHR given{};
-  rename_dma_buf(real.pNext, VK_STRUCTURE_TYPE_IMPORT_MEMORY_FD_INFO_KHR, given,
+  rename_dma_buf(*rest, VK_STRUCTURE_TYPE_IMPORT_MEMORY_FD_INFO_KHR, given,
                  &VkImportMemoryFdInfoKHR::handleType);
   return REAL(vkAllocateMemory)(device, &real, allocator, memory);
 }
@@ -305,6 +399,74 @@ void copy_query(VkCommandBuffer commands, VkQueryPool pool, uint32_t first, uint
   } else {
     REAL(vkCmdCopyQueryPoolResults)(commands, pool, first, count, buffer, offset, stride, flags);
   }
+}
+
+void update_buffer(VkCommandBuffer commands, VkBuffer buffer, VkDeviceSize offset,
+                   VkDeviceSize length, const void* bytes) {
+  const Lock lock(mutex);
+  state.update_families.push_back(family_of[commands]);
+  REAL(vkCmdUpdateBuffer)(commands, buffer, offset, length, bytes);
+}
+
+VkResult create_shader(VkDevice device, const VkShaderModuleCreateInfo* info,
+                       const VkAllocationCallbacks* allocator, VkShaderModule* shader) {
+  // clang-format off
+  static constexpr uint32_t empty_main[] = {
+      0x07230203, 0x10000, 0, 5, 0,  // the header
+      0x20011, 1,                    // OpCapability Shader
+      0x3000e, 0, 1,                 // OpMemoryModel Logical GLSL450
+      0x5000f, 5, 1, 0x6e69616d, 0,  // OpEntryPoint GLCompute %1 "main"
+      0x60010, 1, 17, 1, 1, 1,       // OpExecutionMode %1 LocalSize 1 1 1
+      0x20013, 2,                    // %2 = OpTypeVoid
+      0x30021, 3, 2,                 // %3 = OpTypeFunction %2
+      0x50036, 2, 1, 0, 3,           // %1 = OpFunction %2 None %3
+      0x200f8, 4, 0x100fd, 0x10038}; // %4 = OpLabel, OpReturn, OpFunctionEnd
+  // clang-format on
+  const Lock lock(mutex);
+  VkShaderModuleCreateInfo real = *info;
+  if (opened_fake && opened_fake->skips_compilation) {
+    real.codeSize = sizeof(empty_main);
+    real.pCode = empty_main;
+  }
+  return REAL(vkCreateShaderModule)(device, &real, allocator, shader);
+}
+
+uint32_t compiled_subgroup_size(VkDevice device, VkPipeline pipeline) {
+  const auto inspect = reinterpret_cast<PFN_vkGetPipelineExecutablePropertiesKHR>(
+      REAL(vkGetDeviceProcAddr)(device, "vkGetPipelineExecutablePropertiesKHR"));
+  const VkPipelineInfoKHR info{VK_STRUCTURE_TYPE_PIPELINE_INFO_KHR, nullptr, pipeline};
+  VkPipelineExecutablePropertiesKHR code{VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_PROPERTIES_KHR};
+  uint32_t count = 1;
+  inspect(device, &info, &count, &code);
+  return code.subgroupSize;
+}
+
+VkResult create_pipelines(VkDevice device, VkPipelineCache cache, uint32_t count,
+                          const VkComputePipelineCreateInfo* infos,
+                          const VkAllocationCallbacks* allocator, VkPipeline* pipelines) {
+  const Lock lock(mutex);
+  for (uint32_t index = 0; index < count; ++index) {
+    VkComputePipelineCreateInfo real = infos[index];
+    VkPipelineShaderStageCreateInfo& stage = real.stage;
+    const auto* required = find_link<VkPipelineShaderStageRequiredSubgroupSizeCreateInfo>(
+        &stage, VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO);
+    PipelineRequest& request = state.pipelines.emplace_back(
+        PipelineRequest{stage.pName, required ? required->requiredSubgroupSize : 0, stage.flags});
+    if (opened_fake && (opened_fake->subgroups || opened_fake->skips_compilation)) {
+      stage.pNext = nullptr;
+      stage.flags = 0;
+      stage.pName = opened_fake->skips_compilation ? "main" : stage.pName;
+    }
+    const VkResult result =
+        REAL(vkCreateComputePipelines)(device, cache, 1, &real, allocator, &pipelines[index]);
+    if (result != VK_SUCCESS) {
+      return result;
+    }
+    if (state.inspect_pipelines) {
+      request.compiled_subgroup_size = compiled_subgroup_size(device, pipelines[index]);
+    }
+  }
+  return VK_SUCCESS;
 }
 
 VkResult create_descriptor_pool(VkDevice device, const VkDescriptorPoolCreateInfo* info,
@@ -400,11 +562,14 @@ PFN_vkVoidFunction replacement(std::string_view name) {
       REPLACE(vkBeginCommandBuffer, begin_recording),
       REPLACE(vkCmdCopyQueryPoolResults, copy_query),
       REPLACE(vkCmdPipelineBarrier, pipeline_barrier),
+      REPLACE(vkCmdUpdateBuffer, update_buffer),
       REPLACE(vkCreateBuffer, create_buffer),
       REPLACE(vkCreateCommandPool, create_command_pool),
+      REPLACE(vkCreateComputePipelines, create_pipelines),
       REPLACE(vkCreateDescriptorPool, create_descriptor_pool),
       REPLACE(vkCreateDevice, create_device),
       REPLACE(vkCreatePipelineCache, create_pipeline_cache),
+      REPLACE(vkCreateShaderModule, create_shader),
       REPLACE(vkEnumerateDeviceExtensionProperties, get_extensions),
       REPLACE(vkEnumeratePhysicalDevices, enumerate_devices),
       REPLACE(vkGetBufferMemoryRequirements, get_requirements),
@@ -414,6 +579,7 @@ PFN_vkVoidFunction replacement(std::string_view name) {
       REPLACE(vkGetPhysicalDeviceExternalSemaphoreProperties, get_semaphore_sharing),
       REPLACE(vkGetPhysicalDeviceFeatures2, get_features),
       REPLACE(vkGetPhysicalDeviceMemoryProperties, get_memory),
+      REPLACE(vkGetPhysicalDeviceMemoryProperties2, get_budget),
       REPLACE(vkGetPhysicalDeviceProperties, get_properties),
       REPLACE(vkGetPhysicalDeviceProperties2, get_properties2),
       REPLACE(vkGetPhysicalDeviceQueueFamilyProperties, get_families),
@@ -427,6 +593,11 @@ PFN_vkVoidFunction replacement(std::string_view name) {
   if (shares_like_a_gpu() && for_sharing.contains(name)) {
     return for_sharing.at(name);
   }
+#ifdef VK_KHR_cooperative_matrix
+  if (state.devices && name == "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR") {
+    return reinterpret_cast<PFN_vkVoidFunction>(get_matrix_shapes);
+  }
+#endif
   const auto found = replacements.find(name);
   return found == replacements.end() ? nullptr : found->second;
 }

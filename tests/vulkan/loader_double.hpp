@@ -6,11 +6,30 @@
 #include <vulkan/vulkan_core.h>
 
 #include <functional>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 namespace halyard::testing {
+
+struct FakeSubgroups {
+  uint32_t default_size = 64;
+  uint32_t min_size = 32;
+  uint32_t max_size = 64;
+  VkShaderStageFlags required_stages = VK_SHADER_STAGE_COMPUTE_BIT;
+  uint32_t max_per_workgroup = 32;
+};
+
+// The types are values of VkComponentTypeKHR, which older headers lack: 0 is f16, 1 is f32, 3 is i8
+// and 5 is i32.
+struct FakeMatrixShape {
+  uint32_t m = 16, n = 16, k = 16;
+  uint32_t a = 0, b = 0, c = 1, result = 1;
+  bool saturating = false;
+  uint32_t scope = 3;  // a subgroup
+};
 
 // Each one is the real device under another description.
 struct FakeDevice {
@@ -27,6 +46,16 @@ struct FakeDevice {
   // Adds dma_buf, as the real opaque_fd under another name and only for dedicated allocations, and
   // sync_fd, as an eventfd for held work and no file for any other.
   bool shares_like_a_gpu = false;
+  // Turns features and extensions on or off, by their Vulkan names. A feature that is turned on
+  // brings its extension. fake_features.cpp lists the features that can be named.
+  std::map<std::string, bool, std::less<>> features;
+  // Kernels still run at the real size.
+  std::optional<FakeSubgroups> subgroups;
+  std::vector<FakeMatrixShape> matrix_shapes;
+  uint32_t storage_alignment = 0;  // 0 keeps the real one
+  uint32_t uniform_alignment = 0;
+  // Every shader becomes an empty one, so that the real device never sees what it lacks.
+  bool skips_compilation = false;
 };
 
 struct OwnershipTransfer {
@@ -45,6 +74,13 @@ struct NativeSubmission {
   uint32_t family = 0;  // of its command buffer
 };
 
+struct PipelineRequest {
+  std::string entry;
+  uint32_t required_subgroup_size = 0;  // 0 if none was required
+  VkPipelineShaderStageCreateFlags flags = 0;
+  uint32_t compiled_subgroup_size = 0;  // with LoaderState::inspect_pipelines
+};
+
 struct LoaderState {
   // What the double does.
   std::optional<std::vector<FakeDevice>> devices;
@@ -57,8 +93,17 @@ struct LoaderState {
   uint32_t dma_buf_types = ~0U;   // the memory types that can import one
   std::optional<uint64_t> ticks;  // what every timestamp query gives
   bool lost = false;              // waits succeed, and then counters fail
+  uint64_t heap_budget = 0;       // of each heap of a fake with VK_EXT_memory_budget
+  uint64_t heap_usage = 0;
+  // Asks the real device about each pipeline, through VK_KHR_pipeline_executable_properties.
+  bool inspect_pipelines = false;
 
   // What it saw.
+  std::set<std::string>
+      enabled;  // the last device's extensions, and its features that can be faked
+  std::vector<PipelineRequest> pipelines;
+  std::vector<uint32_t> update_families;  // of each vkCmdUpdateBuffer
+  uint32_t host_imports = 0;
   std::vector<std::vector<NativeSubmission>> submit_calls;
   std::vector<uint32_t> allocated_types;
   std::vector<uint32_t> pool_families;

@@ -111,9 +111,9 @@ TEST_F(Blocks, PagesThatCannotBePinnedAreNotALackOfMemory) {
     GTEST_SKIP() << "the device lacks VK_EXT_external_memory_host";
   }
   change_loader([](LoaderState& state) { state.refuse_memory = true; });
-  EXPECT_ERROR(device.import_host_memory(pages), Code::unsupported, "the pages may be read-only");
+  EXPECT_ERROR(device.import_host_memory(pages), Code::unsupported, "could not pin");
   change_loader([](LoaderState& state) { state.memory_refusal = VK_ERROR_UNKNOWN; });
-  EXPECT_ERROR(device.import_host_memory(pages), Code::unsupported, "the pages may be read-only");
+  EXPECT_ERROR(device.import_host_memory(pages), Code::unsupported, "could not pin");
 }
 
 TEST_F(Blocks, AKernelWritesImportedHostMemoryInPlace) {

@@ -222,24 +222,6 @@ TEST_F(Timestamps, ACounterThatWrapsIsLeftToTheCore) {
   EXPECT_FALSE(is_native(open()));
 }
 
-using CopyEngine = VulkanTest;
-
-TEST_F(CopyEngine, GetsNoUpdateIfItIsNvidias) {
-  for (const auto& [vendor, family] : {std::pair{0x10deU, 0U}, std::pair{0x1002U, 1U}}) {
-    pretend({{.vendor = vendor, .extra_families = {VK_QUEUE_TRANSFER_BIT}}});
-    const Device device = open();
-    const Buffer data = device.allocate(8).value();
-    const std::array<uint32_t, 2> words{1, 2};
-    const Semaphore step = Semaphore::create();
-    ASSERT_OK(device.queue(1).update({}, step.at(1), data, std::as_bytes(std::span(words))));
-    EXPECT_EQ(native_submissions().back().family, family);
-    ASSERT_OK(device.queue(1).fill(step.at(1), step.at(2), data.range(4), 3U));
-    ASSERT_OK(step.wait(2, patience));
-    EXPECT_EQ(native_submissions().back().family, 1);
-    EXPECT_THAT(words_of(data), ElementsAre(1, 3));
-  }
-}
-
 TEST_F(Timestamps, ACopyEngineBorrowsTheComputeQueueInOrder) {
   pretend({{.extra_families = {VK_QUEUE_TRANSFER_BIT}, .timestamp_period = 2}});
   change_loader([](LoaderState& state) { state.ticks = 21; });

@@ -130,8 +130,6 @@ TEST_F(Shaders, WhatCannotBeBoundIsNamed) {
   EXPECT_ERROR(load(device, "image"), Code::unsupported, "uses the image 'picture'");
   EXPECT_ERROR(load(device, "second_set"), Code::unsupported, "is in descriptor set 1");
   EXPECT_ERROR(load(device, "buffer_array"), Code::unsupported, "is an array of buffers");
-  EXPECT_ERROR(load(device, "addresses"), Code::unsupported,
-               "capability PhysicalStorageBufferAddresses");
   EXPECT_ERROR(load(device, "no_compute"), Code::invalid_argument, "no compute entry point");
 }
 
