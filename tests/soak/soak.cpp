@@ -4,6 +4,7 @@
 
 #include <future>
 #include <thread>
+#include <utility>
 
 #include "halyard/debug.hpp"
 #include "halyard/extend.hpp"
@@ -71,11 +72,14 @@ class Soak {
     run_until(Clock::now() + warm_up);
     rest();
     const Footprint warm = Footprint::when_settled();
-    run_until(Clock::now() + options_.time - warm_up);
-    rest();
-    const Footprint last = Footprint::when_back_to(warm, options_.patience);
+    const bool steady = stays_steady(warm, [&] {
+      run_until(Clock::now() + options_.time - warm_up);
+      rest();
+      return Footprint::when_back_to(warm, options_.patience);
+    });
     print_counts();
-    if (!compare_footprints(warm, last)) {
+    print_heap_of_each_device();
+    if (!steady) {
       fail("the process has grown");
     }
     fmt::print("passed\n");
@@ -197,6 +201,22 @@ class Soak {
       std::this_thread::yield();
     }
     station.device.trim();
+  }
+
+  // Closing a device frees what the core, the driver and the vendor's library keep for it. The rest
+  // of any growth is not tied to an open device.
+  void print_heap_of_each_device() {
+    int64_t heap = Footprint::now().heap;
+    if (heap == 0) {
+      return;  // a sanitizer has replaced malloc
+    }
+    fmt::print("heap KiB that closing each device frees:\n");
+    for (size_t i = 0; i < residents_.size(); ++i) {
+      residents_.close(i, options_.patience);
+      const int64_t before = std::exchange(heap, Footprint::now().heap);
+      fmt::print("{:>12}  {}\n", (before - heap) >> 10, options_.uris[i]);
+    }
+    fmt::print("{:>12}  still in use\n", heap >> 10);
   }
 
   void print_counts() const {
