@@ -41,9 +41,10 @@ copy_halyard() {
   rm -rf "$kit/include" "$kit"/lib*/{cmake,pkgconfig}
   # MPI needs its launcher and its own plugins, which cannot travel.
   rm -f "$kit"/lib*/libhalyard_provider_mpi.so
-  cp "$build"/bin/halyard_{bench,demo} "$kit/bin"
+  cp "$build"/bin/halyard_{bench,copy_soak,demo} "$kit/bin"
   mkdir "$kit/kernels" "$kit/programs"
   cp "$build"/programs/kit_{cuda,vulkan}.vmfb "$here"/program.{flags,mlir} "$kit/programs"
+  cp "$build"/programs/kit_f16_* "$here/f16.mlir" "$kit/programs"
   cp "$build"/kernels/{bench_kernels,matmul,saxpy}.* "$kit/kernels"
 }
 
@@ -106,7 +107,7 @@ fi
 build=$(realpath "$1")
 mkdir -p "$2"
 folder=$(realpath "$2")
-for program in bin/halyard{,_bench,_demo} programs/kit_{cuda,vulkan}.vmfb; do
+for program in bin/halyard{,_bench,_copy_soak,_demo} programs/kit_{cuda,vulkan}.vmfb; do
   [[ -e $build/$program ]] || fail "$build has no $program; run ./dev gpu-kit"
 done
 

@@ -6,7 +6,7 @@ kit=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 source "$kit/libraries.sh"
 
 all_drivers=(cuda vulkan)
-all_steps=(kernel program conform bench demo)
+all_steps=(kernel program f16 conform bench copy demo)
 drivers=()
 steps=()
 output=gpu-report
@@ -14,6 +14,8 @@ time_limit=540
 driver_root=/usr/local/nvidia
 conform_flags=()
 bench_flags=()
+copy_rounds=
+f16_program=
 
 summary=()
 failures=0
@@ -28,6 +30,8 @@ usage: run [FLAG...]
   --step=NAME              only these of: ${all_steps[*]}
   --conform_filter=FILTER  only these conformance cases
   --bench_filter=TEXT      only the benchmarks whose name contains this
+  --copy_rounds=N          for the step copy (a million on a GPU, and otherwise 1000)
+  --f16_program=FILE       programs/f16.mlir, compiled for a target that the kit lacks
   --time_limit=SECONDS     for the whole run ($time_limit)
   --driver_root=FOLDER     where a container mounts NVIDIA's driver ($driver_root)
 EOF
@@ -72,6 +76,14 @@ read_flags() {
         ;;
       __conform_filter) conform_flags=("--filter=$value") ;;
       __bench_filter) bench_flags=("--filter=$value") ;;
+      __copy_rounds)
+        [[ $value =~ ^[1-9][0-9]{0,11}$ ]] || wrong_call "'$value' is not a whole number of rounds"
+        copy_rounds=$value
+        ;;
+      __f16_program)
+        [[ -f $value ]] || wrong_call "there is no file '$value'"
+        f16_program=$value
+        ;;
       __time_limit)
         [[ $value =~ ^[1-9][0-9]{0,8}$ ]] || wrong_call "'$value' is not a whole number of seconds"
         time_limit=$value
@@ -202,6 +214,43 @@ step_program() {
   fi
 }
 
+# Prints the Vulkan target that Halyard advises when it refuses a program for another driver.
+advised_target() {
+  { timeout 60 "$kit/bin/halyard" run --device=vulkan "--module=$kit/programs/kit_cuda.vmfb" \
+    "--flagfile=$kit/programs/program.flags" </dev/null 2>&1 || true; } |
+    sed -n 's/.*--iree-vulkan-target=//p'
+}
+
+step_f16() {
+  local stem=$kit/programs/kit_f16 program=$f16_program which="from $f16_program" target
+  if [[ ! $program ]]; then
+    target=$(advised_target)
+    program=${stem}_${target%%[^a-z0-9_]*}.vmfb
+    which="for the target ${target%%[^a-z0-9_]*}"
+    if [[ ! -e $program ]]; then
+      steps_left=$((steps_left - 1))
+      printf '\n== %s ==\n%s\n' "$1 f16" "Halyard advises --iree-vulkan-target=$target" | record
+      note "$1 f16" "NOT RUN: the kit lacks this device's target; see --f16_program"
+      return
+    fi
+  fi
+  if attempt "$1 f16" "$kit/bin/halyard" run "--device=$1" "--module=$program" \
+    "--input=@${stem}_left.npy" "--input=@${stem}_right.npy" \
+    "--expected_output=@${stem}_product.npy"; then
+    note "$1 f16" "passed $which"
+  fi
+}
+
+step_copy() {
+  local rounds=1000
+  if is_among "$1" "${hardware[@]%% *}"; then
+    rounds=1000000
+  fi
+  if attempt "$1 copy" "$kit/bin/halyard_copy_soak" "$1" "${copy_rounds:-$rounds}"; then
+    note "$1 copy" "$(tail -n 1 "$printed")"
+  fi
+}
+
 step_conform() {
   local counts
   if attempt "$1 conform" "$kit/bin/halyard" conform "--device=$1" "${conform_flags[@]}" \
@@ -241,8 +290,8 @@ make_plan() {
   for driver in "${all_drivers[@]}"; do
     if is_among "$driver" "${drivers[@]-$driver}" && identify "$driver"; then
       found_device=true
-      for step in kernel program conform bench; do
-        if is_among "$step" "${steps[@]-$step}"; then
+      for step in kernel program f16 conform bench copy; do
+        if is_among "$step" "${steps[@]-$step}" && [[ "$step $driver" != 'f16 cuda' ]]; then
           plan+=("$step $driver")
         fi
       done

@@ -146,10 +146,13 @@ def test_a_whole_run_over_the_double_and_lavapipe(kit, machine, tmp_path_factory
         r"cuda kernel +passed on .*CUDA \d+\.\d+.*",
         "cuda program +passed",
         r"cuda conform +.*\b[1-9]\d* passed.*",
+        r"cuda copy +0 of 1000 rounds were wrong on queue [1-9]",
         "cuda bench +targets: 0 met, 0 missed, 1 skipped",
         "vulkan +llvmpipe.*: SOFTWARE, not a GPU.*",
         r"vulkan kernel +passed on llvmpipe.*Mesa \d+\..*",
         "vulkan program +passed",
+        "vulkan f16 +passed for the target llvmpipe",
+        "vulkan copy +0 of 1000 rounds were wrong on queue 0, .*",
         r"vulkan conform +.*\b[1-9]\d* passed.*",
         "vulkan bench +targets: (1 met, 0|0 met, 1) missed, 0 skipped",
         "cuda://0 +correct +not timed .*",
@@ -208,6 +211,38 @@ def test_the_summary_names_a_card_and_wants_a_case_to_pass(kit, machine, tmp_pat
     )
 
 
+def test_a_card_gets_a_million_rounds_of_copies(kit, machine, tmp_path):
+    kit = changed_copy(kit, tmp_path)
+    listing = "cuda: GPUs\n  file: plugin\n  cuda://0: A made-up card\n    kind    discrete\n"
+    (kit / "bin/halyard").write_text(f"#!/bin/sh\necho '{listing}'\n")
+    (kit / "bin/halyard_copy_soak").write_text('#!/bin/sh\necho "6 of $2 on $1"\nexit 1\n')
+    status, report = machine.run(kit, "--step=copy")
+    assert status == 1
+    assert_lines(report, "cuda copy +FAILED: exit status 1: 6 of 1000000 on cuda")
+    assert_lines(machine.run(kit, "--step=copy", "--copy_rounds=7")[1], ".*: 6 of 7 on cuda")
+
+
+def test_the_f16_step_says_when_it_lacks_the_target_and_notices_a_wrong_product(
+    kit, machine, tmp_path
+):
+    machine.add_lavapipe()
+    kit = changed_copy(kit, tmp_path)
+    program = (kit / "programs/kit_f16_llvmpipe.vmfb").rename(tmp_path / "own.vmfb")
+    _, report = machine.run(kit, "--step=f16")
+    assert_lines(
+        report, "Halyard advises --iree-vulkan-target=llvmpipe.*", "vulkan f16 +NOT RUN: .*"
+    )
+
+    status, report = machine.run(kit, "--step=f16", f"--f16_program={program}")
+    assert status == 0
+    assert_lines(report, "vulkan f16 +passed from .*own.vmfb")
+
+    shutil.copy(kit / "programs/kit_f16_left.npy", kit / "programs/kit_f16_right.npy")
+    status, report = machine.run(kit, "--step=f16", f"--f16_program={program}")
+    assert status == 1
+    assert_lines(report, "vulkan f16 +FAILED: exit status 1: .+does not match.+")
+
+
 def test_a_step_that_fails_or_hangs_fails_the_run_and_the_rest_go_on(kit, machine, tmp_path):
     machine.add_lavapipe()
     kit = changed_copy(kit, tmp_path)
@@ -253,6 +288,8 @@ def test_the_machines_libraries_win_where_they_are_newer_and_spares_fill_gaps(
         ("--driver=metal", "no driver 'metal'"),
         ("--step=", "not of the form"),
         ("--time-limit=1e3", "not a whole number"),
+        ("--copy_rounds=0", "not a whole number"),
+        ("--f16_program=none.vmfb", "no file 'none.vmfb'"),
         ("--fast=1", "no flag '--fast'"),
     ],
 )
