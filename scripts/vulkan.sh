@@ -39,7 +39,7 @@ install_spirv_tools() {
 # What the Vulkan driver is built with.
 install_vulkan_libraries() {
   install_spirv_tools
-  if [[ -e $vulkan_headers ]] || command -v micromamba >/dev/null; then
+  if [[ -e $vulkan_headers/complete ]] || command -v micromamba >/dev/null; then
     install_conda_package "$vulkan_headers" "libvulkan-headers=$vulkan_version" --no-deps
   else
     say "current Vulkan headers need micromamba on PATH, so the build uses the system's"

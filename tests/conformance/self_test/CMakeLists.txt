@@ -30,6 +30,9 @@ if(TARGET halyard_driver_vulkan)
                   ${vulkan})
   if(NOT HALYARD_SANITIZE)
     halyard_add_conformance_test(vulkan "vulkan://?" ${vulkan})
+    # That run takes the machine's first device, which is its own lavapipe if it has no GPU.
+    halyard_add_vulkan_test(conformance.vulkan IMPLEMENTATIONS current-lavapipe swiftshader
+      COMMAND halyard_command conform --device=vulkan://?validation=1 LABELS conformance)
     add_partial_run(vulkan.non_coherent "vulkan://?force_non_coherent=1&force_staging=1"
                     "${memory}" ${vulkan})
     add_partial_run(vulkan.io_threads "vulkan://?force_staging=1" Files ${vulkan}
