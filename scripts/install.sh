@@ -7,7 +7,7 @@
 install_for_building() {
   install_packages g++ cmake ninja-build pkg-config libhwloc-dev libfmt-dev libcli11-dev \
     nlohmann-json3-dev libvulkan-dev mesa-vulkan-drivers glslang-tools spirv-tools \
-    libspirv-cross-c-shared-dev liburing-dev libgtest-dev liblz4-dev libzstd-dev \
+    liburing-dev libgtest-dev liblz4-dev libzstd-dev \
     libflatbuffers-dev libxxhash-dev libopenmpi-dev openmpi-bin "$@"
   install_vulkan_libraries
 }
@@ -17,7 +17,7 @@ gpu_kit_packages=(libegl1 libxext6 patchelf)
 opencl_packages=(ocl-icd-opencl-dev pocl-opencl-icd)
 
 install_for_testing() {
-  install_for_building vulkan-validationlayers libgmock-dev librapidcheck-dev abigail-tools \
+  install_for_building vulkan-validationlayers libgmock-dev librapidcheck-dev \
     libseccomp-dev python3-dev python3-venv clang-19 dpkg-dev file qemu-user "${mlir_packages[@]}" \
     "${gpu_kit_packages[@]}" "${opencl_packages[@]}"
   install_python_packages test
@@ -34,7 +34,6 @@ install_for_benchmarks() {
 is_installed() {
   local vulkan=/usr/share/vulkan
   case $1 in
-    abigail-tools) command -v abidiff ;;
     chromium-common) [[ -e /usr/lib/chromium/vk_swiftshader_icd.json ]] ;;
     dpkg-dev) command -v dpkg-shlibdeps ;;
     g++-aarch64-linux-gnu) command -v aarch64-linux-gnu-g++ ;;
@@ -52,7 +51,6 @@ is_installed() {
     libopenmpi-dev) command -v mpicc ;;
     librapidcheck-dev) g++ -E -x c++ - <<<'#include <rapidcheck/Seq.h>' ;;
     libseccomp-dev) pkg-config --exists libseccomp ;;
-    libspirv-cross-c-shared-dev) pkg-config --exists spirv-cross-c-shared ;;
     liburing-dev) pkg-config --exists liburing ;;
     libvulkan-dev) pkg-config --exists vulkan ;;
     libxext6) /sbin/ldconfig -p | grep libXext.so.6 ;;
