@@ -1,3 +1,6 @@
 if(NOT HALYARD_SANITIZE)
   halyard_add_pytest(packaging packaging plain)
+  halyard_vulkan_environment(current-lavapipe settings)
+  list(JOIN settings "|" settings)
+  set_property(TEST packaging APPEND PROPERTY ENVIRONMENT "HALYARD_TEST_CURRENT_LAVAPIPE=${settings}")
 endif()
