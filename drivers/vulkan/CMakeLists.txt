@@ -2,7 +2,6 @@ include(${PROJECT_SOURCE_DIR}/cmake/HalyardVulkan.cmake)
 if(NOT TARGET halyard_vulkan_libraries)
   return()
 endif()
-pkg_check_modules(spirv_cross REQUIRED QUIET IMPORTED_TARGET spirv-cross-c-shared)
 
 halyard_add_driver(vulkan
   adapter.cpp
@@ -22,11 +21,22 @@ halyard_add_driver(vulkan
   pipeline_cache.cpp
   properties.cpp
   queue.cpp
-  reflection.cpp
+  scratch_memory.cpp
   shader_support.cpp
-  spirv.cpp
-  update_recorder.cpp)
+  spirv/binary.cpp
+  spirv/capabilities.cpp
+  spirv/cleanup.cpp
+  spirv/device_module.cpp
+  spirv/index.cpp
+  spirv/instruction_features.cpp
+  spirv/layout.cpp
+  spirv/matrices.cpp
+  spirv/reflection.cpp
+  spirv/specialization.cpp
+  spirv/tools.cpp
+  subgroups.cpp)
+target_include_directories(halyard_driver_vulkan PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(halyard_driver_vulkan PRIVATE VK_NO_PROTOTYPES)
 target_link_libraries(halyard_driver_vulkan PRIVATE
-  halyard_vulkan_libraries PkgConfig::spirv_cross fmt::fmt ${CMAKE_DL_LIBS})
+  halyard_vulkan_libraries fmt::fmt ${CMAKE_DL_LIBS})
 install(TARGETS halyard_driver_vulkan LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

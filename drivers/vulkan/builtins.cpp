@@ -1,5 +1,7 @@
 #include "builtins.hpp"
 
+#include "spirv/tools.hpp"
+
 namespace halyard::vulkan {
 namespace {
 
@@ -107,10 +109,15 @@ constexpr const char* tick_scaler_source = R"(
 }  // namespace
 
 const Kernel& Builtins::compiled(std::optional<Executable>& executable, const char* source) {
-  return (executable ? *executable
-                     : executable.emplace(context_, VK_NULL_HANDLE, assemble_spirv(source),
-                                          std::span<const hy_specialization>()))
-      .first_kernel();
+  if (!executable) {
+    const spirv::Words module = spirv::assemble(source);
+    executable.emplace(context_, VK_NULL_HANDLE,
+                       hy_executable_source{.size = sizeof(hy_executable_source),
+                                            .format = spirv_format,
+                                            .data = module.data(),
+                                            .length = 4 * module.size()});
+  }
+  return executable->first_kernel();
 }
 
 const Kernel& Builtins::grid_guard() { return compiled(grid_guard_, grid_guard_source); }
@@ -121,10 +128,14 @@ VkDescriptorBufferInfo Builtins::empty_binding() {
   if (context_.features.null_descriptors) {
     return {VK_NULL_HANDLE, 0, VK_WHOLE_SIZE};
   }
+  return {placeholder().buffer(), 0, 1};  // too short for any element but a byte
+}
+
+const Block& Builtins::placeholder() {
   if (!placeholder_) {
     placeholder_ = Block::allocate_coherent(context_, 256);
   }
-  return {placeholder_->buffer(), 0, 1};  // too short for any element but a byte
+  return *placeholder_;
 }
 
 }  // namespace halyard::vulkan

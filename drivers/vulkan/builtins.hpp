@@ -1,6 +1,8 @@
 // Objects that the driver needs for some commands, each made when first asked for.
 #pragma once
 
+#include <optional>
+
 #include "block.hpp"
 #include "executable.hpp"
 
@@ -25,6 +27,8 @@ class Builtins {
   const Kernel& tick_scaler();
   // Vulkan has no empty range, so this stands in for one.
   VkDescriptorBufferInfo empty_binding();
+  // A little memory whose contents do not matter.
+  const Block& placeholder();
 
  private:
   const Kernel& compiled(std::optional<Executable>& executable, const char* source);

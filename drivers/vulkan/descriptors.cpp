@@ -23,12 +23,12 @@ VkDescriptorSet DescriptorArena::make_set(const Kernel& kernel,
   descriptors_left_ -= count;
 
   writes_.clear();
-  for (const auto& [binding, type] : kernel.interface.used_bindings) {
+  for (const spirv::Binding& binding : kernel.interface.bindings) {
     writes_.push_back({.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
                        .dstSet = set,
-                       .dstBinding = binding,
+                       .dstBinding = binding.descriptor,
                        .descriptorCount = 1,
-                       .descriptorType = type,
+                       .descriptorType = binding.type,
                        .pBufferInfo = &buffers[writes_.size()]});
   }
   context_.vk.UpdateDescriptorSets(context_.device, count, writes_.data(), 0, nullptr);

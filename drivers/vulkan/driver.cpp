@@ -142,10 +142,7 @@ hy_status allocate(hy_device* device, uint32_t heap, uint64_t length, hy_memory*
 hy_status load_executable(hy_device* device, const hy_executable_source* source,
                           hy_executable* executable) {
   return on_device(device, [&] {
-    const std::span bytes(static_cast<const std::byte*>(source->data), source->length);
-    auto* loaded = new Executable(device->context, device->pipeline_cache.handle(),
-                                  read_spirv(device->context, bytes),
-                                  {source->specializations, source->specialization_count});
+    auto* loaded = new Executable(device->context, device->pipeline_cache.handle(), *source);
     *executable = {loaded, loaded->entries().data(),
                    static_cast<uint32_t>(loaded->entries().size())};
   });

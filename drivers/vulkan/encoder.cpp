@@ -41,7 +41,7 @@ Encoder::Encoder(const Context& context, Builtins& builtins, const Engine& engin
       engine_(engine),
       stages_(engine.family == context.adapter.compute_family ? transfers | kernels : all_commands),
       writes_(stages_ == all_commands ? VkAccessFlags{VK_ACCESS_MEMORY_WRITE_BIT} : own_writes),
-      updates_(context, engine.family),
+      scratch_(context),
       descriptors_(context) {
   const VkCommandBufferAllocateInfo info{.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
                                          .commandPool = engine.pool.get(),
@@ -51,10 +51,10 @@ Encoder::Encoder(const Context& context, Builtins& builtins, const Engine& engin
 }
 
 void Encoder::begin(bool reusable) {
-  updates_.reset();
   // Beginning does not reset a recording that an error left unfinished.
   check(vk_.ResetCommandBuffer(commands_, 0), "reset a command buffer");
   descriptors_.reset();
+  scratch_.reset();
   bound_ = nullptr;
   grid_count_ = 0;
   const VkCommandBufferBeginInfo info{
@@ -93,11 +93,9 @@ void Encoder::record(const hy_submission& submission) {
                           std::bit_cast<uint32_t>(command.as.fill.pattern));
         break;
       }
-      case HY_COMMAND_UPDATE: {
-        const hy_span target = hy_resolve(&submission, command.as.update.target);
-        updates_.record(commands_, target, command.as.update.data);
+      case HY_COMMAND_UPDATE:
+        update(hy_resolve(&submission, command.as.update.target), command.as.update.data);
         break;
-      }
       case HY_COMMAND_COPY: {
         const hy_span source = hy_resolve(&submission, command.as.copy.source);
         const hy_span target = hy_resolve(&submission, command.as.copy.target);
@@ -123,6 +121,20 @@ void Encoder::record(const hy_submission& submission) {
     }
   }
   release_shared();
+}
+
+// On NVIDIA's copy engine, vkCmdUpdateBuffer has been seen to land after a later fill despite a
+// barrier between them. No vendor's copy engine is given that command.
+void Encoder::update(const hy_span& target, const void* bytes) {
+  VkBuffer buffer = block_of(target).buffer();
+  if (engine_.family == context_.adapter.compute_family) {
+    vk_.CmdUpdateBuffer(commands_, buffer, target.offset, target.length, bytes);
+    return;
+  }
+  const ScratchMemory::Piece staged = scratch_.take(target.length, 4);
+  std::memcpy(staged.host_address(), bytes, target.length);
+  const VkBufferCopy region{staged.offset, target.offset, target.length};
+  vk_.CmdCopyBuffer(commands_, staged.block.buffer(), buffer, 1, &region);
 }
 
 // Nothing tells the driver when another process or API has its turn with shared memory, so that
@@ -163,24 +175,70 @@ void Encoder::pipeline_barrier(VkPipelineStageFlags from, VkPipelineStageFlags t
 
 void Encoder::bind_arguments(const hy_submission& submission, const hy_dispatch& dispatch) {
   const Kernel& kernel = *static_cast<const Kernel*>(dispatch.entry);
+  if (kernel.takes_address_table) {
+    bind_address_table(kernel, submission, dispatch);
+    return;
+  }
   buffers_.clear();
-  for (const auto& [binding, type] : kernel.interface.used_bindings) {
-    const hy_span span = hy_resolve(&submission, dispatch.bindings[binding]);
-    if (span.length == 0) {
-      buffers_.push_back(builtins_.empty_binding());
-      continue;
-    }
-    // Loading checked that a kernel reads no further than its limit into a uniform buffer.
-    const uint64_t limit = type == VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER
-                               ? context_.limits().maxUniformBufferRange
-                               : context_.limits().maxStorageBufferRange;
-    // A kernel may reach narrow elements through words, and would lose one that is bound in part.
-    const uint64_t words = (span.length + 3) / 4;
-    const Block& block = block_of(span);
-    buffers_.push_back(
-        {block.buffer(), span.offset, std::min({words * 4, block.length() - span.offset, limit})});
+  for (const spirv::Binding& binding : kernel.interface.bindings) {
+    const hy_span span = hy_resolve(&submission, dispatch.bindings[buffers_.size()]);
+    buffers_.push_back(describe_binding(binding, span));
   }
   bind(kernel, buffers_, {dispatch.constants, dispatch.constant_count});
+}
+
+VkDescriptorBufferInfo Encoder::describe_binding(const spirv::Binding& binding,
+                                                 const hy_span& span) {
+  if (span.length == 0) {
+    return builtins_.empty_binding();
+  }
+  // A kernel may reach narrow elements through words, and would lose one that is bound in part.
+  const Block& block = block_of(span);
+  const uint64_t length = std::min((span.length + 3) / 4 * 4, block.length() - span.offset);
+  const VkPhysicalDeviceLimits& limits = context_.limits();
+  if (binding.type == VK_DESCRIPTOR_TYPE_STORAGE_BUFFER) {
+    return {block.buffer(), span.offset, std::min<uint64_t>(length, limits.maxStorageBufferRange)};
+  }
+  // Loading checked that the kernel's block is within the limit. Whole vectors of 16 bytes are
+  // bound where the range has them, since a device may load the last member as part of one.
+  const uint64_t readable = std::max<uint64_t>((binding.uniform_bytes + 15) / 16 * 16, 16);
+  const VkDescriptorBufferInfo uniform{
+      block.buffer(), span.offset,
+      std::min<uint64_t>({length, readable, limits.maxUniformBufferRange})};
+  return span.offset % limits.minUniformBufferOffsetAlignment == 0 ? uniform
+                                                                   : aligned_copy(uniform);
+}
+
+// The core aligns every binding for storage, and some devices need more for a uniform buffer. The
+// copy is a command, so it reads the bytes that the kernel would have read, on every submission.
+VkDescriptorBufferInfo Encoder::aligned_copy(const VkDescriptorBufferInfo& uniform) {
+  const ScratchMemory::Piece piece =
+      scratch_.take(uniform.range, context_.limits().minUniformBufferOffsetAlignment);
+  const VkDescriptorBufferInfo copy{piece.block.buffer(), piece.offset, uniform.range};
+  const VkBufferCopy region{uniform.offset, copy.offset, copy.range};
+  vk_.CmdCopyBuffer(commands_, uniform.buffer, copy.buffer, 1, &region);
+  pipeline_barrier(transfers, kernels, buffer_barrier(copy));
+  return copy;
+}
+
+// A kept recording is submitted again only with the same blocks and offsets, so its table holds.
+void Encoder::bind_address_table(const Kernel& kernel, const hy_submission& submission,
+                                 const hy_dispatch& dispatch) {
+  constexpr uint64_t stride = sizeof(VkDeviceAddress);
+  const ScratchMemory::Piece table = scratch_.take(dispatch.binding_count * stride, stride);
+  for (uint32_t i = 0; i < dispatch.binding_count; ++i) {
+    const hy_span span = hy_resolve(&submission, dispatch.bindings[i]);
+    // Nothing bounds an access through an address, so even an empty binding points at memory.
+    const VkDeviceAddress address =
+        span.length == 0 ? builtins_.placeholder().address() : address_of(span);
+    std::memcpy(table.host_address() + i * stride, &address, stride);
+  }
+  const VkDeviceAddress table_address = table.block.address() + table.offset;
+  constants_.assign(address_root_words, 0);
+  std::memcpy(constants_.data(), &table_address, stride);
+  constants_.insert(constants_.end(), dispatch.constants,
+                    dispatch.constants + dispatch.constant_count);
+  bind(kernel, {}, constants_);
 }
 
 void Encoder::bind(const Kernel& kernel, std::span<const VkDescriptorBufferInfo> buffers,

@@ -5,7 +5,7 @@
 
 #include "builtins.hpp"
 #include "descriptors.hpp"
-#include "update_recorder.hpp"
+#include "scratch_memory.hpp"
 
 namespace halyard::vulkan {
 
@@ -41,9 +41,14 @@ class Encoder {
   VkDescriptorBufferInfo cell(uint64_t index) const;
   void acquire_shared(const hy_submission& submission);
   void release_shared();
+  void update(const hy_span& target, const void* bytes);
   void write_timestamp(const hy_span& target);
   void dispatch_indirect(const hy_submission& submission, const hy_dispatch& dispatch);
   void bind_arguments(const hy_submission& submission, const hy_dispatch& dispatch);
+  VkDescriptorBufferInfo describe_binding(const spirv::Binding& binding, const hy_span& span);
+  VkDescriptorBufferInfo aligned_copy(const VkDescriptorBufferInfo& uniform);
+  void bind_address_table(const Kernel& kernel, const hy_submission& submission,
+                          const hy_dispatch& dispatch);
   void bind(const Kernel& kernel, std::span<const VkDescriptorBufferInfo> buffers,
             std::span<const uint32_t> constants);
   void memory_barrier(VkPipelineStageFlags stages, VkAccessFlags accesses);
@@ -58,11 +63,12 @@ class Encoder {
   // What its barriers wait for. Those of a copy engine are few, and wait for everything.
   const VkPipelineStageFlags stages_;
   const VkAccessFlags writes_;
-  UpdateRecorder updates_;
+  ScratchMemory scratch_;
   VkCommandBuffer commands_ = VK_NULL_HANDLE;
   const Kernel* bound_ = nullptr;
   DescriptorArena descriptors_;
-  std::vector<VkDescriptorBufferInfo> buffers_;
+  std::vector<VkDescriptorBufferInfo> buffers_;  // these two are reused by each dispatch
+  std::vector<uint32_t> constants_;
   std::vector<VkBufferMemoryBarrier> shared_;  // one for each shared block of the submission
   Owned<VkQueryPool> query_;
   std::unique_ptr<Block> cells_;  // a time to scale, then a GuardedGrid for each indirect dispatch

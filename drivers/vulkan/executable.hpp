@@ -1,23 +1,33 @@
 // A SPIR-V module, checked against the device and compiled to one pipeline per entry point.
 #pragma once
 
-#include "reflection.hpp"
+#include "context.hpp"
+#include "spirv/reflection.hpp"
 
 namespace halyard::vulkan {
 
+inline constexpr const char* spirv_format = "spirv";
+// IREE's `bda` dispatch ABI. The kernel has no descriptors. Its push constants start with a root,
+// whose first 8 bytes are the address of a table that holds the address of each binding.
+inline constexpr const char* address_table_format = "spirv-bda-v1";
+inline constexpr uint32_t address_root_words = 8;  // the dispatch's own constants follow them
+
 struct Kernel {
-  EntryInterface interface;
+  spirv::EntryInterface interface;
+  bool takes_address_table = false;
   Owned<VkDescriptorSetLayout> set_layout;
   Owned<VkPipelineLayout> layout;
   Owned<VkPipeline> pipeline;
-  std::string access;  // for hy_entry
+  // Its hy_entry points to these three.
+  std::string access;
+  std::string constant_types;
+  std::vector<uint32_t> binding_numbers;
 };
 
 class Executable {
  public:
-  // The module must be valid. The cache may be null.
-  Executable(const Context& context, VkPipelineCache cache, Words module,
-             std::span<const hy_specialization> specializations);
+  // The cache may be null.
+  Executable(const Context& context, VkPipelineCache cache, const hy_executable_source& source);
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
 

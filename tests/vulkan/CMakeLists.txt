@@ -5,29 +5,7 @@ if(NOT HALYARD_GLSLANG OR NOT HALYARD_SPIRV_AS)
   return()
 endif()
 
-add_custom_command(
-  OUTPUT ${HALYARD_KERNEL_DIR}/vulkan_two_entries.spv
-  COMMAND ${CMAKE_COMMAND} -E make_directory ${HALYARD_KERNEL_DIR}
-  COMMAND ${HALYARD_SPIRV_AS} --target-env vulkan1.1
-          ${CMAKE_CURRENT_SOURCE_DIR}/shaders/two_entries.spvasm
-          -o ${HALYARD_KERNEL_DIR}/vulkan_two_entries.spv
-  DEPENDS shaders/two_entries.spvasm
-  VERBATIM)
-add_custom_target(vulkan_test_shaders DEPENDS ${HALYARD_KERNEL_DIR}/vulkan_two_entries.spv)
-
-function(add_test_shader name source)
-  halyard_add_spirv_kernel(vulkan_${name} shaders/${source} ${ARGN})
-  add_dependencies(vulkan_test_shaders vulkan_${name}_spirv)
-endfunction()
-
-foreach(name add length sparse specialized)
-  add_test_shader(${name} ${name}.comp)
-endforeach()
-foreach(name image second_set buffer_array addresses many_constants many_bindings large_uniform)
-  add_test_shader(${name} refused.comp -DREFUSE_${name})
-endforeach()
-add_test_shader(sized_types sized_types.comp --target-env vulkan1.2)
-add_test_shader(no_compute no_compute.vert)
+add_subdirectory(shaders)
 
 # In a folder of its own, so that only the tests that link it can find it.
 add_library(vulkan_loader_double SHARED fake_features.cpp loader_double.cpp)
@@ -42,6 +20,7 @@ target_compile_options(vulkan_loader_double PRIVATE -fno-strict-aliasing)
 add_executable(vulkan_tests discovery_test.cpp fixture.cpp hazard_test.cpp interop_test.cpp
                memory_test.cpp pipeline_cache_test.cpp recording_test.cpp shader_test.cpp
                submission_test.cpp)
+include(shader_tests.cmake)
 target_link_libraries(vulkan_tests PRIVATE halyard_test_support vulkan_loader_double
                       GTest::gtest_main)
 # Optimising the assertions takes far longer than running them.

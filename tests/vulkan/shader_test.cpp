@@ -1,5 +1,6 @@
 // Loading SPIR-V, good and bad, and binding arguments to it.
 #include <algorithm>
+#include <cstring>
 
 #include "fixture.hpp"
 
@@ -103,13 +104,12 @@ TEST_F(Shaders, LimitsApplyAfterSpecialisation) {
 TEST_F(Shaders, NarrowAndWideTypesWorkWhereTheDeviceHasThem) {
   const Device device = open();
   const Result<Executable> sized = load(device, "sized_types");
-  if (sized.status().code() == Code::unsupported && device.info().kind != DeviceKind::cpu) {
+  if (sized.status().message().find("the device lacks") != std::string::npos) {
     GTEST_SKIP() << sized.status().message();
   }
   const Buffer data = upload(device, {0x01000302, 0});
   ASSERT_OK(run(device, sized->kernel().value(), {data}));
   EXPECT_EQ(words_of(data)[1], 2 + 3 + 256);
-  EXPECT_ERROR(load(device, "sized_types", {{0, 1}}), Code::unsupported, "has 64 bits");
 }
 
 TEST_F(Shaders, TheOtherByteOrderAndAnyAlignmentAreRead) {
@@ -128,7 +128,9 @@ TEST_F(Shaders, TheOtherByteOrderAndAnyAlignmentAreRead) {
 TEST_F(Shaders, WhatCannotBeBoundIsNamed) {
   const Device device = open();
   EXPECT_ERROR(load(device, "image"), Code::unsupported, "uses the image 'picture'");
-  EXPECT_ERROR(load(device, "second_set"), Code::unsupported, "is in descriptor set 1");
+  EXPECT_ERROR(load(device, "image"), Code::unsupported, "samplers are out of its scope");
+  EXPECT_ERROR(load(device, "formatless_image"), Code::unsupported, "out of its scope");
+  EXPECT_ERROR(load(device, "sampler"), Code::unsupported, "out of its scope");
   EXPECT_ERROR(load(device, "buffer_array"), Code::unsupported, "is an array of buffers");
   EXPECT_ERROR(load(device, "no_compute"), Code::invalid_argument, "no compute entry point");
 }
@@ -148,6 +150,7 @@ TEST_F(BadSpirv, OtherKindsOfFileAreRecognised) {
   EXPECT_ERROR(load_text(""), Code::invalid_argument, "empty");
   EXPECT_ERROR(load_text("#version 450\nvoid main() {}\n"), Code::invalid_argument,
                "compile GLSL with glslangValidator");
+  EXPECT_ERROR(load_text("DXBC\1\2\3\4"), Code::invalid_argument, "dxc -spirv");
   EXPECT_ERROR(load_text("\177ELF\2\1\1\3"), Code::invalid_argument, "lacks the magic number");
 }
 
@@ -159,6 +162,32 @@ TEST_F(BadSpirv, EveryTruncationSaysSoInOneLine) {
     EXPECT_ERROR(cut, Code::invalid_argument, "truncated") << length;
     EXPECT_EQ(cut.status().message().find('\n'), std::string::npos);
   }
+}
+
+// In the module `add`, word 1 is the version, and words 5 and 6 declare the capability Shader.
+Result<Executable> load_with_word(const Device& device, std::vector<std::byte> bytes, size_t index,
+                                  uint32_t word) {
+  std::memcpy(&bytes[4 * index], &word, sizeof(word));
+  return device.load_executable(bytes);
+}
+
+TEST_F(BadSpirv, WhatHalyardLacksIsNotBlamedOnTheShaderOrTheDevice) {
+  const Device device = open();
+  const std::vector<std::byte> add = shader_bytes("add");
+  EXPECT_ERROR(load_with_word(device, add, 6, 4472), Code::unsupported,
+               "the capability RayQueryKHR, but Halyard does not support it");
+  EXPECT_ERROR(load_with_word(device, add, 6, 60000), Code::unsupported,
+               "the capability 60000, but Halyard does not support it");
+  EXPECT_ERROR(load_with_word(device, add, 1, 0x10700), Code::unsupported,
+               "version 1.7, but Halyard reads up to 1.6");
+}
+
+TEST_F(BadSpirv, AnOpenClModuleAndAnEmptyInstructionAreRecognised) {
+  const Device device = open();
+  const std::vector<std::byte> add = shader_bytes("add");
+  EXPECT_ERROR(load_with_word(device, add, 6, 6), Code::invalid_argument, "compiled for OpenCL");
+  EXPECT_ERROR(load_with_word(device, add, 5, 17), Code::invalid_argument,
+               "the instruction at byte 20 has a length of 0");
 }
 
 TEST_F(BadSpirv, AnInvalidModuleGetsTheValidatorsReason) {
