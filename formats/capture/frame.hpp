@@ -10,7 +10,7 @@ namespace halyard::capture {
 
 // The version follows, as 32 bits. The line end catches a transfer in text mode.
 inline constexpr std::string_view magic = "HYCAPT\r\n";
-inline constexpr uint32_t format_version = 1;
+inline constexpr uint32_t format_version = 2;
 inline constexpr uint64_t first_record_position = magic.size() + sizeof(format_version);
 
 inline constexpr uint64_t max_piece_length = uint64_t{1} << 20;

@@ -1,7 +1,8 @@
 // Everything that a capture can hold, as docs/captures.md describes it.
 //
 // Captures outlive releases. A number never changes its meaning, and `fields` grows only at its
-// end, by fields for which zero means what their absence did.
+// end, by fields for which zero means what their absence did. An older reader ignores a new field,
+// so a field that changes what a replay does also raises format_version.
 #pragma once
 
 #include <array>
@@ -151,11 +152,13 @@ struct CommandList {
 
 struct Specialization {
   uint32_t id = 0;
-  uint32_t value = 0;
+  uint64_t value = 0;
+  bool wide = false;  // it has 64 bits
 
   static void fields(auto& self, auto&& field) {
     field("id", self.id);
     field("value", self.value);
+    field("wide", self.wide);
   }
 };
 
@@ -163,11 +166,13 @@ struct Launch {
   std::string kernel;
   std::vector<uint32_t> workgroup_size;
   uint32_t shared_memory = 0;
+  uint32_t subgroup_size = 0;
 
   static void fields(auto& self, auto&& field) {
     field("kernel", self.kernel);
     field("workgroup_size", self.workgroup_size);
     field("shared_memory", self.shared_memory);
+    field("subgroup_size", self.subgroup_size);
   }
 };
 
@@ -274,11 +279,13 @@ struct Loaded {
   Id executable = 0;
   std::vector<std::string> kernels;
   bool loose_bindings = false;
+  std::vector<uint32_t> raw_address_kernels;  // the indices of those with HY_ENTRY_RAW_ADDRESSES
 
   static void fields(auto& self, auto&& field) {
     field("executable", self.executable);
     field("kernels", self.kernels);
     field("loose_bindings", self.loose_bindings);
+    field("raw_address_kernels", self.raw_address_kernels);
   }
 };
 

@@ -11,11 +11,11 @@ namespace {
 
 ExecutableOptions recorded_options(const capture::Executable& record) {
   ExecutableOptions options{record.format};
-  for (const auto& [id, value] : record.specializations) {
-    options.specializations.push_back({id, value});
+  for (const auto& [id, value, wide] : record.specializations) {
+    options.specializations.push_back({id, value, wide ? 8U : 4U});
   }
-  for (const auto& [kernel, size, shared_memory] : record.launches) {
-    options.launches.push_back({{size[0], size[1], size[2]}, shared_memory, kernel});
+  for (const auto& [kernel, size, shared_memory, subgroup_size] : record.launches) {
+    options.launches.push_back({{size[0], size[1], size[2]}, shared_memory, kernel, subgroup_size});
   }
   return options;
 }

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "replay/wording.hpp"
 #include "support/text.hpp"
@@ -11,6 +12,48 @@ namespace halyard::tools::replay {
 namespace {
 
 constexpr size_t most_listed = 8;
+
+// Finds the first operation that runs a kernel which takes raw device addresses. The recorded
+// addresses mean nothing in a replay, and the kernel would read and write whatever is there.
+class RawAddressUse {
+ public:
+  void note(const capture::Record& record, const capture::Reader& reader) {
+    if (const auto* loaded = std::get_if<capture::Loaded>(&record)) {
+      for (const uint32_t kernel : loaded->raw_address_kernels) {
+        kernels_.emplace(loaded->executable, kernel);
+      }
+    }
+    const auto* start = std::get_if<capture::Start>(&record);
+    if (!start || kernels_.empty() || position_) {
+      return;
+    }
+    for (const capture::Command& command : reader.operation(start->operation).list->commands) {
+      if (command.dispatches() && kernels_.contains({command.executable, command.kernel})) {
+        position_ = reader.position();
+        operation_ = start->operation;
+        kernel_name_ = reader.kernel_name(command);
+        return;
+      }
+    }
+  }
+
+  // Throws if a replay that stops after that position would run the operation.
+  void check_before(uint64_t last_position) const {
+    if (position_ && *position_ <= last_position) {
+      capture::fail(
+          "operation {} runs the kernel {}, which reaches buffers through raw device addresses, "
+          "and a replay's buffers have other addresses; pass the buffers as bindings, or replay "
+          "only earlier work with --scope",
+          operation_, quote(kernel_name_));
+    }
+  }
+
+ private:
+  std::set<std::pair<capture::Id, uint32_t>> kernels_;  // each with its executable
+  std::optional<uint64_t> position_;
+  capture::Id operation_ = 0;
+  std::string kernel_name_;
+};
 
 }  // namespace
 
@@ -76,6 +119,7 @@ void Selection::check_matched() const {
 Survey survey(capture::RecordFile& file, capture::ExternalFiles& external, Selection& selection) {
   Survey found;
   uint64_t unseen = 0;
+  RawAddressUse raw_addresses;
   capture::Reader reader(file, capture::Reader::Contents::check);
   while (const std::optional<capture::Record> record = reader.next()) {
     if (const auto* scope = std::get_if<capture::ScopeBegin>(&*record)) {
@@ -86,6 +130,7 @@ Survey survey(capture::RecordFile& file, capture::ExternalFiles& external, Selec
                write && write->data.file != 0) {
       external.check(reader.file(write->data.file), write->data);
     }
+    raw_addresses.note(*record, reader);
     found.devices += std::holds_alternative<capture::Device>(*record) ? 1 : 0;
     found.executables += std::holds_alternative<capture::Executable>(*record) ? 1 : 0;
     if (selection.has(*record, reader)) {
@@ -93,6 +138,7 @@ Survey survey(capture::RecordFile& file, capture::ExternalFiles& external, Selec
     }
   }
   selection.check_matched();
+  raw_addresses.check_before(found.last_position);
   if (std::optional<std::string> unfinished = describe_unfinished(reader)) {
     found.warnings.push_back(std::move(*unfinished));
   }

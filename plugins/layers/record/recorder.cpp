@@ -208,10 +208,15 @@ capture::Id Recorder::add_source(uint64_t device, const hy_executable_source& so
   for (const auto& each : std::span(source.specializations, source.specialization_count)) {
     record.specializations.push_back({each.id, each.value});
   }
+  for (const auto& each :
+       std::span(source.wide_specializations, source.wide_specialization_count)) {
+    record.specializations.push_back({each.id, each.value, /*wide=*/true});
+  }
   for (const hy_launch& launch : std::span(source.launches, source.launch_count)) {
     record.launches.push_back({launch.entry ? launch.entry : "",
                                {std::begin(launch.workgroup_size), std::end(launch.workgroup_size)},
-                               launch.shared_memory});
+                               launch.shared_memory,
+                               launch.subgroup_size});
   }
   writer_.add(record);
   return record.id;
@@ -223,7 +228,11 @@ void Recorder::add_executable(const hy_layer_object& object) {
   capture::Loaded record{loading ? loading.mapped() : add_source(object.device, *object.source)};
   record.loose_bindings = (object.flags & HY_OBJECT_LOOSE_BINDINGS) != 0;
   for (size_t index = 0; index < object.entry_count; ++index) {
-    record.kernels.emplace_back(plugin::entry_at(object, index).name);
+    const hy_entry& entry = plugin::entry_at(object, index);
+    record.kernels.emplace_back(entry.name);
+    if (entry.flags & HY_ENTRY_RAW_ADDRESSES) {
+      record.raw_address_kernels.push_back(static_cast<uint32_t>(index));
+    }
   }
   writer_.add(record);
   objects_[object.id] = {ObjectKind::executable, record.executable};

@@ -111,7 +111,7 @@ def test_a_missing_record_is_damage():
         (b"", "it is empty"),
         (b"\x93NUMPY and so on", "not a Halyard capture"),
         (b"HYCAPT\r\n\x01", "cut short inside its header"),
-        (b"HYCAPT\r\n\x02\0\0\0", "format version 2, but this Halyard reads up to 1"),
+        (b"HYCAPT\r\n\x03\0\0\0", "format version 3, but this Halyard reads up to 2"),
         (b"HYCAPT\r\n\x01\0\0\x40", "or its header is damaged"),
     ],
 )
