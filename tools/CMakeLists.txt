@@ -20,6 +20,7 @@ add_executable(halyard_command
   device_flags.cpp
   devices.cpp
   dispatch.cpp
+  dispatch_arguments.cpp
   executable_scan.cpp
   file_conflicts.cpp
   flag_file.cpp

@@ -1,7 +1,9 @@
 // `halyard dispatch`: runs one kernel on tensors.
+#include <bit>
+
 #include "common_flags.hpp"
 #include "debug_flags.hpp"
-#include "formats/tensor/element.hpp"
+#include "dispatch_arguments.hpp"
 #include "formats/tensor/reader.hpp"
 #include "results.hpp"
 #include "support/text.hpp"
@@ -10,7 +12,8 @@ namespace halyard::tools {
 namespace {
 
 constexpr std::string_view dispatch_notes =
-    R"(Inputs take bindings 0, 1, ... in order, and results follow.
+    R"(Inputs take bindings 0, 1, ... in order, and results follow. A result with N: in front takes
+position N, and the others make room. A result is a VALUE too, which it holds when the kernel starts.
 
 A VALUE is one of:
   2x2xf32=1,2,3,4   the elements, row by row; one alone is repeated, and none means zeros
@@ -30,9 +33,9 @@ struct DispatchOptions {
   ExecutableOptions loading{.launches = {Launch()}};
   std::string entry;
   Grid grid;
-  std::vector<Constant> constants;
+  std::vector<TypedConstant> constants;
   std::vector<formats::ValueSpec> inputs;
-  std::vector<formats::TensorType> results;
+  std::vector<ResultBinding> results;
   ResultOptions delivery;
 };
 
@@ -62,62 +65,39 @@ Result<std::array<uint32_t, 3>> parse_workgroup_size(std::string_view text) {
   return std::array{size.x, size.y, size.z};
 }
 
-// The type is required, because the bits of the integer 2 are not those of the float.
-Result<Constant> parse_constant(std::string_view text) {
-  const std::vector<std::string_view> parts = split(text, '=');
-  if (parts.size() != 2) {
-    return invalid("{} is not TYPE=VALUE, such as f32=2.5 or i32=7", quote(text));
+Result<uint32_t> parse_subgroup_size(std::string_view text) {
+  HALYARD_ASSIGN(const uint32_t size, parse_count(text));
+  if (!std::has_single_bit(size)) {
+    return invalid("{} is not a power of two", quote(text));
   }
-  const Result<formats::ElementType> type = formats::parse_element_type(parts[0]);
-  if (!type.ok() || (type->size != sizeof(uint32_t) && *type != formats::i1)) {
-    return invalid("a constant is a 32-bit word, so its type is f32, i32, si32, ui32 or i1, not {}",
-                   quote(parts[0]));
-  }
-  uint32_t word = 0;
-  HALYARD_TRY(formats::parse_element(*type, parts[1], reinterpret_cast<std::byte*>(&word)));
-  return Constant(word);
-}
-
-Result<Specialization> parse_specialization(std::string_view text) {
-  if (split(text, '=').size() != 3) {
-    return invalid("{} is not ID=TYPE=VALUE, such as 0=i32=64", quote(text));
-  }
-  const size_t equals = text.find('=');
-  HALYARD_ASSIGN(const uint32_t id, parse_count(text.substr(0, equals)));
-  HALYARD_ASSIGN(const Constant value, parse_constant(text.substr(equals + 1)));
-  return Specialization{id, value.bits};
-}
-
-Result<formats::ValueSpec> parse_binding(std::string_view text) {
-  HALYARD_ASSIGN(formats::ValueSpec value, formats::parse_value(text));
-  if (std::holds_alternative<formats::IgnoredValue>(value)) {
-    return invalid("only an expected output can be (ignored)");
-  }
-  if (std::holds_alternative<formats::NullValue>(value)) {
-    return formats::ValueSpec(formats::Literal{*formats::TensorType::create(formats::i8, {0}), {}});
-  }
-  return value;
+  return size;
 }
 
 Result<std::vector<formats::Tensor>> run_kernel(const DispatchOptions& options,
                                                 const Device& device, const Kernel& kernel) {
-  HALYARD_ASSIGN(const auto inputs, formats::read_values(device, options.inputs));
-  std::vector<Range> bindings;
-  bindings.reserve(inputs.size() + options.results.size());
-  for (const std::optional<formats::Tensor>& input : inputs) {
-    bindings.emplace_back(input ? input->buffer : Buffer());
-    bindings.back().buffer.set_name("input " + std::to_string(bindings.size() - 1));
+  HALYARD_ASSIGN(const std::vector<Constant> constants, constants_for(kernel, options.constants));
+  // One list, so that a result can continue the file of an input.
+  std::vector<formats::ValueSpec> values = options.inputs;
+  for (const ResultBinding& result : options.results) {
+    values.push_back(result.start);
   }
+  HALYARD_ASSIGN(const auto tensors, formats::read_values(device, values));
+  const size_t input_count = tensors.size() - options.results.size();
+  std::vector<Buffer> buffers;
   std::vector<formats::Tensor> results;
-  for (const formats::TensorType& type : options.results) {
-    HALYARD_ASSIGN(formats::Tensor result, formats::zeroed_tensor(device, type));
-    result.buffer.set_name("result " + std::to_string(results.size()));
-    bindings.emplace_back(result.buffer);
-    results.push_back(std::move(result));
+  for (const std::optional<formats::Tensor>& tensor : tensors) {
+    if (buffers.size() < input_count) {
+      tensor->buffer.set_name("input " + std::to_string(buffers.size()));
+    } else {
+      tensor->buffer.set_name("result " + std::to_string(results.size()));
+      results.push_back(*tensor);
+    }
+    buffers.push_back(tensor->buffer);
   }
+  HALYARD_ASSIGN(const std::vector<Range> bindings, place_bindings(buffers, options.results));
   const Timepoint done = Semaphore::create().at(1);
   done.semaphore.set_name("end of the dispatch");
-  HALYARD_TRY(device.queue().dispatch({}, done, kernel, options.grid, bindings, options.constants));
+  HALYARD_TRY(device.queue().dispatch({}, done, kernel, options.grid, bindings, constants));
   HALYARD_TRY(Fence(done).wait());
   return results;
 }
@@ -165,11 +145,13 @@ Command dispatch_command() {
        store(launch.workgroup_size, parse_workgroup_size)},
       {"shared_memory", "BYTES", "Dynamic shared memory for each workgroup",
        store(launch.shared_memory, parse_count)},
-      {"constant", "TYPE=X", "The next 32-bit constant, such as f32=2.5",
+      {"subgroup_size", "N", "The subgroup size that the kernel was written for",
+       store(launch.subgroup_size, parse_subgroup_size)},
+      {"constant", "TYPE=X", "The next constant, such as f32=2.5 or i64=7",
        append(options->constants, parse_constant), repeated},
-      {"input", "VALUE", "The next input", append(options->inputs, parse_binding), repeated},
-      {"result", "SHAPExTYPE", "The next result, such as 2x3xf32; it starts as zeros",
-       append(options->results, formats::TensorType::parse), repeated},
+      {"input", "VALUE", "The next input", append(options->inputs, parse_input_binding), repeated},
+      {"result", "[N:]VALUE", "The next result, such as 2x3xf32 (zeros) or @x.npy",
+       append(options->results, parse_result_binding), repeated},
   };
   add_result_flags(flags, options->delivery);
   add_debug_flags(flags, options->debugging);

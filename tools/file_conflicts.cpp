@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "dispatch_arguments.hpp"
 #include "formats/layer_output/layer_file.hpp"
 #include "formats/tensor/atomic_file.hpp"
 #include "formats/tensor/value_syntax.hpp"
@@ -35,7 +36,7 @@ std::string identify_file(const std::filesystem::path& path) {
 // The writer of results sorts out outputs that share a file, and inputs are read before any result
 // is written.
 bool may_share(std::string_view writer, std::string_view other) {
-  return writer == "--output" && is_among(other, {"--output", "--input"});
+  return writer == "--output" && is_among(other, {"--output", "--input", "--result"});
 }
 
 }  // namespace
@@ -64,6 +65,12 @@ void FileConflicts::add_flag(std::string_view name, std::string_view value) {
   } else if (is_among(name, {"parameters", "unchecked_parameters"})) {
     if (const Result<ParameterFile> file = parse_parameter_file(value); file.ok()) {
       read_.push_back({flag, file->path, true});
+    }
+  } else if (name == "result") {
+    const Result<ResultBinding> parsed = parse_result_binding(value);
+    if (const auto* file =
+            parsed.ok() ? std::get_if<formats::FileValue>(&parsed->start) : nullptr) {
+      read_.push_back({flag, file->path});
     }
   } else if (is_among(name, {"input", "expected_output"}) &&
              value.find_first_of("@+*") != std::string_view::npos) {

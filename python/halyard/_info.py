@@ -104,3 +104,4 @@ class Launch:
     workgroup_size: tuple[int, int, int] = (0, 0, 0)
     shared_memory: int = 0
     kernel: str = ""
+    subgroup_size: int = 0  # that the kernels were written for; a device that lacks it refuses them

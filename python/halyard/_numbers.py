@@ -68,18 +68,27 @@ def pattern_for(tensor: _native.Tensor, given: Any) -> Any:
         raise InvalidArgumentError(
             f"a tensor of {dtype} cannot hold {value!r}; to fill with its bits, give tensor.range"
         )
-    pattern = element[:4]
+    pattern = element[:8]
     if pattern * (len(element) // len(pattern)) != element:
         raise InvalidArgumentError(
-            f"a pattern has at most 4 bytes, and {value!r} as {dtype} takes {len(element)};"
+            f"a pattern has at most 8 bytes, and {value!r} as {dtype} takes {len(element)};"
             " use tensor.fill(value) or Queue.update"
         )
     return pattern
 
 
-def specialization_types(source: Any) -> dict[int, str]:
-    """'f' or 'i' for each specialisation constant of SPIR-V, by its id. Nothing for other formats.
+def half_bits(value: float) -> int:
+    """The bits of the nearest 16-bit float."""
+    element = _to_element(value, np.dtype(np.float16))
+    if element is None:
+        raise InvalidArgumentError(f"{value!r} does not fit in 16 bits")
+    return int.from_bytes(element, "little")
 
+
+def specialization_types(source: Any) -> dict[int, str]:
+    """A letter for each specialisation constant of SPIR-V, by its id. Nothing for other formats.
+
+    The letters are those of Kernel.constant_types, and 'h' for a 16-bit float.
     What is damaged or missing is left for the loader to report.
     """
     try:
@@ -98,9 +107,9 @@ def specialization_types(source: Any) -> dict[int, str]:
         opcode, end = words[place] & 0xFFFF, place + (words[place] >> 16)
         first, second, third = (*words[place + 1 : end], 0, 0, 0)[:3]
         if opcode in (_OP_TYPE_BOOL, _OP_TYPE_INT):
-            letters[first] = "i"
-        elif opcode == _OP_TYPE_FLOAT and second == 32:
-            letters[first] = "f"
+            letters[first] = "I" if second == 64 else "i"
+        elif opcode == _OP_TYPE_FLOAT and end - place == 3:  # a fourth word names another encoding
+            letters[first] = {16: "h", 32: "f", 64: "F"}.get(second, "?")
         elif opcode in (_OP_SPEC_CONSTANT, _OP_SPEC_CONSTANT_TRUE, _OP_SPEC_CONSTANT_FALSE):
             letters[second] = letters.get(first, "?")
         elif opcode == _OP_DECORATE and second == _SPEC_ID:

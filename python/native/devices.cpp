@@ -52,7 +52,8 @@ std::vector<Specialization> to_specializations(const Source& source, const Speci
   for (const nb::handle item : given.object.attr("items")()) {
     const uint32_t id = to_word(item[0], 'i');
     try {
-      specializations.push_back({id, to_word(item[1], nb::cast<char>(types.attr("get")(id, "?")))});
+      const Constant value = to_constant(item[1], nb::cast<char>(types.attr("get")(id, "?")));
+      specializations.push_back({id, uint64_t{value.high_bits} << 32 | value.bits, value.size});
     } catch (const Exception& exception) {
       throw Exception(
           exception.status().with_context("the specialisation constant " + std::to_string(id)));
@@ -70,7 +71,8 @@ Executable load_executable(DeviceSelf self, const Source& source, const std::str
     options.launches.push_back(
         {{to_word(size[0], 'i'), to_word(size[1], 'i'), to_word(size[2], 'i')},
          to_word(launch.attr("shared_memory"), 'i'),
-         nb::str(nb::object(launch.attr("kernel"))).c_str()});
+         nb::str(nb::object(launch.attr("kernel"))).c_str(),
+         to_word(launch.attr("subgroup_size"), 'i')});
   }
   if (PyObject_CheckBuffer(source.object.ptr()) != 0) {
     const HostArray array(source.object);

@@ -7,11 +7,25 @@ void bind_executables(nb::module_& module) {
   nb::class_<Kernel>(module, "Kernel", "One entry point. It keeps its executable loaded.")
       .def_prop_ro(
           "name", [](const Kernel& self) { return to_text(self.name()); }, "As it is exported.")
-      .def_prop_ro("binding_count", &Kernel::binding_count, "None if the format does not say.")
-      .def_prop_ro("constant_count", &Kernel::constant_count, "None if the format does not say.")
+      .def_prop_ro("binding_count", &Kernel::binding_count,
+                   "Where bindings have numbers, this counts every number up to the last. None if\n"
+                   "the format does not say.")
+      .def_prop_ro(
+          "binding_numbers",
+          [](const Kernel& self) {
+            const std::span<const uint32_t> numbers = self.binding_numbers();
+            return std::vector<uint32_t>(numbers.begin(), numbers.end());
+          },
+          "The numbers of the bindings that it uses. A dispatch may give a range for only these.")
+      .def_prop_ro("constant_count", &Kernel::constant_count,
+                   "In 32-bit words. None if the format does not say.")
       .def_prop_ro(
           "constant_types", [](const Kernel& self) { return to_text(self.constant_types()); },
-          "A letter for each constant, as far as the format says: 'f', 'i', or '?' if unknown.")
+          "A letter for each word: 'f' or 'i', 'F' or 'I' with 64 bits, '-' for the second word "
+          "of\n"
+          "those or for padding, and '?' if the format does not say.")
+      .def_prop_ro("subgroup_size", &Kernel::subgroup_size,
+                   "The size that its subgroups are sure to have, or 0 if it may vary.")
       .def_prop_ro(
           "workgroup_size", [](const Kernel& self) -> Typed<"tuple[int, int, int]"> {
             const std::array<uint32_t, 3> size = self.workgroup_size();

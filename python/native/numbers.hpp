@@ -6,7 +6,7 @@
 namespace halyard::python {
 
 using PatternLike = Typed<"halyard._types.PatternLike">;
-using Numbers = Typed<"collections.abc.Iterable[typing.SupportsFloat]">;
+using Numbers = Typed<"collections.abc.Iterable[typing.SupportsFloat | bytes]">;
 
 // An int or a float of Python's own, or None for what is no real number.
 nb::object to_plain_number(nb::handle given);
@@ -14,6 +14,10 @@ nb::object to_plain_number(nb::handle given);
 // The number's 32 bits. `type` is a letter of Kernel::constant_types: 'f' converts an integer, 'i'
 // refuses a float, and '?' goes by the number's own type.
 uint32_t to_word(nb::handle number, char type);
+
+// As to_word, with more letters. 'F' and 'I' give 64 bits, and 'h' a 16-bit float. A bytes object
+// gives its own 4 or 8 bytes, which is how a kernel of unknown types gets a 64-bit constant.
+Constant to_constant(nb::handle given, char type);
 
 std::vector<Constant> to_constants(const Kernel& kernel, const Numbers& given);
 

@@ -179,9 +179,8 @@ void bind_queues(nb::module_& module) {
       "commands"_a, "binding_table"_a = nb::tuple());
   define(
       "dispatch",
-      "Runs a kernel on a grid of workgroups. Each constant is an int or a float, of 32 bits. An "
-      "int\n"
-      "becomes a float where Kernel.constant_types asks for one.",
+      "Runs a kernel on a grid of workgroups. Each constant is an int or a float, and takes the\n"
+      "type that Kernel.constant_types gives, or else 32 bits. A bytes object gives its own bits.",
       [](Self self, const Kernel& kernel, const GridLike& grid, const Ranges& bindings,
          const Numbers& constants, Order wait, Order signal) {
         return submit(self, wait, signal,
@@ -201,7 +200,7 @@ void bind_queues(nb::module_& module) {
   define(
       "fill",
       "Sets each element of a tensor to a number. In other memory it repeats an int or a float as\n"
-      "32 bits, or bytes or a NumPy number of 1, 2 or 4 bytes.",
+      "32 bits, a narrower NumPy number, or 1, 2, 4 or 8 bytes.",
       [](Self self, const RangeLike& target, const PatternLike& pattern, Order wait, Order signal) {
         return submit(self, wait, signal,
                       operation_of(&Queue::fill, to_range(target), to_pattern(target, pattern)));

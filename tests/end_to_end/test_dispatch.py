@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 from harness import (
     HALYARD,
@@ -49,6 +50,39 @@ def test_results_start_as_zeros_and_are_printed(device):
 
 
 @BOTH_DEVICES
+def test_a_result_may_have_starting_values(device):
+    printed = succeeded(dispatch("--input=2xi32=1,2", "--result=4xi32=5,6,7,8", device=device))
+    assert printed.endswith("\n4xi32=1 2 7 8\n")
+
+
+@BOTH_DEVICES
+def test_a_result_that_starts_from_a_file_leaves_the_file_alone(device):
+    np.save("a:b.npy", np.array([5, 6, 7], np.int32))
+    before = Path("a:b.npy").read_bytes()
+    succeeded(dispatch("--input=i32=1", "--result=@a:b.npy", "--output=@out.npy", device=device))
+    assert np.load("out.npy").tolist() == [1, 6, 7]
+    assert Path("a:b.npy").read_bytes() == before
+
+
+def test_no_debugging_tool_writes_over_the_start_of_a_result():
+    np.save("x.npy", np.array([5], np.int32))
+    assert_refused(dispatch("--input=7", "--result=1:@x.npy", "--trace=x.npy"), 2, "--result")
+    assert np.load("x.npy").tolist() == [5]
+
+
+def test_results_take_the_positions_that_they_name():
+    """The kernel copies each of its first three bindings to one of the last three."""
+    flags = ["--result=5:i32", "--input=1", "--result=1:i32=2", "--input=3", *["--result=i32"] * 2]
+    printed = succeeded(dispatch(*flags, entry="copy_three"))
+    assert printed.splitlines()[1::2] == ["i32=3", "i32=2", "i32=1", "i32=2"]
+
+
+def test_a_position_must_exist_and_be_free():
+    assert_refused(dispatch("--input=7", "--result=2:i32"), 1, "no position 2 among 2 bindings")
+    assert_refused(dispatch("--result=0:i32", "--result=0:i32"), 1, "two results")
+
+
+@BOTH_DEVICES
 @pytest.mark.parametrize("nothing", ["0xf32", "(null)"])
 def test_bindings_may_be_empty(device, nothing):
     printed = succeeded(dispatch(f"--input={nothing}", "--result=2x0xf32", device=device))
@@ -59,6 +93,11 @@ def test_the_grid_and_constants_arrive_however_they_are_typed():
     flags = ["--workgroups", " 2, +3\r\n", "--constant=f32=1E+0", "--constant", "i32 = -1\n"]
     flags += ["--constant=ui32=0xff", "--result=6xi32\r"]
     assert succeeded(dispatch(*flags, entry="arguments")).endswith("=2 3 1 1065353216 -1 255\n")
+
+
+def test_a_constant_of_64_bits_is_two_words():
+    flags = ["--constant=i64=0x200000001", "--constant=i32=7", "--result=6xi32"]
+    assert succeeded(dispatch(*flags, entry="arguments")).endswith("=1 1 1 1 2 7\n")
 
 
 def test_specialization_reaches_the_shader():
@@ -106,7 +145,13 @@ def test_an_ignored_result_matches():
         ("--constant=2.5", "TYPE=VALUE"),
         ("--constant=f32=2,5", "not a number"),
         ("--constant=i32=2.5", "not an integer"),
-        ("--constant=f64=1", "32-bit"),
+        ("--constant=f16=1", "32 or 64 bits"),
+        ("--constant=cf32=1", "32 or 64 bits"),
+        ("--constant=i64=18446744073709551616", "range"),
+        ("--subgroup_size=24", "not a power of two"),
+        ("--result=(null)", "a result is one tensor"),
+        ("--result=*x.npy", "a result is one tensor"),
+        ("--result=first:4xf32", "the position before the colon"),
         ("--specialization=i32=1", "ID=TYPE=VALUE"),
         ("--input=4xf32=1,2", "takes 4 values, not 2"),
         ("--input=x.npy", "put @ before"),

@@ -164,7 +164,7 @@ def test_an_error_has_its_chain_and_its_cause():
         (lambda d, b: d.upload(np.array([None])), TypeError, "array of numbers"),
         (lambda d, b: d.allocate(2**60), MemoryError, "bytes|iB"),
         (lambda d, b: d.queue().fill(b, 2**32), ValueError, "does not fit in 32 bits"),
-        (lambda d, b: d.queue().fill(b, b"abc"), ValueError, "1, 2 or 4 bytes"),
+        (lambda d, b: d.queue().fill(b, b"abc"), ValueError, "1, 2, 4 or 8 bytes"),
         (lambda d, b: d.queue().fill(FOUR, 0), TypeError, "a Buffer.*ndarray"),
         (lambda d, b: d.queue().barrier(wait=d.create_semaphore()), TypeError, r"at\(1\)"),
         (lambda d, b: d.queue().dispatch(saxpy(d), -1, []), ValueError, "a grid is"),

@@ -66,6 +66,9 @@ def test_a_constant_of_unknown_type_keeps_its_own():
         ("f8", 0),
         ("i4", 2.0),
         ("i8", -1),
+        ("i8", 2**40 + 3),
+        ("f8", 0.1),
+        ("c8", 1 + 2j),
         ("u1", 7),
         ("i2", np.float64(3)),
         ("?", True),
@@ -89,7 +92,7 @@ def test_a_fill_sets_each_element_of_a_tensor(dtype, value):
         ("?", 2, "cannot hold"),
         ("f2", 1e6, "cannot hold"),
         ("f4", 1j, "cannot hold"),
-        ("i8", 1, "at most 4 bytes"),
+        ("c16", 1, "at most 8 bytes"),
     ],
 )
 def test_a_fill_that_would_set_another_value_is_refused(dtype, value, phrase):
@@ -110,6 +113,13 @@ def test_numpys_scalars_are_patterns():
     ]:
         device.queue().fill(buffer, pattern).wait(PATIENCE)
         assert buffer.read() == wanted
+
+
+def test_eight_bytes_are_a_pattern():
+    device = halyard.open_device()
+    buffer = device.allocate(24)
+    device.queue().fill(buffer, b"12345678").wait(PATIENCE)
+    assert buffer.read() == b"12345678" * 3
 
 
 def test_numpys_scalars_are_inputs():
