@@ -146,7 +146,7 @@ def test_an_ignored_result_matches():
         ("--constant=f32=2,5", "not a number"),
         ("--constant=i32=2.5", "not an integer"),
         ("--constant=f16=1", "32 or 64 bits"),
-        ("--constant=cf32=1", "32 or 64 bits"),
+        ("--constant=cf64=1", "32 or 64 bits"),
         ("--constant=i64=18446744073709551616", "range"),
         ("--subgroup_size=24", "not a power of two"),
         ("--result=(null)", "a result is one tensor"),

@@ -1,7 +1,5 @@
 // How the ranges of a dispatch reach a shader: through descriptor sets, or through a table of
 // addresses.
-#include <numeric>
-
 #include "shader_fixture.hpp"
 
 namespace halyard::testing {
@@ -50,38 +48,33 @@ TEST_F(Bindings, OneRangeForEachUsedBindingWillDo) {
   EXPECT_THAT(words_of(sum), ElementsAre(7));
 }
 
-// The double cannot make the real device mind an offset, so this checks the bytes that the copy
-// brings, and the validation layer checks the rest.
+// The double lowers only the storage alignment, so the validation layer would report a uniform
+// buffer that was bound where the dispatch put it.
 TEST_F(Bindings, AUniformBufferNeedsOnlyTheStorageAlignment) {
-  const uint32_t real = open().info().limits.binding_alignment;
-  pretend({{.storage_alignment = real, .uniform_alignment = 4 * real}});
+  const uint64_t real_alignment = open().info().limits.binding_alignment;
+  pretend({{.storage_alignment = 4}});
   const Device device = open();
-  ASSERT_EQ(device.info().limits.binding_alignment, real);
-  const uint32_t step = real / 4;
-  std::vector<uint32_t> words(4 * step + 2);
-  std::iota(words.begin(), words.end(), 0);
-  const Buffer input = upload(device, words);
-  const Buffer sums = upload(device, words);
+  ASSERT_EQ(device.info().limits.binding_alignment, 4);
+  const Buffer input = upload(device, {0, 0, 0, 0, 0});
+  const Buffer sums = device.allocate(4 * real_alignment).value();
   const Kernel sparse = kernel(device, "sparse");
   CommandRecorder recorder(device);
-  recorder.fill(input.range(real, 4), 1000U).barrier();
-  for (uint32_t i = 0; i < 4; ++i) {
-    recorder.dispatch(sparse, {},
-                      {input.range(uint64_t{i} * real), sums.range(uint64_t{i} * real, 4)}, {0});
+  recorder.fill(input.range(4, 4), 20U).barrier();
+  for (uint64_t i = 0; i < 4; ++i) {
+    recorder.dispatch(sparse, {}, {input.range(4 * i), sums.range(i * real_alignment, 4)}, {0});
   }
   const CommandBuffer commands = recorder.finish().value();
   // The later rounds submit a kept recording, which must see the new bytes.
   const Semaphore done = Semaphore::create();
   for (uint32_t round = 1; round <= 4; ++round) {
-    words[3 * step] = 5000 * round;
+    const std::array<uint32_t, 5> words{1, 0, 300, 4000, 10000 * round};
     ASSERT_OK(input.write(std::as_bytes(std::span(words))));
     ASSERT_OK(device.queue().execute({}, done.at(round), commands));
     ASSERT_OK(done.wait(round, patience));
     const std::vector<uint32_t> found = words_of(sums);
-    EXPECT_EQ(found[0], 1);
-    EXPECT_EQ(found[step], 1000 + step + 1);
-    EXPECT_EQ(found[2 * step], 4 * step + 1);
-    EXPECT_EQ(found[3 * step], 5000 * round + 3 * step + 1);
+    const uint64_t step = real_alignment / 4;
+    EXPECT_THAT((std::array{found[0], found[step], found[2 * step], found[3 * step]}),
+                ElementsAre(21, 320, 4300, 4000 + 10000 * round));
   }
 }
 

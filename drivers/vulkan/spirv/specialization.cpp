@@ -31,9 +31,10 @@ uint32_t narrow_literal(uint32_t id, const Instruction& type, uint32_t bits) {
   const uint32_t width = type[2];
   const uint32_t mask = (1U << width) - 1;
   const uint32_t zero_extended = bits & mask;
-  const uint32_t sign_extended = zero_extended >> (width - 1) != 0 ? bits | ~mask : zero_extended;
+  const uint32_t sign_extended = zero_extended > mask / 2 ? bits | ~mask : zero_extended;
   const bool is_integer = type.opcode() == Op::TypeInt;
-  if (bits != zero_extended && !(is_integer && bits == sign_extended)) {
+  const bool fits = bits == zero_extended || (is_integer && bits == sign_extended);
+  if (!fits) {
     throw Error(HY_INVALID_ARGUMENT,
                 "specialisation constant {} is {} of {} bits, but its value {:#x} has more", id,
                 is_integer ? "an integer" : "a float", width, bits);
