@@ -100,7 +100,8 @@ def test_it_blames_neither_the_shader_nor_the_device_for_cooperative_matrices(pl
     process = dispatch_changed_saxpy(
         plain_build[0], OP_CAPABILITY, lambda first: first + added, env=environment
     )
-    assert_refused(process, 1, "SPV_KHR_cooperative_matrix", "this build of Halyard")
+    assert_refused(process, 1, "this build of Halyard", "too old")
+    assert re.search("CooperativeMatrixKHR|SPV_KHR_cooperative_matrix", process.stderr)
     assert "invalid" not in process.stderr
 
 
