@@ -1,4 +1,5 @@
-// How the format's code fails. The layer cannot use Status, which lives in libhalyard.
+// The exceptions of the capture format's code. It cannot use Status, which is part of libhalyard,
+// because the record layer does not link that library.
 #pragma once
 
 #include <fmt/format.h>

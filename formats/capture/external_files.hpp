@@ -19,9 +19,9 @@ class ExternalFiles {
   explicit ExternalFiles(std::vector<Relocation> relocations)
       : relocations_(std::move(relocations)) {}
 
-  // As `load`, but it reads only what a digest needs.
+  // Checks the piece as `load` does, but reads only what its digest needs.
   void check(const File& file, const Piece& piece);
-  // Valid until the next call.
+  // The returned bytes are valid until the next call.
   std::string_view load(const File& file, const Piece& piece);
 
  private:

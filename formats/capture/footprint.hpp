@@ -7,13 +7,13 @@
 
 namespace halyard::capture {
 
-// The range lies inside its slot.
+// The part of a buffer that a slot's range stands for. The range must lie inside its slot.
 BufferRange resolve(const SlotRange& range, std::span<const BufferRange> slots);
 
 // Whether the command may write the range with that index. A kernel may, unless it says otherwise.
 bool may_write(const Command& command, size_t index);
 
-// The same bytes, in order, as ranges that neither touch nor are empty.
+// The same bytes as sorted ranges, none of which is empty or touches another.
 std::vector<BufferRange> merged(std::vector<BufferRange> ranges);
 
 }  // namespace halyard::capture

@@ -1,4 +1,4 @@
-// A file that closes itself. Errors leave its name to the caller.
+// A file that closes itself. Errors do not name the file, so the caller adds that.
 #pragma once
 
 #include <fcntl.h>
@@ -13,7 +13,7 @@ namespace halyard::capture {
 
 class OpenFile {
  public:
-  // It never waits for the other end of a pipe.
+  // Opening never waits for the other end of a pipe.
   OpenFile(const std::string& path, int flags)
       : fd_(::open(path.c_str(), flags | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666)) {
     if (fd_ < 0) {

@@ -1,5 +1,6 @@
-// The file that a layer writes as a run goes. It costs the user no file that was there before, and
-// keeps processes out of each other's output, since children inherit HALYARD_LAYERS.
+// The file that a layer writes while the application runs. An earlier file of the same name is
+// never lost. The file is also locked, because child processes inherit HALYARD_LAYERS and would
+// otherwise write to the same one.
 #pragma once
 
 #include <fcntl.h>
@@ -18,7 +19,7 @@ namespace halyard::formats {
 inline constexpr std::string_view dash_is_no_file =
     "- does not stand for standard output, so write /dev/stdout, or ./- for a file of that name";
 
-// `{pid}` in the path stands for the process's id.
+// Replaces each `{pid}` in the path with the process's id.
 inline std::string with_process_id(std::string path) {
   constexpr std::string_view marker = "{pid}";
   for (size_t place = 0; (place = path.find(marker, place)) != std::string::npos;) {
@@ -27,14 +28,17 @@ inline std::string with_process_id(std::string path) {
   return path;
 }
 
-// Where a run writes while an earlier run's file is in the way. The numbers count from 1.
+// The path to which a run writes while an earlier run's file has the name. The numbers start at 1.
 inline std::string numbered_path(const std::string& path, uint64_t number) {
   return path + "." + std::to_string(number);
 }
 
 // If an earlier file has the name, the bytes go to the first free numbered path, and stay there
-// until `replace_earlier`. So a run that fails or crashes leaves both files.
-// It throws std::runtime_error, whose text leaves the file's name to the caller.
+// until `replace_earlier`. A run that fails or crashes therefore leaves both files. Unlike an
+// AtomicFile, this file is visible while it is written, so that a crash leaves a partial one to
+// read.
+//
+// Failures throw std::runtime_error. The message does not name the file, so the caller adds that.
 class LayerFile {
  public:
   struct Kind {
@@ -43,7 +47,7 @@ class LayerFile {
     int open_flags = 0;
   };
 
-  // Refuses a file that is in use, or that holds anything of another kind.
+  // Refuses a file that another run is using, or whose contents are not of this kind.
   LayerFile(const std::string& path, const Kind& kind) {
     if (path == "-") {
       throw std::runtime_error(std::string(dash_is_no_file));
@@ -57,7 +61,7 @@ class LayerFile {
     if (!regular_) {
       return;
     }
-    // Another process may have written or replaced it before the lock was taken.
+    // Another process may have written or replaced the file before the lock was taken.
     if (!named_.lock() || !named_.has_name(path)) {
       throw std::runtime_error(
           "a capture, a trace or a replay is using it; {pid} or {rank} in its name gives each "
@@ -82,7 +86,7 @@ class LayerFile {
   int fd() const { return is_beside_earlier() ? beside_.fd : named_.fd; }
   bool is_regular() const { return regular_; }
   bool is_beside_earlier() const { return beside_.fd >= 0; }
-  // Where the bytes are, with links followed.
+  // The path of the file that is being written, with links followed.
   const std::string& path() const { return is_beside_earlier() ? beside_path_ : path_; }
 
   // A network file system may report a full disk only when a descriptor is closed.
@@ -98,7 +102,7 @@ class LayerFile {
     }
   }
 
-  // Leaves things as they were before it was opened.
+  // Undoes the opening: it removes a file that this object created, and empties any other.
   void discard() const {
     if ((made_ || is_beside_earlier()) &&
         (is_beside_earlier() ? beside_ : named_).has_name(path())) {
@@ -113,7 +117,7 @@ class LayerFile {
     Open() = default;
     Open(const Open&) = delete;
     Open& operator=(const Open&) = delete;
-    // Closing is not enough, as a forked child would keep the lock.
+    // The unlock is explicit, since after a close a forked child's descriptor would keep the lock.
     ~Open() {
       if (fd >= 0) {
         ::flock(fd, LOCK_UN);
@@ -162,7 +166,7 @@ class LayerFile {
     beside_.lock();
   }
 
-  Open named_;  // locked throughout, even if it is the earlier file
+  Open named_;  // the file with the user's name, locked even if it is the earlier one
   Open beside_;
   std::string path_;
   std::string beside_path_;

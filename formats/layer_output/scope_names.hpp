@@ -5,9 +5,9 @@
 
 namespace halyard::formats {
 
-// The runtime opens it while it loads a program.
+// The runtime opens this scope while it loads a program.
 inline constexpr std::string_view start_up_scope = "start-up";
-// An application opens it to say that its run has failed.
+// An application opens this scope to say that its run has failed.
 inline constexpr std::string_view failure_scope = "run failed";
 
 }  // namespace halyard::formats

@@ -10,8 +10,8 @@
 namespace halyard::formats {
 namespace {
 
-// Gives the file's facts, unless it was removed or replaced during the wait. This is not flock,
-// which a script may be holding around the whole command.
+// Locks the file and returns its status, or nothing if the file was removed or replaced during the
+// wait for the lock. It does not use flock, which a script may hold around the whole command.
 Result<std::optional<struct stat>> lock_named_file(int descriptor,
                                                    const std::filesystem::path& path) {
   struct flock whole_file{};
@@ -37,7 +37,7 @@ Appender::~Appender() {
     const auto locked = lock_named_file(file.get(), addition.path);
     if (const auto facts = locked.ok() ? *locked : std::nullopt;
         facts && facts->st_ino == addition.inode && facts->st_size == addition.end) {
-      take_back(file.get(), addition);
+      undo(file.get(), addition);
     }
   }
 }
@@ -64,7 +64,7 @@ Status Appender::append(const std::filesystem::path& path, const Contents& conte
     return write_all(file.get(), bytes);
   });
   if (!status.ok()) {
-    take_back(file.get(), addition);
+    undo(file.get(), addition);
     return status;
   }
   additions_.push_back(std::move(addition));
@@ -72,7 +72,7 @@ Status Appender::append(const std::filesystem::path& path, const Contents& conte
   return ::close(file.release()) == 0 ? Status() : detail::system_error();
 }
 
-void Appender::take_back(int locked, const Addition& addition) {
+void Appender::undo(int locked, const Addition& addition) {
   std::ignore = ::ftruncate(locked, addition.start);
   if (addition.made_file && addition.start == 0) {
     ::unlink(addition.path.c_str());

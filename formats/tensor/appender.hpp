@@ -1,4 +1,4 @@
-// Adds to the ends of regular files in place, as other processes may be doing too.
+// Appends to regular files in place, while other processes may be appending to them too.
 #pragma once
 
 #include <sys/types.h>
@@ -11,8 +11,9 @@
 
 namespace halyard::formats {
 
-// Without `keep`, its destructor takes back what it added to each file, unless another process has
-// appended there since. Errors leave the file's name to the caller.
+// Unless `keep` was called, the destructor removes what was appended to each file. It leaves a file
+// alone if another process has appended to it since. Errors do not name the file, so the caller
+// adds that.
 class Appender {
  public:
   using Contents = std::function<Status(const ChunkConsumer& write)>;
@@ -22,8 +23,8 @@ class Appender {
   Appender& operator=(const Appender&) = delete;
   ~Appender();
 
-  // Holds a lock on the file meanwhile, so that the contents stay together. It makes a file that
-  // does not exist, and adds nothing if it fails.
+  // Appends under a lock on the file, so that the contents are not interleaved with another
+  // process's. It creates the file if necessary, and appends nothing if it fails.
   Status append(const std::filesystem::path& path, const Contents& contents);
   void keep() { additions_.clear(); }
 
@@ -36,7 +37,7 @@ class Appender {
     bool made_file;
   };
 
-  static void take_back(int locked, const Addition& addition);
+  static void undo(int locked, const Addition& addition);
 
   std::vector<Addition> additions_;
 };

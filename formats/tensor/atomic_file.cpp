@@ -60,7 +60,7 @@ Result<std::unique_ptr<AtomicFile>> AtomicFile::open(const std::filesystem::path
   std::unique_ptr<AtomicFile> file(new AtomicFile);
   HALYARD_ASSIGN(file->target_, find_target(path));
   if (!file->target_.empty()) {
-    HALYARD_TRY(file->start_draft());
+    HALYARD_TRY(file->create_temporary());
     return file;
   }
   file->descriptor_ =
@@ -73,31 +73,32 @@ Result<std::unique_ptr<AtomicFile>> AtomicFile::open(const std::filesystem::path
 }
 
 AtomicFile::~AtomicFile() {
-  if (draft_is_linked_) {
-    ::unlink(draft_.c_str());
+  if (temporary_is_linked_) {
+    ::unlink(temporary_.c_str());
   }
 }
 
-Status AtomicFile::start_draft() {
+Status AtomicFile::create_temporary() {
   const std::filesystem::path folder = target_.parent_path();
   std::random_device random;
-  draft_ = folder / fmt::format(".halyard-{:08x}{:08x}", random(), random());
+  temporary_ = folder / fmt::format(".halyard-{:08x}{:08x}", random(), random());
   struct stat existing{};
   const bool replaces = ::stat(target_.c_str(), &existing) == 0;
   const mode_t mode = replaces ? 0600 : 0666;
 
-  // A draft with no name leaves nothing behind if the process is killed. NFS, for one, has none.
+  // An unnamed temporary file leaves nothing behind if the process is killed. Some file systems,
+  // such as NFS, do not support those.
   descriptor_ = detail::Descriptor(::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
   if (!descriptor_) {
     descriptor_ =
-        detail::Descriptor(::open(draft_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode));
-    draft_is_linked_ = static_cast<bool>(descriptor_);
+        detail::Descriptor(::open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode));
+    temporary_is_linked_ = static_cast<bool>(descriptor_);
   }
   if (!descriptor_) {
     return detail::system_error();
   }
-  // Otherwise a crash of the machine could lose the old contents as well as the new.
-  needs_sync_ = replaces || draft_is_linked_;
+  // Without a sync, a crash of the machine could lose the old contents as well as the new.
+  needs_sync_ = replaces || temporary_is_linked_;
   if (replaces) {
     permissions_ = static_cast<std::filesystem::perms>(existing.st_mode & 0777);
     // Only a privileged user may give a file away.
@@ -106,37 +107,37 @@ Status AtomicFile::start_draft() {
   return {};
 }
 
-Status AtomicFile::link_draft() {
-  if (!draft_is_linked_) {
+Status AtomicFile::link_temporary() {
+  if (!temporary_is_linked_) {
     const std::string unnamed = fmt::format("/proc/self/fd/{}", descriptor_.get());
-    if (::linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, draft_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+    if (::linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
       return detail::system_error();
     }
-    draft_is_linked_ = true;
+    temporary_is_linked_ = true;
   }
   return {};
 }
 
-Status AtomicFile::reopen_draft() {
+Status AtomicFile::reopen_temporary() {
   if (!descriptor_) {
-    descriptor_ = detail::Descriptor(::open(draft_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+    descriptor_ = detail::Descriptor(::open(temporary_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
   }
   return descriptor_ ? Status() : detail::system_error();
 }
 
 Status AtomicFile::write(std::span<const std::byte> bytes) {
-  HALYARD_TRY(reopen_draft());
+  HALYARD_TRY(reopen_temporary());
   return write_all(descriptor_.get(), bytes);
 }
 
-// A new descriptor is the lowest that is free, so its number says how many are in use.
-Status AtomicFile::set_aside() {
+// A new descriptor is the lowest free one, so its number says how many are in use.
+Status AtomicFile::close_if_short_of_descriptors() {
   rlimit limit{};
   if (target_.empty() || !descriptor_ || ::getrlimit(RLIMIT_NOFILE, &limit) != 0 ||
       static_cast<rlim_t>(descriptor_.get()) < limit.rlim_cur / 2) {
     return {};
   }
-  HALYARD_TRY(link_draft());
+  HALYARD_TRY(link_temporary());
   return ::close(descriptor_.release()) == 0 ? Status() : detail::system_error();
 }
 
@@ -144,12 +145,12 @@ Status AtomicFile::sync() {
   if (!std::exchange(needs_sync_, false)) {
     return {};
   }
-  HALYARD_TRY(reopen_draft());
+  HALYARD_TRY(reopen_temporary());
   if (::fdatasync(descriptor_.get()) != 0 ||
       (permissions_ && ::fchmod(descriptor_.get(), static_cast<mode_t>(*permissions_)) != 0)) {
     return detail::system_error();
   }
-  return set_aside();
+  return close_if_short_of_descriptors();
 }
 
 Status AtomicFile::commit() {
@@ -157,11 +158,11 @@ Status AtomicFile::commit() {
     return {};
   }
   HALYARD_TRY(sync());
-  HALYARD_TRY(link_draft());
-  if (::rename(draft_.c_str(), target_.c_str()) != 0) {
+  HALYARD_TRY(link_temporary());
+  if (::rename(temporary_.c_str(), target_.c_str()) != 0) {
     return detail::system_error();
   }
-  draft_is_linked_ = false;
+  temporary_is_linked_ = false;
   return {};
 }
 

@@ -1,4 +1,5 @@
-// Moves a buffer's bytes to and from the host in order, with no second copy of the whole.
+// Moves a buffer's bytes to and from the host in consecutive chunks, so that the host never holds a
+// whole copy.
 #pragma once
 
 #include <functional>
@@ -13,10 +14,10 @@ inline constexpr uint64_t chunk_size = uint64_t{4} << 20;
 using ChunkProducer = std::function<Status(std::span<std::byte> chunk)>;
 using ChunkConsumer = std::function<Status(std::span<const std::byte> chunk)>;
 
-// Fills the buffer.
+// Fills the whole buffer, calling `produce` for each chunk in order.
 Status write_chunks(const Buffer& buffer, const ChunkProducer& produce);
 
-// The range has an explicit length.
+// Calls `consume` with each chunk in order. The range must have an explicit length.
 Status read_chunks(const Range& range, const ChunkConsumer& consume);
 
 }  // namespace halyard::formats

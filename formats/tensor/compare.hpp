@@ -6,7 +6,8 @@
 namespace halyard::formats {
 
 // A real number matches if |actual - expected| <= absolute + relative * |expected|. A NaN matches
-// any NaN, and an infinity only itself. Complex numbers go by parts, and all else by its bytes.
+// any NaN, and an infinity matches only itself. The parts of a complex number are compared
+// separately, and all other types are compared as bytes.
 struct Tolerance {
   double absolute_f8 = 0;
   double absolute_f16 = 1e-3;
@@ -17,7 +18,8 @@ struct Tolerance {
   bool exact = false;  // compare bytes instead
 };
 
-// Says how the tensors differ, or nothing if they match. An error means that one was unreadable.
+// Describes how the tensors differ, or returns nothing if they match. It fails only if a tensor
+// cannot be read.
 Result<std::optional<std::string>> find_difference(const Tensor& actual, const Tensor& expected,
                                                    const Tolerance& tolerance = {});
 

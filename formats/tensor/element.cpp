@@ -93,7 +93,7 @@ Status parse_real_element(ElementType type, std::string_view text, std::byte* el
   return {};
 }
 
-// Two digits a byte.
+// Parses an element that is written as two hexadecimal digits for each byte.
 bool parse_hexadecimal_bytes(ElementType type, std::string_view text, std::byte* element) {
   if (text.size() != size_t{2} * type.size ||
       text.find_first_not_of("0123456789abcdefABCDEF") != std::string_view::npos) {

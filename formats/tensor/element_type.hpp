@@ -24,14 +24,14 @@ enum class ElementKind : uint8_t {
 struct ElementType {
   ElementKind kind = ElementKind::opaque;
   uint32_t size = 1;  // in bytes: a power of two
-  // 2 or 4 for integers that share bytes. Their size is 1, and they are read, printed and compared
-  // as those bytes.
+  // 2 or 4 for integers that are packed several to a byte, and otherwise 0. The size of such a type
+  // is 1, and its elements are read, printed and compared as whole bytes.
   uint32_t packed_bits = 0;
   // The width of an integer such as i3 or i48, which lies in the low bits of its size. The bits
   // above those may hold anything.
   uint32_t odd_bits = 0;
 
-  // The type as the compiler stores it. It may not exist.
+  // The type with this many bits, stored as the compiler stores it. Check the result with `exists`.
   static ElementType of_width(ElementKind kind, uint32_t bits);
 
   friend bool operator==(ElementType, ElementType) = default;
@@ -47,7 +47,7 @@ struct ElementType {
   bool is_float8() const;
   // The type of each half of a complex number, or else the type itself.
   ElementType component() const;
-  // Whether elements of one can stand for the other: signless and opaque types fit several.
+  // Whether elements of one type can be used as the other. A signless or opaque type fits several.
   bool fits(ElementType other) const;
 };
 

@@ -1,4 +1,4 @@
-// What the ending of a tensor file's name promises, in either case.
+// The format that the extension of a tensor file's name implies. The extension's case is ignored.
 #pragma once
 
 #include <filesystem>
@@ -9,8 +9,8 @@ namespace halyard::formats {
 
 enum class FileFormat { raw, npy };
 
-// Refuses the ending of a format that is neither, such as .npz. Errors leave the file's name to the
-// caller.
+// Refuses the extension of any other known format, such as .npz. Errors do not name the file, so
+// the caller adds that.
 Result<FileFormat> format_by_name(const std::filesystem::path& path);
 
 }  // namespace halyard::formats

@@ -29,10 +29,11 @@ const Float8Format& float8_format(ElementKind kind) {
   return *std::ranges::find(float8_formats, kind, &Float8Format::kind);
 }
 
-// With no sign, no zero and no subnormal values.
+// A format with no fraction also has no sign, no zero and no subnormal values.
 bool is_only_exponent(const Float8Format& format) { return format.fraction_bits == 0; }
 
-// It rises with the bits, and goes on past the largest.
+// The magnitude that the bits stand for. It rises with the bits, even past the largest finite
+// value.
 double magnitude_of(const Float8Format& format, int bits) {
   const int exponent = bits >> format.fraction_bits;
   const int one = 1 << format.fraction_bits;

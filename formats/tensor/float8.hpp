@@ -1,4 +1,4 @@
-// The 8-bit floats. Each kind must be one for which ElementType::is_float8 holds.
+// Conversions for the 8-bit floats. ElementType::is_float8 must hold for each kind that is passed.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@ namespace halyard::formats {
 
 float float8_value(ElementKind kind, std::byte element);
 
-// To nearest, and ties to even. Empty for a value that is outside the kind's range.
+// Rounds to nearest, with ties to even. It returns nothing for a value outside the kind's range.
 std::optional<std::byte> round_to_float8(ElementKind kind, double value);
 
 }  // namespace halyard::formats

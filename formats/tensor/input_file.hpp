@@ -1,4 +1,5 @@
-// A file or a pipe, read once from its start. It is never mapped, since it may shrink meanwhile.
+// A file or a pipe that is read once from its start. It is never mapped, since a mapped file that
+// shrinks would crash the process.
 #pragma once
 
 #include <filesystem>
@@ -7,20 +8,21 @@
 
 namespace halyard::formats {
 
-// Errors leave the file's name to the caller.
+// Errors do not name the file, so the caller adds that.
 class InputFile {
  public:
   static Result<InputFile> open(const std::filesystem::path& path);
 
   uint64_t position() const { return position_; }
-  // The next bytes, which stay unread. Fewer come only at the end.
+  // Returns the next bytes without consuming them. It returns fewer only at the end of the file.
   Result<std::string_view> peek(size_t count);
-  // Fails if the file is known to end sooner, so that nothing is allocated for a false claim.
+  // Fails if the file is known to have fewer bytes left. Call it before allocating memory for a
+  // size that the file claims.
   Status require(uint64_t count) const;
   Status read(std::span<std::byte> target);
-  // Only for a regular file, with no bytes peeked.
+  // The file must be a regular one, with no peeked bytes waiting.
   Status skip(uint64_t count);
-  // Unknown for a pipe.
+  // The file's size, which is unknown for a pipe.
   std::optional<uint64_t> size() const { return size_; }
 
  private:

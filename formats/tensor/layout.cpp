@@ -7,9 +7,10 @@
 namespace halyard::formats {
 namespace {
 
-// How much column-major data is read at once. The more, the longer the runs written to each row.
+// How much column-major data is read at once. A larger slab gives longer contiguous writes to each
+// row.
 constexpr uint64_t slab_size = uint64_t{16} << 20;
-// A box of this many bytes stays in the cache while it is transposed.
+// A block of this many bytes stays in the cache while it is transposed.
 constexpr uint64_t tile_size = 4096;
 
 // Calls `action` with the size as a constant, so that moving an element takes a few instructions.
@@ -31,7 +32,7 @@ void swap_bytes(std::span<std::byte> bytes, ElementType type) {
 }
 
 // NumPy takes any byte but 0 for true, and kernels look only at the lowest bit.
-void settle_booleans(std::span<std::byte> bytes) {
+void normalise_booleans(std::span<std::byte> bytes) {
   for (std::byte& byte : bytes) {
     byte = std::byte{byte != std::byte{0}};
   }
@@ -58,7 +59,7 @@ void copy_tile(std::span<const Axis> box, const std::byte* source, std::byte* ta
   }
 }
 
-// Halves the longest axis until the pieces are tiles. `bytes` is the size of the box.
+// Halves the longest axis until each piece fits in tile_size. `bytes` is the size of the block.
 template <uint32_t Size>
 void copy_box(std::span<Axis> box, uint64_t bytes, const std::byte* source, std::byte* target) {
   if (bytes <= tile_size) {
@@ -92,7 +93,8 @@ std::vector<Axis> column_major_axes(const TensorType& type) {
   return axes;
 }
 
-// A slab of the source is a box: all of the first axes, a stretch of one, and a point of the rest.
+// Reads the source in slabs. A slab spans the whole of the first axes, part of the next axis, and
+// one index of each later axis.
 Status transpose(const TensorType& type, const ChunkProducer& source, std::byte* target) {
   const std::vector<Axis> axes = column_major_axes(type);
   std::vector<Axis> box(axes.begin(), std::ranges::find_if(axes, [](const Axis& axis) {
@@ -125,7 +127,8 @@ Status load_transposed(const Tensor& tensor, const ChunkProducer& source) {
     HALYARD_TRY(transpose(tensor.type, source, mapping.bytes().data()));
     return mapping.flush();
   }
-  // Every slab touches all of the target, which would take a device transfer for each row.
+  // Every slab touches the whole target, which would take a device transfer for each row, so the
+  // array is assembled on the host.
   const uint64_t size = tensor.type.byte_size();
   const std::unique_ptr<std::byte[]> assembled(new (std::nothrow) std::byte[size]);
   if (!assembled) {
@@ -142,7 +145,7 @@ Status load_elements(const Tensor& tensor, Layout layout, const ChunkProducer& s
   const bool converts = layout.big_endian || element == i1;
   const ChunkProducer converted = [&](std::span<std::byte> bytes) {
     HALYARD_TRY(source(bytes));
-    element == i1 ? settle_booleans(bytes) : swap_bytes(bytes, element);
+    element == i1 ? normalise_booleans(bytes) : swap_bytes(bytes, element);
     return Status();
   };
   if (layout.column_major && tensor.type.byte_size() > 0 &&
@@ -152,12 +155,12 @@ Status load_elements(const Tensor& tensor, Layout layout, const ChunkProducer& s
   if (!converts) {
     return write_chunks(tensor.buffer, source);
   }
-  // Converting reads the bytes, so it is kept out of mapped memory.
-  std::vector<std::byte> relay;
+  // Converting reads the bytes back, which is slow in mapped memory, so it is done in a host copy.
+  std::vector<std::byte> host_copy;
   return write_chunks(tensor.buffer, [&](std::span<std::byte> chunk) {
-    relay.resize(chunk.size());
-    HALYARD_TRY(converted(relay));
-    std::ranges::copy(relay, chunk.begin());
+    host_copy.resize(chunk.size());
+    HALYARD_TRY(converted(host_copy));
+    std::ranges::copy(host_copy, chunk.begin());
     return Status();
   });
 }

@@ -1,4 +1,4 @@
-// Turns elements as a file stores them into a tensor's: little-endian, row-major, and with
+// Converts elements from a file's layout to a tensor's, which is little-endian and row-major, with
 // booleans that are 0 or 1.
 #pragma once
 

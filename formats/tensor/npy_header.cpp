@@ -18,7 +18,7 @@ struct KindCode {
   ElementKind kind;
 };
 
-// Reading takes the first kind that has the code.
+// When a code has several kinds, reading chooses the first.
 constexpr std::array<KindCode, 13> kind_codes{{
     {'b', ElementKind::boolean},
     {'i', ElementKind::signed_integer},

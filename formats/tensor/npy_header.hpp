@@ -16,7 +16,8 @@ struct NpyHeader {
 // Reads versions 1 to 3, and leaves the file at the array's first element.
 Result<NpyHeader> read_npy_header(InputFile& file);
 
-// Version 1, little-endian and row-major. NumPy has no bf16, which becomes two opaque bytes.
+// Writes version 1, little-endian and row-major. NumPy has no bf16, so that is saved as two opaque
+// bytes.
 std::string format_npy_header(const TensorType& type);
 
 }  // namespace halyard::formats

@@ -8,7 +8,7 @@
 namespace halyard::formats {
 namespace {
 
-// Rows with nothing to show still get their brackets, as in IREE, but only this many of them.
+// As in IREE, rows that show no element still get their brackets, but only up to this many rows.
 constexpr uint64_t max_blank_rows = 65536;
 
 // Puts elements into rows, and a pair of brackets around each index of every axis but the last.

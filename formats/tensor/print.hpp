@@ -7,7 +7,8 @@ namespace halyard::formats {
 
 using TextSink = std::function<Status(std::string_view text)>;
 
-// Gives "2x2xf32=[1 2][3 4]" to the sink in pieces. Dots stand for what follows `max_elements`.
+// Passes text such as "2x2xf32=[1 2][3 4]" to the sink in pieces. Elements after the first
+// `max_elements` are shown as dots.
 Status print_tensor(const Tensor& tensor, uint64_t max_elements, const TextSink& sink);
 
 }  // namespace halyard::formats

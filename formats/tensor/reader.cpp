@@ -34,7 +34,7 @@ Status check_used_up(OpenFile& open) {
                  size ? std::to_string(*size) : "more");
 }
 
-// A .npy file holds them as wider integers, which may be too large.
+// A .npy file holds integers of an odd width as wider ones, whose values may not fit.
 Status check_odd_integers(const Tensor& tensor) {
   const ElementType type = tensor.type.element();
   if (type.odd_bits == 0) {
@@ -69,7 +69,8 @@ class Reader {
     return {};
   }
 
-  // After the last value of a file, so that descriptors do not limit the count of files.
+  // Closes a file after its last value, so that the limit on descriptors does not limit the number
+  // of files.
   Status close(const std::filesystem::path& path) {
     const auto open = files_.extract(path);
     return open ? while_reading(path, check_used_up(open.mapped())) : Status();

@@ -7,12 +7,13 @@ namespace halyard::formats {
 
 struct ReadOptions {
   Memory memory = Memory::device;
-  // Lets a .npy file's opaque elements through with no type, for a caller that knows it.
+  // Accepts a .npy file of opaque elements without a declared type, for a caller that knows the
+  // type.
   bool allow_opaque = false;
 };
 
-// Values that name the same file continue one another, and "*file" gives any number of tensors.
-// "(null)" and "(ignored)" give an empty entry. Raw files must be used up exactly.
+// Values that name the same file continue reading from it, and "*file" gives any number of tensors.
+// "(null)" and "(ignored)" give an empty entry. A raw file must be consumed exactly.
 Result<std::vector<std::optional<Tensor>>> read_values(const Device& device,
                                                        std::span<const ValueSpec> values,
                                                        const ReadOptions& options = {});

@@ -22,7 +22,8 @@ class TensorType {
   ElementType element() const { return element_; }
   const std::vector<uint64_t>& shape() const { return shape_; }
   uint64_t element_count() const { return element_count_; }
-  // How many values it has in text: its elements, or its bytes if those are packed.
+  // The number of values in the tensor's text form: its elements, or its bytes if elements are
+  // packed.
   uint64_t value_count() const;
   uint64_t byte_size() const { return value_count() * element_.size; }
   std::string name() const;
@@ -40,14 +41,14 @@ class TensorType {
 struct Tensor {
   TensorType type;
   Buffer buffer;
-  uint64_t offset = 0;  // of its type.byte_size() bytes
+  uint64_t offset = 0;  // where its type.byte_size() bytes start
 };
 
-// The contents are left as they come.
+// Allocates a tensor without clearing it.
 Result<Tensor> allocate_tensor(const Device& device, const TensorType& type,
                                Memory memory = Memory::device);
 
-// Waits for the device to clear it.
+// Allocates a tensor, and waits for the device to fill it with zeros.
 Result<Tensor> zeroed_tensor(const Device& device, const TensorType& type,
                              Memory memory = Memory::device);
 

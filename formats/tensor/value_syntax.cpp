@@ -10,7 +10,8 @@ namespace {
 
 constexpr std::string_view separators = " \t\r\n,[]";
 
-// A gap would shift the values after it, and an open bracket means that the text was cut short.
+// Refuses a missing element, which would shift those after it, and an unclosed bracket, which means
+// that the text was cut short.
 Status check_complete(std::string_view text) {
   bool awaits_value = true;
   for (const char character : text) {
@@ -80,7 +81,8 @@ Result<ValueSpec> parse_file(std::string_view text, std::optional<TensorType> ty
   return ValueSpec(std::move(file));
 }
 
-// A plus is a sign if the whole word is a number, and otherwise it continues a file.
+// A leading plus is a sign if the whole word is a number. Otherwise it means the next value of a
+// file.
 bool names_file(std::string_view text, ElementType element) {
   if (!text.starts_with('+')) {
     return text.starts_with('@');

@@ -27,17 +27,20 @@ struct IgnoredValue {};  // "(ignored)"
 
 using ValueSpec = std::variant<Literal, FileValue, NullValue, IgnoredValue>;
 
-// A bare number has the type `scalar`, if that is given.
+// A bare number gets the type `scalar` if that is given, and otherwise i32 or f32.
 Result<ValueSpec> parse_value(std::string_view text, std::optional<ElementType> scalar = {});
 
-// The type of each position in a list of values that takes a number rather than a tensor.
+// For each position in a list of values, the type of number that it takes, or nothing if it takes a
+// tensor.
 using ScalarTypes = std::span<const std::optional<ElementType>>;
 
-// A list that fills those positions. Values after a "*file" are counted from the end.
+// Parses a list of values for those positions. A "*file" fills an unknown number of positions, so
+// the values after it are matched from the end.
 Result<std::vector<ValueSpec>> parse_values(std::span<const std::string> texts,
                                             ScalarTypes scalars);
 
-// The position that a value of such a list fills, unless it is or lies between "*file" values.
+// The position, among `count`, that the value at `index` fills. It is unknown for a "*file" value,
+// and for a value between two of those.
 std::optional<size_t> position_of(std::span<const std::string> texts, size_t index, size_t count);
 
 // "", "-", "@file" or "+file".

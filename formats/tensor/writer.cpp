@@ -78,7 +78,7 @@ Status ResultWriter::add_target(Destination& destination,
       HALYARD_TRY(check_can_append(regular));
     } else {
       HALYARD_ASSIGN(target.file, AtomicFile::open(path));
-      HALYARD_TRY(target.file->set_aside());
+      HALYARD_TRY(target.file->close_if_short_of_descriptors());
     }
   } else if (action == Action::write && !regular.empty()) {
     return invalid("an earlier result goes there too; put + before the name to keep both");
@@ -104,7 +104,7 @@ Status ResultWriter::write(std::span<const Tensor> results, const Printer& print
       const Target& target = targets_[destination.target];
       const Status saved = save(results[i], destination.format,
                                 [&](auto chunk) { return target.file->write(chunk); });
-      HALYARD_TRY(while_writing(target, saved.ok() ? target.file->set_aside() : saved));
+      HALYARD_TRY(while_writing(target, saved.ok() ? target.file->close_if_short_of_descriptors() : saved));
     }
   }
   for (const Target& target : targets_) {
@@ -113,7 +113,7 @@ Status ResultWriter::write(std::span<const Tensor> results, const Printer& print
   return {};
 }
 
-// Appends come first, since they can be taken back and a rename cannot.
+// Appends come first, since they can be undone and a rename cannot.
 Status ResultWriter::commit(std::span<const Tensor> results) {
   Appender appender;
   for (const Target& target : targets_) {

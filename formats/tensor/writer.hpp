@@ -1,4 +1,4 @@
-// Sends results where a list of outputs says.
+// Prints or saves results, as a list of outputs says.
 #pragma once
 
 #include <map>
@@ -9,7 +9,8 @@
 
 namespace halyard::formats {
 
-// A file whose name ends in .npy gets a header before each tensor, and any other the bare elements.
+// A file whose name ends in .npy gets a header before each tensor. Any other file gets only the
+// elements.
 class ResultWriter {
  public:
   using Printer = std::function<Status(size_t index)>;
@@ -17,19 +18,20 @@ class ResultWriter {
   // Checks the files, so that a bad path is found before any work is done.
   static Result<ResultWriter> open(std::span<const OutputSpec> outputs);
 
-  // Takes one result for each output, once. It prints, and writes to pipes, devices and drafts.
+  // Call this once, with one result for each output. It prints, and writes to pipes, devices and
+  // temporary files, but changes no existing file.
   Status write(std::span<const Tensor> results, const Printer& print);
-  // Then this takes the same results, appends to files and replaces them.
+  // Call this next, with the same results. It appends to the files and replaces them.
   Status commit(std::span<const Tensor> results);
 
  private:
   struct Destination {
     OutputSpec spec;
     FileFormat format = FileFormat::raw;
-    size_t target = 0;  // its index, if it has a path
+    size_t target = 0;  // the index in targets_, if it has a path
   };
 
-  // Outputs that name the same file share one.
+  // A file that gets results. Outputs that name the same file share one Target.
   struct Target {
     std::filesystem::path path;        // with links followed, if it is a regular file
     std::unique_ptr<AtomicFile> file;  // null if results are only appended to it

@@ -18,11 +18,11 @@ using Clock = Deadline::Clock;
 
 constexpr auto slice = 50ms;
 // How long an exit waits for callbacks, and then again for devices.
-constexpr auto grace = 1s;
+constexpr auto exit_wait = 1s;
 
 std::atomic<pthread_t> main_thread;
 std::atomic<bool> exiting = false;
-std::atomic<int> visitors = 0;
+std::atomic<int> interpreter_users = 0;
 std::atomic<Held*> released = nullptr;
 std::atomic<int> callbacks_running = 0;
 thread_local int callbacks_on_this_thread = 0;
@@ -47,12 +47,12 @@ class CallbackCount {
 };
 
 // Keeps the exit waiting while one of Halyard's threads uses the interpreter.
-class Visit {
+class InterpreterUse {
  public:
-  Visit() { ++visitors; }
-  Visit(const Visit&) = delete;
-  Visit& operator=(const Visit&) = delete;
-  ~Visit() { --visitors; }
+  InterpreterUse() { ++interpreter_users; }
+  InterpreterUse(const InterpreterUse&) = delete;
+  InterpreterUse& operator=(const InterpreterUse&) = delete;
+  ~InterpreterUse() { --interpreter_users; }
 };
 
 // Before 3.14, Python ends a thread that wants the GIL during finalisation by unwinding it, which
@@ -94,7 +94,7 @@ void release_later(Held* held) {
     held->next = older;
   } while (!released.compare_exchange_weak(older, held));
   // If Python's queue is full, the next call of ours destroys them.
-  if (const Visit visit; older == nullptr && !exiting) {
+  if (const InterpreterUse use; older == nullptr && !exiting) {
     Py_AddPendingCall(destroy_released, nullptr);
   }
 }
@@ -102,7 +102,7 @@ void release_later(Held* held) {
 void begin_exit() {
   exiting = true;
   const Unlocked unlocked;
-  for (const auto until = Clock::now() + grace; visitors > 0 && Clock::now() < until;) {
+  for (const auto until = Clock::now() + exit_wait; interpreter_users > 0 && Clock::now() < until;) {
     std::this_thread::sleep_for(1ms);
   }
 }
@@ -170,7 +170,7 @@ void attach_to_interpreter() {
   main_thread = nb::cast<pthread_t>(thread.attr("ident"));
   pthread_atfork(nullptr, nullptr, [] {
     main_thread = pthread_self();
-    visitors = 0;
+    interpreter_users = 0;
     callbacks_running = callbacks_on_this_thread;
   });
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(begin_exit));
@@ -207,7 +207,7 @@ nb::object call_package(const char* module, const char* function, const nb::tupl
 
 Status Callback::operator()(const std::function<nb::tuple()>& make_arguments,
                             const Status& too_late) const {
-  const Visit visit;
+  const InterpreterUse use;
   if (exiting && !on_main_thread()) {
     return too_late;
   }
@@ -222,7 +222,7 @@ Status Callback::operator()(const std::function<nb::tuple()>& make_arguments,
 }
 
 Status Callback::call_and_release(const Status& too_late) {
-  const Visit visit;
+  const InterpreterUse use;
   Status outcome = (*this)([] { return nb::tuple(); }, too_late);
   held_ = nullptr;
   return outcome;
@@ -322,7 +322,7 @@ void drop(std::shared_ptr<void> handles) {
 }
 
 void linger_at_exit(const Fence& work) {
-  static Clock::duration left = grace;
+  static Clock::duration left = exit_wait;
   if (exiting) {
     const auto start = Clock::now();
     // Even when the time is spent, an idle device gets to close.

@@ -11,44 +11,45 @@
 namespace halyard::python {
 namespace {
 
-// The callbacks share it, so the descriptor outlives the last write to it.
-class Mailbox {
+// The outcomes of fences, with an eventfd that is readable while there are any. The fences'
+// callbacks share ownership, so the descriptor outlives the last write to it.
+class OutcomeQueue {
  public:
-  using Letters = std::vector<std::pair<uint64_t, Status>>;
+  using Outcomes = std::vector<std::pair<uint64_t, Status>>;
 
-  Mailbox() : fd_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  OutcomeQueue() : fd_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
     if (fd_ < 0) {
       throw Exception(Status(Code::io_error, std::generic_category().message(errno))
                           .with_context("making a descriptor to wake the loop"));
     }
   }
-  Mailbox(const Mailbox&) = delete;
-  Mailbox& operator=(const Mailbox&) = delete;
-  ~Mailbox() { close(fd_); }
+  OutcomeQueue(const OutcomeQueue&) = delete;
+  OutcomeQueue& operator=(const OutcomeQueue&) = delete;
+  ~OutcomeQueue() { close(fd_); }
 
   int fd() const { return fd_; }
 
   void post(uint64_t token, const Status& outcome) {
     std::unique_lock lock(mutex_);
-    letters_.emplace_back(token, outcome);
-    if (letters_.size() == 1) {
+    outcomes_.emplace_back(token, outcome);
+    if (outcomes_.size() == 1) {
       lock.unlock();
       eventfd_write(fd_, 1);
     }
   }
 
-  // The descriptor is cleared first, so that a letter is never left without a wake-up.
-  Letters take() {
+  // The descriptor is cleared first, so that no outcome is left without a wake-up.
+  Outcomes take() {
     eventfd_t ignored = 0;
     eventfd_read(fd_, &ignored);
     const std::lock_guard lock(mutex_);
-    return std::exchange(letters_, {});
+    return std::exchange(outcomes_, {});
   }
 
  private:
   int fd_;
   std::mutex mutex_;
-  Letters letters_;
+  Outcomes outcomes_;
 };
 
 // The GIL guards it.
@@ -63,11 +64,11 @@ class Notifier {
     }
   }
 
-  int fd() const { return mailbox_->fd(); }
+  int fd() const { return queue_->fd(); }
 
   void watch(const Fence& fence, uint64_t token) {
     watches_[token] = fence.on_done(
-        [mailbox = mailbox_, token](const Status& outcome) { mailbox->post(token, outcome); });
+        [queue = queue_, token](const Status& outcome) { queue->post(token, outcome); });
   }
 
   void cancel(uint64_t token) {
@@ -78,7 +79,7 @@ class Notifier {
 
   Typed<"list[tuple[int, BaseException | None]]"> take() {
     nb::list outcomes;
-    for (const auto& [token, outcome] : mailbox_->take()) {
+    for (const auto& [token, outcome] : queue_->take()) {
       if (watches_.erase(token) > 0) {
         outcomes.append(
             nb::make_tuple(token, outcome.ok() ? nb::object(nb::none()) : to_exception(outcome)));
@@ -88,7 +89,7 @@ class Notifier {
   }
 
  private:
-  std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
+  std::shared_ptr<OutcomeQueue> queue_ = std::make_shared<OutcomeQueue>();
   std::unordered_map<uint64_t, Subscription> watches_;
 };
 

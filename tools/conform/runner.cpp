@@ -47,7 +47,7 @@ Runner::Runner(const Options& options, Listener listener)
     : options_(options), listener_(std::move(listener)) {}
 
 Runner::~Runner() {
-  seats_.clear();
+  slots_.clear();
   std::error_code ignored;
   fs::remove_all(scratch_, ignored);
 }
@@ -62,10 +62,10 @@ Status Runner::open() {
   scratch_ = folder;
   ::setenv("TMPDIR", folder.c_str(), 1);
 
-  Seat& first = seats_.emplace_back();
+  WorkerSlot& first = slots_.emplace_back();
   HALYARD_TRY(start_worker(first, true));
   while (first.worker && first.stage == Stage::opening) {
-    HALYARD_TRY(wait_for_news());
+    HALYARD_TRY(wait_for_workers());
   }
   if (!first.worker) {
     catalogue_.cases.clear();
@@ -75,14 +75,14 @@ Status Runner::open() {
 
 Status Runner::run() {
   total_ = catalogue_.cases.size() * options_.repeat;
-  while (seats_.size() < std::min(options_.jobs, total_)) {
-    HALYARD_TRY(start_worker(seats_.emplace_back(), false));
+  while (slots_.size() < std::min(options_.jobs, total_)) {
+    HALYARD_TRY(start_worker(slots_.emplace_back(), false));
   }
-  while (std::ranges::any_of(seats_, [](const Seat& seat) { return seat.worker != nullptr; })) {
-    for (Seat& seat : seats_) {
-      give_work(seat);
+  while (std::ranges::any_of(slots_, [](const WorkerSlot& slot) { return slot.worker != nullptr; })) {
+    for (WorkerSlot& slot : slots_) {
+      give_work(slot);
     }
-    HALYARD_TRY(wait_for_news());
+    HALYARD_TRY(wait_for_workers());
   }
   while (next_ < total_) {
     const auto [left, seed] = take_next_case();
@@ -101,7 +101,7 @@ std::pair<const Case*, uint64_t> Runner::take_next_case() {
   return {&catalogue_.cases[index % count], options_.seed + index / count};
 }
 
-Status Runner::start_worker(Seat& seat, bool announce) {
+Status Runner::start_worker(WorkerSlot& slot, bool announce) {
   HALYARD_ASSIGN(const fs::path suite, find_suite());
   std::vector<std::string> command = options_.launcher;
   command.push_back(suite);
@@ -111,30 +111,30 @@ Status Runner::start_worker(Seat& seat, bool announce) {
   }
   auto worker = Worker::start(std::move(command));
   HALYARD_TRY(worker.status().with_context("starting a worker"));
-  seat = {*std::move(worker), Stage::opening, Clock::now()};
+  slot = {*std::move(worker), Stage::opening, Clock::now()};
   return {};
 }
 
-void Runner::give_work(Seat& seat) {
-  if (!seat.worker || seat.stage != Stage::idle) {
+void Runner::give_work(WorkerSlot& slot) {
+  if (!slot.worker || slot.stage != Stage::idle) {
     return;
   }
-  seat.since = Clock::now();
+  slot.since = Clock::now();
   if (next_ == total_) {
-    seat.stage = Stage::exiting;
-    seat.worker->hang_up();
+    slot.stage = Stage::exiting;
+    slot.worker->hang_up();
     return;
   }
-  seat.stage = Stage::running;
-  std::tie(seat.current, seat.seed) = take_next_case();
-  seat.worker->send({"run", seat.current->name, std::to_string(seat.seed)});
+  slot.stage = Stage::running;
+  std::tie(slot.current, slot.seed) = take_next_case();
+  slot.worker->send({"run", slot.current->name, std::to_string(slot.seed)});
 }
 
-Status Runner::wait_for_news() {
+Status Runner::wait_for_workers() {
   std::vector<pollfd> descriptors;
-  for (const Seat& seat : seats_) {
-    if (seat.worker) {
-      seat.worker->watch(descriptors);
+  for (const WorkerSlot& slot : slots_) {
+    if (slot.worker) {
+      slot.worker->watch(descriptors);
     }
   }
   ::poll(descriptors.data(), descriptors.size(), tick_milliseconds);
@@ -145,36 +145,36 @@ Status Runner::wait_for_news() {
   if (DeferredInterruption::requested()) {
     return {Code::cancelled, "interrupted"};
   }
-  for (Seat& seat : seats_) {
-    if (seat.worker) {
-      HALYARD_TRY(attend(seat));
+  for (WorkerSlot& slot : slots_) {
+    if (slot.worker) {
+      HALYARD_TRY(check_worker(slot));
     }
   }
   return {};
 }
 
-Status Runner::attend(Seat& seat) {
-  // Its end is noted before its messages are read, so that none of them is missed.
-  const std::optional<std::string> ending = seat.worker->ending();
-  seat.worker->collect_output();
-  if (const Message message = seat.worker->receive(); !message.empty()) {
-    return take(seat, message);
+Status Runner::check_worker(WorkerSlot& slot) {
+  // The worker's exit is checked before its messages are read, so that no message is missed.
+  const std::optional<std::string> ending = slot.worker->ending();
+  slot.worker->collect_output();
+  if (const Message message = slot.worker->receive(); !message.empty()) {
+    return handle_message(slot, message);
   }
-  const char* expected = seat.stage == Stage::opening   ? "the device opens"
-                         : seat.stage == Stage::running ? "the case ends"
+  const char* expected = slot.stage == Stage::opening   ? "the device opens"
+                         : slot.stage == Stage::running ? "the case ends"
                                                         : "the process exits with status 0";
-  if (ending && ending->empty() && seat.stage == Stage::exiting) {
-    seat.worker = nullptr;
+  if (ending && ending->empty() && slot.stage == Stage::exiting) {
+    slot.worker = nullptr;
   } else if (ending) {
-    return fail(seat, expected, "the process " + (ending->empty() ? "exited" : *ending));
-  } else if (seat.stage != Stage::idle && seconds_since(seat.since) > time_allowed(seat)) {
-    return fail(seat, expected,
-                fmt::format("it hung, and was stopped after {} s", time_allowed(seat)));
+    return fail(slot, expected, "the process " + (ending->empty() ? "exited" : *ending));
+  } else if (slot.stage != Stage::idle && seconds_since(slot.since) > time_allowed(slot)) {
+    return fail(slot, expected,
+                fmt::format("it hung, and was stopped after {} s", time_allowed(slot)));
   }
   return {};
 }
 
-Status Runner::take(Seat& seat, const Message& message) {
+Status Runner::handle_message(WorkerSlot& slot, const Message& message) {
   const std::string& kind = message[0];
   if (kind == "rule") {
     catalogue_.sentences[message[1]] = message[2];
@@ -183,36 +183,36 @@ Status Runner::take(Seat& seat, const Message& message) {
   } else if (kind == "ready") {
     catalogue_.device = message[1];
     catalogue_.driver_file = message[2];
-    seat.stage = Stage::idle;
+    slot.stage = Stage::idle;
   } else if (kind == "failed") {
-    return fail(seat, message[1], message[2], message[3]);
-  } else if (seat.stage == Stage::running) {
-    Verdict verdict = begin_verdict(seat);
+    return fail(slot, message[1], message[2], message[3]);
+  } else if (slot.stage == Stage::running) {
+    Verdict verdict = begin_verdict(slot);
     if (kind == "skipped") {
       verdict.outcome = Outcome::skipped;
       verdict.reason = message[1];
-    } else if (seat.current->expectation != 0) {
+    } else if (slot.current->expectation != 0) {
       verdict.outcome = Outcome::unexpected_pass;
-      verdict.expected = fmt::format("a failure, as line {} of {} says", seat.current->expectation,
+      verdict.expected = fmt::format("a failure, as line {} of {} says", slot.current->expectation,
                                      options_.expectations.string());
       verdict.seen = "it passed, so take it out of that file, or narrow the pattern that covers it";
       verdict.command = repeat_command(options_, verdict.name, verdict.seed);
     }
-    seat.stage = Stage::idle;
+    slot.stage = Stage::idle;
     return listener_(std::move(verdict));
   }
   return {};
 }
 
-Verdict Runner::begin_verdict(Seat& seat) const {
+Verdict Runner::begin_verdict(WorkerSlot& slot) const {
   Verdict verdict{.seed = options_.seed,
-                  .seconds = seconds_since(seat.since),
-                  .output = seat.worker->take_output()};
-  if (seat.stage == Stage::running) {
-    verdict.name = seat.current->name;
-    verdict.rule = seat.current->rule;
-    verdict.seed = seat.seed;
-  } else if (seat.stage == Stage::opening) {
+                  .seconds = seconds_since(slot.since),
+                  .output = slot.worker->take_output()};
+  if (slot.stage == Stage::running) {
+    verdict.name = slot.current->name;
+    verdict.rule = slot.current->rule;
+    verdict.seed = slot.seed;
+  } else if (slot.stage == Stage::opening) {
     verdict.name = "Process.OpensTheDevice";
     verdict.rule = catalogue_.device.empty() ? "device-present" : "open-many";
   } else {
@@ -226,11 +226,11 @@ Verdict Runner::begin_verdict(Seat& seat) const {
   return verdict;
 }
 
-Status Runner::fail(Seat& seat, std::string expected, std::string seen, std::string detail) {
-  Verdict verdict = begin_verdict(seat);
-  const bool in_case = seat.stage == Stage::running;
+Status Runner::fail(WorkerSlot& slot, std::string expected, std::string seen, std::string detail) {
+  Verdict verdict = begin_verdict(slot);
+  const bool in_case = slot.stage == Stage::running;
   verdict.outcome = Outcome::failed;
-  if (in_case && seat.current->expectation != 0) {
+  if (in_case && slot.current->expectation != 0) {
     verdict.outcome = Outcome::known_failure;
     verdict.reason = "known to fail";
   }
@@ -243,14 +243,14 @@ Status Runner::fail(Seat& seat, std::string expected, std::string seen, std::str
   verdict.detail = std::move(detail);
   verdict.command = repeat_command(options_, in_case ? verdict.name : "", verdict.seed);
 
-  seat.worker = nullptr;
+  slot.worker = nullptr;
   HALYARD_TRY(listener_(std::move(verdict)));
   // A device that would not open is not tried again, since each attempt may take a long time.
-  return seat.stage != Stage::opening && next_ < total_ ? start_worker(seat, false) : Status();
+  return slot.stage != Stage::opening && next_ < total_ ? start_worker(slot, false) : Status();
 }
 
-double Runner::time_allowed(const Seat& seat) const {
-  return std::max(options_.timeout, seat.stage == Stage::running ? 0 : least_time_to_start_or_exit);
+double Runner::time_allowed(const WorkerSlot& slot) const {
+  return std::max(options_.timeout, slot.stage == Stage::running ? 0 : least_time_to_start_or_exit);
 }
 
 }  // namespace halyard::tools::conform

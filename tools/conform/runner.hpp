@@ -30,29 +30,29 @@ class Runner {
   using Clock = Deadline::Clock;
   enum class Stage { opening, idle, running, exiting };
 
-  struct Seat {
-    std::unique_ptr<Worker> worker;  // empty once the seat is given up
+  struct WorkerSlot {
+    std::unique_ptr<Worker> worker;  // null once the slot is no longer used
     Stage stage = Stage::opening;
     Clock::time_point since;
     const Case* current = nullptr;
     uint64_t seed = 0;
   };
 
-  Status start_worker(Seat& seat, bool announce);
+  Status start_worker(WorkerSlot& slot, bool announce);
   std::pair<const Case*, uint64_t> take_next_case();  // and its seed
-  void give_work(Seat& seat);
-  Status wait_for_news();
-  Status attend(Seat& seat);
-  Status take(Seat& seat, const Message& message);
-  Verdict begin_verdict(Seat& seat) const;
-  Status fail(Seat& seat, std::string expected, std::string seen, std::string detail = {});
-  double time_allowed(const Seat& seat) const;
+  void give_work(WorkerSlot& slot);
+  Status wait_for_workers();
+  Status check_worker(WorkerSlot& slot);
+  Status handle_message(WorkerSlot& slot, const Message& message);
+  Verdict begin_verdict(WorkerSlot& slot) const;
+  Status fail(WorkerSlot& slot, std::string expected, std::string seen, std::string detail = {});
+  double time_allowed(const WorkerSlot& slot) const;
 
   const Options& options_;
   Listener listener_;
   std::filesystem::path scratch_;
   Catalogue catalogue_;
-  std::vector<Seat> seats_;
+  std::vector<WorkerSlot> slots_;
   uint64_t next_ = 0;  // counts through every case of every repetition
   uint64_t total_ = 0;
 };

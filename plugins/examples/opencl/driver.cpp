@@ -28,7 +28,7 @@ uint32_t kind_of(cl_device_id device) {
   return type & CL_DEVICE_TYPE_CPU ? HY_KIND_CPU : HY_KIND_OTHER;
 }
 
-// `info` points into it, so it never moves.
+// The members of `info` point into this object, so it must never move.
 struct Description {
   Description(cl_device_id id, uint32_t twins);
   Description(const Description&) = delete;
@@ -65,7 +65,7 @@ Description::Description(cl_device_id id, uint32_t twins)
   info.heaps = heaps;
   info.heap_count = std::size(heaps);
   info.numa_node = -1;
-  // Nor has it a limit on workgroups. These keep a count of items within a 32-bit size_t.
+  // OpenCL has no limit on workgroups either. These keep a count of items within a 32-bit size_t.
   const auto items = property<size_t>(id, CL_DEVICE_MAX_WORK_GROUP_SIZE);
   info.max_workgroups[0] = static_cast<uint32_t>(INT32_MAX / items);
   info.max_workgroups[1] = info.max_workgroups[2] = std::min(info.max_workgroups[0], 65535U);

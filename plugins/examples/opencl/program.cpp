@@ -24,7 +24,7 @@ std::string_view source_text(const hy_executable_source& source) {
   return text;
 }
 
-// This and the next return why the kernel cannot run, or nothing.
+// This function and the next return why the kernel cannot run, or an empty string if it can.
 std::string read_parameters(Kernel& kernel, cl_device_id device, uint32_t shared_memory) {
   cl_kernel handle = kernel.handle.get();
   const auto declared =

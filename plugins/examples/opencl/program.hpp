@@ -19,7 +19,7 @@ struct Kernel {
   std::string problem;           // why it cannot run, or empty
   std::string constant_types{};  // for hy_entry
   std::vector<Binding> bindings;
-  std::vector<cl_uint> constants;  // the parameter for each
+  std::vector<cl_uint> constants;  // the index of each constant's parameter
   std::array<size_t, 3> workgroup_size{};
 };
 

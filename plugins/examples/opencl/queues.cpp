@@ -9,7 +9,8 @@
 namespace opencl {
 namespace {
 
-// For each queue. It bounds the search for clashing sub-buffers.
+// The most unfinished submissions on one queue. The limit bounds the search for overlapping
+// sub-buffers.
 constexpr size_t max_unfinished = 64;
 
 // The first error among commands that have ended, or CL_SUCCESS.
@@ -86,7 +87,8 @@ cl_mem Queues::view(Work& work, Region region, bool written) {
 void Queues::copy(Work& work, hy_span source, hy_span target) {
   Region from = region_of(source);
   Region to = region_of(target);
-  // Alignment can make the two overlap. OpenCL refuses that, but copies within one sub-buffer.
+  // After alignment, the source and target regions may overlap. OpenCL refuses a copy between
+  // overlapping sub-buffers, but allows one within a single sub-buffer.
   if (from.overlaps(to)) {
     from = to = {to.block, std::min(from.begin, to.begin), std::max(from.end, to.end)};
   }
@@ -183,7 +185,7 @@ bool Queues::submit(const hy_submission& submission) {
     for (uint32_t i = 0; i < submission.wait_count; ++i) {
       const hy_timepoint wait = submission.waits[i];
       const std::list<Work>& others = queues_[wait.queue].unfinished;
-      // One that is no longer listed has ended.
+      // A producer that is no longer listed has ended.
       if (const auto producer = std::ranges::find(others, wait.serial, &Work::serial);
           producer != others.end()) {
         wait_for(work, *producer);
@@ -207,7 +209,8 @@ bool Queues::submit(const hy_submission& submission) {
   return true;
 }
 
-// It only wakes `poll`: completing may lead the core to make calls that a callback must not.
+// This callback only wakes `poll`. Completing a submission here could make the core call OpenCL,
+// which is forbidden in a callback.
 void Queues::on_ended(cl_event /*event*/, cl_int /*status*/, void* queue) {
   auto& self = *static_cast<Queue*>(queue);
   const std::lock_guard lock(self.ended_mutex);
@@ -270,7 +273,8 @@ void Queues::refuse_if_lost() const {
   }
 }
 
-// The work is listed while it runs, so that submissions keep clear of its sub-buffers.
+// Runs work for a blocking call. The work is listed while it runs, so that submissions which
+// overlap its sub-buffers wait for it.
 void Queues::run_for_host(const auto& encode_work, bool allocates) {
   Queue& queue = queues_.back();
   std::unique_lock lock(mutex_);

@@ -26,7 +26,7 @@ class Queues {
   bool submit(const hy_submission& submission);  // false if the queue is full
   void poll(uint32_t index, uint64_t timeout_ns);
 
-  // These three block.
+  // These three methods block until their work has ended.
   void commit(cl_mem block);
   void write(hy_span span);
   void read(hy_span span);
@@ -52,7 +52,7 @@ class Queues {
     Queue* queue;
     uint64_t serial;
     std::map<Region, View> views{};
-    std::vector<Event> events{};  // one for each command, so the last stands for them all
+    std::vector<Event> events{};  // one for each command; the last one ends last
   };
 
   struct Queue {

@@ -1,9 +1,12 @@
-// Turns a C++ class into a layer that only watches.
+// Turns a C++ class into a layer that watches events and never makes them fail.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <string_view>
 #include <utility>
 
 #include "halyard/driver.hpp"
@@ -11,22 +14,23 @@
 
 namespace halyard::plugin {
 
-// Carries an error of the core's, which only the core can read.
-struct Refusal {
+// Carries an error that the core made. A plugin cannot read such an error, only return it.
+struct CoreError {
   hy_status status;
 };
 
-// The value of an option that is a number, or true or false.
+// Reads an option whose value is a number, or true or false. It throws if the value is malformed.
 inline uint64_t number_option(const hy_layer_options& options, const char* key, uint64_t max,
                               uint64_t otherwise) {
-  if (hy_status refusal = options.number(&options, key, max, &otherwise); refusal != HY_OK) {
-    throw Refusal{refusal};
+  if (hy_status status = options.number(&options, key, max, &otherwise); status != HY_OK) {
+    throw CoreError{status};
   }
   return otherwise;
 }
 
-// `Watcher` is made from the options, names its hooks in `table`, and ends with `finish`. If a hook
-// throws, the watcher sees nothing more and its detaching fails, while the application goes on.
+// `Watcher` is constructed from the layer's options. Its `table` returns the hooks, and its
+// `finish` runs when the layer is detached. If a hook throws, the watcher gets no further events
+// and the error is reported at detaching; the application goes on. That error calls the layer `Watcher::name`.
 template <class Watcher>
 class Adapter {
  public:
@@ -34,7 +38,8 @@ class Adapter {
     return status_of([&] { *layer = &(new Adapter(*options))->table_; });
   }
 
-  // Calls of these two never overlap. `method` may also be a function of the watcher.
+  // `notify` and `allow` call the method under one lock, so a watcher needs no lock of its own.
+  // `allow` is for hooks that return a status, and always lets the event proceed.
   template <auto method, class... Arguments>
   static void notify(void* context, Arguments... arguments) {
     auto& self = *static_cast<Adapter*>(context);
@@ -50,7 +55,7 @@ class Adapter {
     return HY_OK;
   }
 
-  // For a method that does its own locking.
+  // As `notify`, but without the lock, for a method that does its own locking.
   template <auto method, class... Arguments>
   static void notify_concurrently(void* context, Arguments... arguments) {
     auto& self = *static_cast<Adapter*>(context);
@@ -73,20 +78,27 @@ class Adapter {
     return self->failure_ != HY_OK ? self->failure_ : status_of([&] { self->watcher_.finish(); });
   }
 
+  // Such as "trace layer". It is a constant, since reporting a lack of memory must need none.
+  static constexpr std::array<char, 32> subject = [] {
+    std::array<char, 32> text{};
+    const auto end = std::ranges::copy(std::string_view(Watcher::name), text.begin()).out;
+    std::ranges::copy(" layer", end);
+    return text;
+  }();
+
   template <class Function>
   static hy_status status_of(const Function& function) noexcept {
-    try {
-      function();
-      return HY_OK;
-    } catch (const Refusal& refusal) {
-      return refusal.status;
-    } catch (const Error& error) {
-      return error.status();
-    } catch (const std::bad_alloc&) {
-      return host->error(HY_OUT_OF_MEMORY, "the %s layer ran out of host memory", Watcher::name);
-    } catch (const std::exception& error) {
-      return host->error(HY_INTERNAL, "the %s layer failed: %s", Watcher::name, error.what());
-    }
+    hy_status from_core = HY_OK;
+    const hy_status thrown = guarded(
+        [&] {
+          try {
+            function();
+          } catch (const CoreError& error) {
+            from_core = error.status;
+          }
+        },
+        subject.data());
+    return thrown != HY_OK ? thrown : from_core;
   }
 
   std::mutex mutex_;

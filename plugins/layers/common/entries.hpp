@@ -1,4 +1,4 @@
-// The entry points of an executable that a layer is shown.
+// Reads the entry points of an executable that the core has introduced to a layer.
 #pragma once
 
 #include <cstddef>

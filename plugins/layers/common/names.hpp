@@ -12,7 +12,7 @@
 
 namespace halyard::plugin {
 
-// It can outlive what it names.
+// A name that stays valid after the object that it names is destroyed.
 using SharedName = std::shared_ptr<const std::string>;
 
 inline const char* command_word(uint32_t kind) {
@@ -32,7 +32,7 @@ inline const char* operation_word(const hy_layer_operation& operation) {
   return operation.kind < std::size(words) ? words[operation.kind] : "operation";
 }
 
-// The names of the objects that exist. All that it gives is printable.
+// The names of all live objects. Every name that this class returns is safe to print.
 class Names {
  public:
   void introduce(const hy_layer_object& object) {
@@ -73,7 +73,7 @@ class Names {
     return found != entries_.end() && !found->second.name.empty();
   }
 
-  // Null unless the command is a dispatch.
+  // The name of the command's kernel, or null if the command is not a dispatch.
   SharedName kernel(const hy_layer_operation& operation, uint32_t command) const {
     const hy_layer_kernel& kernel = operation.kernels[command];
     return kernel.entry ? entries_.at(kernel.executable).kernels.at(kernel.index) : nullptr;

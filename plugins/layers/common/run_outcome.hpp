@@ -1,4 +1,5 @@
-// Decides whether what a layer wrote takes the place of an earlier run's file.
+// Decides whether the file that a layer wrote replaces the file of an earlier run. Only a run that
+// did some work and did not fail may replace it.
 #pragma once
 
 #include <atomic>
@@ -12,11 +13,12 @@
 
 namespace halyard::plugin {
 
-// For one thread at a time.
+// Only one thread at a time may use an object of this class.
 class RunOutcome {
  public:
-  // The core registered its own handler when it loaded the plugin. Handlers run in reverse order,
-  // so this one has run by the time that the core detaches layers at exit.
+  // Registers an exit handler that records the exit status. The core registered its own handler
+  // earlier, when it loaded the plugin. Handlers run in reverse order, so the status is known by
+  // the time that the core's handler detaches the layers.
   RunOutcome() {
     static std::once_flag registered;
     std::call_once(registered, [] {
@@ -27,7 +29,7 @@ class RunOutcome {
   void note_work() { worked_ = true; }
   void note_failure() { failed_ = true; }
 
-  // For a file that is complete.
+  // Call this once the file is complete. `layer` and `noun` are for the warning.
   void settle(formats::LayerFile& file, const char* layer, const char* noun) const {
     const bool failed = failed_ || exit_failed();
     if (!file.is_beside_earlier()) {

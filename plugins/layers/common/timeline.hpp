@@ -9,8 +9,8 @@
 
 namespace halyard::plugin {
 
-// A wait belongs to the first signal that reached its value, or else to the failure. `Signal` is
-// what a layer wants to know of one.
+// A wait is matched with the first signal that reached its value, or with the semaphore's failure
+// if no signal did. `Signal` is whatever the layer records about a signal.
 template <class Signal, class Waiter>
 class Timeline {
  public:
@@ -19,10 +19,11 @@ class Timeline {
   explicit Timeline(uint64_t initial) : initial_(initial), value_(initial), forgotten_(initial) {}
 
   bool is_reached(uint64_t value) const { return value <= value_; }
-  // If so, `find` gives a later signal in its place.
+  // Whether the signal for this value is too old to be remembered. `find` then returns a later one.
   bool is_forgotten(uint64_t value) const { return value <= forgotten_; }
 
-  // Null if it is pending, or was reached from the start.
+  // The signal that ended a wait for this value. It is null if the value has not been reached, or
+  // if the semaphore started at or above the value.
   Signal* find(uint64_t value) {
     if (!is_reached(value)) {
       return failure_ ? &*failure_ : nullptr;
@@ -33,7 +34,7 @@ class Timeline {
   void add_waiter(uint64_t value, Waiter waiter) { waiters_.emplace(value, waiter); }
   void remove_waiter(uint64_t value, Waiter waiter) { waiters_.erase({value, waiter}); }
 
-  // Removes each waiter that this satisfies, and calls `release` with it.
+  // Records a signal. Each waiter that it satisfies is removed and passed to `release`.
   template <class Release>
   void reach(uint64_t value, const Signal& signal, const Release& release) {
     if (is_reached(value)) {
@@ -50,8 +51,9 @@ class Timeline {
     }
   }
 
-  // The waiters are told but stay, and a later value undoes it. That is because a signal that races
-  // with the failure may reach the semaphore first, and the layer second.
+  // Records a failure, and passes each waiter to `tell`. The waiters stay, and a later `reach`
+  // clears the failure, because a signal that races with the failure may reach the semaphore first
+  // and the layer second.
   template <class Tell>
   void fail(const Signal& signal, const Tell& tell) {
     if (failure_) {

@@ -12,8 +12,8 @@
 namespace halyard::hazards {
 namespace {
 
-// Whether the two are harmless with no order, as far as is known.
-bool go_together(const Use& one, const Use& other) {
+// Whether two uses of the same bytes may run in any order, as far as is known.
+bool are_compatible(const Use& one, const Use& other) {
   const auto may_only_read = [](const Use& use) {
     return use.effect == Effect::read || use.effect == Effect::undeclared;
   };
@@ -21,20 +21,21 @@ bool go_together(const Use& one, const Use& other) {
          (one.effect == Effect::atomic && other.effect == Effect::atomic);
 }
 
-bool precedes(const Access& earlier, const Access& later, const Clock& clock) {
+bool precedes(const Access& earlier, const Access& later, const VectorClock& clock) {
   return earlier.event == later.event ? earlier.use->stage < later.use->stage
                                       : clock.covers(earlier.event->stamp);
 }
 
-// Whether all that would race with the earlier access now races with the later one too.
-bool stands_for(const Access& later, const Access& earlier, const Clock& clock) {
+// Whether the earlier access can be forgotten, because anything that would race with it also races
+// with the later access.
+bool supersedes(const Access& later, const Access& earlier, const VectorClock& clock) {
   const bool ordered = precedes(earlier, later, clock);
   if (earlier.event == later.event && !ordered && later.use->loose && !earlier.use->loose) {
     return false;
   }
-  // Keeping one reader for each chain bounds them.
+  // Only the latest reader of each chain is kept, which bounds the number of readers.
   return later.use->effect == Effect::write ||
-         (go_together(*earlier.use, *later.use) &&
+         (are_compatible(*earlier.use, *later.use) &&
           (ordered || earlier.event->stamp.chain == later.event->stamp.chain));
 }
 
@@ -68,7 +69,8 @@ std::shared_ptr<Shadow> Checker::shadow_of_file(int fd) {
       (!S_ISREG(file.stx_mode) && !S_ISBLK(file.stx_mode))) {
     return nullptr;
   }
-  // A new file can get the inode of a deleted one. What the file system does not keep stays 0.
+  // A new file can get the inode of a deleted one, so the generation and the birth time are part of
+  // its identity. They stay 0 on a file system that does not record them.
   uint64_t generation = 0;
   if (S_ISREG(file.stx_mode)) {
     ::ioctl(fd, FS_IOC_GETVERSION, &generation);
@@ -87,7 +89,7 @@ void Checker::forget(uint64_t object) {
   if (!gone || gone.mapped().shadow != host_memory_) {
     return;
   }
-  // The application may give the addresses that no buffer holds to something else.
+  // The application may now reuse the addresses that no other imported buffer covers.
   const Memory& memory = gone.mapped();
   for (const auto& [begin, end] : imported_.remove(memory.base, memory.base + memory.length)) {
     host_memory_->forget(begin, end);
@@ -113,7 +115,7 @@ void Checker::withdraw(const Event& event) {
   }
 }
 
-void Checker::check(const std::shared_ptr<Event>& event, const Clock& clock, bool succeeded) {
+void Checker::check(const std::shared_ptr<Event>& event, const VectorClock& clock, bool succeeded) {
   std::vector<std::pair<Access, Memory*>> checked;
   for (auto next = event->uses.begin(); next != event->uses.end();) {
     const auto first = next;
@@ -142,12 +144,12 @@ void Checker::check(const std::shared_ptr<Event>& event, const Clock& clock, boo
 }
 
 void Checker::count_dispatch(std::span<const Use> uses) {
-  const auto is_vague = [](const Use& use) {
+  const auto is_uncertain = [](const Use& use) {
     return use.loose || use.effect == Effect::undeclared;
   };
   if (uses.front().kernel) {
     ++dispatch_count_;
-    vague_dispatch_count_ += std::ranges::any_of(uses, is_vague) ? 1 : 0;
+    partly_checked_count_ += std::ranges::any_of(uses, is_uncertain) ? 1 : 0;
   }
 }
 
@@ -156,12 +158,12 @@ void Checker::decide_effect(Use& use, const Memory& memory) const {
     use.effect = Effect::read;
   } else if (use.effect == Effect::undeclared &&
              (options_.strict || !memory.written.overlap(use.begin, use.end))) {
-    // Bytes that nothing has written can only be an output.
+    // A binding whose bytes nothing has written yet can only be an output.
     use.effect = Effect::write;
   }
 }
 
-bool Checker::is_alive_for(const Access& access, const Memory& memory, const Clock& clock) {
+bool Checker::is_alive_for(const Access& access, const Memory& memory, const VectorClock& clock) {
   if (memory.allocation && !clock.covers(memory.allocation.event->stamp)) {
     report("a use of {} is not ordered after its allocation", memory.allocation, access);
   }
@@ -173,27 +175,28 @@ bool Checker::is_alive_for(const Access& access, const Memory& memory, const Clo
   return !memory.free;
 }
 
-void Checker::compare(const Access& earlier, const Access& later, const Clock& clock) {
+void Checker::compare(const Access& earlier, const Access& later, const VectorClock& clock) {
   const Use& first = *earlier.use;
   const Use& second = *later.use;
   const bool loose = first.loose || second.loose;
-  // Only the compiler knows which parts of their bindings such kernels touch.
+  // Kernels with loose bindings touch only parts of them that the compiler chose, so two such
+  // commands in one command buffer are trusted not to race.
   if (precedes(earlier, later, clock) || (loose && earlier.event == later.event)) {
     return;
   }
   if (second.effect == Effect::free) {
     report("a use of {} is not ordered before its free", earlier, later);
-  } else if (!go_together(first, second)) {
+  } else if (!are_compatible(first, second)) {
     report(earlier.event == later.event ? "no barrier orders two accesses to {}"
                                         : "no semaphore orders two accesses to {}",
            earlier, later);
   } else if (!loose) {
-    doubt(first);
-    doubt(second);
+    warn_of_undeclared(first);
+    warn_of_undeclared(second);
   }
 }
 
-void Checker::record(const Access& access, Memory& memory, const Clock& clock, bool succeeded) {
+void Checker::record(const Access& access, Memory& memory, const VectorClock& clock, bool succeeded) {
   const Use& use = *access.use;
   if (use.effect == Effect::free) {
     if (succeeded) {
@@ -206,29 +209,29 @@ void Checker::record(const Access& access, Memory& memory, const Clock& clock, b
     }
     memory.shadow->record(
         memory.base + use.begin, memory.base + use.end, access,
-        [&](const Access& earlier) { return stands_for(access, earlier, clock); });
+        [&](const Access& earlier) { return supersedes(access, earlier, clock); });
     ++recorded_;
   }
 }
 
-void Checker::settle(const Clock& horizon) {
-  const auto is_settled = [&](const Access& access) { return horizon.covers(access.event->stamp); };
-  survivors_ = memories_.size() + host_memory_->forget_if(is_settled);
+void Checker::prune(const VectorClock& horizon) {
+  const auto is_obsolete = [&](const Access& access) { return horizon.covers(access.event->stamp); };
+  kept_by_pruning_ = memories_.size() + host_memory_->forget_if(is_obsolete);
   for (auto& [id, memory] : memories_) {
     if (memory.shadow != host_memory_) {
-      survivors_ += memory.shadow->forget_if(is_settled);
+      kept_by_pruning_ += memory.shadow->forget_if(is_obsolete);
     }
-    if (memory.allocation && is_settled(memory.allocation)) {
+    if (memory.allocation && is_obsolete(memory.allocation)) {
       memory.allocation = {};
     }
   }
   for (auto file = files_.begin(); file != files_.end();) {
     const bool is_closed = file->second.use_count() == 1;
-    const size_t left = is_closed ? file->second->forget_if(is_settled) : 0;
-    survivors_ += left;
+    const size_t left = is_closed ? file->second->forget_if(is_obsolete) : 0;
+    kept_by_pruning_ += left;
     file = is_closed && left == 0 ? files_.erase(file) : std::next(file);
   }
-  recorded_ = survivors_;
+  recorded_ = kept_by_pruning_;
 }
 
 void Checker::report(const char* problem, const Access& earlier, const Access& later) {
@@ -237,7 +240,8 @@ void Checker::report(const char* problem, const Access& earlier, const Access& l
     return;
   }
   std::string subject = names_.of(later.use->object);
-  // Two handles of one file have one name, and the first may be gone.
+  // Different objects can share bytes. Both are named, unless the earlier object is gone or has the
+  // same name, as two handles of one file do.
   if (memory_of(*earlier.use) && names_.of(earlier.use->object) != subject) {
     subject =
         fmt::format("the bytes that {} and {} share", names_.of(earlier.use->object), subject);
@@ -247,9 +251,9 @@ void Checker::report(const char* problem, const Access& earlier, const Access& l
                     describe(later).c_str());
 }
 
-void Checker::doubt(const Use& use) {
-  if (use.effect == Effect::undeclared && doubted_kernels_.size() < options_.limit &&
-      doubted_kernels_.insert(*use.kernel).second) {
+void Checker::warn_of_undeclared(const Use& use) {
+  if (use.effect == Effect::undeclared && warned_kernels_.size() < options_.limit &&
+      warned_kernels_.insert(*use.kernel).second) {
     plugin::host->log(HY_LOG_WARNING, "hazards",
                       "kernel %s does not say whether it writes binding %u, which shares bytes of "
                       "%s with unordered work",

@@ -10,7 +10,7 @@ Effect effect_of(char letter, bool loose) {
     case 'r':
       return Effect::read;
     case 'w':
-      // The compiler of such kernels marks no binding as read-only, not even that of the weights.
+      // IREE's compiler marks no loose binding as read-only, not even that of the weights.
       return loose ? Effect::undeclared : Effect::write;
     case 'a':
       return Effect::atomic;

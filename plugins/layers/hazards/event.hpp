@@ -2,19 +2,20 @@
 #pragma once
 
 #include "common/names.hpp"
-#include "hazards/order.hpp"
+#include "hazards/happens_before.hpp"
 
 namespace halyard::hazards {
 
 enum class Effect {
   read,
   write,
-  atomic,      // a write that others of its kind may run beside
-  undeclared,  // a binding whose kernel does not say
+  atomic,  // a write that does not race with other atomic writes
+  undeclared,  // a binding whose kernel does not declare its access
   allocate,
   free,
 };
 
+// What one command does to one range of bytes.
 struct Use {
   static constexpr uint32_t none = UINT32_MAX;
 
@@ -26,12 +27,13 @@ struct Use {
   plugin::SharedName kernel{};
   uint32_t binding = none;
   uint32_t command = 0;
-  uint32_t stage = 0;  // the barriers before its command
-  bool loose = false;  // the kernel picks its own part of the range
+  uint32_t stage = 0;  // the number of barriers before the command
+  bool loose = false;  // the kernel touches only a part of the range, which is not known
 };
 
+// An operation, or one access by the host, with its place in the happens-before order.
 struct Event {
-  explicit Event(Order& order) : order(order) {}
+  explicit Event(HappensBefore& order) : order(order) {}
   Event(const Event&) = delete;
   Event& operator=(const Event&) = delete;
   ~Event() {
@@ -40,7 +42,7 @@ struct Event {
     }
   }
 
-  Order& order;
+  HappensBefore& order;
   Stamp stamp;
   std::vector<Use> uses;  // in the order of their commands
   std::string origin;     // such as "operation 7 on queue 0 of vulkan://0"
@@ -56,11 +58,13 @@ struct Access {
   bool operator==(const Access& other) const { return use == other.use; }
 };
 
-// `is_loose` has an element for each command.
+// Lists what an operation does to memory. `is_loose` says, for each command, whether its kernel has
+// loose bindings (HY_OBJECT_LOOSE_BINDINGS).
 std::vector<Use> uses_of(const hy_layer_operation& operation, const plugin::Names& names,
                          const std::vector<bool>& is_loose);
 
-// Such as `write by binding 2 of the kernel add, command 3 of operation 7 on ...`.
+// Describes an access for a report, such as `binding 2 of kernel add writes bytes [0, 16): command
+// 3 of operation 7 on ...`.
 std::string describe(const Access& access);
 
 }  // namespace halyard::hazards

@@ -1,5 +1,7 @@
-// The hazards layer follows what orders each operation, and has its accesses checked when it ends.
-// By then all that precedes it has ended too, whatever the order of submission was.
+// The hazards layer, a race detector for device memory. It gives each operation a vector clock,
+// which semaphores carry from signal to wait, and checks the operation's accesses when it ends. By
+// then everything that happens before the operation has ended too, in whatever order they were
+// submitted.
 #include <algorithm>
 #include <thread>
 #include <unordered_set>
@@ -40,7 +42,7 @@ class Hazards {
   }
 
   void finish() {
-    // What is still running has declared all that is needed.
+    // An operation that is still running has declared all its accesses, so it can be checked now.
     for (auto& [id, operation] : operations_) {
       if (operation.started && operation.unmet_waits == 0) {
         check(operation.event, operation.clock, true);
@@ -50,13 +52,13 @@ class Hazards {
       plugin::host->log(HY_LOG_WARNING, name,
                         "more than %u operations were unordered at once, so a hazard among them "
                         "may have been missed",
-                        Order::most_chains);
+                        HappensBefore::most_chains);
     }
-    if (const uint64_t vague = checker_.vague_dispatch_count(); vague > 0) {
+    if (const uint64_t partly_checked = checker_.partly_checked_count(); partly_checked > 0) {
       plugin::host->log(HY_LOG_INFO, name, "%s",
                         fmt::format("{} of {} dispatches were checked only in part, because their "
                                     "kernels do not say which bytes they write",
-                                    vague, checker_.dispatch_count())
+                                    partly_checked, checker_.dispatch_count())
                             .c_str());
     }
     if (const uint64_t count = checker_.hazard_count(); count > 0) {
@@ -68,11 +70,12 @@ class Hazards {
   }
 
  private:
-  // Whoever can learn that work has ended: the host's threads together, or one operation.
+  // Something that has a vector clock: one operation, or all the host's threads taken together.
   struct Actor {
-    Clock clock;
-    // The least that it knows is the host's clock of some time. Later ones have higher epochs.
-    Clock inherited;
+    VectorClock clock;
+    // The host's clock at the submission that this actor descends from, which is a lower bound of
+    // `clock`. `epoch` counts submissions, so the lowest epoch has the oldest such clock.
+    VectorClock inherited;
     uint64_t epoch = 0;
   };
 
@@ -81,12 +84,12 @@ class Hazards {
     std::shared_ptr<Event> event;
     std::vector<hy_layer_timepoint> waits;
     std::vector<hy_layer_timepoint> signals;
-    size_t unmet_waits = 0;  // a failed one stays unmet
+    size_t unmet_waits = 0;  // a wait that has failed stays unmet
     bool started = false;
   };
 
   struct Device {
-    Clock ended;  // covers all its work that has
+    VectorClock ended;  // covers all the device's work that has ended
     bool closing = false;
   };
 
@@ -117,7 +120,7 @@ class Hazards {
     devices_.erase(object);
   }
 
-  // Closing waits for the device's work.
+  // Closing a device waits for its work, so the host is then ordered after that work.
   void closing(uint64_t id) {
     Device& device = devices_[id];
     device.closing = true;
@@ -177,12 +180,13 @@ class Hazards {
     Operation& operation = ended.mapped();
     const bool succeeded = outcome.code == 0;
     for (const hy_layer_timepoint& wait : operation.waits) {
-      // One that was reached at submission may be gone.
+      // A semaphore that was already reached at submission may have been destroyed since.
       if (const auto found = semaphores_.find(wait.semaphore); found != semaphores_.end()) {
         found->second.remove_waiter(wait.value, id);
       }
     }
-    // Work whose wait has failed may have run, but nothing is promised of its order.
+    // An operation whose wait has failed may have run, but its order is not guaranteed, so it is
+    // not checked.
     if (operation.started && (succeeded || operation.unmet_waits == 0)) {
       check(operation.event, operation.clock, succeeded);
     }
@@ -197,11 +201,11 @@ class Hazards {
     }
     Device& device = devices_[operation.device];
     order_.join(device.closing ? host_.clock : device.ended, operation.clock);
-    settle();
+    prune();
   }
 
   void host_signal(hy_layer_timepoint timepoint, hy_layer_outcome outcome) {
-    signal(timepoint, outcome.code != 0, Clock(actor(caller()).clock));
+    signal(timepoint, outcome.code != 0, VectorClock(actor(caller()).clock));
   }
 
   void observed(const hy_layer_timepoint* timepoints, uint32_t count) {
@@ -225,7 +229,7 @@ class Hazards {
     event->origin = id == the_host ? "the host" + current_scope()
                                    : "the host call that is " + operations_.at(id).event->origin;
     check(event, actor(id).clock, true);
-    settle();
+    prune();
   }
 
   void scope_begin(uint64_t id, const char* text) {
@@ -240,7 +244,7 @@ class Hazards {
     return innermost == scopes_.rend() ? "" : ", in " + innermost->second.name;
   }
 
-  // The host call that this thread runs, or else the host.
+  // The id of the host call that this thread is running, or `the_host`.
   uint64_t caller() const {
     const auto call = calls_.find(std::this_thread::get_id());
     return call != calls_.end() && operations_.contains(call->second) ? call->second : the_host;
@@ -248,11 +252,11 @@ class Hazards {
 
   Actor& actor(uint64_t id) { return id == the_host ? host_ : operations_.at(id); }
 
-  // Orders an actor after the timepoint, or `waiter` if that is still to come. True if it is
-  // reached.
+  // Orders `follower` after the signal of the timepoint, and returns whether the timepoint is
+  // reached. If it is not, `waiter` will be ordered after the signal when that comes.
   bool follow(uint64_t follower, hy_layer_timepoint timepoint, uint64_t waiter) {
-    plugin::Timeline<Clock, uint64_t>& semaphore = semaphores_.at(timepoint.semaphore);
-    if (const Clock* signaller = semaphore.find(timepoint.value)) {
+    plugin::Timeline<VectorClock, uint64_t>& semaphore = semaphores_.at(timepoint.semaphore);
+    if (const VectorClock* signaller = semaphore.find(timepoint.value)) {
       order_.join(actor(follower).clock, *signaller);
     }
     const bool reached = semaphore.is_reached(timepoint.value);
@@ -262,8 +266,8 @@ class Hazards {
     return reached;
   }
 
-  void signal(hy_layer_timepoint timepoint, bool failed, const Clock& clock) {
-    plugin::Timeline<Clock, uint64_t>& semaphore = semaphores_.at(timepoint.semaphore);
+  void signal(hy_layer_timepoint timepoint, bool failed, const VectorClock& clock) {
+    plugin::Timeline<VectorClock, uint64_t>& semaphore = semaphores_.at(timepoint.semaphore);
     const auto tell = [&](uint64_t waiter) { order_.join(actor(waiter).clock, clock); };
     if (failed) {
       semaphore.fail(clock, tell);
@@ -277,31 +281,32 @@ class Hazards {
     });
   }
 
-  void check(const std::shared_ptr<Event>& event, Clock& clock, bool succeeded) {
+  void check(const std::shared_ptr<Event>& event, VectorClock& clock, bool succeeded) {
     if (!event->uses.empty()) {
-      const Clock before = clock;
+      const VectorClock before = clock;
       event->stamp = order_.add_event(clock);
       checker_.check(event, before, succeeded);
     }
   }
 
-  // All work to come follows what the host knew when it submitted the oldest that is unfinished.
-  void settle() {
-    if (!checker_.is_crowded()) {
+  // All future work happens after whatever the host had seen when it submitted the oldest
+  // unfinished operation, so accesses from before that point can no longer race.
+  void prune() {
+    if (!checker_.needs_pruning()) {
       return;
     }
     const auto oldest = std::ranges::min_element(
         operations_, {}, [](const auto& each) { return each.second.epoch; });
-    checker_.settle(oldest == operations_.end() ? host_.clock : oldest->second.inherited);
+    checker_.prune(oldest == operations_.end() ? host_.clock : oldest->second.inherited);
   }
 
   uint64_t limit_;
   plugin::Names names_;
-  Order order_;  // it outlives every event
+  HappensBefore order_;  // declared first, since each event's destructor uses it
   Checker checker_;
   Actor host_;
-  std::map<uint64_t, Operation> operations_;  // those that have not ended
-  std::unordered_map<uint64_t, plugin::Timeline<Clock, uint64_t>> semaphores_;
+  std::map<uint64_t, Operation> operations_;  // the operations that have not ended
+  std::unordered_map<uint64_t, plugin::Timeline<VectorClock, uint64_t>> semaphores_;
   std::unordered_map<uint64_t, Device> devices_;
   std::unordered_set<uint64_t> loose_executables_;
   std::unordered_map<std::thread::id, uint64_t> calls_;

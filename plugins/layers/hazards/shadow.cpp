@@ -37,11 +37,11 @@ void Shadow::forget(uint64_t begin, uint64_t end) {
   segments_.erase(first, begin == end ? first : split_at(end));
 }
 
-size_t Shadow::forget_if(const Test& is_settled) {
+size_t Shadow::forget_if(const Test& is_obsolete) {
   size_t left = 0;
   for (auto segment = segments_.begin(); segment != segments_.end();) {
     std::vector<Access>& accesses = segment->second.accesses;
-    std::erase_if(accesses, is_settled);
+    std::erase_if(accesses, is_obsolete);
     left += accesses.size();
     segment = accesses.empty() ? segments_.erase(segment) : std::next(merge_backward(segment));
   }
@@ -80,10 +80,10 @@ void Coverage::add(uint64_t begin, uint64_t end) {
 }
 
 std::vector<std::pair<uint64_t, uint64_t>> Coverage::remove(uint64_t begin, uint64_t end) {
-  std::vector<std::pair<uint64_t, uint64_t>> bare;
+  std::vector<std::pair<uint64_t, uint64_t>> uncovered;
   for (auto edge = edges_.find(begin); edge->first != end; ++edge) {
     if (--edge->second.holders == 0) {
-      bare.emplace_back(edge->first, std::next(edge)->first);
+      uncovered.emplace_back(edge->first, std::next(edge)->first);
     }
   }
   for (const uint64_t offset : {begin, end}) {
@@ -91,7 +91,7 @@ std::vector<std::pair<uint64_t, uint64_t>> Coverage::remove(uint64_t begin, uint
       edges_.erase(offset);
     }
   }
-  return bare;
+  return uncovered;
 }
 
 Coverage::Edges::iterator Coverage::use_edge(uint64_t offset) {

@@ -1,4 +1,4 @@
-// For each byte of some memory, the accesses with which a later one could race.
+// Shadow memory: for each byte, the earlier accesses with which a later access could race.
 #pragma once
 
 #include <functional>
@@ -12,13 +12,13 @@ class Shadow {
  public:
   using Test = std::function<bool(const Access&)>;
 
-  // An access may come more than once.
+  // Calls `visitor` with each recorded access that overlaps the range, perhaps more than once.
   void visit(uint64_t begin, uint64_t end, const std::function<void(const Access&)>& visitor) const;
-  // Within the range, it takes the place of those that `is_replaced` picks.
+  // Records an access to the range. There, it replaces the accesses that `is_replaced` selects.
   void record(uint64_t begin, uint64_t end, const Access& access, const Test& is_replaced);
   void forget(uint64_t begin, uint64_t end);
-  // Returns the count of what is left.
-  size_t forget_if(const Test& is_settled);
+  // Forgets the accesses that the test selects, and returns how many are left.
+  size_t forget_if(const Test& is_obsolete);
 
  private:
   struct Segment {
@@ -27,24 +27,25 @@ class Shadow {
   };
   using Segments = std::map<uint64_t, Segment>;  // by their first bytes; they never overlap
 
-  // Gives the first segment from there on.
+  // Splits the segment that contains the offset, and returns the first segment from the offset on.
   Segments::iterator split_at(uint64_t offset);
-  // Gives the segment that then holds its bytes.
+  // Merges a segment into its predecessor if they touch and have the same accesses. It returns the
+  // segment that then holds its bytes.
   Segments::iterator merge_backward(Segments::iterator segment);
 
   Segments segments_;
 };
 
-// How many ranges, which may overlap, hold each byte.
+// Counts, for each byte, how many ranges contain it. The ranges may overlap.
 class Coverage {
  public:
   void add(uint64_t begin, uint64_t end);
-  // Takes back a range that was added, and gives the parts of it that no other holds.
+  // Removes a range that was added, and returns the parts of it that no other range contains.
   std::vector<std::pair<uint64_t, uint64_t>> remove(uint64_t begin, uint64_t end);
 
  private:
   struct Edge {
-    size_t holders = 0;  // of the bytes from here to the next edge
+    size_t holders = 0;  // the ranges that contain the bytes from here to the next edge
     size_t users = 0;    // the ranges that begin or end here
   };
   using Edges = std::map<uint64_t, Edge>;
@@ -54,7 +55,7 @@ class Coverage {
   Edges edges_;
 };
 
-// The bytes of a buffer that something may have written. It errs towards more.
+// The bytes of a buffer that may have been written. To stay small, it may include other bytes too.
 class WrittenBytes {
  public:
   bool overlap(uint64_t begin, uint64_t end) const;

@@ -6,7 +6,7 @@ namespace halyard::trace {
 namespace {
 
 constexpr std::chrono::milliseconds longest_backlog{50};
-constexpr size_t most_activities = 1024;  // in a stripe
+constexpr size_t most_activities = 1024;  // in one stripe
 
 }  // namespace
 
@@ -44,11 +44,12 @@ void Backlog::catch_up(const std::function<void()>& last) {
     }
   };
   {
-    const std::lock_guard lock(journal_mutex_);
+    const std::lock_guard lock(batch_mutex_);
     std::swap(open_, closed_);
   }
-  // A kernel's activities come before the end of its executable. So if the closed journal holds
-  // that end, the stripes hold them all, and they are drawn while the kernel still has its name.
+  // The stripes are drawn before the other events. A kernel's activities are added before its
+  // executable is destroyed, so if this batch holds that destruction, the stripes already hold all
+  // the activities, and they are drawn while the kernel's name is still known.
   for (Stripe& stripe : stripes_) {
     std::unique_lock lock(stripe.mutex);
     if (stripe.activities.empty()) {

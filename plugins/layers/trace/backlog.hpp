@@ -1,5 +1,5 @@
-// The events that have not been traced yet. A thread of its own catches up with them many times a
-// second, and a thread that fills the backlog catches up itself, which bounds its size.
+// The events that have not been traced yet. A background thread processes them many times a second.
+// A thread that fills the backlog processes it at once, which bounds its size.
 #pragma once
 
 #include <exception>
@@ -7,33 +7,35 @@
 #include <future>
 
 #include "trace/drawing.hpp"
-#include "trace/journal.hpp"
+#include "trace/call_batch.hpp"
 
 namespace halyard::trace {
 
-// Any thread may call it at any time. What it was given runs on one thread at a time.
+// Any thread may call these methods at any time. The deferred calls run on one thread at a time.
 class Backlog {
  public:
-  // With no drawing, nothing is shown before the end, so it needs no thread.
+  // With no drawing there is only a profile, which is printed at the end, so no thread is started.
   explicit Backlog(Drawing* drawing);
   ~Backlog() { stop(); }
 
-  // `make` has the journal keep what the event points to, and returns the function to run later.
+  // Defers an event. `make` copies whatever the event points to into the batch that it is given,
+  // and returns the function to call later.
   template <class Make>
   void add(const Make& make) {
-    std::unique_lock lock(journal_mutex_);
+    std::unique_lock lock(batch_mutex_);
     open_->add(make(*open_));
     if (open_->is_full()) {
       lock.unlock();
       catch_up();
     }
   }
-  // Workers that end a job together take no common lock in turn.
+  // Defers a worker's or a proactor's activity. The activities are kept in stripes with a lock
+  // each, so that workers which finish a job together do not queue for one lock.
   void add_to_row(const hy_layer_activity& activity);
 
-  // Runs all that was added, and then `last`.
+  // Runs all the deferred calls, and then `last`.
   void catch_up(const std::function<void()>& last = [] {});
-  // Catches up for the last time. It throws what anything threw, after which nothing more was run.
+  // Runs the remaining calls. If any call has thrown, later calls were skipped, and this rethrows.
   void finish();
 
  private:
@@ -46,13 +48,13 @@ class Backlog {
 
   Drawing* drawing_;
   std::array<Stripe, 32> stripes_;
-  std::array<Journal, 2> journals_;
+  std::array<CallBatch, 2> batches_;
 
-  std::mutex journal_mutex_;
-  Journal* open_ = &journals_.front();
+  std::mutex batch_mutex_;
+  CallBatch* open_ = &batches_.front();
 
-  std::mutex running_mutex_;  // before the others
-  Journal* closed_ = &journals_.back();
+  std::mutex running_mutex_;  // taken before the other mutexes
+  CallBatch* closed_ = &batches_.back();
   std::vector<hy_layer_activity> activities_;
   std::exception_ptr failure_;
 

@@ -11,8 +11,9 @@ namespace {
 
 constexpr size_t most_listed = 4;
 
-// Moves the device's times to the host's clock. The offset changes only as far as it must to put
-// them within the bounds, so it stays 0 if the clocks are one, and follows a drift if they are not.
+// Converts the device's times to the host's clock by adding an offset. The offset changes only as
+// far as is needed to put the times within the bounds. So it stays 0 if both use the same clock,
+// and follows the drift if they do not.
 hy_layer_interval align(std::span<hy_layer_interval> intervals, hy_layer_interval bounds,
                         uint64_t& offset) {
   const auto is_before = [](uint64_t one, uint64_t other) {
@@ -64,12 +65,12 @@ void Drawing::forget(uint64_t object) {
   }
 }
 
-// Its track is declared at its first use, by when it may have been given a name.
+// A device's track is declared at its first use, so that it gets a name set after opening.
 Drawing::Device& Drawing::device(uint64_t id) {
   Device& device = devices_[id];
   if (device.track == 0) {
     device.track = new_id();
-    // Perfetto would merge two devices of one name.
+    // Perfetto would merge two devices that have the same name.
     packets_.declare_track(device.track, process_track,
                            fmt::format("{} (device {})", names_.of(id), id));
   }
@@ -78,8 +79,8 @@ Drawing::Device& Drawing::device(uint64_t id) {
 
 std::string Drawing::name_of(hy_layer_timepoint timepoint) {
   const auto found = semaphores_.find(timepoint.semaphore);
-  std::string of_one_gone;
-  std::string& name = found == semaphores_.end() ? of_one_gone : found->second.name;
+  std::string name_if_destroyed;
+  std::string& name = found == semaphores_.end() ? name_if_destroyed : found->second.name;
   if (name.empty()) {
     name = names_.of(timepoint.semaphore) + " = ";
   }
@@ -142,7 +143,7 @@ void Drawing::draw(Operation& operation, uint64_t ended, const std::string& prob
   std::vector<uint64_t> arrows;
   std::vector<hy_layer_timepoint> unmet;
   for (Operation::Wait& wait : operation.waits) {
-    // One that was reached at submission may be gone.
+    // A semaphore that was already reached at submission may have been destroyed since.
     if (const auto found = semaphores_.find(wait.timepoint.semaphore); found != semaphores_.end()) {
       found->second.timeline.remove_waiter(wait.timepoint.value, &wait.signal);
       if (!found->second.timeline.is_reached(wait.timepoint.value)) {
@@ -151,7 +152,7 @@ void Drawing::draw(Operation& operation, uint64_t ended, const std::string& prob
     }
     if (wait.signal.track != 0) {
       arrows.push_back(start_arrow(wait.signal, wait.name));
-      // The device may have had it long before its producer ended.
+      // The operation may have been handed to the device long before its producer ended.
       time.begin = std::max(time.begin, wait.signal.time + 1);
     }
   }
@@ -167,7 +168,7 @@ void Drawing::draw(Operation& operation, uint64_t ended, const std::string& prob
                              fmt::format("queue {}", operation.queue));
   }
   Row& queue = owner.queues.at(operation.queue);
-  const Track track = queue.occupy(packets_, time.begin);
+  const Track track = queue.acquire(packets_, time.begin);
   packets_.begin(track, time.begin, operation.name,
                  {.notes = {{"operation", operation.id},
                             {"clock", operation.intervals.empty() ? "host" : "device"},
@@ -182,7 +183,7 @@ void Drawing::draw(Operation& operation, uint64_t ended, const std::string& prob
     draw_commands(operation, track);
   }
   packets_.end(track, time.end);
-  queue.vacate(track, time.end);
+  queue.release(track, time.end);
   for (const hy_layer_timepoint& timepoint : operation.signals) {
     signal(timepoint, !problem.empty(), {track, time.end - 1});
   }
@@ -247,9 +248,9 @@ void Drawing::observed(Moment at, std::span<const hy_layer_timepoint> timepoints
   for (const hy_layer_timepoint& timepoint : timepoints) {
     const Signal source = signal_for(timepoint);
     // A loop that polls gets one arrow for each value.
-    const bool is_news = std::exchange(semaphores_.at(timepoint.semaphore).last_observed,
+    const bool is_new_value = std::exchange(semaphores_.at(timepoint.semaphore).last_observed,
                                        timepoint.value) != timepoint.value;
-    if (source.track != 0 && (is_news || waiting_threads_.contains(at.track))) {
+    if (source.track != 0 && (is_new_value || waiting_threads_.contains(at.track))) {
       const std::string name = name_of(timepoint);
       const uint64_t arrow = start_arrow(source, name);
       packets_.instant(at.track, std::max(at.time, source.time + 1), "saw " + name,
@@ -259,14 +260,14 @@ void Drawing::observed(Moment at, std::span<const hy_layer_timepoint> timepoints
 }
 
 void Drawing::scope_begin(uint64_t scope, const char* name, uint64_t time) {
-  const Track track = scopes_[scope] = scope_row_.occupy(packets_, time);
+  const Track track = scopes_[scope] = scope_row_.acquire(packets_, time);
   packets_.begin(track, time, formats::printable(name));
 }
 
 void Drawing::scope_end(uint64_t scope, uint64_t time) {
   if (const auto ended = scopes_.extract(scope)) {
     packets_.end(ended.mapped(), time);
-    scope_row_.vacate(ended.mapped(), time);
+    scope_row_.release(ended.mapped(), time);
   }
 }
 

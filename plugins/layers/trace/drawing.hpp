@@ -1,4 +1,5 @@
-// Draws the tracks of devices, and the host's waits and scopes, with arrows between them.
+// Draws the tracks of devices, and the host's waits and scopes. Arrows, which Perfetto calls flows,
+// lead from each signal to the waits that it ends.
 #pragma once
 
 #include <optional>
@@ -12,7 +13,7 @@ namespace halyard::trace {
 
 uint64_t now();
 
-// For one thread at a time.
+// Only one thread at a time may use a drawing.
 class Drawing {
  public:
   Drawing(std::string path, const plugin::Names& names);
@@ -21,9 +22,9 @@ class Drawing {
   void renamed(uint64_t object);
   void forget(uint64_t object);
 
-  // The operation stays where it is until `draw`.
+  // Registers the waits of a submitted operation, which must stay at the same address until `draw`.
   void expect(Operation& operation);
-  // `problem` is empty if it succeeded.
+  // Draws an operation that has ended. `problem` is empty if the operation succeeded.
   void draw(Operation& operation, uint64_t ended, const std::string& problem);
 
   void declare_thread(Track track, uint32_t thread, const char* name);
@@ -34,10 +35,10 @@ class Drawing {
   void scope_begin(uint64_t scope, const char* name, uint64_t time);
   void scope_end(uint64_t scope, uint64_t time);
   void memory(const hy_layer_memory& memory, uint64_t time);
-  // The track is that of its thread, and is needed only if it has no row.
+  // `track` is the track of the activity's thread. It is used only if Threads::has_row is false.
   void activity(const hy_layer_activity& activity, Track track = 0);
 
-  // Passes on what has been drawn.
+  // Hands what has been drawn to the thread that writes the file.
   void flush() { output_.take(packets_); }
   void finish(const plugin::RunOutcome& run);
 
@@ -55,9 +56,9 @@ class Drawing {
   };
 
   struct Semaphore {
-    plugin::Timeline<Signal, Signal*> timeline;  // a waiter is the place for its signal
+    plugin::Timeline<Signal, Signal*> timeline;  // a waiter points to where its signal is stored
     std::optional<uint64_t> last_observed{};
-    std::string name{};  // with " = ", or empty until it is needed
+    std::string name{};  // ends in " = "; empty until it is first needed
   };
 
   Device& device(uint64_t id);

@@ -1,4 +1,5 @@
-// The trace layer. Its hooks only note each event, for the tracer to take in batches.
+// The trace layer. Its hooks only add each event to the backlog, and the tracer processes the
+// events later, in batches.
 #include <pthread.h>
 #include <unistd.h>
 
@@ -47,8 +48,8 @@ struct Settings {
   const char* file;
 };
 
-hy_layer_outcome keep_outcome(Journal& journal, hy_layer_outcome outcome) {
-  outcome.message = outcome.code == 0 ? "" : journal.keep(outcome.message);
+hy_layer_outcome keep_outcome(CallBatch& batch, hy_layer_outcome outcome) {
+  outcome.message = outcome.code == 0 ? "" : batch.keep(outcome.message);
   return outcome;
 }
 
@@ -94,7 +95,7 @@ class TraceLayer {
         profiles_(settings.profiles),
         tracer_(settings.file, settings.profiles) {}
 
-  // The calling thread's track, which is declared at its first use, and the time.
+  // The calling thread's track and the current time. The track is declared at its first use.
   Moment here_and_now() {
     thread_local uint64_t declared_for = 0;
     thread_local Track track = 0;
@@ -104,7 +105,7 @@ class TraceLayer {
       track = uint64_t{1} << 62 | thread;
       std::array<char, 16> text{};
       pthread_getname_np(pthread_self(), text.data(), text.size());
-      backlog_.add([&](Journal&) {
+      backlog_.add([&](CallBatch&) {
         return [this, own = track, thread, text] {
           drawing_->declare_thread(own, thread, text.data());
         };
@@ -114,31 +115,32 @@ class TraceLayer {
   }
 
   void introduce(const hy_layer_object* object) {
-    // At once, so that its kernels have their names before any worker reports one.
+    // An executable is processed at once, so that its kernels have names before a worker runs one.
     if (object->kind == HY_OBJECT_EXECUTABLE) {
       run_.note_work();
       backlog_.catch_up([&] { tracer_.introduce(*object); });
       return;
     }
-    backlog_.add([&](Journal& journal) {
+    backlog_.add([&](CallBatch& batch) {
       return [this, kind = object->kind, id = object->id, value = object->value,
-              text = journal.keep(object->name)] {
+              text = batch.keep(object->name)] {
         tracer_.introduce({.kind = kind, .id = id, .name = text, .value = value});
       };
     });
   }
 
   void renamed(uint64_t object, const char* text) {
-    backlog_.add([&](Journal& journal) {
-      return [this, object, kept = journal.keep(text)] { tracer_.renamed(object, kept); };
+    backlog_.add([&](CallBatch& batch) {
+      return [this, object, kept = batch.keep(text)] { tracer_.renamed(object, kept); };
     });
   }
 
   void destroyed(uint64_t object) {
-    backlog_.add([&](Journal&) { return [this, object] { tracer_.destroyed(object); }; });
+    backlog_.add([&](CallBatch&) { return [this, object] { tracer_.destroyed(object); }; });
   }
 
-  // The core may make the parts of an operation on any thread.
+  // Whether an operation belongs to the loading of a program. The core may submit the parts of an
+  // operation from any thread, so its own operations count whenever a load is in progress.
   bool is_in_start_up(const hy_layer_operation& operation) const {
     return std::ranges::any_of(start_ups_, [&](const auto& scope) {
       return (operation.flags & HY_OPERATION_BY_CORE) != 0 ||
@@ -148,14 +150,14 @@ class TraceLayer {
 
   void submit(const hy_layer_operation* submitted) {
     run_.note_work();
-    backlog_.add([&](Journal& journal) {
+    backlog_.add([&](CallBatch& batch) {
       hy_layer_operation kept = *submitted;
-      kept.commands = journal.keep(kept.commands, kept.command_count);
-      kept.kernels = journal.keep(kept.kernels, kept.command_count);
-      kept.slots = journal.keep(kept.slots, std::min(kept.slot_count, 1U));
-      kept.waits = journal.keep(kept.waits, kept.wait_count);
-      kept.signals = journal.keep(kept.signals, kept.signal_count);
-      kept.description = kept.description ? journal.keep(kept.description) : nullptr;
+      kept.commands = batch.keep(kept.commands, kept.command_count);
+      kept.kernels = batch.keep(kept.kernels, kept.command_count);
+      kept.slots = batch.keep(kept.slots, std::min(kept.slot_count, 1U));
+      kept.waits = batch.keep(kept.waits, kept.wait_count);
+      kept.signals = batch.keep(kept.signals, kept.signal_count);
+      kept.description = kept.description ? batch.keep(kept.description) : nullptr;
       return [this, kept, time = now(), starting = is_in_start_up(kept)] {
         tracer_.submit(kept, time, starting);
       };
@@ -165,20 +167,20 @@ class TraceLayer {
   template <bool in_core>
   void start(uint64_t id) {
     backlog_.add(
-        [&](Journal&) { return [this, id, time = now()] { tracer_.start(id, time, in_core); }; });
+        [&](CallBatch&) { return [this, id, time = now()] { tracer_.start(id, time, in_core); }; });
   }
 
   void timed(uint64_t id, const hy_layer_interval* intervals, uint32_t count) {
-    backlog_.add([&](Journal& journal) {
-      return [this, id, kept = std::span(journal.keep(intervals, count), count)] {
+    backlog_.add([&](CallBatch& batch) {
+      return [this, id, kept = std::span(batch.keep(intervals, count), count)] {
         tracer_.timed(id, kept);
       };
     });
   }
 
   void complete(uint64_t id, hy_layer_outcome outcome) {
-    backlog_.add([&](Journal& journal) {
-      return [this, id, kept = keep_outcome(journal, outcome), time = now()] {
+    backlog_.add([&](CallBatch& batch) {
+      return [this, id, kept = keep_outcome(batch, outcome), time = now()] {
         tracer_.complete(id, kept, time);
       };
     });
@@ -186,7 +188,7 @@ class TraceLayer {
 
   void host_signal(hy_layer_timepoint timepoint, hy_layer_outcome outcome) {
     const Moment at = here_and_now();
-    backlog_.add([&](Journal&) {
+    backlog_.add([&](CallBatch&) {
       return [this, at, timepoint, failed = outcome.code != 0] {
         drawing_->host_signal(at, timepoint, failed);
       };
@@ -195,8 +197,8 @@ class TraceLayer {
 
   void wait_begin(const hy_layer_timepoint* timepoints, uint32_t count, bool any) {
     const Moment at = here_and_now();
-    backlog_.add([&](Journal& journal) {
-      return [this, at, any, kept = std::span(journal.keep(timepoints, count), count)] {
+    backlog_.add([&](CallBatch& batch) {
+      return [this, at, any, kept = std::span(batch.keep(timepoints, count), count)] {
         drawing_->wait_begin(at, kept, any);
       };
     });
@@ -204,8 +206,8 @@ class TraceLayer {
 
   void wait_end(hy_layer_outcome outcome) {
     const Moment at = here_and_now();
-    backlog_.add([&](Journal& journal) {
-      return [this, at, kept = keep_outcome(journal, outcome)] {
+    backlog_.add([&](CallBatch& batch) {
+      return [this, at, kept = keep_outcome(batch, outcome)] {
         drawing_->wait_end(at, problem_of(kept));
       };
     });
@@ -213,8 +215,8 @@ class TraceLayer {
 
   void observed(const hy_layer_timepoint* timepoints, uint32_t count) {
     const Moment at = here_and_now();
-    backlog_.add([&](Journal& journal) {
-      return [this, at, kept = std::span(journal.keep(timepoints, count), count)] {
+    backlog_.add([&](CallBatch& batch) {
+      return [this, at, kept = std::span(batch.keep(timepoints, count), count)] {
         drawing_->observed(at, kept);
       };
     });
@@ -229,8 +231,8 @@ class TraceLayer {
     if (!drawing_) {
       return;
     }
-    backlog_.add([&](Journal& journal) {
-      return [this, scope, kept = journal.keep(text), time = now()] {
+    backlog_.add([&](CallBatch& batch) {
+      return [this, scope, kept = batch.keep(text), time = now()] {
         drawing_->scope_begin(scope, kept, time);
       };
     });
@@ -241,20 +243,20 @@ class TraceLayer {
     if (!drawing_) {
       return;
     }
-    backlog_.add([&](Journal&) {
+    backlog_.add([&](CallBatch&) {
       return [this, scope, time = now()] { drawing_->scope_end(scope, time); };
     });
   }
 
   void memory(const hy_layer_memory* memory) {
-    backlog_.add([&](Journal&) {
+    backlog_.add([&](CallBatch&) {
       return [this, kept = *memory, time = now()] { drawing_->memory(kept, time); };
     });
   }
 
   void activity(const hy_layer_activity* activity) {
     if (profiles_ && activity->kind == HY_ACTIVITY_JOB) {
-      backlog_.add([&](Journal&) { return [this, kept = *activity] { tracer_.ran_job(kept); }; });
+      backlog_.add([&](CallBatch&) { return [this, kept = *activity] { tracer_.ran_job(kept); }; });
     }
     if (!drawing_) {
       return;
@@ -263,9 +265,9 @@ class TraceLayer {
       backlog_.add_to_row(*activity);
       return;
     }
-    // Among the thread's other events, so that it nests within its wait.
+    // The activity goes among the thread's other events, so that its slice nests within the wait.
     const Track track = here_and_now().track;
-    backlog_.add([&](Journal&) {
+    backlog_.add([&](CallBatch&) {
       return [this, track, kept = *activity] { drawing_->activity(kept, track); };
     });
   }
@@ -274,7 +276,7 @@ class TraceLayer {
   uint32_t timing_;
   bool profiles_;
   plugin::RunOutcome run_;
-  std::map<uint64_t, std::thread::id> start_ups_;  // the open scopes of that name
+  std::map<uint64_t, std::thread::id> start_ups_;  // the thread of each open start-up scope
   Tracer tracer_;
   Drawing* drawing_ = tracer_.drawing();
   Backlog backlog_{drawing_};

@@ -12,7 +12,7 @@ struct Moment {
   uint64_t time = 0;
 };
 
-// Where the arrows from a signal start.
+// The track and time of a signal, which is where its arrows start.
 using Signal = Moment;
 
 struct Operation {
@@ -39,7 +39,7 @@ struct Operation {
   std::vector<Wait> waits;
   std::vector<hy_layer_timepoint> signals;
   uint64_t submitted = 0;
-  uint64_t started = 0;                      // 0 if it has not
+  uint64_t started = 0;  // 0 until it starts
   std::vector<hy_layer_interval> intervals;  // one for each command, or none
   ThreadTimes thread_times;
 };

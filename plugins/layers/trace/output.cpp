@@ -19,7 +19,7 @@ constexpr size_t worth_writing = 64 << 10;
 
 std::string last_error() { return std::generic_category().message(errno); }
 
-// A new thread inherits this.
+// Blocks all signals on this thread while it lives. A new thread inherits the mask.
 class SignalsBlocked {
  public:
   SignalsBlocked() {
@@ -91,7 +91,7 @@ void Output::write(std::string_view bytes) {
     const ssize_t count = TEMP_FAILURE_RETRY(::write(fd, rest.data(), rest.size()));
     if (count < 0) {
       problem_ = last_error();
-      // Without the part of a packet, what there is still opens.
+      // Cutting off the partly written packet leaves a file that Perfetto can still open.
       std::ignore = ::ftruncate(fd, static_cast<off_t>(written_));
       return;
     }

@@ -1,5 +1,5 @@
-// The trace's file. A thread of its own writes it, so that a slow disk delays no work, and a run
-// that hangs or is killed leaves all but its last moments.
+// The trace's file. A background thread writes it, so a slow disk delays no work, and a run that
+// hangs or is killed loses only its last moments.
 #pragma once
 
 #include <condition_variable>
@@ -13,7 +13,8 @@
 
 namespace halyard::trace {
 
-// On that thread, a closed pipe or a size limit is only an error. It throws if none can start.
+// Starts a thread with all signals blocked, so that a closed pipe or a file size limit gives an
+// error and does not end the process. It throws if the thread cannot start.
 std::thread start_without_signals(std::function<void()> body);
 
 class Output {
@@ -22,7 +23,8 @@ class Output {
   explicit Output(std::string path);
   ~Output();
 
-  // Empties the packets. It blocks only while the thread has yet to take the last large batch.
+  // Moves the packets to the writing thread. It blocks only if that thread has not yet taken the
+  // previous large batch.
   void take(Packets& packets);
   // Throws if anything could not be written.
   void finish(const plugin::RunOutcome& run);
@@ -35,7 +37,7 @@ class Output {
   std::string path_;
   std::optional<formats::LayerFile> file_;
   uint64_t written_ = 0;
-  std::string problem_;  // the first; nothing is written after it
+  std::string problem_;  // the first error, after which nothing is written
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -21,7 +21,7 @@ namespace event_type { enum { begin = 1, end = 2, instant = 3, count = 4 }; }
 constexpr uint64_t monotonic_clock = 3;
 constexpr uint64_t unit_of_bytes = 3;
 
-// Appends the fields of a message, whose length it fills in when it goes.
+// Appends a protobuf message. The destructor fills in the message's length.
 class Message {
  public:
   Message(Bytes& bytes, uint32_t field) : bytes_(bytes) {
@@ -31,7 +31,7 @@ class Message {
   Message(const Message&) = delete;
   Message& operator=(const Message&) = delete;
 
-  // A varint may be padded, so nothing has to move.
+  // A varint may be padded, so the length fills its reserved bytes and nothing has to move.
   ~Message() {
     const size_t length = bytes_.size - start_;
     char* place = &bytes_.storage[start_ - length_size];
@@ -73,7 +73,7 @@ class Message {
     return place + 1;
   }
 
-  // Writes a field's tag, and gives the place for its value, of at most that size.
+  // Writes a field's tag, and returns the place for a value of at most `size` bytes.
   char* start(uint32_t field, WireType type, size_t size) {
     return put_varint(bytes_.room_for(longest_varint + size), field << 3 | type);
   }
@@ -97,7 +97,8 @@ struct Packet : Message {
 
 }  // namespace
 
-// The tag of a packet, four bytes of length, the sequence, and the tag of the clock's snapshot.
+// A trace starts with a packet's tag, four bytes of length, the sequence field, and the tag of the
+// clock snapshot.
 bool Packets::starts_a_trace(std::string_view bytes) {
   return bytes.size() >= 8 && bytes[0] == '\x0a' && bytes.substr(5, 3) == "\x50\x01\x32";
 }

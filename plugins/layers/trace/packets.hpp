@@ -23,7 +23,8 @@ struct Details {
   std::span<const uint64_t> arrows_in{};
 };
 
-// Unlike a string, it lets several bytes be written with one check for room.
+// A growing byte buffer. Unlike std::string, it lets several bytes be written after one check for
+// room.
 struct Bytes {
   char* room_for(size_t count) {
     if (storage.size() - size < count) [[unlikely]] {
@@ -39,7 +40,7 @@ struct Bytes {
 // Times are nanoseconds of CLOCK_MONOTONIC, in any order. Texts must be valid UTF-8.
 class Packets {
  public:
-  // Whether a file starts as those of this layer do.
+  // Whether these bytes are the start of a file that this layer wrote.
   static bool starts_a_trace(std::string_view bytes);
 
   void declare_clock(uint64_t now);
@@ -49,7 +50,7 @@ class Packets {
   void declare_track(Track track, Track parent, std::string_view name);
   void declare_byte_counter(Track track, Track parent, std::string_view name);
 
-  // The slices of a track nest.
+  // The slices of one track must nest.
   void begin(Track track, uint64_t time, std::string_view name, const Details& details = {});
   void end(Track track, uint64_t time, const Details& details = {});
   void instant(Track track, uint64_t time, std::string_view name, const Details& details = {});

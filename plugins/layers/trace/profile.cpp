@@ -21,12 +21,12 @@ void Profile::add(const Device& device, const std::string& kernel, uint64_t nano
 std::string Profile::text() const {
   const auto micro = [](uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e3; };
   std::string text = devices_.empty() ? "profile: no command ran\n" : "";
-  std::map<std::string, std::set<uint64_t>> namesakes;
+  std::map<std::string, std::set<uint64_t>> ids_by_name;
   for (const auto& [device, kernels] : devices_) {
-    namesakes[device.name].insert(device.id);
+    ids_by_name[device.name].insert(device.id);
   }
   for (const auto& [device, kernels] : devices_) {
-    const std::string title = namesakes[device.name].size() == 1
+    const std::string title = ids_by_name[device.name].size() == 1
                                   ? device.name
                                   : fmt::format("{} (device {})", device.name, device.id);
     std::vector<std::pair<std::string, Times>> rows(kernels.begin(), kernels.end());

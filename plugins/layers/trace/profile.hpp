@@ -21,7 +21,7 @@ class Profile {
   // Kernels of one device that have the same name share a row.
   void add(const Device& device, const std::string& kernel, uint64_t nanoseconds,
            bool on_device_clock);
-  // A table for each device, with the costliest kernel first, and then those of start-up.
+  // One table for each device, with the costliest kernel first. The tables for start-up come last.
   std::string text() const;
 
  private:

@@ -1,5 +1,5 @@
-// The time that the host's threads spent on a command. The command's timestamps also span its wait
-// for a thread, which behind other requests can be many times as long.
+// The time that the host's threads spent running a command. The command's own timestamps also
+// include its wait for a free thread, which can be many times as long on a busy device.
 #pragma once
 
 #include <map>
@@ -9,12 +9,13 @@
 
 namespace halyard::trace {
 
-// For one operation. Its commands are timed one at a time, so each job lies within one of them.
+// Holds the jobs of one operation. A profile times commands one at a time, so each job lies within
+// the interval of exactly one command.
 class ThreadTimes {
  public:
   void add(hy_layer_interval job) { lengths_[job.begin] += job.end - job.begin; }
 
-  // Empty if no thread of the host's ran the command, as on a GPU.
+  // The total time of the jobs in a command's interval. It is empty if there are none, as on a GPU.
   std::optional<uint64_t> within(hy_layer_interval command) const {
     std::optional<uint64_t> total;
     for (auto job = lengths_.lower_bound(command.begin);

@@ -36,8 +36,8 @@ void Threads::add(Packets& packets, const hy_layer_activity& activity, Track tra
                         fmt::format("{} {}", is_io ? "proactor" : "worker", activity.place));
     }
     Row& row = rows_.at(key);
-    track = row.occupy(packets, activity.time.begin);
-    row.vacate(track, end);
+    track = row.acquire(packets, activity.time.begin);
+    row.release(track, end);
   }
   begin_slice(packets, track, activity);
   packets.end(track, end);

@@ -8,7 +8,8 @@ namespace halyard::trace {
 
 class Threads {
  public:
-  // Otherwise it goes on the track of its thread.
+  // Whether the activity goes in a worker's or a proactor's row. Any other activity goes on the
+  // track of the application thread that ran it.
   static bool has_row(const hy_layer_activity& activity) {
     return activity.kind >= HY_ACTIVITY_IO_READ || activity.place != HY_NO_WORKER;
   }
@@ -20,7 +21,7 @@ class Threads {
  private:
   struct Kernel {
     std::string name;
-    size_t entries = 0;  // that have its handle, in all executables
+    size_t entries = 0;  // how many entries of all executables have this handle
   };
 
   void begin_slice(Packets& packets, Track track, const hy_layer_activity& activity);

@@ -24,7 +24,8 @@ void Tracer::finish(const plugin::RunOutcome& run) {
   }
   if (drawing_) {
     for (auto& [id, operation] : operations_) {
-      // It signals nothing, and the time for which it was held is what matters.
+      // An unfinished operation signals nothing. If it never started, its slice shows how long it
+      // has been held.
       operation.signals.clear();
       const bool started = operation.started != 0;
       operation.started = started ? operation.started : operation.submitted;
@@ -138,7 +139,8 @@ void Tracer::add_to_profile(const Operation& operation, uint64_t ended) {
   const Profile::Device device = {operation.in_start_up, names_.of(operation.device),
                                   operation.device};
   const bool on_device_clock = !operation.intervals.empty();
-  // Of emulated commands, either the whole or its parts are timed, and must count only once.
+  // For an emulated command, either the whole or the core's parts are timed. Only the timed one is
+  // counted, so that the command counts once.
   if (!on_device_clock && (operation.by_core || operation.runs_in_core)) {
     return;
   }

@@ -6,13 +6,14 @@
 
 namespace halyard::trace {
 
-// Empty if it succeeded.
+// The failure's message, made printable, or an empty string for success.
 std::string problem_of(hy_layer_outcome outcome);
 
-// For one thread at a time. It hears of events in their order, but some time after them.
+// Only one thread at a time may use a tracer. It gets the events in order, but some time after they
+// happened.
 class Tracer {
  public:
-  // With no file, it draws nothing.
+  // If `file` is null, the tracer only profiles.
   Tracer(const char* file, bool profiles);
 
   Drawing* drawing() { return drawing_ ? &*drawing_ : nullptr; }
@@ -20,7 +21,8 @@ class Tracer {
   void introduce(const hy_layer_object& object);
   void renamed(uint64_t object, const char* text);
   void destroyed(uint64_t object);
-  // Of the commands it reads only the kinds and grids, and of the slots only the first.
+  // This reads only the kind and grid of each command, and only the first slot, so the caller need
+  // not keep the rest.
   void submit(const hy_layer_operation& submitted, uint64_t time, bool in_start_up);
   void ran_job(const hy_layer_activity& job);
   void start(uint64_t id, uint64_t time, bool in_core);
@@ -35,7 +37,7 @@ class Tracer {
   plugin::Names names_;
   std::optional<Profile> profile_;
   std::optional<Drawing> drawing_;
-  std::map<uint64_t, Operation> operations_;  // those that have not ended
+  std::map<uint64_t, Operation> operations_;  // the operations that have not ended
 };
 
 }  // namespace halyard::trace

@@ -10,18 +10,19 @@ namespace halyard::trace {
 
 inline constexpr Track process_track = 1;
 
-// For a track or an arrow.
+// A new id for a track or an arrow.
 inline uint64_t new_id() {
   static std::atomic<uint64_t> last = process_track;
   return ++last;
 }
 
-// A row whose slices may overlap without nesting. Each goes on a track that is free at its time.
+// A row whose slices may overlap without nesting. Perfetto needs the slices of a track to nest, so
+// each slice goes on a track that is free at its time. Perfetto shows those tracks as one row.
 class Row {
  public:
   Row(Track parent, std::string name) : parent_(parent), name_(std::move(name)) {}
 
-  Track occupy(Packets& packets, uint64_t from) {
+  Track acquire(Packets& packets, uint64_t from) {
     if (const auto later = free_since_.upper_bound(from); later != free_since_.begin()) {
       spare_ = free_since_.extract(std::prev(later));
       return spare_.mapped();
@@ -31,7 +32,7 @@ class Row {
     return track;
   }
 
-  void vacate(Track track, uint64_t from) {
+  void release(Track track, uint64_t from) {
     if (!spare_) {
       free_since_.emplace(from, track);
       return;

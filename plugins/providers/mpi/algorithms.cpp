@@ -9,15 +9,15 @@ namespace halyard::mpi {
 namespace {
 
 using Bytes = std::span<std::byte>;
-using Finish = std::suspend_always;
+using WaitForMessages = std::suspend_always;
 
-// What one step exchanges with all ranks together: little enough to stay in the caches.
+// The bytes that one step exchanges with all ranks together, few enough to stay in the caches.
 constexpr size_t step_length = 1 << 20;
 constexpr size_t shortest_piece = 32 << 10;
 
 Bytes bytes_of(const hy_span& span) { return {static_cast<std::byte*>(span.host), span.length}; }
 
-// As much of that part as exists.
+// The part of the bytes at `start`, cut short where they end.
 Bytes clip(Bytes bytes, size_t start, size_t length) {
   start = std::min(start, bytes.size());
   return bytes.subspan(start, std::min(length, bytes.size() - start));
@@ -29,9 +29,9 @@ void copy_unless_in_place(Bytes from, Bytes to) {
   }
 }
 
-// What the algorithms for all ranks share.
-struct Party {
-  explicit Party(Transfer& transfer)
+// One rank's view of a collective of all ranks, with the steps that the algorithms share.
+struct Participant {
+  explicit Participant(Transfer& transfer)
       : transfer(transfer),
         rank(transfer.rank()),
         count(transfer.count()),
@@ -39,7 +39,8 @@ struct Party {
         to(bytes_of(transfer.collective().receive)),
         piece(std::max(step_length / count / 64 * 64, shortest_piece)) {}
 
-  // Each rank starts with its neighbour, so that they do not all turn to the same one.
+  // Visits every other rank. Each rank starts with its neighbour, so that they do not all contact
+  // the same rank first.
   template <class Action>
   void with_each_peer(const Action& action) const {
     for (uint32_t distance = 1; distance < count; ++distance) {
@@ -47,23 +48,24 @@ struct Party {
     }
   }
 
-  // Every rank hears from every other, so each notices a disagreement and an absence.
-  // `enclosed` goes to the collective's target, or to all if it has none.
-  void exchange_headers(Bytes enclosed = {}) const {
+  // Every rank gets a header from every other, so each can notice a mismatch or a missing rank.
+  // `inline_data` goes with the header to the collective's target, or to all ranks if it has none.
+  void exchange_headers(Bytes inline_data = {}) const {
     const uint32_t target = transfer.collective().target;
     with_each_peer([&](uint32_t peer) {
-      transfer.send_header(peer, target == HY_NO_RANK || target == peer ? enclosed : Bytes());
+      transfer.send_header(peer, target == HY_NO_RANK || target == peer ? inline_data : Bytes());
     });
     with_each_peer([&](uint32_t peer) { transfer.expect_header(peer); });
   }
 
-  // Room for `length` bytes from each rank. The first call has the greatest length.
-  Bytes inbox(uint32_t peer, size_t length) const {
+  // Scratch memory for `length` bytes from a peer. The first call must have the greatest length,
+  // since it sizes the memory.
+  Bytes scratch_for(uint32_t peer, size_t length) const {
     return {transfer.scratch(length * count) + peer * length, length};
   }
 
-  void reduce_inboxes(Bytes own, Bytes result) const {
-    reduce_with([&](uint32_t peer) { return inbox(peer, own.size()).data(); }, own, result);
+  void reduce_received(Bytes own, Bytes result) const {
+    reduce_with([&](uint32_t peer) { return scratch_for(peer, own.size()).data(); }, own, result);
   }
 
   template <class InputOf>
@@ -75,8 +77,8 @@ struct Party {
            own.size());
   }
 
-  // One rank's share of the window of `count` pieces that starts there. Shares never grow from one
-  // window to the next.
+  // The data is processed in windows of `count` pieces. This is one rank's share of the window at
+  // `start`. A later window never has larger shares than an earlier one.
   Bytes share(Bytes all, size_t start, uint32_t owner) const {
     const Bytes window = clip(all, start, piece * count);
     const size_t length = ((window.size() + count - 1) / count + 63) / 64 * 64;
@@ -91,105 +93,106 @@ struct Party {
   const size_t piece;
 };
 
-// An all-gather, an all-to-all or a reduce-scatter: every rank has one part for each other.
+// Runs an all-gather, an all-to-all or a reduce-scatter, in which each rank sends one part to every
+// other rank.
 Steps exchange_parts(Transfer& transfer) {
-  const Party party(transfer);
+  const Participant self(transfer);
   const uint32_t kind = transfer.collective().kind;
   const bool gathers = kind == HY_COLLECTIVE_ALL_GATHER;
   const bool reduces = kind == HY_COLLECTIVE_REDUCE_SCATTER;
-  const size_t part = gathers ? party.from.size() : party.from.size() / party.count;
-  party.exchange_headers();
-  if (part * party.count > most_at_once) {
-    co_await Finish();
+  const size_t part = gathers ? self.from.size() : self.from.size() / self.count;
+  self.exchange_headers();
+  if (part * self.count > most_at_once) {
+    co_await WaitForMessages();
   }
-  for (size_t start = 0; start < part; start += party.piece) {
-    const size_t length = std::min(party.piece, part - start);
+  for (size_t start = 0; start < part; start += self.piece) {
+    const size_t length = std::min(self.piece, part - start);
     const auto outgoing = [&](uint32_t peer) {
-      return party.from.subspan((gathers ? 0 : peer * part) + start, length);
+      return self.from.subspan((gathers ? 0 : peer * part) + start, length);
     };
     const auto incoming = [&](uint32_t peer) {
-      return reduces ? party.inbox(peer, length) : party.to.subspan(peer * part + start, length);
+      return reduces ? self.scratch_for(peer, length) : self.to.subspan(peer * part + start, length);
     };
-    party.with_each_peer([&](uint32_t peer) {
+    self.with_each_peer([&](uint32_t peer) {
       transfer.receive(peer, incoming(peer));
       transfer.send(peer, outgoing(peer));
     });
-    co_await Finish();
+    co_await WaitForMessages();
     if (reduces) {
-      party.reduce_inboxes(outgoing(party.rank), party.to.subspan(start, length));
+      self.reduce_received(outgoing(self.rank), self.to.subspan(start, length));
     } else {
-      copy_unless_in_place(outgoing(party.rank), incoming(party.rank));
+      copy_unless_in_place(outgoing(self.rank), incoming(self.rank));
     }
   }
 }
 
-// A short all-reduce or reduce: whoever wants the result gets all of the inputs.
+// Runs a short all-reduce or reduce. Each rank that wants the result receives all the inputs.
 Steps reduce_at_once(Transfer& transfer) {
-  const Party party(transfer);
-  party.exchange_headers(party.from);
-  co_await Finish();
-  if (!party.to.empty()) {
-    party.reduce_with([&](uint32_t peer) { return transfer.enclosed_by(peer); }, party.from,
-                      party.to);
+  const Participant self(transfer);
+  self.exchange_headers(self.from);
+  co_await WaitForMessages();
+  if (!self.to.empty()) {
+    self.reduce_with([&](uint32_t peer) { return transfer.inline_data_of(peer); }, self.from,
+                      self.to);
   }
 }
 
-// A long one: each rank reduces a share, and passes that on. So it moves about twice the length,
-// however many ranks there are.
+// Runs a long all-reduce or reduce. Each rank reduces one share of the data and sends out the
+// result, so a rank moves about twice the data's length however many ranks there are.
 Steps reduce_in_shares(Transfer& transfer) {
-  const Party party(transfer);
+  const Participant self(transfer);
   const uint32_t target = transfer.collective().target;
-  party.exchange_headers();
-  co_await Finish();
-  transfer.scratch(party.share(party.from, 0, 0).size() * party.count);
-  for (size_t start = 0; start < party.from.size(); start += party.piece * party.count) {
-    const Bytes own = party.share(party.from, start, party.rank);
-    party.with_each_peer([&](uint32_t peer) {
-      transfer.receive(peer, party.inbox(peer, own.size()));
-      transfer.send(peer, party.share(party.from, start, peer));
+  self.exchange_headers();
+  co_await WaitForMessages();
+  transfer.scratch(self.share(self.from, 0, 0).size() * self.count);
+  for (size_t start = 0; start < self.from.size(); start += self.piece * self.count) {
+    const Bytes own = self.share(self.from, start, self.rank);
+    self.with_each_peer([&](uint32_t peer) {
+      transfer.receive(peer, self.scratch_for(peer, own.size()));
+      transfer.send(peer, self.share(self.from, start, peer));
     });
-    co_await Finish();
-    const Bytes result = party.to.empty() ? party.inbox(party.rank, own.size())
-                                          : party.share(party.to, start, party.rank);
-    party.reduce_inboxes(own, result);
-    party.with_each_peer([&](uint32_t peer) {
-      transfer.receive(peer, party.share(party.to, start, peer));
+    co_await WaitForMessages();
+    const Bytes result = self.to.empty() ? self.scratch_for(self.rank, own.size())
+                                          : self.share(self.to, start, self.rank);
+    self.reduce_received(own, result);
+    self.with_each_peer([&](uint32_t peer) {
+      transfer.receive(peer, self.share(self.to, start, peer));
       transfer.send(peer, target == HY_NO_RANK || target == peer ? result : Bytes());
     });
-    co_await Finish();
+    co_await WaitForMessages();
   }
 }
 
-// Of a long one, the source sends each rank a share, which that passes on to the rest.
+// In a long broadcast, the source sends each rank one share, and that rank forwards it to the rest.
 Steps broadcast(Transfer& transfer) {
-  const Party party(transfer);
+  const Participant self(transfer);
   const uint32_t source = transfer.collective().source;
-  const Bytes all = party.rank == source ? party.from : party.to;
+  const Bytes all = self.rank == source ? self.from : self.to;
   const bool at_once = all.size() <= most_at_once;
-  party.exchange_headers();
+  self.exchange_headers();
   if (!at_once) {
-    co_await Finish();
+    co_await WaitForMessages();
   }
-  for (size_t start = 0; start < all.size(); start += party.piece * party.count) {
+  for (size_t start = 0; start < all.size(); start += self.piece * self.count) {
     const auto share = [&](uint32_t owner) {
-      return at_once ? all : party.share(all, start, owner);
+      return at_once ? all : self.share(all, start, owner);
     };
-    if (party.rank == source) {
-      party.with_each_peer([&](uint32_t peer) { transfer.send(peer, share(peer)); });
-      copy_unless_in_place(clip(all, start, party.piece * party.count),
-                           clip(party.to, start, party.piece * party.count));
+    if (self.rank == source) {
+      self.with_each_peer([&](uint32_t peer) { transfer.send(peer, share(peer)); });
+      copy_unless_in_place(clip(all, start, self.piece * self.count),
+                           clip(self.to, start, self.piece * self.count));
     } else {
-      transfer.receive(source, share(party.rank));
+      transfer.receive(source, share(self.rank));
     }
-    co_await Finish();
+    co_await WaitForMessages();
     if (at_once) {
       co_return;
     }
-    party.with_each_peer([&](uint32_t peer) {
-      transfer.receive(peer, party.rank == source ? Bytes() : share(peer));
-      transfer.send(peer, peer == source ? Bytes() : share(party.rank));
+    self.with_each_peer([&](uint32_t peer) {
+      transfer.receive(peer, self.rank == source ? Bytes() : share(peer));
+      transfer.send(peer, peer == source ? Bytes() : share(self.rank));
     });
-    co_await Finish();
+    co_await WaitForMessages();
   }
 }
 
@@ -198,7 +201,7 @@ Steps send_pieces(Transfer& transfer) {
   transfer.send_header(transfer.collective().target);
   for (size_t start = 0; start < from.size(); start += step_length) {
     transfer.send(transfer.collective().target, clip(from, start, step_length));
-    co_await Finish();
+    co_await WaitForMessages();
   }
 }
 
@@ -209,7 +212,7 @@ Steps receive_pieces(Transfer& transfer) {
     transfer.expect_header(source);
   }
   for (size_t start = 0; start < to.size(); start += step_length) {
-    co_await Finish();
+    co_await WaitForMessages();
     if (source == HY_NO_RANK) {
       std::ranges::fill(clip(to, start, step_length), std::byte());
     } else {

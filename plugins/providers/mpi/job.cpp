@@ -14,7 +14,8 @@ using plugin::Error;
 
 constexpr int notice_tag = 0;
 
-// A rank that is not listening must not hold up the end of this one for long.
+// Polls for at most two seconds, so that a rank which has stopped receiving cannot delay this
+// rank's exit for long.
 template <class IsDone>
 void poll_briefly(const IsDone& is_done) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(2);
@@ -24,7 +25,7 @@ void poll_briefly(const IsDone& is_done) {
 }
 
 template <class Action>
-void with_each_lane(Channel& channel, const Action& action) {
+void with_each_queue(Channel& channel, const Action& action) {
   action(channel.collectives);
   action(channel.zeros);
   for (auto& [peer, pair] : channel.pairs) {
@@ -33,9 +34,9 @@ void with_each_lane(Channel& channel, const Action& action) {
   }
 }
 
-// Throws if the first transfer of the lane needs more of a rank than that will do.
-void check_notices(const Channel& channel, const Lane& lane) {
-  const hy_collective& collective = lane.entries.front().transfer->collective();
+// Throws if the queue's first transfer needs a rank that has left and will not take part in it.
+void check_notices(const Channel& channel, const TransferQueue& queue) {
+  const hy_collective& collective = queue.entries.front().transfer->collective();
   for (uint32_t peer = 0; peer < channel.group.addresses.size(); ++peer) {
     const auto found = channel.notices.find(channel.group.addresses[peer].world_rank);
     if (found == channel.notices.end()) {
@@ -48,7 +49,7 @@ void check_notices(const Channel& channel, const Lane& lane) {
     } else if (collective.kind == HY_COLLECTIVE_RECEIVE) {
       offered = collective.source == peer ? notice.sends : UINT64_MAX;
     }
-    if (lane.finished >= offered) {
+    if (queue.finished >= offered) {
       throw notice.code == 0
           ? Error(HY_ABORTED, fmt::format("rank {} took no part: {}", peer, notice.cause.data()))
           : Error(notice.code, fmt::format("rank {} failed: {}", peer, notice.cause.data()));
@@ -56,7 +57,8 @@ void check_notices(const Channel& channel, const Lane& lane) {
   }
 }
 
-// Whether all that was ever sent to the end's tags has been received. Every peer has left.
+// Whether every message that was sent to this endpoint's tags has been received. Every peer must
+// have left the channel already.
 bool has_received_all(const Channel& channel) {
   for (uint32_t peer = 0; peer < channel.group.addresses.size(); ++peer) {
     const auto pair = channel.pairs.find(peer);
@@ -78,7 +80,7 @@ bool has_received_all(const Channel& channel) {
 
 }  // namespace
 
-Errand::~Errand() {
+PendingCollective::~PendingCollective() {
   collective.done(collective.context, failure ? failure->status() : HY_OK,
                   keeps_memory ? HY_COLLECTIVE_KEEPS_MEMORY : 0);
 }
@@ -121,57 +123,58 @@ Channel& Job::create() {
   return channel;
 }
 
-void Job::start(Channel& channel, const std::shared_ptr<Errand>& errand, Ended& ended) {
-  const hy_collective& collective = errand->collective;
+void Job::start(Channel& channel, const std::shared_ptr<PendingCollective>& pending, Ended& ended) {
+  const hy_collective& collective = pending->collective;
   if (is_of_all(collective)) {
-    add(channel, channel.collectives, collective, errand, ended);
+    add(channel, channel.collectives, collective, pending, ended);
     return;
   }
   if (collective.target != HY_NO_RANK) {
     hy_collective half = collective;
     half.kind = HY_COLLECTIVE_SEND;
     half.receive = {};
-    add(channel, channel.pairs[half.target].sends, half, errand, ended);
+    add(channel, channel.pairs[half.target].sends, half, pending, ended);
   }
   if (collective.source != HY_NO_RANK || collective.receive.length > 0) {
     hy_collective half = collective;
     half.kind = HY_COLLECTIVE_RECEIVE;
     half.send = {};
     add(channel, half.source == HY_NO_RANK ? channel.zeros : channel.pairs[half.source].receives,
-        half, errand, ended);
+        half, pending, ended);
   }
 }
 
-void Job::add(Channel& channel, Lane& lane, const hy_collective& part,
-              const std::shared_ptr<Errand>& errand, Ended& ended) {
+void Job::add(Channel& channel, TransferQueue& queue, const hy_collective& part,
+              const std::shared_ptr<PendingCollective>& pending, Ended& ended) {
   if (channel.cause) {
     throw Error(channel.cause->code() == 0 ? uint32_t{HY_CANCELLED} : channel.cause->code(),
                 channel.cause->what());
   }
-  // All that allocates comes first, so that running out of memory leaves no transfer stranded.
+  // Everything that allocates comes first, so that running out of memory leaves no transfer half
+  // registered.
   auto transfer = std::make_unique<Transfer>(channel.group, part, run_collective);
   busy_.reserve(busy_.size() + 1);
-  Lane::Entry& entry = lane.entries.emplace_back();
+  TransferQueue::Entry& entry = queue.entries.emplace_back();
   entry.transfer = std::move(transfer);
-  entry.errand = errand;
-  if (lane.entries.size() == 1) {
-    busy_.push_back({&channel, &lane});
-    advance(channel, lane, ended);
-    std::erase_if(busy_, [](const Busy& busy) { return busy.lane->entries.empty(); });
+  entry.pending = pending;
+  if (queue.entries.size() == 1) {
+    busy_.push_back({&channel, &queue});
+    advance(channel, queue, ended);
+    std::erase_if(busy_, [](const Busy& busy) { return busy.queue->entries.empty(); });
   }
 }
 
-bool Job::advance(Channel& channel, Lane& lane, Ended& ended) {
+bool Job::advance(Channel& channel, TransferQueue& queue, Ended& ended) {
   try {
     if (!channel.notices.empty()) {
-      check_notices(channel, lane);
+      check_notices(channel, queue);
     }
-    Lane::Entry& first = lane.entries.front();
+    TransferQueue::Entry& first = queue.entries.front();
     const bool moved = first.transfer->advance();
     if (first.transfer->is_finished()) {
-      ended.push_back(std::move(first.errand));
-      lane.entries.pop_front();
-      ++lane.finished;
+      ended.push_back(std::move(first.pending));
+      queue.entries.pop_front();
+      ++queue.finished;
     }
     return moved;
   } catch (const Error& error) {
@@ -185,9 +188,9 @@ bool Job::advance(Channel& channel, Lane& lane, Ended& ended) {
 uint32_t Job::poll(Ended& ended) {
   bool moved = false;
   for (const Busy& busy : busy_) {
-    moved = (!busy.lane->entries.empty() && advance(*busy.channel, *busy.lane, ended)) || moved;
+    moved = (!busy.queue->entries.empty() && advance(*busy.channel, *busy.queue, ended)) || moved;
   }
-  std::erase_if(busy_, [](const Busy& busy) { return busy.lane->entries.empty(); });
+  std::erase_if(busy_, [](const Busy& busy) { return busy.queue->entries.empty(); });
   // Notices are rare, and looking for one would add to the time of a short collective.
   if (!moved && !ended_ && (busy_.empty() || ++idle_polls_ % 16 == 0)) {
     exchange_notices();
@@ -199,30 +202,30 @@ uint32_t Job::poll(Ended& ended) {
 }
 
 void Job::leave(Channel& channel, const Error& cause, bool abandon, Ended& ended) {
-  const bool is_news = !channel.cause;
-  if (is_news) {
+  const bool is_first_cause = !channel.cause;
+  if (is_first_cause) {
     channel.cause = cause;
   }
   const size_t ended_before = ended.size();
-  with_each_lane(channel, [&](Lane& lane) {
-    for (; abandon && !lane.entries.empty(); lane.entries.pop_front()) {
-      auto& [transfer, errand] = lane.entries.front();
+  with_each_queue(channel, [&](TransferQueue& queue) {
+    for (; abandon && !queue.entries.empty(); queue.entries.pop_front()) {
+      auto& [transfer, pending] = queue.entries.front();
       channel.has_abandoned = true;
-      errand->failure = cause.code() == 0 ? Error(HY_CANCELLED, cause.what()) : cause;
+      pending->failure = cause.code() == 0 ? Error(HY_CANCELLED, cause.what()) : cause;
       if (!transfer->withdraw()) {
-        errand->keeps_memory = errand->keeps_memory || transfer->has_posted_data();
-        stranded_.push_back(std::move(transfer));
+        pending->keeps_memory = pending->keeps_memory || transfer->has_posted_data();
+        uncancelled_.push_back(std::move(transfer));
       }
-      ended.push_back(std::move(errand));
+      ended.push_back(std::move(pending));
     }
   });
-  if (is_news || ended.size() > ended_before) {
+  if (is_first_cause || ended.size() > ended_before) {
     send_notices(channel, *channel.cause);
   }
 }
 
 void Job::send_notices(Channel& channel, const Error& cause) {
-  const auto total = [](const Lane& lane) { return lane.finished + lane.entries.size(); };
+  const auto total = [](const TransferQueue& queue) { return queue.finished + queue.entries.size(); };
   for (uint32_t peer = 0; peer < channel.group.addresses.size(); ++peer) {
     if (peer == channel.group.rank) {
       continue;
@@ -263,17 +266,18 @@ void Job::exchange_notices() {
     }
     Notice notice{};
     MPI_Mrecv(&notice, sizeof(notice), MPI_BYTE, &message, MPI_STATUS_IGNORE);
-    if (notice.serial == Notice::farewell) {
-      ++farewells_;
+    if (notice.serial == Notice::job_left) {
+      ++ranks_ended_;
     } else if (const auto channel = channels_.find(notice.serial); channel != channels_.end()) {
       channel->second.notices[status.MPI_SOURCE] = notice;
-      retire_if_settled(channel->second);
+      erase_if_unused(channel->second);
     }
   }
 }
 
-// An end that was never connected has no addresses, and nobody can have sent to its tags.
-void Job::retire_if_settled(const Channel& channel) {
+// Erases a destroyed channel once every peer has left it. An endpoint that was never connected has
+// no peers, so nothing can have been sent to its tags.
+void Job::erase_if_unused(const Channel& channel) {
   if (channel.is_destroyed && channel.notices.size() + 1 >= channel.group.addresses.size()) {
     const Address address = channel.address;
     if (has_received_all(channel)) {
@@ -291,15 +295,15 @@ void Job::destroy(Channel& channel) {
   }
   std::erase_if(busy_, [&](const Busy& busy) { return busy.channel == &channel; });
   channel.is_destroyed = true;
-  retire_if_settled(channel);
+  erase_if_unused(channel);
 }
 
 uint32_t Job::awaited_rank(Channel& channel, const hy_collective& collective) {
   uint32_t rank = HY_NO_RANK;
-  with_each_lane(channel, [&](const Lane& lane) {
-    for (const Lane::Entry& entry : lane.entries) {
-      if (&entry.errand->collective == &collective) {
-        rank = lane.entries.front().transfer->awaited_rank();
+  with_each_queue(channel, [&](const TransferQueue& queue) {
+    for (const TransferQueue::Entry& entry : queue.entries) {
+      if (&entry.pending->collective == &collective) {
+        rank = queue.entries.front().transfer->awaited_rank();
       }
     }
   });
@@ -315,7 +319,7 @@ void Job::end(const Error& cause, Ended& ended) {
   }
   for (int rank = 0; rank < world_count_; ++rank) {
     if (rank != world_rank_) {
-      post_notice({.serial = Notice::farewell}, rank);
+      post_notice({.serial = Notice::job_left}, rank);
     }
   }
   poll_briefly([&] {
@@ -324,13 +328,13 @@ void Job::end(const Error& cause, Ended& ended) {
   });
 }
 
-// MPI keeps the order of one rank's notices, so none follows a farewell.
+// MPI delivers one rank's notices in order, so none can follow the notice that the rank has ended.
 bool Job::have_all_ended() {
   exchange_notices();
-  return sent_notices_.empty() && farewells_ == world_count_ - 1;
+  return sent_notices_.empty() && ranks_ended_ == world_count_ - 1;
 }
 
-// These are the messages of collectives that failed.
+// Any message that is still unreceived belongs to a collective that failed.
 void Job::discard_unreceived() {
   for (;;) {
     int found = 0;

@@ -10,7 +10,8 @@
 namespace halyard::mpi {
 namespace {
 
-// The application's signals are for its own threads. A fault has to reach the thread that made it.
+// Leaves the application's signals to its own threads. Faults stay unblocked, since they have to
+// reach the thread that caused them.
 void block_signals() {
   sigset_t blocked;
   sigfillset(&blocked);

@@ -1,5 +1,5 @@
 // MPI has to be finalised by the thread that initialised it. The thread that opens the first
-// channel may end long before the process, so the provider has one of its own for both.
+// channel may end long before the process, so the provider does both on a thread of its own.
 #pragma once
 
 #include <future>
@@ -13,7 +13,7 @@ class MainThread {
   // Starts to initialise MPI. Throws if the thread cannot start.
   MainThread();
 
-  // Throws if that failed.
+  // Throws if the initialisation failed.
   void wait_until_initialised();
   // Blocks until MPI is finalised, which the application may have done already. Call it once.
   void finalise();

@@ -15,31 +15,36 @@ namespace halyard::mpi {
 namespace {
 
 using plugin::Error;
-using plugin::guarded;
+
+template <class Function>
+hy_status guarded(const Function& function) noexcept {
+  return plugin::guarded(function, "mpi provider");
+}
 
 // These are never destroyed, since the core's threads outlive main.
 Job* the_job = nullptr;
 MainThread* main_thread = nullptr;  // null if the application initialised MPI
 std::mutex job_mutex;
-std::atomic<int> contenders = 0;
-pid_t joined_as = 0;
+std::atomic<int> mutex_waiters = 0;
+pid_t joined_pid = 0;
 
-// Runs the action under the lock, and then reports what has ended.
+// Runs the action under the mutex. The collectives that it ends are reported after the unlock.
 template <class Action>
 void with_job(const Action& action) {
   Ended ended;
-  ++contenders;
+  ++mutex_waiters;
   const std::lock_guard lock(job_mutex);
-  --contenders;
+  --mutex_waiters;
   action(*the_job, ended);
 }
 
 Channel& channel_of(hy_channel* handle) { return *static_cast<Channel*>(handle); }
 
-// MPI_Finalize starts with the attributes of MPI_COMM_SELF, whoever calls it.
+// MPI_Finalize first deletes the attributes of MPI_COMM_SELF, which calls this function, whether
+// the provider or the application finalises.
 int before_finalising(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*state*/) {
   with_job([](Job& job, Ended& ended) { job.end(Error(0, "it has finalised MPI"), ended); });
-  // The wait for the other ranks may be long, so it leaves the lock and the processor free.
+  // The wait for the other ranks may be long, so it sleeps without the mutex.
   for (bool all_ended = false;; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
     with_job([&](Job& job, Ended&) { all_ended = job.have_all_ended(); });
     if (all_ended) {
@@ -50,10 +55,10 @@ int before_finalising(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*s
   return MPI_SUCCESS;
 }
 
-// MPI_Finalize waits for all ranks. A rank that has failed leaves it out, so that the launcher ends
-// the job at once.
+// MPI_Finalize waits for all ranks. A rank that exits with a failure skips it, so that the launcher
+// ends the job at once.
 void end_with_the_process(int exit_status, void* /*state*/) {
-  if (getpid() != joined_as) {
+  if (getpid() != joined_pid) {
     return;
   }
   with_job([&](Job& job, Ended& ended) {
@@ -64,7 +69,7 @@ void end_with_the_process(int exit_status, void* /*state*/) {
   }
 }
 
-// Unless the application has done it.
+// Initialises MPI, unless the application has already done so.
 void begin_mpi() {
   int initialised = 0;
   int finalised = 0;
@@ -74,7 +79,7 @@ void begin_mpi() {
   if (finalised != 0) {
     throw Error(HY_FAILED_PRECONDITION, "the application has finalised MPI");
   }
-  // Even where this begins it, the application may go on to use MPI itself.
+  // The application may use MPI itself later, so MPI_THREAD_MULTIPLE is needed in either case.
   if (initialised == 0) {
     main_thread = new MainThread;
     main_thread->wait_until_initialised();
@@ -95,20 +100,21 @@ hy_status join(hy_channel** channel, uint32_t* rank, uint32_t* count) {
     }
     begin_mpi();
     the_job = new Job;
-    joined_as = getpid();
+    joined_pid = getpid();
     int key = 0;
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, before_finalising, &key, nullptr);
     MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
     on_exit(end_with_the_process, nullptr);
-    *channel = &the_job->everyone();
-    *rank = the_job->everyone().group.rank;
-    *count = the_job->everyone().group.addresses.size();
+    *channel = &the_job->world_channel();
+    *rank = the_job->world_channel().group.rank;
+    *count = the_job->world_channel().group.addresses.size();
   });
 }
 
 uint32_t poll() {
-  // A loop of polls would otherwise take the lock again before a sleeper could wake.
-  if (contenders > 0) {
+  // Yields to threads that wait for the mutex. A loop of polls would otherwise take it again before
+  // they could wake.
+  if (mutex_waiters > 0) {
     return HY_POLL_WAITING;
   }
   Ended ended;
@@ -140,18 +146,18 @@ hy_status connect(hy_channel* handle, const hy_channel_address* addresses, uint3
 }
 
 void start(hy_channel* handle, const hy_collective* collective) {
-  std::shared_ptr<Errand> errand;
-  if (hy_status failure = guarded([&] { errand = std::make_shared<Errand>(*collective); })) {
+  std::shared_ptr<PendingCollective> pending;
+  if (hy_status failure = guarded([&] { pending = std::make_shared<PendingCollective>(*collective); })) {
     collective->done(collective->context, failure, 0);
     return;
   }
   with_job([&](Job& job, Ended& ended) {
     try {
-      job.start(channel_of(handle), errand, ended);
+      job.start(channel_of(handle), pending, ended);
     } catch (const Error& error) {
-      errand->failure = error;
+      pending->failure = error;
     } catch (const std::bad_alloc&) {
-      errand->failure = out_of_memory;
+      pending->failure = out_of_memory;
     }
   });
 }

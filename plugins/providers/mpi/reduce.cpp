@@ -19,11 +19,11 @@ using Half = _Float16;
 #endif
 __extension__ using Int128 = __int128;
 
-class Brain {
+class BFloat16 {
  public:
-  Brain() = default;
+  BFloat16() = default;
   // Rounds to nearest, and ties to even.
-  explicit Brain(float value) {
+  explicit BFloat16(float value) {
     const auto bits = std::bit_cast<uint32_t>(value);
     high_ = (std::isnan(value) ? bits : bits + 0x7fff + (bits >> 16 & 1)) >> 16;
   }
@@ -39,8 +39,8 @@ struct Operands {
   size_t length;
 };
 
-// The running values are of type Wide, so a narrow float is rounded only once. A block of them
-// stays in the nearest cache while each input passes by.
+// The running values are of type Wide, so a narrow float is rounded only once. They are processed
+// in blocks that stay in the L1 cache while each input is combined into them.
 template <class Stored, class Wide, class Combine, class Finish = std::identity>
 void fold(const Operands& operands, Combine combine, Finish finish = {}) {
   const auto load = [](const std::byte* bytes, size_t index) {
@@ -104,7 +104,7 @@ void reduce(uint32_t reduction, uint32_t type, std::span<const std::byte* const>
       reduce_integers<int8_t>,   reduce_integers<uint8_t>,  reduce_integers<int16_t>,
       reduce_integers<uint16_t>, reduce_integers<int32_t>,  reduce_integers<uint32_t>,
       reduce_integers<int64_t>,  reduce_integers<uint64_t>, reduce_as<Half, float>,
-      reduce_as<float, float>,   reduce_as<double, double>, reduce_as<Brain, float>};
+      reduce_as<float, float>,   reduce_as<double, double>, reduce_as<BFloat16, float>};
   if (inputs.size() > 1) {
     by_type.at(type)(reduction, {inputs, output, length});
   } else if (length > 0) {

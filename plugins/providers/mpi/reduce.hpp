@@ -7,7 +7,7 @@
 
 namespace halyard::mpi {
 
-// Combines `length` bytes of each input, in their order. The output may be one of them.
+// Combines `length` bytes of each input, in the order of the inputs. The output may be one of them.
 void reduce(uint32_t reduction, uint32_t type, std::span<const std::byte* const> inputs,
             std::byte* output, size_t length);
 

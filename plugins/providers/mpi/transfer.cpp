@@ -32,15 +32,15 @@ Transfer::Transfer(const Group& group, const hy_collective& collective,
     : group_(group),
       collective_(collective),
       header_(Header::of(collective)),
-      envelope_length_(sizeof(Header) + (is_of_all(collective) ? most_at_once / count() : 0)),
-      envelopes_(std::make_unique_for_overwrite<std::byte[]>(
-          envelope_length_ * (is_of_all(collective) ? count() : 1))),
+      header_message_length_(sizeof(Header) + (is_of_all(collective) ? most_at_once / count() : 0)),
+      header_messages_(std::make_unique_for_overwrite<std::byte[]>(
+          header_message_length_ * (is_of_all(collective) ? count() : 1))),
       steps_(algorithm(*this)) {
   requests_.reserve(is_of_all(collective) ? size_t{4} * count() : 2);
 }
 
-std::byte* Transfer::envelope_of(uint32_t peer) const {
-  return &envelopes_[is_of_all(collective_) ? peer * envelope_length_ : 0];
+std::byte* Transfer::header_message_of(uint32_t peer) const {
+  return &header_messages_[is_of_all(collective_) ? peer * header_message_length_ : 0];
 }
 
 int Transfer::tag_of(uint32_t end) const {
@@ -63,20 +63,20 @@ void Transfer::post_receive(uint32_t peer, void* bytes, size_t length) {
 }
 // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
 
-void Transfer::send_header(uint32_t peer, std::span<const std::byte> enclosed) {
-  // Earlier sends may be reading the envelope, so each part is written only once.
-  std::byte* envelope = envelope_of(rank());
+void Transfer::send_header(uint32_t peer, std::span<const std::byte> inline_data) {
+  // Earlier sends may still be reading the message, so each part of it is written only once.
+  std::byte* message = header_message_of(rank());
   if (requests_.empty()) {
-    std::memcpy(envelope, &header_, sizeof(Header));
+    std::memcpy(message, &header_, sizeof(Header));
   }
-  if (!enclosed.empty() && !std::exchange(has_enclosed_, true)) {
-    std::memcpy(envelope + sizeof(Header), enclosed.data(), enclosed.size());
+  if (!inline_data.empty() && !std::exchange(has_inline_data_, true)) {
+    std::memcpy(message + sizeof(Header), inline_data.data(), inline_data.size());
   }
-  post_send(peer, envelope, sizeof(Header) + enclosed.size());
+  post_send(peer, message, sizeof(Header) + inline_data.size());
 }
 
 void Transfer::expect_header(uint32_t peer) {
-  post_receive(peer, envelope_of(peer), envelope_length_);
+  post_receive(peer, header_message_of(peer), header_message_length_);
   requests_.back().is_header = true;
 }
 
@@ -103,7 +103,7 @@ std::byte* Transfer::scratch(size_t length) {
 
 void Transfer::compare_header(uint32_t peer) const {
   Header theirs{};
-  std::memcpy(&theirs, envelope_of(peer), sizeof(Header));
+  std::memcpy(&theirs, header_message_of(peer), sizeof(Header));
   if (theirs == header_) {
     return;
   }

@@ -17,17 +17,18 @@ namespace halyard::mpi {
 // Throws unless the result is MPI_SUCCESS.
 void check(int result, const char* call);
 
-// As opposed to a send or a receive.
+// Whether all ranks take part in the collective, unlike in a send or a receive.
 inline bool is_of_all(const hy_collective& collective) {
   return collective.kind < HY_COLLECTIVE_SEND;
 }
 
-// All channels share one communicator. Each end has two tags of its own. Another end gets them only
-// once all that was sent to them has been received, so no message can be taken for another.
+// The address of one rank's endpoint of a channel. All channels share one communicator, and each
+// endpoint has two tags of its own. The tags are reused only after every message sent to them has
+// been received, so a message can never reach the wrong channel.
 struct Address {
   int32_t world_rank;
-  int32_t tag;      // for collectives of all ranks; sends have the next
-  uint64_t serial;  // of the end among those of its process, and never reused
+  int32_t tag;  // for collectives of all ranks; sends use tag + 1
+  uint64_t serial;  // identifies the endpoint within its process, and is never reused
 };
 
 struct Group {
@@ -36,10 +37,12 @@ struct Group {
   uint32_t rank = 0;
 };
 
-// Up to this, for all ranks together, the data of a collective does not wait for the headers.
+// A collective with at most this many bytes, over all ranks, sends its data without waiting for the
+// headers.
 inline constexpr size_t most_at_once = 8 << 10;
 
-// Goes ahead of the data, so that ranks that disagree get an error and not wrong bytes.
+// Describes a collective. It is sent before the data, so that ranks which disagree get an error and
+// not wrong bytes.
 struct Header {
   static Header of(const hy_collective& collective);
   bool operator==(const Header&) const = default;
@@ -64,7 +67,7 @@ struct Steps {
   std::coroutine_handle<> handle;
 };
 
-// Apart from the constructor, it needs the job's lock.
+// Every method but the constructor needs the provider's mutex.
 class Transfer {
  public:
   // A send-receive is given as its two halves.
@@ -73,26 +76,29 @@ class Transfer {
   Transfer& operator=(const Transfer&) = delete;
   ~Transfer() { steps_.handle.destroy(); }
 
-  // Takes at most one step. False if nothing has changed.
+  // Tests the posted messages, and runs the next step if they have finished. It returns false if
+  // nothing has changed.
   bool advance();
   bool is_finished() const { return steps_.handle.done() && requests_.empty(); }
   uint32_t awaited_rank() const;
-  // Withdraws what MPI lets it. False if MPI may still touch this object or the collective's bytes.
+  // Cancels the messages that MPI can cancel. It returns false if MPI may still use this object or
+  // the collective's bytes.
   bool withdraw();
   bool has_posted_data() const { return has_posted_data_; }
 
-  // The rest is for algorithms.
+  // The remaining methods are for the algorithms.
   const hy_collective& collective() const { return collective_; }
   uint32_t rank() const { return group_.rank; }
   uint32_t count() const { return group_.addresses.size(); }
-  // Headers come before all else, those sent first, and at most one for each peer. A collective of
-  // all ranks can enclose its share of most_at_once, which saves a message.
-  void send_header(uint32_t peer, std::span<const std::byte> enclosed = {});
+  // An algorithm first sends its headers, at most one to each peer, and then expects theirs. In a
+  // collective of all ranks, a header can carry up to most_at_once / count() bytes of data, which
+  // saves a message.
+  void send_header(uint32_t peer, std::span<const std::byte> inline_data = {});
   void expect_header(uint32_t peer);
-  const std::byte* enclosed_by(uint32_t peer) const { return envelope_of(peer) + sizeof(Header); }
+  const std::byte* inline_data_of(uint32_t peer) const { return header_message_of(peer) + sizeof(Header); }
   void send(uint32_t peer, std::span<const std::byte> bytes);
   void receive(uint32_t peer, std::span<std::byte> bytes);
-  // The same memory each time, of the length that was first asked for.
+  // Returns the same memory on every call. The first call decides its length.
   std::byte* scratch(size_t length);
 
  private:
@@ -100,24 +106,25 @@ class Transfer {
     MPI_Request handle;
     uint32_t peer;
     bool receives;
-    bool is_header = false;  // that it receives
+    bool is_header = false;  // whether it receives a header
   };
 
   int tag_of(uint32_t end) const;
   void post_send(uint32_t peer, const void* bytes, size_t length);
   void post_receive(uint32_t peer, void* bytes, size_t length);
-  std::byte* envelope_of(uint32_t peer) const;
+  std::byte* header_message_of(uint32_t peer) const;
   void compare_header(uint32_t peer) const;
 
   const Group& group_;
   const hy_collective collective_;
   const Header header_;
-  const size_t envelope_length_;
-  // A header and what it encloses: from each rank, this one included, or from the one sender.
-  const std::unique_ptr<std::byte[]> envelopes_;
+  const size_t header_message_length_;
+  // Room for each header with its inline data: one for every rank, this one included, or just one
+  // for a send or a receive.
+  const std::unique_ptr<std::byte[]> header_messages_;
   std::vector<Request> requests_;
   size_t finished_requests_ = 0;
-  bool has_enclosed_ = false;
+  bool has_inline_data_ = false;
   bool has_posted_data_ = false;
   std::unique_ptr<std::byte[]> scratch_;
   Steps steps_;

@@ -1,5 +1,5 @@
-// Work that is put off, and then done in order. Between two kernels the caches are cold, and adding
-// to a journal touches far less memory than drawing does.
+// A batch of calls that are deferred, and later run in order. Between two kernels the caches are
+// cold, and deferring a call touches far less memory than drawing its event does.
 #pragma once
 
 #include <memory>
@@ -10,11 +10,11 @@
 
 namespace halyard::trace {
 
-class Journal {
+class CallBatch {
  public:
   bool is_full() const { return used_ >= capacity; }
 
-  // The copy lasts until the entries have been run.
+  // Copies the items into the batch. The copy is valid until `clear`.
   template <class T>
   T* keep(const T* items, size_t count) {
     static_assert(std::is_trivially_destructible_v<T>);
@@ -51,7 +51,7 @@ class Journal {
 
  private:
   static constexpr size_t capacity = 256 << 10;
-  static constexpr size_t room = capacity + capacity / 8;  // for the entry that fills it
+  static constexpr size_t room = capacity + capacity / 8;  // with slack for the last entry
 
   struct Entry {
     void (*run)(const Entry&);

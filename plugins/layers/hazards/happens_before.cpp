@@ -1,28 +1,28 @@
-#include "hazards/order.hpp"
+#include "hazards/happens_before.hpp"
 
 #include <algorithm>
 
 namespace halyard::hazards {
 
-const Clock::Stamps& Clock::stamps() const {
+const VectorClock::Stamps& VectorClock::stamps() const {
   static const auto* const none = new Stamps;  // a layer may still run after static destructors
   return stamps_ ? *stamps_ : *none;
 }
 
-bool Clock::covers(Stamp event) const {
+bool VectorClock::covers(Stamp event) const {
   const auto found = std::ranges::lower_bound(stamps(), event.chain, {}, &Stamp::chain);
   return event.number != 0 && found != stamps().end() && found->chain == event.chain &&
          found->number >= event.number;
 }
 
-Stamp Order::add_event(Clock& clock) {
+Stamp HappensBefore::add_event(VectorClock& clock) {
   const Stamp event = {chain_after(clock), ++last_number_};
   chains_[event.chain].insert(event.number);
   clock = merge(clock.stamps(), {event});
   return event;
 }
 
-uint32_t Order::chain_after(const Clock& clock) {
+uint32_t HappensBefore::chain_after(const VectorClock& clock) {
   for (const Stamp& known : clock.stamps()) {
     if (const Chain& chain = chains_[known.chain];
         chain.empty() || *chain.rbegin() <= known.number) {
@@ -39,7 +39,7 @@ uint32_t Order::chain_after(const Clock& clock) {
   return chains_.size() - 1;
 }
 
-void Order::join(Clock& clock, const Clock& other) const {
+void HappensBefore::join(VectorClock& clock, const VectorClock& other) const {
   if (!clock.stamps_) {
     clock = other;
   } else if (other.stamps_ && other.stamps_ != clock.stamps_) {
@@ -47,8 +47,8 @@ void Order::join(Clock& clock, const Clock& other) const {
   }
 }
 
-Clock Order::merge(const Clock::Stamps& one, const Clock::Stamps& other) const {
-  Clock::Stamps merged;
+VectorClock HappensBefore::merge(const VectorClock::Stamps& one, const VectorClock::Stamps& other) const {
+  VectorClock::Stamps merged;
   merged.reserve(std::max(one.size(), other.size()) + 1);
   for (auto left = one.begin(), right = other.begin(); left != one.end() || right != other.end();) {
     const bool from_left =
@@ -63,8 +63,8 @@ Clock Order::merge(const Clock::Stamps& one, const Clock::Stamps& other) const {
       merged.back().number = std::max(merged.back().number, next.number);
     }
   }
-  Clock clock;
-  clock.stamps_ = std::make_shared<const Clock::Stamps>(std::move(merged));
+  VectorClock clock;
+  clock.stamps_ = std::make_shared<const VectorClock::Stamps>(std::move(merged));
   return clock;
 }
 
