@@ -144,6 +144,24 @@ class Listing {
   std::string text_;
 };
 
+// A GPU may have a hundred features that are each 0 or 1, which would bury the rest of the listing.
+void add_properties(Listing& out, const DeviceInfo& device) {
+  constexpr size_t most_shown_in_full = 16;
+  const bool abridged = device.properties.size() > most_shown_in_full;
+  const char* label = "properties";
+  size_t left_out = 0;
+  for (const auto& [name, value] : device.properties) {
+    if (abridged && (value == "0" || value == "1")) {
+      ++left_out;
+    } else {
+      out.line("    {:<12} {} = {}", std::exchange(label, ""), name, value);
+    }
+  }
+  if (left_out > 0) {
+    out.line("    {:<12} {} with the value 0 or 1, which `halyard devices --json` lists", label, counted(left_out, "feature"));
+  }
+}
+
 void add_device(Listing& out, const DeviceInfo& device) {
   const Limits& limits = device.limits;
   out.line("  {}: {}", device.uri, device.name);
@@ -172,10 +190,7 @@ void add_device(Listing& out, const DeviceInfo& device) {
   out.line("    bindings     up to {}, each up to {} and aligned to {}", limits.max_bindings,
            format_size(limits.max_binding_length), format_size(limits.binding_alignment));
   out.line("    constants    up to {}", limits.max_constants);
-  const char* label = "properties";
-  for (const auto& [name, value] : device.properties) {
-    out.line("    {:<12} {} = {}", std::exchange(label, ""), name, value);
-  }
+  add_properties(out, device);
 }
 
 void add_drivers(Listing& out, const std::vector<DriverInfo>& drivers) {
