@@ -158,7 +158,8 @@ void add_properties(Listing& out, const DeviceInfo& device) {
     }
   }
   if (left_out > 0) {
-    out.line("    {:<12} {} with the value 0 or 1, which `halyard devices --json` lists", label, counted(left_out, "feature"));
+    out.line("    {:<12} {} with the value 0 or 1, which `halyard devices --json` lists", label,
+             counted(left_out, "feature"));
   }
 }
 

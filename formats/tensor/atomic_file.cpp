@@ -90,8 +90,8 @@ Status AtomicFile::create_temporary() {
   // such as NFS, do not support those.
   descriptor_ = detail::Descriptor(::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
   if (!descriptor_) {
-    descriptor_ =
-        detail::Descriptor(::open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode));
+    descriptor_ = detail::Descriptor(
+        ::open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode));
     temporary_is_linked_ = static_cast<bool>(descriptor_);
   }
   if (!descriptor_) {

@@ -104,7 +104,8 @@ Status ResultWriter::write(std::span<const Tensor> results, const Printer& print
       const Target& target = targets_[destination.target];
       const Status saved = save(results[i], destination.format,
                                 [&](auto chunk) { return target.file->write(chunk); });
-      HALYARD_TRY(while_writing(target, saved.ok() ? target.file->close_if_short_of_descriptors() : saved));
+      HALYARD_TRY(
+          while_writing(target, saved.ok() ? target.file->close_if_short_of_descriptors() : saved));
     }
   }
   for (const Target& target : targets_) {

@@ -102,7 +102,8 @@ void release_later(Held* held) {
 void begin_exit() {
   exiting = true;
   const Unlocked unlocked;
-  for (const auto until = Clock::now() + exit_wait; interpreter_users > 0 && Clock::now() < until;) {
+  for (const auto until = Clock::now() + exit_wait;
+       interpreter_users > 0 && Clock::now() < until;) {
     std::this_thread::sleep_for(1ms);
   }
 }

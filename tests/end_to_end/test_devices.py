@@ -80,3 +80,14 @@ def test_odd_bytes_in_a_path_stay_text():
     flag = f"--driver-path={folder}"
     assert 'café "\ufffd\x1b\n/' in drivers(flag, encoding="utf-8")["other_abi"]["path"]
     assert 'café "\\xff\\x1b\\n/' in succeeded(run(HALYARD, "devices", flag, encoding="utf-8"))
+
+
+def test_properties_are_listed_and_features_are_only_counted_in_the_text():
+    need_vulkan()
+    properties = drivers()["vulkan"]["devices"][0]["properties"]
+    text = succeeded(run(HALYARD, "devices"))
+    features = [name for name, value in properties.items() if value in ("0", "1")]
+    assert "shaderFloat64" in features and "shaderFloat64" not in text
+    assert f" {len(features)} features with the value 0 or 1" in text
+    assert f" subgroupSize = {properties['subgroupSize']}\n" in text
+    assert drivers()["local-sync"]["devices"][0]["properties"] == {}

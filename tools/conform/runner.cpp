@@ -78,7 +78,8 @@ Status Runner::run() {
   while (slots_.size() < std::min(options_.jobs, total_)) {
     HALYARD_TRY(start_worker(slots_.emplace_back(), false));
   }
-  while (std::ranges::any_of(slots_, [](const WorkerSlot& slot) { return slot.worker != nullptr; })) {
+  while (
+      std::ranges::any_of(slots_, [](const WorkerSlot& slot) { return slot.worker != nullptr; })) {
     for (WorkerSlot& slot : slots_) {
       give_work(slot);
     }

@@ -30,7 +30,8 @@ inline uint64_t number_option(const hy_layer_options& options, const char* key, 
 
 // `Watcher` is constructed from the layer's options. Its `table` returns the hooks, and its
 // `finish` runs when the layer is detached. If a hook throws, the watcher gets no further events
-// and the error is reported at detaching; the application goes on. That error calls the layer `Watcher::name`.
+// and the error is reported at detaching; the application goes on. That error calls the layer
+// `Watcher::name`.
 template <class Watcher>
 class Adapter {
  public:

@@ -196,7 +196,8 @@ void Checker::compare(const Access& earlier, const Access& later, const VectorCl
   }
 }
 
-void Checker::record(const Access& access, Memory& memory, const VectorClock& clock, bool succeeded) {
+void Checker::record(const Access& access, Memory& memory, const VectorClock& clock,
+                     bool succeeded) {
   const Use& use = *access.use;
   if (use.effect == Effect::free) {
     if (succeeded) {
@@ -215,7 +216,9 @@ void Checker::record(const Access& access, Memory& memory, const VectorClock& cl
 }
 
 void Checker::prune(const VectorClock& horizon) {
-  const auto is_obsolete = [&](const Access& access) { return horizon.covers(access.event->stamp); };
+  const auto is_obsolete = [&](const Access& access) {
+    return horizon.covers(access.event->stamp);
+  };
   kept_by_pruning_ = memories_.size() + host_memory_->forget_if(is_obsolete);
   for (auto& [id, memory] : memories_) {
     if (memory.shadow != host_memory_) {

@@ -12,7 +12,7 @@ namespace halyard::hazards {
 class Checker {
  public:
   struct Options {
-    bool strict;  // whether a binding with no declared access counts as written
+    bool strict;     // whether a binding with no declared access counts as written
     uint64_t limit;  // the most hazards to log
   };
 
@@ -44,7 +44,7 @@ class Checker {
  private:
   struct Memory {
     std::shared_ptr<Shadow> shadow;  // shared by the objects that can have the same bytes
-    uint64_t base = 0;  // the object's offset in the shadow
+    uint64_t base = 0;               // the object's offset in the shadow
     uint64_t length = 0;
     bool constant = false;
     WrittenBytes written{};

@@ -9,7 +9,7 @@ namespace halyard::hazards {
 enum class Effect {
   read,
   write,
-  atomic,  // a write that does not race with other atomic writes
+  atomic,      // a write that does not race with other atomic writes
   undeclared,  // a binding whose kernel does not declare its access
   allocate,
   free,

@@ -47,7 +47,8 @@ void HappensBefore::join(VectorClock& clock, const VectorClock& other) const {
   }
 }
 
-VectorClock HappensBefore::merge(const VectorClock::Stamps& one, const VectorClock::Stamps& other) const {
+VectorClock HappensBefore::merge(const VectorClock::Stamps& one,
+                                 const VectorClock::Stamps& other) const {
   VectorClock::Stamps merged;
   merged.reserve(std::max(one.size(), other.size()) + 1);
   for (auto left = one.begin(), right = other.begin(); left != one.end() || right != other.end();) {

@@ -6,8 +6,8 @@
 #include <functional>
 #include <future>
 
-#include "trace/drawing.hpp"
 #include "trace/call_batch.hpp"
+#include "trace/drawing.hpp"
 
 namespace halyard::trace {
 

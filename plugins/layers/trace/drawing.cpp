@@ -249,7 +249,7 @@ void Drawing::observed(Moment at, std::span<const hy_layer_timepoint> timepoints
     const Signal source = signal_for(timepoint);
     // A loop that polls gets one arrow for each value.
     const bool is_new_value = std::exchange(semaphores_.at(timepoint.semaphore).last_observed,
-                                       timepoint.value) != timepoint.value;
+                                            timepoint.value) != timepoint.value;
     if (source.track != 0 && (is_new_value || waiting_threads_.contains(at.track))) {
       const std::string name = name_of(timepoint);
       const uint64_t arrow = start_arrow(source, name);

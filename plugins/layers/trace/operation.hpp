@@ -39,7 +39,7 @@ struct Operation {
   std::vector<Wait> waits;
   std::vector<hy_layer_timepoint> signals;
   uint64_t submitted = 0;
-  uint64_t started = 0;  // 0 until it starts
+  uint64_t started = 0;                      // 0 until it starts
   std::vector<hy_layer_interval> intervals;  // one for each command, or none
   ThreadTimes thread_times;
 };

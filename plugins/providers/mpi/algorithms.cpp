@@ -111,7 +111,8 @@ Steps exchange_parts(Transfer& transfer) {
       return self.from.subspan((gathers ? 0 : peer * part) + start, length);
     };
     const auto incoming = [&](uint32_t peer) {
-      return reduces ? self.scratch_for(peer, length) : self.to.subspan(peer * part + start, length);
+      return reduces ? self.scratch_for(peer, length)
+                     : self.to.subspan(peer * part + start, length);
     };
     self.with_each_peer([&](uint32_t peer) {
       transfer.receive(peer, incoming(peer));
@@ -133,7 +134,7 @@ Steps reduce_at_once(Transfer& transfer) {
   co_await WaitForMessages();
   if (!self.to.empty()) {
     self.reduce_with([&](uint32_t peer) { return transfer.inline_data_of(peer); }, self.from,
-                      self.to);
+                     self.to);
   }
 }
 
@@ -153,7 +154,7 @@ Steps reduce_in_shares(Transfer& transfer) {
     });
     co_await WaitForMessages();
     const Bytes result = self.to.empty() ? self.scratch_for(self.rank, own.size())
-                                          : self.share(self.to, start, self.rank);
+                                         : self.share(self.to, start, self.rank);
     self.reduce_received(own, result);
     self.with_each_peer([&](uint32_t peer) {
       transfer.receive(peer, self.share(self.to, start, peer));

@@ -225,7 +225,9 @@ void Job::leave(Channel& channel, const Error& cause, bool abandon, Ended& ended
 }
 
 void Job::send_notices(Channel& channel, const Error& cause) {
-  const auto total = [](const TransferQueue& queue) { return queue.finished + queue.entries.size(); };
+  const auto total = [](const TransferQueue& queue) {
+    return queue.finished + queue.entries.size();
+  };
   for (uint32_t peer = 0; peer < channel.group.addresses.size(); ++peer) {
     if (peer == channel.group.rank) {
       continue;

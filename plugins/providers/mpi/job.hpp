@@ -52,7 +52,7 @@ struct Notice {
   // The value of `serial` in a rank's last notice, which says that the rank has left the whole job.
   static constexpr uint64_t job_left = UINT64_MAX;
 
-  uint64_t serial;  // of the receiving rank's endpoint
+  uint64_t serial;         // of the receiving rank's endpoint
   uint32_t code;           // 0 if nothing went wrong
   uint32_t has_abandoned;  // if set, the rank may have sent more than the counts say
   uint64_t collectives;
@@ -74,8 +74,8 @@ struct Channel : hy_channel {
   std::map<uint32_t, Pair> pairs;
   std::map<int32_t, Notice> notices;   // by world rank, since they may come before `connect`
   std::optional<plugin::Error> cause;  // why this rank left the channel
-  bool has_abandoned = false;  // whether a transfer was given up unfinished
-  bool is_destroyed = false;  // kept only to learn whether its tags can be reused
+  bool has_abandoned = false;          // whether a transfer was given up unfinished
+  bool is_destroyed = false;           // kept only to learn whether its tags can be reused
 };
 
 class Job {
@@ -129,7 +129,7 @@ class Job {
   std::vector<Busy> busy_;
   std::list<SentNotice> sent_notices_;
   std::vector<std::unique_ptr<Transfer>> uncancelled_;  // MPI may still use their memory
-  std::list<std::vector<std::byte>> discarded_;  // likewise
+  std::list<std::vector<std::byte>> discarded_;         // likewise
   uint32_t idle_polls_ = 0;
   bool ended_ = false;
 };

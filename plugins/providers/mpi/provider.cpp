@@ -147,7 +147,8 @@ hy_status connect(hy_channel* handle, const hy_channel_address* addresses, uint3
 
 void start(hy_channel* handle, const hy_collective* collective) {
   std::shared_ptr<PendingCollective> pending;
-  if (hy_status failure = guarded([&] { pending = std::make_shared<PendingCollective>(*collective); })) {
+  if (hy_status failure =
+          guarded([&] { pending = std::make_shared<PendingCollective>(*collective); })) {
     collective->done(collective->context, failure, 0);
     return;
   }

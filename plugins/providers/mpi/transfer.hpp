@@ -27,7 +27,7 @@ inline bool is_of_all(const hy_collective& collective) {
 // been received, so a message can never reach the wrong channel.
 struct Address {
   int32_t world_rank;
-  int32_t tag;  // for collectives of all ranks; sends use tag + 1
+  int32_t tag;      // for collectives of all ranks; sends use tag + 1
   uint64_t serial;  // identifies the endpoint within its process, and is never reused
 };
 
@@ -95,7 +95,9 @@ class Transfer {
   // saves a message.
   void send_header(uint32_t peer, std::span<const std::byte> inline_data = {});
   void expect_header(uint32_t peer);
-  const std::byte* inline_data_of(uint32_t peer) const { return header_message_of(peer) + sizeof(Header); }
+  const std::byte* inline_data_of(uint32_t peer) const {
+    return header_message_of(peer) + sizeof(Header);
+  }
   void send(uint32_t peer, std::span<const std::byte> bytes);
   void receive(uint32_t peer, std::span<std::byte> bytes);
   // Returns the same memory on every call. The first call decides its length.
