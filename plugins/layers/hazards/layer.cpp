@@ -151,6 +151,7 @@ class Hazards {
     std::vector<bool> is_loose(operation.command_count);
     for (uint32_t index = 0; index < operation.command_count; ++index) {
       is_loose[index] = loose_executables_.contains(operation.kernels[index].executable);
+      warn_of_raw_addresses(operation, index);
     }
     auto event = std::make_shared<Event>(order_);
     event->uses = uses_of(operation, names_, is_loose);
@@ -161,6 +162,21 @@ class Hazards {
                                                   : "",
         operation.id, operation.queue, names_.of(operation.device), current_scope());
     return event;
+  }
+
+  // Without this warning, silence about such a kernel would suggest that it had been checked.
+  void warn_of_raw_addresses(const hy_layer_operation& operation, uint32_t command) {
+    const hy_entry* entry = operation.kernels[command].entry;
+    if (!entry || (entry->flags & HY_ENTRY_RAW_ADDRESSES) == 0) {
+      return;
+    }
+    const plugin::SharedName kernel = names_.kernel(operation, command);
+    if (raw_address_kernels_.size() < limit_ && raw_address_kernels_.insert(*kernel).second) {
+      plugin::host->log(HY_LOG_WARNING, name,
+                        "kernel %s reaches memory through device addresses, and those accesses "
+                        "are not checked",
+                        kernel->c_str());
+    }
   }
 
   void hand_over(uint64_t id) {
@@ -309,6 +325,7 @@ class Hazards {
   std::unordered_map<uint64_t, plugin::Timeline<VectorClock, uint64_t>> semaphores_;
   std::unordered_map<uint64_t, Device> devices_;
   std::unordered_set<uint64_t> loose_executables_;
+  std::unordered_set<std::string> raw_address_kernels_;  // those that have had their warning
   std::unordered_map<std::thread::id, uint64_t> calls_;
   std::map<uint64_t, Scope> scopes_;
 };
