@@ -5,7 +5,7 @@ from pathlib import Path
 import halyard
 import pytest
 from harness import BUILD, PATIENCE
-from support import FOUR, tour
+from support import FOUR, child, opened, tour
 
 LAYERS = [BUILD / "tests/layers"]
 
@@ -40,3 +40,19 @@ def test_a_layer_that_cannot_finish_raises():
     layer = halyard.load_layer("tally?file=/dev/full", driver_path=LAYERS)
     with pytest.raises(halyard.IoError, match="No space left"):
         layer.detach()
+
+
+def test_the_hazards_layer_says_once_that_it_cannot_check_raw_addresses():
+    if opened("vulkan").info.properties["bufferDeviceAddress"] != "1":
+        pytest.skip("the Vulkan device has no buffer addresses")
+    # The grid is empty, so the kernel never follows its null address.
+    process = child("""
+        device = halyard.open_device("vulkan")
+        kernel = device.load_executable(f"{KERNELS}/vulkan_raw_address.spv").kernel()
+        grid = device.upload(np.zeros(3, np.uint32))
+        with halyard.load_layer("hazards"):
+            for _ in range(2):
+                device.queue().dispatch_indirect(kernel, grid, [], [1, 0]).wait()
+    """)
+    assert process.returncode == 0, process.stderr
+    assert process.stderr.count("kernel main reaches memory through device addresses") == 1
