@@ -23,20 +23,20 @@ class Error : public std::runtime_error {
   uint32_t code_;
 };
 
-// Wrap the body of each function that the core calls.
+// Wrap the body of each function that the core calls. `subject` says in an error whose code threw.
 template <class Function>
-hy_status guarded(const Function& function) noexcept {
+hy_status guarded(const Function& function, const char* subject = "driver") noexcept {
   try {
     function();
     return HY_OK;
   } catch (const Error& error) {
     return error.status();
   } catch (const std::bad_alloc&) {
-    return host->error(HY_OUT_OF_MEMORY, "the driver ran out of host memory");
+    return host->error(HY_OUT_OF_MEMORY, "the %s ran out of host memory", subject);
   } catch (const std::exception& error) {
-    return host->error(HY_INTERNAL, "the driver failed: %s", error.what());
+    return host->error(HY_INTERNAL, "the %s failed: %s", subject, error.what());
   } catch (...) {
-    return host->error(HY_INTERNAL, "the driver threw an exception of unknown type");
+    return host->error(HY_INTERNAL, "the %s threw an exception of unknown type", subject);
   }
 }
 
