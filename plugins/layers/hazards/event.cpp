@@ -51,7 +51,7 @@ class CommandReader {
         add(first_bytes(command.as.dispatch.grid.indirect, 3 * sizeof(uint32_t)), Effect::read);
         [[fallthrough]];
       case HY_COMMAND_DISPATCH:
-        add_bindings(command.as.dispatch, operation_.kernels[index].entry->access, loose);
+        add_bindings(command.as.dispatch, *operation_.kernels[index].entry, loose);
         break;
       default:
         break;
@@ -65,11 +65,13 @@ class CommandReader {
     return {range.offset, length, range.slot};
   }
 
-  void add_bindings(const hy_dispatch& dispatch, const char* letters, bool loose) {
-    const size_t declared = letters ? std::strlen(letters) : 0;
-    for (uint32_t binding = 0; binding < dispatch.binding_count; ++binding) {
-      add(dispatch.bindings[binding], effect_of(binding < declared ? letters[binding] : '?', loose),
-          binding, loose);
+  // A dispatch holds only the bindings that its kernel uses, so a report gives the source's number.
+  void add_bindings(const hy_dispatch& dispatch, const hy_entry& entry, bool loose) {
+    const size_t declared = entry.access ? std::strlen(entry.access) : 0;
+    const bool numbered = entry.binding_numbers && entry.binding_count == dispatch.binding_count;
+    for (uint32_t index = 0; index < dispatch.binding_count; ++index) {
+      add(dispatch.bindings[index], effect_of(index < declared ? entry.access[index] : '?', loose),
+          numbered ? entry.binding_numbers[index] : index, loose);
     }
   }
 

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import halyard
 import pytest
-from harness import BUILD, PATIENCE
+from harness import BUILD, PATIENCE, need_vulkan
+
 from support import FOUR, child, opened, tour
 
 LAYERS = [BUILD / "tests/layers"]
@@ -56,3 +57,21 @@ def test_the_hazards_layer_says_once_that_it_cannot_check_raw_addresses():
     """)
     assert process.returncode == 0, process.stderr
     assert process.stderr.count("kernel main reaches memory through device addresses") == 1
+
+
+def test_a_hazard_names_a_binding_by_the_shaders_own_number():
+    need_vulkan()
+    process = child("""
+        device = halyard.open_device("vulkan")
+        kernel = device.load_executable(f"{KERNELS}/vulkan_high_bindings.spv").kernel()
+        words, result = device.upload(np.zeros(4, np.uint32)), device.allocate(4)
+        gate = halyard.Semaphore()
+        with halyard.load_layer("hazards"):
+            both = [
+                device.queue().dispatch(kernel, 1, [words, result], wait=gate.at(1)) for _ in "ab"
+            ]
+            gate.signal(1)
+            halyard.Fence(both).wait()
+    """)
+    assert "found 1 hazard" in process.stderr
+    assert process.stderr.count("binding 1000 of kernel main writes bytes [0, 4)") == 2
