@@ -5,7 +5,6 @@ from pathlib import Path
 import halyard
 import pytest
 from harness import BUILD, PATIENCE, need_vulkan
-
 from support import FOUR, child, opened, tour
 
 LAYERS = [BUILD / "tests/layers"]

@@ -10,7 +10,6 @@ import halyard
 import numpy as np
 import pytest
 from harness import HALYARD, run
-
 from support import FOUR, PROGRAMS, each_device, opened, values
 
 
