@@ -1,8 +1,6 @@
 // The core's way into the public handles.
 #pragma once
 
-#include <atomic>
-
 #include "halyard/base.hpp"
 
 namespace halyard::detail {
@@ -20,11 +18,5 @@ struct Access {
     return handle;
   }
 };
-
-// For the objects that layers tell apart.
-inline uint64_t next_id() {
-  static std::atomic<uint64_t> last = 0;
-  return last.fetch_add(1, std::memory_order_relaxed) + 1;
-}
 
 }  // namespace halyard::detail

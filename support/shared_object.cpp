@@ -166,9 +166,6 @@ Result<void*> load_resident(const std::filesystem::path& path) {
   return kept->handle;
 }
 
-// At load time, because the name may be relative to a working directory that changes later.
-[[gnu::constructor]] void locate_core_library() { core_library_folder(); }
-
 }  // namespace
 
 Result<std::unique_ptr<SharedObject>> SharedObject::open(const std::filesystem::path& path) {
@@ -194,17 +191,6 @@ SharedObject::~SharedObject() {
   if (unloads_) {
     dlclose(handle_);
   }
-}
-
-const std::filesystem::path& core_library_folder() {
-  static const auto* folder = [] {
-    Dl_info self{};
-    dladdr(reinterpret_cast<void*>(&core_library_folder), &self);
-    std::error_code ignored;
-    return new std::filesystem::path(
-        std::filesystem::canonical(self.dli_fname, ignored).parent_path());
-  }();
-  return *folder;
 }
 
 }  // namespace halyard::detail

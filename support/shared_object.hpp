@@ -35,7 +35,4 @@ class SharedObject {
   Descriptor image_;  // for a debugger
 };
 
-// The folder that holds the core library.
-const std::filesystem::path& core_library_folder();
-
 }  // namespace halyard::detail

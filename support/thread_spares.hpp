@@ -1,5 +1,10 @@
-// Each thread keeps a few of the small blocks that it frees, for objects that every call makes and
-// drops. This takes no lock. For blocks that usually die on another thread, see recycler.hpp.
+// The allocator for small objects that every call makes and drops, such as operations, semaphores
+// and tokens. Steady work takes no lock and does not reach the heap.
+//
+// Each thread keeps spare blocks of each size. A thread with too many moves half of them to a
+// shared, bounded depot, where a thread with none finds them, so one thread can free what another
+// allocates. New blocks come from the heap in slabs of about a kilobyte, and a slab returns to the
+// heap with its last block. Sanitizer builds take the same path, with spare blocks poisoned.
 #pragma once
 
 #include <array>
@@ -9,97 +14,77 @@
 #include <new>
 #include <utility>
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define HALYARD_SANITIZED
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define HALYARD_SANITIZED
-#endif
-#endif
+#include "support/sanitizers.hpp"
 
 namespace halyard::detail {
 
 class ThreadSpares {
  public:
-  static constexpr size_t largest_kept = 256;
-#ifdef HALYARD_SANITIZED
-  static constexpr uint32_t kept_of_each_size = 0;  // so that the sanitizer sees every free
-#else
-  static constexpr uint32_t kept_of_each_size = 16;
-#endif
+  // Larger objects go straight to the heap.
+  static constexpr size_t largest_kept = 2040;
+  static constexpr uint32_t kept_of_each_size = 32;
 
+  // The block is aligned as one from operator new. It may throw std::bad_alloc.
   static void* take(size_t size) {
-    if (!is_kept(size)) {
+    if (size > largest_kept) {
       return ::operator new(size);
     }
-    Shelf& shelf = shelves()[shelf_for(size)];
-    if (!shelf.first) [[unlikely]] {
-      return take_new(size);
-    }
-    ++shelf.room;
-    return std::exchange(shelf.first, shelf.first->next);
+    const size_t size_class = class_of(size);
+    Cache* const cache = cache_;
+    void* const block = cache && (*cache)[size_class].count > 0 ? (*cache)[size_class].pop()
+                                                                : refill_and_take(size_class);
+    unpoison_memory(block, size);
+    return block;
   }
 
-  // With the size that it was taken with, on any thread.
-  static void give_back(void* block, size_t size) {
-    if (is_kept(size)) {
-      if (Shelf& shelf = shelves()[shelf_for(size)]; shelf.room > 0) {
-        --shelf.room;
-        shelf.first = new (block) Spare{shelf.first};
-        return;
-      }
+  // Any thread may give a block back. `size` is the size that the block was taken with.
+  static void give_back(void* block, size_t size) noexcept {
+    if (size > largest_kept) {
+      ::operator delete(block);
+      return;
     }
-    ::operator delete(block);
+    const size_t size_class = class_of(size);
+    poison_memory(block, stride_of(size_class));
+    if (Cache* const cache = cache_; cache && (*cache)[size_class].count < kept_of_each_size) {
+      (*cache)[size_class].push(block);
+    } else {
+      spill_and_keep(block, size_class);
+    }
   }
 
  private:
-  static constexpr size_t size_step = 16;
+  template <size_t capacity>
+  struct Stack {
+    void push(void* block) { blocks[count++] = block; }
+    // The slot is cleared so that a leak checker finds no stale pointer there.
+    void* pop() { return std::exchange(blocks[--count], nullptr); }
 
-  struct Spare {
-    Spare* next;
+    size_t count = 0;
+    std::array<void*, capacity> blocks{};
   };
 
-  struct Shelf {
-    Spare* first;
-    uint32_t room;
-  };
-
-  using Shelves = std::array<Shelf, largest_kept / size_step>;
-
-  // The shelves have room only while this lives. So a thread that takes nothing keeps nothing, and
-  // what is freed late in a thread's exit goes straight to the heap.
-  struct Keeper {
-    Keeper() { shelves().fill({nullptr, kept_of_each_size}); }
-    Keeper(const Keeper&) = delete;
-    Keeper& operator=(const Keeper&) = delete;
-    ~Keeper() {
-      for (Shelf& shelf : shelves()) {
-        shelf.room = 0;
-        while (shelf.first) {
-          ::operator delete(std::exchange(shelf.first, shelf.first->next));
-        }
-      }
-    }
-  };
-
-  static constexpr bool is_kept(size_t size) {
-    return kept_of_each_size > 0 && size > 0 && size <= largest_kept;
+  // A block ends with a pointer to its slab. Blocks are 16 bytes apart in size up to 256 bytes, and
+  // 128 bytes apart from there on.
+  static constexpr size_t class_count = 30;
+  static constexpr size_t class_of(size_t size) {
+    const size_t last_byte = size + sizeof(void*) - 1;
+    return last_byte < 256 ? last_byte / 16 : last_byte / 128 + 14;
   }
-  static constexpr size_t shelf_for(size_t size) { return (size - 1) / size_step; }
-
-  // With no destructor, so it can be used for as long as the thread runs.
-  static Shelves& shelves() {
-    thread_local constinit Shelves shelves = {};
-    return shelves;
+  static constexpr size_t stride_of(size_t size_class) {
+    return size_class < 16 ? (size_class + 1) * 16 : (size_class - 13) * 128;
   }
 
-  [[gnu::noinline]] static void* take_new(size_t size) {
-    thread_local constinit bool opened = false;
-    if (!std::exchange(opened, true)) {
-      thread_local const Keeper keeper;
-    }
-    return ::operator new((shelf_for(size) + 1) * size_step);
-  }
+  using Cache = std::array<Stack<kept_of_each_size>, class_count>;
+  struct CacheOwner;
+  struct Depot;
+  struct Slab;
+
+  static Cache* open_cache() noexcept;
+  static void* refill_and_take(size_t size_class);
+  static void spill_and_keep(void* block, size_t size_class) noexcept;
+
+  // Null before the thread's first use, and again once the thread has begun to exit.
+  static inline thread_local constinit Cache* cache_ = nullptr;
 };
 
 template <class T>
@@ -121,5 +106,11 @@ template <class T, class... Arguments>
 std::shared_ptr<T> make_shared_from_spares(Arguments&&... arguments) {
   return std::allocate_shared<T>(SpareAllocator<T>(), std::forward<Arguments>(arguments)...);
 }
+
+// `new` and `delete` use ThreadSpares for a class that derives from this one.
+struct AllocatedFromSpares {
+  static void* operator new(size_t size) { return ThreadSpares::take(size); }
+  static void operator delete(void* block, size_t size) { ThreadSpares::give_back(block, size); }
+};
 
 }  // namespace halyard::detail

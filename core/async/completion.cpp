@@ -2,19 +2,19 @@
 //
 //   pending -> settling -> available
 //                       -> failed
-#include "async/batch_allocator.hpp"
 #include "async/delivery.hpp"
 #include "async/task_pool.hpp"
 #include "base/process.hpp"
 #include "base/system.hpp"
 #include "halyard/async.hpp"
 #include "support/error.hpp"
-#include "threads/topology.hpp"
+#include "support/thread_spares.hpp"
+#include "threads/spin.hpp"
 
 namespace halyard {
 namespace detail {
 
-class AsyncState final {
+class AsyncState final : public AllocatedFromSpares {
  public:
   enum Flag : uint32_t {
     settling = 1,     // one thread has won the right to write `failure`
@@ -25,9 +25,6 @@ class AsyncState final {
   // In `followers`: a bit beside the list, and the value that replaces both.
   static constexpr uintptr_t has_sleepers = 1;
   static constexpr uintptr_t complete = 2;
-
-  static void* operator new(size_t /*size*/) { return BatchAllocator<AsyncState>::allocate(); }
-  static void operator delete(void* state) { BatchAllocator<AsyncState>::free(state); }
 
   AsyncState() = default;
   AsyncState(const AsyncState&) = delete;
@@ -53,11 +50,6 @@ class AsyncState final {
 };
 
 namespace {
-
-using namespace std::chrono_literals;
-
-// About what a sleep and a wake-up cost.
-constexpr auto completion_spin_time = 30us;
 
 Listener* listeners_in(uintptr_t followers) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -100,10 +92,7 @@ Status check_completion(const AsyncState* state) {
   return state ? state->check_process() : empty_handle("async value");
 }
 
-struct TaskListener final : Listener {
-  static void* operator new(size_t /*size*/) { return BatchAllocator<TaskListener>::allocate(); }
-  static void operator delete(void* listener) { BatchAllocator<TaskListener>::free(listener); }
-
+struct TaskListener final : Listener, AllocatedFromSpares {
   explicit TaskListener(Task to_run) : task(std::move(to_run)) {}
   void resolve(const Completion& /*source*/) noexcept override {
     const std::unique_ptr<TaskListener> self(this);
@@ -112,13 +101,6 @@ struct TaskListener final : Listener {
 
   Task task;
 };
-
-void spin(const AsyncState& state, Deadline deadline) {
-  const auto until = std::min(Clock::now() + completion_spin_time, deadline.time());
-  while (!state.is_complete() && !topology().has_one_cpu() && Clock::now() < until) {
-    cpu_relax();
-  }
-}
 
 void sleep(AsyncState& state, Deadline deadline) {
   for (uintptr_t seen = state.followers; seen != AsyncState::complete;) {
@@ -241,7 +223,7 @@ Status Completion::wait(Deadline deadline) const try {
   }
   HALYARD_TRY(detail::check_completion(state_));
   detail::deliver_postponed();
-  detail::spin(*state_, deadline);
+  detail::spin_briefly(deadline, [this] { return state_->is_complete(); });
   if (!state_->is_complete() && !detail::has_passed(deadline)) {
     detail::sleep(*state_, deadline);
   }

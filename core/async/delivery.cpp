@@ -17,12 +17,12 @@ using Deliveries = std::vector<Delivery>;
 thread_local Deliveries* postponed = nullptr;
 
 // Resolves listeners, and then those that they release, a generation at a time.
-class Round {
+class DeliveryLoop {
  public:
-  Round() : outer_(std::exchange(postponed, &latest_)) {}
-  Round(const Round&) = delete;
-  Round& operator=(const Round&) = delete;
-  ~Round() {
+  DeliveryLoop() : outer_(std::exchange(postponed, &latest_)) {}
+  DeliveryLoop(const DeliveryLoop&) = delete;
+  DeliveryLoop& operator=(const DeliveryLoop&) = delete;
+  ~DeliveryLoop() {
     for (Deliveries generation; !next_generation_.empty() || !latest_.empty(); generation.clear()) {
       generation.swap(next_generation_.empty() ? latest_ : next_generation_);
       for (const Delivery& delivery : generation) {
@@ -71,16 +71,16 @@ bool postpone(const Completion& source, Listener* listeners) try {
 
 void deliver(const Completion& source, Listener* listeners) {
   if (!postpone(source, listeners)) {
-    Round().resolve(source, listeners);
+    DeliveryLoop().resolve(source, listeners);
   }
 }
 
 void deliver_postponed() {
   if (postponed && !postponed->empty()) {
     const Deliveries deliveries = std::exchange(*postponed, {});
-    Round round;
+    DeliveryLoop loop;
     for (const Delivery& delivery : deliveries) {
-      round.resolve(delivery.source, delivery.listeners);
+      loop.resolve(delivery.source, delivery.listeners);
     }
   }
 }

@@ -1,5 +1,8 @@
 // Tells listeners that a value is complete. A listener may complete another value, and so on
 // without limit, so the outermost call on a thread resolves them all in a loop.
+//
+// This is not a Cascade, because listeners are application code. They may block, and then the loop
+// has to nest, whereas the steps of a cascade wait for the outermost cascade to end.
 #pragma once
 
 namespace halyard {

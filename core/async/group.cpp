@@ -1,39 +1,36 @@
-#include "async/batch_allocator.hpp"
 #include "base/process.hpp"
 #include "halyard/async.hpp"
 #include "support/error.hpp"
+#include "support/thread_spares.hpp"
 
 namespace halyard {
 namespace detail {
 namespace {
 
 // Counts a group's members down, and deletes itself after the last.
-class Tally {
+class Countdown {
  public:
-  Tally(size_t size, Completion group) : remaining_(size), group_(std::move(group)) {}
+  Countdown(size_t size, Completion group) : remaining_(size), group_(std::move(group)) {}
 
   Listener& make_listener() { return *new Member(this); }
 
   void count(size_t members, const Status& outcome) {
     failure_.set(outcome);
     if (remaining_.fetch_sub(members, std::memory_order_acq_rel) == members) {
-      const std::unique_ptr<Tally> self(this);
+      const std::unique_ptr<Countdown> self(this);
       AsyncAccess::offer(group_, failure_.get());
     }
   }
 
  private:
-  struct Member final : Listener {
-    static void* operator new(size_t /*size*/) { return BatchAllocator<Member>::allocate(); }
-    static void operator delete(void* member) { BatchAllocator<Member>::free(member); }
-
-    explicit Member(Tally* owner) : tally(owner) {}
+  struct Member final : Listener, AllocatedFromSpares {
+    explicit Member(Countdown* owner) : countdown(owner) {}
     void resolve(const Completion& source) noexcept override {
       const std::unique_ptr<Member> self(this);
-      tally->count(1, read(source));
+      countdown->count(1, read(source));
     }
 
-    Tally* tally;
+    Countdown* countdown;
   };
 
   // On a cache line of its own, because one thread usually adds members while others complete them.
@@ -44,18 +41,19 @@ class Tally {
 
 }  // namespace
 
-// The handles' share of a group. The tally lives at least as long as a rank is unclaimed.
+// The handles' share of a group. The countdown lives at least as long as a rank is unclaimed.
 class GroupState {
  public:
   GroupState(size_t size, const Completion& group)
-      : size_(size), tally_(size > 0 ? new Tally(size, group) : nullptr) {}
+      : size_(size), countdown_(size > 0 ? new Countdown(size, group) : nullptr) {}
   GroupState(const GroupState&) = delete;
   GroupState& operator=(const GroupState&) = delete;
   ~GroupState() {
     if (const size_t added = added_; added < size_ && !process_.inherited()) {
-      tally_->count(size_ - added,
-                    error(Code::cancelled, "the group was dropped with {} of its {} members added",
-                          added, size_));
+      countdown_->count(
+          size_ - added,
+          error(Code::cancelled, "the group was dropped with {} of its {} members added", added,
+                size_));
     }
   }
 
@@ -66,13 +64,13 @@ class GroupState {
       return error(Code::out_of_range, "the group is full, since its size is {}", size_);
     }
     if (const Result<bool> available = member.query(); !available.ok() || *available) {
-      tally_->count(1, available.status());
+      countdown_->count(1, available.status());
     } else {
       try {
-        AsyncAccess::listen(member, tally_->make_listener());
+        AsyncAccess::listen(member, countdown_->make_listener());
       } catch (const std::bad_alloc&) {
         // The rank is taken, so the group must not wait for it.
-        tally_->count(1, Status::out_of_host_memory());
+        countdown_->count(1, Status::out_of_host_memory());
         return Status::out_of_host_memory();
       }
     }
@@ -81,7 +79,7 @@ class GroupState {
 
  private:
   size_t size_;
-  Tally* tally_;
+  Countdown* countdown_;
   std::atomic<size_t> added_ = 0;
   ProcessTag process_;
 };

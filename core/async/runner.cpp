@@ -28,17 +28,6 @@ void run_on_behalf_of(const Runner& runner, Task& task) {
   current_runner = outer;
 }
 
-template <class Function>
-void log_exception(const char* context, const Function& function) {
-  const Status status = detail::guarded([&] {
-    function();
-    return Status();
-  });
-  if (!status.ok()) {
-    log_failure(LogLevel::warning, status, context);
-  }
-}
-
 struct PoolRunner final : RunnerState {
   void post(const Runner& /*self*/, Task task) const override { post_to_pool(std::move(task)); }
 };
@@ -77,7 +66,8 @@ void Task::run() noexcept {
   if (const auto finish = std::exchange(finish_, nullptr)) {
     // A copy, because the function may overwrite or destroy this task.
     alignas(void*) Bytes bytes = bytes_;
-    detail::log_exception("a task threw an exception", [&] { finish(bytes.data(), true); });
+    detail::log_exceptions(LogLevel::warning, "a task threw an exception",
+                           [&] { finish(bytes.data(), true); });
   }
 }
 
@@ -97,8 +87,8 @@ Runner Runner::current() { return detail::current_runner ? *detail::current_runn
 
 void Runner::post(Task task) const noexcept {
   if (*this && task) {
-    detail::log_exception("a runner threw an exception",
-                          [&] { detail::Access::state(*this)->post(*this, std::move(task)); });
+    detail::log_exceptions(LogLevel::warning, "a runner threw an exception",
+                           [&] { detail::Access::state(*this)->post(*this, std::move(task)); });
   }
 }
 

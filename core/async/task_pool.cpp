@@ -1,5 +1,5 @@
 // Workers that take tasks from the queue are *active*. While there could be more of those, one
-// further worker is the *scout*, which joins them if tasks are kept waiting. Tiny tasks thus stay
+// further worker is on *standby*, and joins them if tasks are kept waiting. Tiny tasks thus stay
 // on one worker, where they run faster than on several that contend for them.
 #include "async/task_pool.hpp"
 
@@ -8,7 +8,7 @@
 
 #include "async/task_queue.hpp"
 #include "base/process.hpp"
-#include "plugins/layers.hpp"
+#include "hooks/layers.hpp"
 #include "support/error.hpp"
 #include "threads/topology.hpp"
 #include "threads/worker_pool.hpp"
@@ -24,8 +24,8 @@ constexpr auto task_look_interval = 2us;
 constexpr auto linger_time = 20us;
 // When tasks start more often than this, another worker would only slow them.
 constexpr auto tiny_task_time = 500ns;
-// The scout's pause while that lasts.
-constexpr auto scout_nap_time = 100us;
+// The standby worker's pause while that lasts.
+constexpr auto standby_nap_time = 100us;
 
 void spin_for(Clock::duration time) {
   for (const auto until = Clock::now() + time; Clock::now() < until;) {
@@ -34,17 +34,17 @@ void spin_for(Clock::duration time) {
 }
 
 // A worker's time among the active ones.
-struct Shift {
+struct ActivePeriod {
   bool replaced = false;  // it slept, and another thread has its place now
   ProcessTag process;
 };
 
-thread_local Shift* current_shift = nullptr;
+thread_local ActivePeriod* current_period = nullptr;
 
 // Set while this thread drops tasks for which no thread can start.
 thread_local const Status* refusal_of_tasks = nullptr;
 
-class TaskPool final : private Errand {
+class TaskPool final : private BlockingJob {
  public:
   void post(Task task) {
     queue_.push(std::move(task));
@@ -61,8 +61,8 @@ class TaskPool final : private Errand {
 
  private:
   void recruit() {
-    if (!has_scout_ && active_ < topology_.default_workers() && !has_scout_.exchange(true)) {
-      post_errand(*this);
+    if (!has_standby_ && active_ < topology_.default_workers() && !has_standby_.exchange(true)) {
+      workers_.post(*this);
     }
   }
 
@@ -77,30 +77,30 @@ class TaskPool final : private Errand {
     while (const Task dropped = queue_.pop()) {
     }
     refusal_of_tasks = outer;
-    has_scout_ = false;
+    has_standby_ = false;
     recruit_if_needed();
   }
 
   void run() override {
-    const bool needed = scout();
+    const bool needed = stand_by();
     if (needed) {
       join();
     }
-    has_scout_ = false;
+    has_standby_ = false;
     recruit_if_needed();
     if (needed) {
       run_tasks();
     }
   }
 
-  // Whether to join.
-  bool scout() const {
+  // Watches the queue, and returns whether this worker should become active.
+  bool stand_by() const {
     for (bool tasks_flow = false; active_ > 0; tasks_flow = true) {
       const auto start = Clock::now();
       const uint64_t popped = queue_.popped();
       const uint64_t pushed = queue_.pushed();
       if (tasks_flow) {
-        std::this_thread::sleep_for(scout_nap_time);
+        std::this_thread::sleep_for(standby_nap_time);
       } else {
         spin_for(task_look_interval);
       }
@@ -109,7 +109,7 @@ class TaskPool final : private Errand {
       if (kept_waiting && started * tiny_task_time < Clock::now() - start) {
         return true;
       }
-      if ((started == 0 && queue_.empty()) || jobs_are_waiting()) {
+      if ((started == 0 && queue_.empty()) || workers_.parallel_jobs_are_waiting()) {
         return false;
       }
     }
@@ -119,22 +119,22 @@ class TaskPool final : private Errand {
   void run_tasks() {
     // A thread starts in its creator's mode, which may flush denormals.
     std::fesetenv(FE_DFL_ENV);
-    Shift shift;
-    current_shift = &shift;
+    ActivePeriod period;
+    current_period = &period;
     const layers::Activity activity(HY_ACTIVITY_TASK, worker_number());
     uint64_t count = 0;
     while (Task task = next_task()) {
       task.run();
       ++count;
-      if (shift.replaced || jobs_are_waiting()) {
+      if (period.replaced || workers_.parallel_jobs_are_waiting()) {
         break;
       }
     }
     if (count > 0) {
       activity.end(count);
     }
-    current_shift = nullptr;
-    if (!shift.replaced) {
+    current_period = nullptr;
+    if (!period.replaced) {
       leave();
     }
   }
@@ -150,12 +150,13 @@ class TaskPool final : private Errand {
   }
 
   bool may_linger() const {
-    return active_ == 1 && !topology_.has_one_cpu() && !jobs_are_waiting();
+    return active_ == 1 && !topology_.has_one_cpu() && !workers_.parallel_jobs_are_waiting();
   }
 
+  WorkerPool& workers_ = WorkerPool::instance();
   const Topology& topology_ = topology();
   std::atomic<uint32_t> active_ = 0;
-  std::atomic<bool> has_scout_ = false;  // from the moment that one is asked for
+  std::atomic<bool> has_standby_ = false;  // from the moment that one is asked for
   TaskQueue queue_;
 };
 
@@ -170,10 +171,10 @@ Status why_task_is_dropped() {
 }
 
 SleepingTask::SleepingTask()
-    : stepped_aside_(current_shift && !current_shift->replaced &&
-                     !current_shift->process.inherited()) {
+    : stepped_aside_(current_period && !current_period->replaced &&
+                     !current_period->process.inherited()) {
   if (stepped_aside_) {
-    vacate_worker();
+    WorkerPool::instance().vacate_worker();
     per_process<TaskPool>().leave();
   }
 }
@@ -182,10 +183,10 @@ SleepingTask::~SleepingTask() {
   if (!stepped_aside_) {
     return;
   }
-  if (reclaim_worker()) {
+  if (WorkerPool::instance().reclaim_worker()) {
     per_process<TaskPool>().join();
   } else {
-    current_shift->replaced = true;
+    current_period->replaced = true;
   }
 }
 

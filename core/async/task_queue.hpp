@@ -58,12 +58,12 @@ class TaskQueue {
     std::unique_ptr<Segment> next;
   };
 
-  alignas(64) Mutex front_mutex_;
+  alignas(64) Mutex front_mutex_{LockRank::task_queue};
   std::unique_ptr<Segment> front_ = std::make_unique<Segment>();
   uint64_t known_pushed_ = 0;
   std::atomic<uint64_t> popped_ = 0;
 
-  alignas(64) Mutex back_mutex_;
+  alignas(64) Mutex back_mutex_{LockRank::task_queue};
   Segment* back_ = front_.get();
   uint64_t back_count_ = 0;
 

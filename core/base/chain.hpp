@@ -1,6 +1,8 @@
 // A doubly linked list whose links live in the elements, so that it never allocates.
 #pragma once
 
+#include "base/assert.hpp"
+
 namespace halyard::detail {
 
 // A base of the element. An element that is in several chains has a Link for each, told apart by
@@ -12,6 +14,7 @@ struct Link {
 
   bool linked() const { return following != nullptr; }
   void unlink() {
+    HALYARD_ASSERT(linked(), "only an element of a chain can be unlinked");
     previous->following = following;
     following->previous = previous;
     previous = following = nullptr;
@@ -38,6 +41,7 @@ class Chain {
   Iterator end() { return {&ends_}; }
 
   void push_back(Link<Tag>& link) {
+    HALYARD_ASSERT(!link.linked(), "an element is in one chain at a time");
     link = {ends_.previous, &ends_};
     ends_.previous->following = &link;
     ends_.previous = &link;

@@ -4,8 +4,8 @@
 #include <array>
 #include <cstdio>
 #include <cstdlib>
-#include <mutex>
 
+#include "base/mutex.hpp"
 #include "base/process.hpp"
 #include "halyard/extend.hpp"
 #include "support/error.hpp"
@@ -40,7 +40,9 @@ std::atomic<LogLevel>& current_level() {
   return level;
 }
 
-struct SinkMutex : std::mutex {};
+struct SinkMutex : detail::Mutex {
+  SinkMutex() : Mutex(detail::LockRank::log_sink) {}
+};
 
 // Never destroyed, because core threads may log while the process exits.
 LogSink& current_sink() {

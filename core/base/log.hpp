@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "halyard/log.hpp"
-#include "halyard/status.hpp"
+#include "support/error.hpp"
 
 namespace halyard::detail {
 
@@ -22,5 +22,17 @@ void log(LogLevel level, fmt::format_string<Args...> format, Args&&... args) try
 
 // Logs "CONTEXT: MESSAGE", or the message alone, unless the status is ok. It never throws either.
 void log_failure(LogLevel level, const Status& status, std::string_view context = {});
+
+// Calls a function that has no caller to throw to, and logs whatever it throws.
+template <class Function>
+void log_exceptions(LogLevel level, std::string_view context, const Function& function) {
+  const Status status = guarded([&] {
+    function();
+    return Status();
+  });
+  if (!status.ok()) {
+    log_failure(level, status, context);
+  }
+}
 
 }  // namespace halyard::detail

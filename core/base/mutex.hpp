@@ -1,30 +1,32 @@
-// The core's lock for short sections.
-//
-// Lock order, outermost first: Allocator; a Storage's imports; Pool, Imports or NativeQueue; and
-// then the leaves, which are a semaphore, a buffer, a roster, a proactor's inbox and the
-// two thread pools. The locks of the layers come after all of these.
-//
-// No lock is held while a driver submits, or while application code runs, the log's sink and layers
-// excepted. A driver may lose the device from any function, so whoever calls one under a lock opens
-// a cascade first: the consequences then wait until the lock is released.
+// The core's one kind of lock. lock_order.hpp has the rules for using it.
 #pragma once
 
 #include <mutex>
 
+#include "base/lock_order.hpp"
 #include "base/system.hpp"
 
 namespace halyard::detail {
 
-// Unlike std::mutex it takes four bytes, and spins briefly: a sleep costs far more than a section.
+// Unlike std::mutex, this takes four bytes, and it spins briefly before it sleeps, because a sleep
+// costs far more than most critical sections. To wait for a condition, use it with an EventCount.
 class Mutex {
  public:
+#ifdef HALYARD_CHECKS
+  explicit constexpr Mutex(LockRank rank) : rank_(rank) {}
+#else
+  explicit constexpr Mutex(LockRank /*rank*/) {}
+#endif
+
   void lock() {
+    HeldLocks::add(rank_);
     if (!try_lock()) {
       lock_contended();
     }
   }
 
   void unlock() {
+    HeldLocks::remove(rank_);
     if (state_.exchange(open, std::memory_order_release) == has_sleepers) {
       futex_wake(&state_, 1);
     }
@@ -51,6 +53,11 @@ class Mutex {
   }
 
   std::atomic<uint32_t> state_ = open;
+#ifdef HALYARD_CHECKS
+  const LockRank rank_;
+#else
+  static constexpr LockRank rank_{};
+#endif
 };
 
 }  // namespace halyard::detail

@@ -1,15 +1,13 @@
 #include "channels/channel.hpp"
 
-#include "schedule/operation.hpp"
-
 namespace halyard {
 namespace detail {
 
-ChannelState::ChannelState(Provider& provider, std::shared_ptr<DeviceState> device, uint32_t rank,
+ChannelState::ChannelState(Provider& provider, std::shared_ptr<Scheduler> scheduler, uint32_t rank,
                            uint32_t count, ChannelEnd provider_end, ChannelEnd driver_end,
-                           Repertoire by_driver)
+                           CollectiveSupport by_driver)
     : provider_(provider),
-      device_(std::move(device)),
+      scheduler_(std::move(scheduler)),
       rank_(rank),
       count_(count),
       provider_end_(std::move(provider_end)),
@@ -23,37 +21,42 @@ ChannelState::~ChannelState() {
     return;
   }
   provider_end_ = {};
-  provider_.progress.linger();
+  provider_.poller.linger();
 }
 
-uint64_t ChannelState::take_ticket(Operation* operation) {
+uint64_t ChannelState::reserve_position(Operation* operation) {
   const std::lock_guard lock(mutex_);
-  tickets_.push_back({operation});
-  return first_ticket_ + tickets_.size() - 1;
+  positions_.push_back({operation});
+  return first_position_ + positions_.size() - 1;
 }
 
-void ChannelState::fulfil(uint64_t ticket, Turn& turn) { answer(ticket, &turn, {}); }
+void ChannelState::fulfil(uint64_t position, CollectiveCall& call) { answer(position, &call, {}); }
 
-void ChannelState::forfeit(uint64_t ticket, const Status& cause) { answer(ticket, nullptr, cause); }
+void ChannelState::forfeit(uint64_t position, const Status& cause) {
+  answer(position, nullptr, cause);
+}
 
-void ChannelState::miss_turn(const Status& cause) {
+void ChannelState::fail_next_position(const Status& cause) {
   const Cascade cascade;
-  forfeit(take_ticket(nullptr), cause);
+  forfeit(reserve_position(nullptr), cause);
 }
 
-void ChannelState::answer(uint64_t ticket, Turn* turn, const Status& forfeit) {
+void ChannelState::answer(uint64_t position, CollectiveCall* call, const Status& forfeit) {
+  Cascade::assert_open();
   std::unique_lock lock(mutex_);
-  // On a broken channel, nothing has to wait for its turn.
-  Turn* refused = failure_.has_value() ? std::exchange(turn, nullptr) : nullptr;
-  tickets_[ticket - first_ticket_] = {nullptr, turn, true, forfeit};
+  HALYARD_ASSERT(position >= first_position_ && !positions_[position - first_position_].answered,
+                 "a position is fulfilled or forfeited once");
+  // On a broken channel, nothing has to wait for its position.
+  CollectiveCall* refused = failure_.has_value() ? std::exchange(call, nullptr) : nullptr;
+  positions_[position - first_position_] = {nullptr, call, true, forfeit};
   if (!std::exchange(starting_, true)) {
-    while (!tickets_.empty() && tickets_.front().answered) {
-      const Ticket next = std::move(tickets_.front());
-      tickets_.pop_front();
-      ++first_ticket_;
+    while (!positions_.empty() && positions_.front().answered) {
+      const Position next = std::move(positions_.front());
+      positions_.pop_front();
+      ++first_position_;
       lock.unlock();
-      if (next.turn) {
-        start(*next.turn);
+      if (next.call) {
+        start(*next.call);
       } else if (!next.forfeit.ok()) {
         leave(next.forfeit, false);
       }
@@ -63,7 +66,7 @@ void ChannelState::answer(uint64_t ticket, Turn* turn, const Status& forfeit) {
   }
   lock.unlock();
   if (refused) {
-    refused->turn_ended(refusal(), false);
+    refused->call_ended(refusal(), false);
   }
 }
 
@@ -73,32 +76,32 @@ Status ChannelState::refusal() const {
       "groups' channels from call to call, and has to be loaded again");
 }
 
-void ChannelState::start(Turn& turn) {
+void ChannelState::start(CollectiveCall& call) {
   if (failure_.has_value()) {
-    turn.turn_ended(refusal(), false);
+    call.call_ended(refusal(), false);
     return;
   }
-  turn.channel_ = this;
-  turn.call.context = &turn;
-  turn.call.done = on_done;
-  const ChannelEnd& end = turn.by_driver ? driver_end_ : provider_end_;
-  if (!turn.by_driver) {
-    provider_.progress.started(turn.urgent);
+  call.channel_ = this;
+  call.request.context = &call;
+  call.request.done = on_done;
+  const ChannelEnd& end = call.by_driver ? driver_end_ : provider_end_;
+  if (!call.by_driver) {
+    provider_.poller.started(call.urgent);
   }
-  end.transport().start(end.handle(), &turn.call);
+  end.call(&hy_transport::start, &call.request);
 }
 
 void ChannelState::on_done(void* context, hy_status status, uint32_t flags) {
   const Cascade cascade(Cascade::Origin::driver);
-  Turn& turn = *static_cast<Turn*>(context);
+  CollectiveCall& call = *static_cast<CollectiveCall*>(context);
   const Status outcome = adopt(status);
-  if (!turn.by_driver) {
-    turn.channel_->provider_.progress.ended();
+  if (!call.by_driver) {
+    call.channel_->provider_.poller.ended();
   }
   if (!outcome.ok()) {
-    turn.channel_->leave(outcome, false);
+    call.channel_->leave(outcome, false);
   }
-  turn.turn_ended(outcome, !outcome.ok() && (flags & HY_COLLECTIVE_KEEPS_MEMORY) != 0);
+  call.call_ended(outcome, !outcome.ok() && (flags & HY_COLLECTIVE_KEEPS_MEMORY) != 0);
 }
 
 void ChannelState::abandon(const Status& cause) { leave(cause, true); }
@@ -115,43 +118,43 @@ void ChannelState::leave(const Status& cause, bool abandon) {
   });
   for (const ChannelEnd* end : {&provider_end_, &driver_end_}) {
     if (*end) {
-      end->transport().leave(end->handle(), static_cast<uint32_t>(cause.code()), message.c_str(),
-                             abandon);
+      end->call(&hy_transport::leave, static_cast<uint32_t>(cause.code()), message.c_str(),
+                abandon);
     }
   }
-  provider_.progress.linger();
+  provider_.poller.linger();
   // They are linked through themselves, so that this needs no memory either.
-  Turn* waiting = nullptr;
+  CollectiveCall* waiting = nullptr;
   {
     const std::lock_guard lock(mutex_);
-    Turn** last = &waiting;
-    for (Ticket& ticket : tickets_) {
-      if (ticket.turn) {
-        *last = std::exchange(ticket.turn, nullptr);
+    CollectiveCall** last = &waiting;
+    for (Position& position : positions_) {
+      if (position.call) {
+        *last = std::exchange(position.call, nullptr);
         last = &(*last)->next_refused_;
       }
     }
   }
   while (waiting) {
-    Turn* turn = waiting;
-    waiting = turn->next_refused_;
-    turn->turn_ended(refusal(), false);
+    CollectiveCall* call = waiting;
+    waiting = call->next_refused_;
+    call->call_ended(refusal(), false);
   }
 }
 
-Ref<> ChannelState::holding_up(uint64_t ticket) {
+Ref<> ChannelState::holding_up(uint64_t position) {
   const std::lock_guard lock(mutex_);
-  for (; ticket > first_ticket_; --ticket) {
-    if (Operation* earlier = tickets_[ticket - 1 - first_ticket_].operation) {
+  for (; position > first_position_; --position) {
+    if (Operation* earlier = positions_[position - 1 - first_position_].operation) {
       return Ref<>(*earlier);
     }
   }
   return {};
 }
 
-uint32_t ChannelState::rank_awaited_by(const Turn& turn) const {
-  const ChannelEnd& end = turn.by_driver ? driver_end_ : provider_end_;
-  return end.transport().awaited ? end.transport().awaited(end.handle(), &turn.call) : no_rank;
+uint32_t ChannelState::rank_awaited_by(const CollectiveCall& call) const {
+  const ChannelEnd& end = call.by_driver ? driver_end_ : provider_end_;
+  return end.transport().awaited ? end.call(&hy_transport::awaited, &call.request) : no_rank;
 }
 
 }  // namespace detail

@@ -1,4 +1,5 @@
-// One rank's end of a channel, which starts collectives in the order of their tickets.
+// One rank's end of a channel. Each collective reserves a position when it is submitted, and the
+// channel starts collectives in the order of their positions.
 #pragma once
 
 #include <deque>
@@ -7,49 +8,63 @@
 #include "base/process.hpp"
 #include "channels/provider.hpp"
 #include "halyard/channel.hpp"
+#include "schedule/scheduler.hpp"
 #include "support/error.hpp"
 
 namespace halyard::detail {
 
-class DeviceState;
-class Operation;
-template <class T>
-class Ref;
-
-// Owns a transport's handle. The table outlives it.
+// One rank's end of a channel, in one transport. Every call of a transport about a channel goes
+// through here. The transport's table outlives this object.
 class ChannelEnd {
  public:
   ChannelEnd() = default;
-  ChannelEnd(const hy_transport& transport, hy_channel* handle)
-      : transport_(&transport), handle_(handle, transport.destroy) {}
+  // The end that a provider gives on joining is never destroyed, so it is not `owned`.
+  ChannelEnd(const hy_transport& transport, hy_channel* handle, bool owned = true)
+      : transport_(&transport), handle_(handle, {owned ? transport.destroy : nullptr}) {}
 
   explicit operator bool() const { return handle_ != nullptr; }
   const hy_transport& transport() const { return *transport_; }
-  hy_channel* handle() const { return handle_.get(); }
   void forget() { std::ignore = handle_.release(); }
 
+  // Calls a function of the transport, with this end as its first argument. Hold no lock.
+  template <class Function, class... Arguments>
+  auto call(Function hy_transport::* function, Arguments... arguments) const {
+    assert_driver_may_be_called();
+    return (transport_->*function)(handle_.get(), arguments...);
+  }
+
  private:
+  struct Destroy {
+    void operator()(hy_channel* handle) const {
+      if (destroy) {
+        assert_driver_may_be_called();
+        destroy(handle);
+      }
+    }
+    void (*destroy)(hy_channel*);
+  };
+
   const hy_transport* transport_ = nullptr;
-  std::unique_ptr<hy_channel, void (*)(hy_channel*)> handle_{nullptr, nullptr};
+  std::unique_ptr<hy_channel, Destroy> handle_{nullptr, {nullptr}};
 };
 
-// A collective that is ready to start.
-class Turn {
+// A collective that is ready for a transport to start.
+class CollectiveCall {
  public:
-  // Called once, in a cascade. It may destroy the turn.
-  virtual void turn_ended(const Status& outcome, bool keeps_memory) = 0;
+  // Called once, in a cascade. It may destroy this object.
+  virtual void call_ended(const Status& outcome, bool keeps_memory) = 0;
 
-  hy_collective call{};
+  hy_collective request{};
   bool by_driver = false;
-  bool urgent = false;  // as for Progress::started
+  bool urgent = false;  // as for CollectivePoller::started
 
  protected:
-  ~Turn() = default;
+  ~CollectiveCall() = default;
 
  private:
   friend class ChannelState;
   ChannelState* channel_ = nullptr;
-  Turn* next_refused_ = nullptr;
+  CollectiveCall* next_refused_ = nullptr;
 };
 
 // An all-gather among the ranks' cores. `all` has equal parts, and this rank has filled its own.
@@ -66,66 +81,66 @@ inline hy_collective gather_in_place(std::span<std::byte> all, uint32_t rank, ui
 
 class ChannelState {
  public:
-  // The device is null for the channel that serves only to open others.
-  ChannelState(Provider& provider, std::shared_ptr<DeviceState> device, uint32_t rank,
+  // The scheduler is null for the channel that serves only to open others.
+  ChannelState(Provider& provider, std::shared_ptr<Scheduler> scheduler, uint32_t rank,
                uint32_t count, ChannelEnd provider_end, ChannelEnd driver_end,
-               Repertoire by_driver);
+               CollectiveSupport by_driver);
   ChannelState(const ChannelState&) = delete;
   ChannelState& operator=(const ChannelState&) = delete;
   ~ChannelState();
 
   Provider& provider() const { return provider_; }
-  const std::shared_ptr<DeviceState>& device() const { return device_; }
+  const std::shared_ptr<Scheduler>& scheduler() const { return scheduler_; }
   uint32_t rank() const { return rank_; }
   uint32_t count() const { return count_; }
   bool goes_by_driver(const hy_collective& call) const { return by_driver_.has(call); }
   Status check_process() const { return process_.check("channel"); }
 
-  // Each ticket is then fulfilled or forfeited, once. The operation may be null.
-  uint64_t take_ticket(Operation* operation);
+  // Each position must then be fulfilled or forfeited, once. The operation may be null.
+  uint64_t reserve_position(Operation* operation);
 
-  // These three need an open cascade, and no lock. The channel has to outlive its turns.
-  void fulfil(uint64_t ticket, Turn& turn);
-  // Breaks the channel, once the earlier turns have started.
-  void forfeit(uint64_t ticket, const Status& cause);
+  // These three need an open cascade, and no lock. The channel has to outlive its calls.
+  void fulfil(uint64_t position, CollectiveCall& call);
+  // Breaks the channel, once the earlier calls have started.
+  void forfeit(uint64_t position, const Status& cause);
   // Breaks it now, and fails what has started too.
   void abandon(const Status& cause);
 
   // For a collective that was valid, but could not be submitted. It opens a cascade.
-  void miss_turn(const Status& cause);
+  void fail_next_position(const Status& cause);
 
-  // The latest operation before that ticket which is not ready for its turn, if there is one.
-  Ref<Operation> holding_up(uint64_t ticket);
-  uint32_t rank_awaited_by(const Turn& turn) const;
+  // The latest operation before that position which is not ready to start, if there is one.
+  Ref<Operation> holding_up(uint64_t position);
+  uint32_t rank_awaited_by(const CollectiveCall& call) const;
 
  private:
-  struct Ticket {
+  struct Position {
     Operation* operation = nullptr;
-    Turn* turn = nullptr;
+    CollectiveCall* call = nullptr;
     bool answered = false;
     Status forfeit{};
   };
 
   static void on_done(void* context, hy_status status, uint32_t flags);
-  void answer(uint64_t ticket, Turn* turn, const Status& forfeit);
-  void start(Turn& turn);
+  void answer(uint64_t position, CollectiveCall* call, const Status& forfeit);
+  void start(CollectiveCall& call);
   void leave(const Status& cause, bool abandon);
   Status refusal() const;
 
   Provider& provider_;
-  std::shared_ptr<DeviceState> device_;
+  std::shared_ptr<Scheduler> scheduler_;
   uint32_t rank_;
   uint32_t count_;
   ChannelEnd provider_end_;
-  ChannelEnd driver_end_;  // after the device, so that it goes first
-  Repertoire by_driver_;
+  ChannelEnd driver_end_;  // after the scheduler, so that it goes first
+  CollectiveSupport by_driver_;
   ProcessTag process_;
   FirstError failure_;
 
-  Mutex mutex_;
-  std::deque<Ticket> tickets_;
-  uint64_t first_ticket_ = 0;
-  bool starting_ = false;  // one thread starts turns for all
+  Mutex mutex_{LockRank::channel};
+  std::deque<Position> positions_;
+  uint64_t first_position_ = 0;
+  bool starting_ = false;  // one thread starts calls for all
 };
 
 }  // namespace halyard::detail

@@ -2,7 +2,6 @@
 
 #include "channels/channel.hpp"
 #include "channels/sign_check.hpp"
-#include "device/device_state.hpp"
 
 namespace halyard::detail {
 namespace {
@@ -68,7 +67,7 @@ Status keep_what_is_used(Collective& collective, uint32_t rank, uint32_t count) 
   return {};
 }
 
-Result<BoundSlot> bind_range(const DeviceState& device, const Range& range, List<Range> table,
+Result<BoundSlot> bind_range(const Backend& backend, const Range& range, List<Range> table,
                              NumberType type) {
   if (!is_given(range)) {
     return BoundSlot();
@@ -81,7 +80,7 @@ Result<BoundSlot> bind_range(const DeviceState& device, const Range& range, List
   if (!buffer) {
     return empty_handle("Buffer");
   }
-  HALYARD_TRY(check_usable(device, *buffer));
+  HALYARD_TRY(check_usable(backend, *buffer));
   BoundSlot slot = {buffer, entry.offset};
   HALYARD_ASSIGN(slot.length, buffer->check_range(entry.offset, entry.length));
   if (!range.buffer) {
@@ -135,10 +134,10 @@ Status check_placement(Kind kind, const BoundSlot& from, const BoundSlot& to, ui
   return {Code::invalid_argument, "its two ranges overlap, and are not in place"};
 }
 
-Result<CheckedCollective> bind_collective(const DeviceState& device, const ChannelState& channel,
+Result<CheckedCollective> bind_collective(const Backend& backend, const ChannelState& channel,
                                           const Collective& used, List<Range> table) {
-  HALYARD_ASSIGN(BoundSlot from, bind_range(device, used.from, table, used.type));
-  HALYARD_ASSIGN(BoundSlot to, bind_range(device, used.to, table, used.type));
+  HALYARD_ASSIGN(BoundSlot from, bind_range(backend, used.from, table, used.type));
+  HALYARD_ASSIGN(BoundSlot to, bind_range(backend, used.to, table, used.type));
   HALYARD_TRY(to.buffer ? to.buffer->check_host_write() : Status());
   HALYARD_TRY(check_lengths(used.kind, from, to, channel.count()));
   HALYARD_TRY(check_placement(used.kind, from, to, channel.rank()));
@@ -155,23 +154,22 @@ Result<CheckedCollective> bind_collective(const DeviceState& device, const Chann
     sign_remedy = used.sign_remedy;
   }
   if ((sign_remedy || !channel.goes_by_driver(call)) &&
-      !Repertoire::of(channel.provider().transport).has(call)) {
+      !CollectiveSupport::of(channel.provider().transport).has(call)) {
     return Status(Code::unsupported, "the channel provider lacks that kind, reduction or type");
   }
   return CheckedCollective{call, std::move(from), std::move(to), std::move(sign_remedy)};
 }
 
-}  // namespace
-
-Result<Collective> normalise(const DeviceState& device, const Channel& channel,
+// Leaves out the ranges that this rank does not use, after the checks that need no buffer.
+Result<Collective> normalise(const Backend& backend, const Channel& channel,
                              Collective collective) {
   const std::shared_ptr<ChannelState>& state = Access::state(channel);
   if (!state) {
     return empty_handle("Channel");
   }
-  if (state->device().get() != &device) {
+  if (&state->scheduler()->backend() != &backend) {
     return error(Code::invalid_argument, "the channel was opened on another device, {}",
-                 state->device()->uri());
+                 state->scheduler()->backend().uri());
   }
   if (collective.kind > Kind::send_receive || collective.reduction > Reduction::average ||
       collective.type > NumberType::bf16) {
@@ -185,10 +183,23 @@ Result<Collective> normalise(const DeviceState& device, const Channel& channel,
   return collective;
 }
 
-Result<CheckedCollective> check_collective(const DeviceState& device, const Channel& channel,
+}  // namespace
+
+Result<Collective> check_for_recording(const Backend& backend, const Channel& channel,
+                                       const Collective& collective) {
+  HALYARD_ASSIGN(Collective used, normalise(backend, channel, collective));
+  const auto is_slot = [](const Range& range) { return !range.buffer && is_given(range); };
+  if (!is_slot(used.from) && !is_slot(used.to)) {
+    HALYARD_TRY(check_collective(backend, channel, used).status());
+  }
+  return used;
+}
+
+Result<CheckedCollective> check_collective(const Backend& backend, const Channel& channel,
                                            const Collective& collective, List<Range> table) {
-  HALYARD_ASSIGN(const Collective used, normalise(device, channel, collective));
-  Result<CheckedCollective> checked = bind_collective(device, *Access::state(channel), used, table);
+  HALYARD_ASSIGN(const Collective used, normalise(backend, channel, collective));
+  Result<CheckedCollective> checked =
+      bind_collective(backend, *Access::state(channel), used, table);
   if (!checked.ok()) {
     return checked.status().with_context(collective_names.at(static_cast<size_t>(used.kind)));
   }

@@ -20,12 +20,13 @@ struct CheckedCollective {
   std::shared_ptr<const std::string> sign_remedy;  // null unless it needs a SignCheck
 };
 
-// Leaves out the ranges that this rank does not use, after the checks that need no buffer.
-Result<Collective> normalise(const DeviceState& device, const Channel& channel,
-                             Collective collective);
+// Returns the collective without the ranges that this rank does not use. If it names a slot of the
+// binding table, the checks that need a buffer are left for the submission.
+Result<Collective> check_for_recording(const Backend& backend, const Channel& channel,
+                                       const Collective& collective);
 
 // Ranges that are slots come from the table.
-Result<CheckedCollective> check_collective(const DeviceState& device, const Channel& channel,
+Result<CheckedCollective> check_collective(const Backend& backend, const Channel& channel,
                                            const Collective& collective, List<Range> table = {});
 
 // "an all-reduce (sum) of 256 f32 as rank 1 of 4".

@@ -1,10 +1,10 @@
 #include "channels/collective_operation.hpp"
 
-#include "device/device_state.hpp"
-#include "memory/staging.hpp"
-#include "schedule/command_operation.hpp"
+#include "memory/layer_events.hpp"
+#include "schedule/submit_commands.hpp"
 #include "sync/watch.hpp"
 #include "threads/callback_pool.hpp"
+#include "transfers/staging.hpp"
 
 namespace halyard::detail {
 namespace {
@@ -18,34 +18,36 @@ Range as_range(const BoundSlot& slot) {
 
 }  // namespace
 
-Status submit_collective(const Order& order, const Channel& channel, CheckedCollective collective) {
+Status submit_collective(const SubmitArgs& args, const Channel& channel,
+                         CheckedCollective collective) {
   // A send-receive may be with nobody.
   if (!collective.from.buffer && !collective.to.buffer) {
-    return submit_barrier(order);
+    return submit_barrier(args);
   }
   const std::shared_ptr<ChannelState>& state = Access::state(channel);
-  Status submitted =
-      Operation::make<CollectiveOperation>(order, 0, state, std::move(collective))->submit(order);
-  if (!submitted.ok() && !order.device.check_usable().ok()) {
-    state->miss_turn(submitted);
+  std::shared_ptr<const std::string> sign_remedy = std::move(collective.sign_remedy);
+  const auto operation =
+      Operation::make<CollectiveOperation>(args, 0, state, std::move(collective));
+  if (sign_remedy) {
+    operation->add_sign_check(std::move(sign_remedy));
+  }
+  Status submitted = operation->submit(args);
+  if (!submitted.ok() && !args.scheduler.check_usable().ok()) {
+    state->fail_next_position(submitted);
   }
   return submitted;
 }
 
-CollectiveOperation::CollectiveOperation(const Order& order, Arena& arena,
+CollectiveOperation::CollectiveOperation(const SubmitArgs& args, Arena& arena,
                                          std::shared_ptr<ChannelState> channel,
                                          CheckedCollective collective)
-    : Operation(order, arena),
+    : Operation(args, arena),
       channel_(std::move(channel)),
       shape_(collective.call),
       slots_{std::move(collective.to), std::move(collective.from)} {
-  waits_on_host_ = true;
-  call = shape_;
-  if (collective.sign_remedy) {
-    sign_check_ = std::make_unique<SignCheck>(static_cast<Turn&>(*this), *channel_,
-                                              std::move(collective.sign_remedy));
-  }
-  by_driver = !sign_check_ && channel_->goes_by_driver(shape_);
+  wait_on_host();
+  request = shape_;
+  by_driver = channel_->goes_by_driver(shape_);
   for (size_t i = 0; i < slots_.size(); ++i) {
     if (!slots_[i].buffer) {
       slots_[i].buffer = slots_[1 - i].buffer;
@@ -53,19 +55,27 @@ CollectiveOperation::CollectiveOperation(const Order& order, Arena& arena,
   }
 }
 
-void CollectiveOperation::submitted() {
-  if (sign_check_) {
-    sign_check_->take_ticket();
-  }
-  ticket_ = channel_->take_ticket(this);
+void CollectiveOperation::add_sign_check(std::shared_ptr<const std::string> remedy) {
+  sign_check_ = std::make_unique<SignCheck>(static_cast<CollectiveCall&>(*this), *channel_,
+                                            std::move(remedy));
+  by_driver = false;
 }
 
-Progress* CollectiveOperation::progress() const {
-  return started_ && !is_by_driver() ? &channel_->provider().progress : nullptr;
+void CollectiveOperation::submitted() {
+  if (sign_check_) {
+    sign_check_->reserve_position();
+  }
+  position_ = channel_->reserve_position(this);
+}
+
+void CollectiveOperation::offer_shortcut(WaitShortcuts& shortcuts) const {
+  if (started_ && !by_driver) {
+    shortcuts.polled = &channel_->provider().poller;
+  }
 }
 
 Contents CollectiveOperation::contents() const {
-  return {.kind = HY_OPERATION_COLLECTIVE, .slots = slots_, .collective = this};
+  return {.kind = HY_OPERATION_COLLECTIVE, .slots = slots_};
 }
 
 Status CollectiveOperation::open_view(const BoundSlot& slot, bool writes, View& view,
@@ -76,13 +86,13 @@ Status CollectiveOperation::open_view(const BoundSlot& slot, bool writes, View& 
   HALYARD_ASSIGN(view.storage, slot.buffer->storage());
   view.offset = slot.offset;
   if (by_driver) {
-    HALYARD_ASSIGN(const hy_span all, view.storage->span_on(device()));
+    HALYARD_ASSIGN(const hy_span all, view.storage->span_on(scheduler().memory()));
     span = subspan(all, slot.offset, slot.length);
     return {};
   }
-  if (!slot.buffer->fast_to_read() ||
+  if (!slot.buffer->best_read_in_place() ||
       (writes && !slot.buffer->safe_to_write(slot.offset, slot.length))) {
-    HALYARD_ASSIGN(view.staging, allocate_staging_buffer(device(), slot.length));
+    HALYARD_ASSIGN(view.staging, allocate_staging_buffer(scheduler().memory(), slot.length));
     HALYARD_ASSIGN(view.storage, Access::state(view.staging)->storage());
     view.offset = 0;
   }
@@ -92,20 +102,20 @@ Status CollectiveOperation::open_view(const BoundSlot& slot, bool writes, View& 
 
 void CollectiveOperation::start() {
   started_ = true;
-  Status opened = doom();
-  opened = opened.ok() ? open_view(slots_[0], true, to_, call.receive) : opened;
-  opened = opened.ok() ? open_view(slots_[1], false, from_, call.send) : opened;
+  Status opened = wait_failure();
+  opened = opened.ok() ? open_view(slots_[0], true, to_, request.receive) : opened;
+  opened = opened.ok() ? open_view(slots_[1], false, from_, request.send) : opened;
   if (opened.ok() && from_.staging) {
-    copy_then(as_range(slots_[1]), from_.staging, &CollectiveOperation::take_turn);
+    copy_then(as_range(slots_[1]), from_.staging, &CollectiveOperation::pass_to_channel);
   } else {
-    take_turn(opened);
+    pass_to_channel(opened);
   }
 }
 
 void CollectiveOperation::copy_then(const Range& source, const Range& target,
                                     void (CollectiveOperation::*next)(const Status&)) {
   const Status started = catch_bad_alloc([&] {
-    HALYARD_ASSIGN(const Fence copied, start_staged_copy(device(), source, target));
+    HALYARD_ASSIGN(const Fence copied, start_staged_copy(scheduler(), source, target));
     continue_after(copied, [this, next](const Status& outcome) { (this->*next)(outcome); });
     return Status();
   });
@@ -114,31 +124,31 @@ void CollectiveOperation::copy_then(const Range& source, const Range& target,
   }
 }
 
-void CollectiveOperation::take_turn(const Status& staged) {
+void CollectiveOperation::pass_to_channel(const Status& staged) {
   Status ready = staged;
   if (!by_driver && ready.ok() && from_.storage) {
-    ready = from_.storage->invalidate(from_.offset, call.send.length);
+    ready = from_.storage->invalidate(from_.offset, request.send.length);
   }
   if (!ready.ok()) {
     skip(ready);
     return;
   }
-  report_bytes(slots_[1], call.send, HY_ACCESS_READ);
-  urgent =
-      std::max(call.send.length, call.receive.length) > longest_left_to_a_waiter || has_waiters();
-  // Another thread may end the turn while this one is still inside the channel.
+  report_bytes(slots_[1], request.send, HY_ACCESS_READ);
+  urgent = std::max(request.send.length, request.receive.length) > longest_left_to_a_waiter ||
+           has_waiters();
+  // Another thread may end the call while this one is still inside the channel.
   const Ref<> self(*this);
   if (sign_check_) {
     sign_check_->start();
   }
-  channel_->fulfil(ticket_, *this);
+  channel_->fulfil(position_, *this);
 }
 
 void CollectiveOperation::skip(const Status& cause) {
   if (sign_check_) {
     sign_check_->forfeit(cause);
   }
-  channel_->forfeit(ticket_, cause);
+  channel_->forfeit(position_, cause);
   executed(cause);
 }
 
@@ -155,7 +165,7 @@ void CollectiveOperation::interrupt(const Status& cause) {
   }
 }
 
-void CollectiveOperation::turn_ended(const Status& outcome, bool keeps_memory) {
+void CollectiveOperation::call_ended(const Status& outcome, bool keeps_memory) {
   if (Status merged = outcome; !sign_check_ || sign_check_->merge(merged, keeps_memory)) {
     deliver(merged, keeps_memory);
   }
@@ -174,8 +184,8 @@ void CollectiveOperation::deliver(const Status& outcome, bool keeps_memory) {
     executed({});
     return;
   }
-  report_bytes(slots_[0], call.receive, HY_ACCESS_WRITE);
-  if (const Status flushed = to_.storage->flush(to_.offset, call.receive.length);
+  report_bytes(slots_[0], request.receive, HY_ACCESS_WRITE);
+  if (const Status flushed = to_.storage->flush(to_.offset, request.receive.length);
       !flushed.ok() || !to_.staging) {
     executed(flushed);
   } else {

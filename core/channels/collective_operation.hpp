@@ -9,21 +9,25 @@
 namespace halyard::detail {
 
 // If the device is lost or closed, this breaks the channel too, so that no other rank waits for it.
-Status submit_collective(const Order& order, const Channel& channel, CheckedCollective collective);
+Status submit_collective(const SubmitArgs& args, const Channel& channel,
+                         CheckedCollective collective);
 
-class CollectiveOperation final : public Operation, private Turn {
+class CollectiveOperation final : public Operation, private CollectiveCall, private CollectiveView {
  public:
-  CollectiveOperation(const Order& order, Arena& arena, std::shared_ptr<ChannelState> channel,
+  CollectiveOperation(const SubmitArgs& args, Arena& arena, std::shared_ptr<ChannelState> channel,
                       CheckedCollective collective);
 
-  // For layers and hang reports, until it finishes.
-  std::string description() const { return describe_collective(shape_, *channel_); }
-  bool is_by_driver() const { return by_driver; }
-  uint32_t awaited_rank() const { return channel_->rank_awaited_by(*this); }
+  // Call this before `submit`. The collective then goes through the provider.
+  void add_sign_check(std::shared_ptr<const std::string> remedy);
 
-  Ref<> held_up_by() const override { return channel_->holding_up(ticket_); }
-  Progress* progress() const override;
-  void expedite() const override { channel_->provider().progress.expedite(); }
+  const CollectiveView* as_collective() const override { return this; }
+  std::string description() const override { return describe_collective(shape_, *channel_); }
+  bool is_by_driver() const override { return by_driver; }
+  uint32_t awaited_rank() const override { return channel_->rank_awaited_by(*this); }
+  Ref<> held_up_by() const override { return channel_->holding_up(position_); }
+
+  void offer_shortcut(WaitShortcuts& shortcuts) const override;
+  void expedite() const override { channel_->provider().poller.expedite(); }
 
  private:
   // How the transport reaches one range.
@@ -37,20 +41,20 @@ class CollectiveOperation final : public Operation, private Turn {
   void start() override;
   void skip(const Status& cause) override;
   void interrupt(const Status& cause) override;
-  void turn_ended(const Status& outcome, bool keeps_memory) override;
+  void call_ended(const Status& outcome, bool keeps_memory) override;
   void drop_resources() override;
   Contents contents() const override;
 
   Status open_view(const BoundSlot& slot, bool writes, View& view, hy_span& span);
   void copy_then(const Range& source, const Range& target,
                  void (CollectiveOperation::*next)(const Status&));
-  void take_turn(const Status& staged);
+  void pass_to_channel(const Status& staged);
   void deliver(const Status& outcome, bool keeps_memory);
   void report_bytes(const BoundSlot& slot, const hy_span& span, uint32_t access) const;
 
   const std::shared_ptr<ChannelState> channel_;
   const hy_collective shape_;
-  std::atomic<uint64_t> ticket_ = 0;
+  std::atomic<uint64_t> position_ = 0;
   std::array<BoundSlot, 2> slots_;  // as layers see them: where it receives, and what it sends
   std::unique_ptr<SignCheck> sign_check_;  // or null
   View to_;

@@ -1,7 +1,7 @@
 // The process's one channel provider.
 #pragma once
 
-#include "channels/progress.hpp"
+#include "channels/collective_poller.hpp"
 #include "halyard/device_info.hpp"
 #include "halyard/fence.hpp"
 
@@ -10,11 +10,11 @@ namespace halyard::detail {
 class ChannelState;
 
 // The masks of a transport, or of what several can all do.
-struct Repertoire {
-  static Repertoire of(const hy_transport& transport) {
+struct CollectiveSupport {
+  static CollectiveSupport of(const hy_transport& transport) {
     return {transport.kinds, transport.reductions, transport.types};
   }
-  Repertoire operator&(const Repertoire& other) const {
+  CollectiveSupport operator&(const CollectiveSupport& other) const {
     return {kinds & other.kinds, reductions & other.reductions, types & other.types};
   }
   bool has(const hy_collective& call) const;
@@ -26,18 +26,11 @@ struct Repertoire {
 
 struct Provider {
   hy_transport transport{};
-  Progress progress;
+  CollectivePoller poller;
   std::shared_ptr<ChannelState> everyone;  // serves only to open channels
 };
 
-// Loads it and joins the job, the first time. It lives until the process ends.
-Result<Provider*> join_job(const DriverPath& driver_path);
-
 // What a hang report shows while this rank waits for the others to open or split a channel.
 Semaphore arrival_of_ranks(uint32_t rank, uint32_t count);
-
-// False if it lacks a function that is required, or a protocol that fits.
-bool is_complete(const hy_transport& transport);
-inline constexpr size_t longest_protocol = 31;
 
 }  // namespace halyard::detail

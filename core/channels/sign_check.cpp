@@ -21,14 +21,14 @@ bool depends_on_sign(const hy_collective& call) {
   return reduces(call.kind) && call.type <= HY_NUMBER_U64 && call.reduction >= HY_REDUCTION_MINIMUM;
 }
 
-SignCheck::SignCheck(Turn& reduction, ChannelState& channel,
+SignCheck::SignCheck(CollectiveCall& reduction, ChannelState& channel,
                      std::shared_ptr<const std::string> remedy)
     : reduction_(reduction),
       channel_(channel),
       remedy_(std::move(remedy)),
       by_rank_(std::make_shared<std::vector<TopBits>>(channel.count())) {
-  call = gather_in_place(std::as_writable_bytes(std::span(*by_rank_)), channel.rank(),
-                         channel.count());
+  request = gather_in_place(std::as_writable_bytes(std::span(*by_rank_)), channel.rank(),
+                            channel.count());
 }
 
 SignCheck::TopBits SignCheck::top_bits_of(const hy_collective& call) {
@@ -52,14 +52,14 @@ SignCheck::TopBits SignCheck::top_bits_of(const hy_collective& call) {
 }
 
 void SignCheck::start() {
-  (*by_rank_)[channel_.rank()] = top_bits_of(reduction_.call);
+  (*by_rank_)[channel_.rank()] = top_bits_of(reduction_.request);
   urgent = reduction_.urgent;
-  channel_.fulfil(ticket_, *this);
+  channel_.fulfil(position_, *this);
 }
 
 Status SignCheck::verdict() const {
   // An average is rounded towards zero, so its sign matters even where the top bits agree.
-  const bool averages = reduction_.call.reduction == HY_REDUCTION_AVERAGE;
+  const bool averages = reduction_.request.reduction == HY_REDUCTION_AVERAGE;
   const auto matters = [&](const TopBits& bits) {
     return averages ? bits.any != 0 : bits.hash != by_rank_->front().hash;
   };
@@ -72,11 +72,11 @@ Status SignCheck::verdict() const {
                *remedy_);
 }
 
-void SignCheck::turn_ended(const Status& outcome, bool keeps_memory) {
+void SignCheck::call_ended(const Status& outcome, bool keeps_memory) {
   if (keeps_memory) {
     keep_forever(by_rank_);
   }
-  reduction_.turn_ended(outcome.ok() ? verdict() : outcome, false);
+  reduction_.call_ended(outcome.ok() ? verdict() : outcome, false);
 }
 
 bool SignCheck::merge(Status& outcome, bool& keeps_memory) {

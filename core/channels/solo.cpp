@@ -3,9 +3,9 @@
 #include <cstring>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "base/mutex.hpp"
 #include "base/process.hpp"
 #include "support/error.hpp"
 
@@ -34,7 +34,8 @@ struct SoloChannel : hy_channel {
 };
 
 struct SoloJob {
-  std::mutex mutex;  // also of every channel; no Halves may end under it
+  // This guards every channel too. No Halves may be destroyed under it.
+  Mutex mutex{LockRank::solo_provider};
   std::deque<Match> matches;
   SoloChannel everyone;
 };

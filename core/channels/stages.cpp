@@ -1,22 +1,21 @@
 #include "channels/stages.hpp"
 
 #include "channels/collective_operation.hpp"
-#include "device/device_state.hpp"
-#include "schedule/command_operation.hpp"
+#include "schedule/submit_commands.hpp"
 
 namespace halyard::detail {
 namespace {
 
-Result<std::vector<CheckedCollective>> check_stages(const Order& order, const Recording& recording,
-                                                    List<Range> table) {
+Result<std::vector<CheckedCollective>> check_stages(const SubmitArgs& args,
+                                                    const Recording& recording, List<Range> table) {
   std::vector<CheckedCollective> collectives;
   for (const Recording::Stage& stage : recording.stages) {
     if (stage.commands) {
-      HALYARD_TRY(check_recording(order, *Access::state(stage.commands), table));
+      HALYARD_TRY(check_recording(args, *Access::state(stage.commands), table));
     }
     for (const auto& [channel, collective] : stage.collectives) {
       HALYARD_ASSIGN(collectives.emplace_back(),
-                     check_collective(order.device, channel, collective, table));
+                     check_collective(args.scheduler.backend(), channel, collective, table));
     }
   }
   return collectives;
@@ -33,24 +32,24 @@ Fence ends_of(const Recording::Stage& stage) {
 
 }  // namespace
 
-Status submit_stages(const Order& order, const Recording& recording, List<Range> table) {
-  HALYARD_ASSIGN(std::vector<CheckedCollective> collectives, check_stages(order, recording, table));
+Status submit_stages(const SubmitArgs& args, const Recording& recording, List<Range> table) {
+  HALYARD_ASSIGN(std::vector<CheckedCollective> collectives, check_stages(args, recording, table));
   // The end goes first. After that, a closed device or a layer can only make the whole fail.
   const Fence last = ends_of(recording.stages.back());
   // A device that is lost or closed refuses every part, and each collective breaks its channel.
-  Status admitted = submit_barrier({order.device, order.queue, last, order.signal});
-  if (!admitted.ok() && order.device.check_usable().ok()) {
+  Status admitted = submit_barrier({args.scheduler, args.queue, last, args.signal});
+  if (!admitted.ok() && args.scheduler.check_usable().ok()) {
     return admitted;
   }
 
   auto next_collective = collectives.begin();
-  Fence wait = order.wait;
+  Fence wait = args.wait;
   for (const Recording::Stage& stage : recording.stages) {
     Fence ends = &stage == &recording.stages.back() ? last : ends_of(stage);
     auto next_end = ends.timepoints().begin();
     const auto submit_part = [&](const auto& submit) {
       const Fence end = *next_end++;
-      Status submitted = submit(Order{order.device, order.queue, wait, end});
+      Status submitted = submit(SubmitArgs{args.scheduler, args.queue, wait, end});
       if (!submitted.ok()) {
         end.fail(submitted);
       }
@@ -58,15 +57,15 @@ Status submit_stages(const Order& order, const Recording& recording, List<Range>
     };
     for (const auto& recorded : stage.collectives) {
       const Channel& channel = recorded.first;
-      const Status submitted = submit_part([&](const Order& part) {
+      const Status submitted = submit_part([&](const SubmitArgs& part) {
         return submit_collective(part, channel, std::move(*next_collective++));
       });
       if (!submitted.ok()) {
-        Access::state(channel)->miss_turn(submitted);
+        Access::state(channel)->fail_next_position(submitted);
       }
     }
     if (stage.commands) {
-      std::ignore = submit_part([&](const Order& part) {
+      std::ignore = submit_part([&](const SubmitArgs& part) {
         return submit_unstaged(part, Access::state(stage.commands), table);
       });
     }

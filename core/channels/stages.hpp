@@ -7,6 +7,6 @@
 namespace halyard::detail {
 
 // If it is refused, nothing has changed.
-Status submit_stages(const Order& order, const Recording& recording, List<Range> table);
+Status submit_stages(const SubmitArgs& args, const Recording& recording, List<Range> table);
 
 }  // namespace halyard::detail

@@ -1,6 +1,5 @@
 #include "commands/encoder.hpp"
 
-#include "device/device_state.hpp"
 #include "support/text.hpp"
 
 namespace halyard::detail {
@@ -84,15 +83,15 @@ bool needs_copies(Pattern pattern) {
   return pattern.size == 8 && std::memcmp(pattern.bytes.data(), &pattern.bytes[4], 4) != 0;
 }
 
-Status check_usable(const DeviceState& device, const BufferState& buffer) {
-  HALYARD_TRY(buffer.device().check_process());
-  if (buffer.usable_on(device)) {
+Status check_usable(const Backend& backend, const BufferState& buffer) {
+  HALYARD_TRY(buffer.backend().check_process());
+  if (buffer.usable_on(backend)) {
     return {};
   }
   return error(Code::unsupported,
                "the buffer belongs to another device ({}), and this one cannot import it, so "
                "bring it over with Queue::copy",
-               buffer.device().uri());
+               buffer.backend().uri());
 }
 
 Status check_writable(const BufferState& buffer, Use use) {
@@ -107,9 +106,9 @@ Status check_writable(const BufferState& buffer, Use use) {
              : buffer.check_host_write();
 }
 
-uint32_t alignment_for(const DeviceState& device, Use use) {
+uint32_t alignment_for(const Backend& backend, Use use) {
   if (is_binding(use)) {
-    return device.description().limits.binding_alignment;
+    return backend.description().limits.binding_alignment;
   }
   if (use == Use::timestamp) {
     return sizeof(uint64_t);
@@ -125,8 +124,8 @@ Status check_alignment(uint64_t offset, uint32_t alignment) {
                "the offset {} is not a multiple of the required alignment, {}", offset, alignment);
 }
 
-Status check_binding_length(const DeviceState& device, uint64_t length) {
-  const uint64_t limit = device.description().limits.max_binding_length;
+Status check_binding_length(const Backend& backend, uint64_t length) {
+  const uint64_t limit = backend.description().limits.max_binding_length;
   if (length <= limit) {
     return {};
   }
@@ -134,9 +133,9 @@ Status check_binding_length(const DeviceState& device, uint64_t length) {
                limit);
 }
 
-Status check_grid(const DeviceState& device, std::array<uint32_t, 3> counts) {
+Status check_grid(const Backend& backend, std::array<uint32_t, 3> counts) {
   for (size_t axis = 0; axis < counts.size(); ++axis) {
-    const uint32_t limit = device.description().limits.max_workgroups[axis];
+    const uint32_t limit = backend.description().limits.max_workgroups[axis];
     if (counts[axis] > limit) {
       return error(Code::out_of_range, "{} workgroups along {} exceed the device's limit of {}",
                    counts[axis], "xyz"[axis], limit);
@@ -168,9 +167,9 @@ Result<hy_range> Encoder::encode(const Range& range, uint64_t length, Use use) {
   } else {
     HALYARD_ASSIGN(slot, slot_for(Range::of_slot(range.slot, range.offset, length), use));
   }
-  HALYARD_TRY(check_alignment(range.offset, alignment_for(device_, use)));
+  HALYARD_TRY(check_alignment(range.offset, alignment_for(backend_, use)));
   if (is_binding(use) && length != whole) {
-    HALYARD_TRY(check_binding_length(device_, length));
+    HALYARD_TRY(check_binding_length(backend_, length));
   }
   return hy_range{range.offset, length, slot};
 }
@@ -212,6 +211,7 @@ Result<hy_range> Encoder::encode_fill_target(const Range& target, Pattern patter
 }
 
 Status Encoder::fill(const Range& target, Pattern pattern) {
+  HALYARD_ASSERT(!needs_copies(pattern), "a long pattern is recorded as copies");
   hy_command command = {.kind = HY_COMMAND_FILL, .as = {.fill = {}}};
   hy_fill& fill = command.as.fill;
   HALYARD_ASSIGN(fill.target, encode_fill_target(target, pattern));
@@ -253,15 +253,15 @@ Result<hy_dispatch> Encoder::encode_call(const Kernel& kernel, List<Range> bindi
   if (!state) {
     return empty_handle("Kernel");
   }
-  if (state->device != &device_) {
+  if (state->backend != &backend_) {
     return error(Code::invalid_argument, "the kernel '{}' was loaded on another device, {}",
-                 state->name, state->device->uri());
+                 state->name, state->backend->uri());
   }
   if (!state->problem.empty()) {
     return error(Code::invalid_argument, "the kernel '{}' cannot run: {}", state->name,
                  state->problem);
   }
-  const hy_device_info& limits = device_.description().limits;
+  const hy_device_info& limits = backend_.description().limits;
   const std::span<const uint32_t> numbers = binding_numbers(state->entry);
   const bool by_number = has_binding_numbers(state->entry) && bindings.size() != numbers.size();
   if (by_number && bindings.size() != state->entry.numbered_binding_count) {
@@ -300,7 +300,7 @@ Result<hy_dispatch> Encoder::encode_call(const Kernel& kernel, List<Range> bindi
 Status Encoder::dispatch(const Kernel& kernel, Grid grid, List<Range> bindings,
                          List<Constant> constants) {
   HALYARD_ASSIGN(hy_dispatch call, encode_call(kernel, bindings, constants));
-  HALYARD_TRY(check_grid(device_, {grid.x, grid.y, grid.z}));
+  HALYARD_TRY(check_grid(backend_, {grid.x, grid.y, grid.z}));
   call.grid = {.direct = {grid.x, grid.y, grid.z}};
   if (grid.x > 0 && grid.y > 0 && grid.z > 0) {
     emit({.kind = HY_COMMAND_DISPATCH, .as = {.dispatch = call}});

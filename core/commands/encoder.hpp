@@ -1,7 +1,7 @@
 // Checks commands against a device's limits, and writes them in the form that drivers read.
 #pragma once
 
-#include "device/executable.hpp"
+#include "commands/executable.hpp"
 #include "halyard/commands.hpp"
 #include "memory/buffer.hpp"
 
@@ -15,13 +15,13 @@ inline bool is_write(Use use) {
   return use == Use::target || use == Use::written_binding || use == Use::timestamp;
 }
 
-Status check_usable(const DeviceState& device, const BufferState& buffer);
+Status check_usable(const Backend& backend, const BufferState& buffer);
 // For a use that is a write.
 Status check_writable(const BufferState& buffer, Use use);
-uint32_t alignment_for(const DeviceState& device, Use use);
+uint32_t alignment_for(const Backend& backend, Use use);
 Status check_alignment(uint64_t offset, uint32_t alignment);
-Status check_binding_length(const DeviceState& device, uint64_t length);
-Status check_grid(const DeviceState& device, std::array<uint32_t, 3> counts);
+Status check_binding_length(const Backend& backend, uint64_t length);
+Status check_grid(const Backend& backend, std::array<uint32_t, 3> counts);
 Status check_no_overlap(uint64_t source_offset, uint64_t target_offset, uint64_t length);
 
 // Places the constants as a C struct would, and returns how many 32-bit words they take. With null
@@ -48,7 +48,7 @@ class Encoder {
   static constexpr uint32_t needs_timestamps = 1U << 31;
 
  protected:
-  explicit Encoder(const DeviceState& device) : device_(device) {}
+  explicit Encoder(const Backend& backend) : backend_(backend) {}
   ~Encoder() = default;
 
   uint32_t take_needs() { return std::exchange(needs_, 0); }
@@ -63,7 +63,7 @@ class Encoder {
   virtual void keep(const std::shared_ptr<const KernelState>& kernel) = 0;
   virtual void emit(const hy_command& command) = 0;
 
-  const DeviceState& device_;
+  const Backend& backend_;
 
  private:
   // `length` stands in for the range's own.

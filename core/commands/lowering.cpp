@@ -1,8 +1,7 @@
 #include "commands/lowering.hpp"
 
 #include <algorithm>
-
-#include "device/device_state.hpp"
+#include <cstring>
 
 namespace halyard::detail {
 namespace {
@@ -125,13 +124,13 @@ bool needs_lowering(const hy_device_info& limits, const hy_submission& submissio
       [&](const hy_command& command) { return is_native(limits, submission, command); });
 }
 
-Result<std::unique_ptr<Lowered>> lower(DeviceState& device, hy_submission& submission) {
-  Rewriter rewriter(device.description().limits, submission);
+Result<std::unique_ptr<Lowered>> lower(DeviceMemory& memory, hy_submission& submission) {
+  Rewriter rewriter(memory.backend().description().limits, submission);
   auto lowered = std::make_unique<Lowered>();
-  HALYARD_ASSIGN(lowered->staging, device.allocate_staging(rewriter.staging_length));
+  HALYARD_ASSIGN(lowered->staging, Storage::allocate_staging(memory, rewriter.staging_length));
   rewriter.write_staging(lowered->staging->host());
   HALYARD_TRY(lowered->staging->flush(0, rewriter.staging_length));
-  HALYARD_ASSIGN(const hy_span staging, lowered->staging->span_on(device));
+  HALYARD_ASSIGN(const hy_span staging, lowered->staging->span_on(memory));
 
   lowered->commands = std::move(rewriter.commands);
   lowered->slots.assign(submission.slots, submission.slots + submission.slot_count);

@@ -31,6 +31,6 @@ struct Lowered {
 
 // It runs at hand-over, because alignment depends on what the slots resolve to.
 bool needs_lowering(const hy_device_info& limits, const hy_submission& submission);
-Result<std::unique_ptr<Lowered>> lower(DeviceState& device, hy_submission& submission);
+Result<std::unique_ptr<Lowered>> lower(DeviceMemory& memory, hy_submission& submission);
 
 }  // namespace halyard::detail

@@ -48,7 +48,7 @@ struct Recording {
   // Only layers and hang reports ask.
   const KernelState* find_kernel(const void* entry) const;
 
-  std::shared_ptr<DeviceState> device;
+  std::shared_ptr<Backend> backend;
   std::vector<hy_command> commands;
   std::vector<Slot> slots;
   std::vector<Stage> stages;  // in place of the commands, if there are collectives among them
@@ -73,18 +73,12 @@ struct CommandOrigin {
   const KernelState* kernel = nullptr;  // of a single dispatch
 };
 
-class CollectiveOperation;
-class FileState;
-
-// What an operation does, for layers and hang reports.
-struct Contents {
-  uint32_t kind;  // of hy_layer_operation
-  std::span<const BoundSlot> slots;
+// Commands with their slots, and what keeps their arguments and kernels valid.
+struct BoundCommands {
   std::span<const hy_command> commands;
+  std::span<const BoundSlot> slots;
+  std::shared_ptr<const void> owner;
   CommandOrigin origin;
-  const FileState* file = nullptr;
-  uint64_t file_offset = 0;
-  const CollectiveOperation* collective = nullptr;
 };
 
 }  // namespace halyard::detail

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "base/system.hpp"
-#include "debug/identity.hpp"
 #include "halyard/file.hpp"
+#include "hooks/identity.hpp"
 #include "support/descriptor.hpp"
 
 namespace halyard::detail {

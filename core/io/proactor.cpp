@@ -24,7 +24,7 @@ struct ProactorPool {
   std::deque<ProactorState> proactors;
 };
 
-Result<std::unique_ptr<Backend>> choose_backend() {
+Result<std::unique_ptr<IoBackend>> choose_backend() {
   const char* variable = std::getenv("HALYARD_IO");
   const std::string_view choice = variable ? variable : "";
   if (choice == "threads") {
@@ -34,7 +34,7 @@ Result<std::unique_ptr<Backend>> choose_backend() {
     return error(Code::invalid_argument, "HALYARD_IO is '{}', but must be uring or threads",
                  choice);
   }
-  Result<std::unique_ptr<Backend>> uring = make_uring_backend();
+  Result<std::unique_ptr<IoBackend>> uring = make_uring_backend();
   if (uring.ok()) {
     return uring;
   }

@@ -2,8 +2,6 @@
 // and because the kernel may cancel the requests of a thread that exits.
 #pragma once
 
-#include <mutex>
-
 #include "base/mutex.hpp"
 #include "base/process.hpp"
 #include "io/request.hpp"
@@ -38,16 +36,16 @@ class ProactorState {
 
   const uint32_t node_;
   ProcessTag process_;
-  std::mutex start_mutex_;
+  Mutex start_mutex_{LockRank::thread_start};
   std::atomic<bool> started_ = false;
   Descriptor doorbell_;
 
-  Mutex mutex_;
+  Mutex mutex_{LockRank::proactor_inbox};
   Chain<Message> inbox_;
   std::atomic<bool> may_be_asleep_ = false;  // set under the lock
 
   // The thread's own.
-  std::unique_ptr<Backend> backend_;
+  std::unique_ptr<IoBackend> backend_;
   std::multimap<Clock::time_point, Request*> timers_;
 };
 

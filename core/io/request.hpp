@@ -7,9 +7,9 @@
 
 #include "base/system.hpp"
 #include "halyard/driver.h"
-#include "io/backend.hpp"
+#include "hooks/layers.hpp"
 #include "io/file.hpp"
-#include "plugins/layers.hpp"
+#include "io/io_backend.hpp"
 
 namespace halyard::detail {
 

@@ -8,12 +8,11 @@
 #include <algorithm>
 #include <array>
 #include <climits>
-#include <condition_variable>
 #include <map>
-#include <mutex>
 
-#include "base/system.hpp"
-#include "io/backend.hpp"
+#include "base/event_count.hpp"
+#include "base/mutex.hpp"
+#include "io/io_backend.hpp"
 #include "support/descriptor.hpp"
 
 namespace halyard::detail {
@@ -52,7 +51,7 @@ int make_call(const Attempt& attempt) {
 }
 
 // Once it has started a thread it is never destroyed, like its proactor.
-class ThreadBackend final : public Backend {
+class ThreadBackend final : public IoBackend {
  public:
   Status open() {
     epoll_event event = {.events = EPOLLIN, .data = {.ptr = nullptr}};
@@ -169,7 +168,7 @@ class ThreadBackend final : public Backend {
 
   void make_calls() {
     std::unique_lock lock(mutex_);
-    while (call_arrived_.wait_for(lock, idle_lifetime, [this] { return !calls_.empty(); })) {
+    while (call_arrived_.wait_until(lock, idle_lifetime, [this] { return !calls_.empty(); })) {
       Attempt& attempt = calls_.pop_front();
       attempt.waiting = false;
       --call_count_;
@@ -192,8 +191,8 @@ class ThreadBackend final : public Backend {
   Watches watched_;
   Chain<Attempt> ended_here_;
 
-  std::mutex mutex_;  // for the rest
-  std::condition_variable call_arrived_;
+  Mutex mutex_{LockRank::io_threads};  // for the rest
+  EventCount call_arrived_;
   Chain<Attempt> calls_;
   size_t call_count_ = 0;
   Chain<Attempt> ended_elsewhere_;
@@ -203,10 +202,10 @@ class ThreadBackend final : public Backend {
 
 }  // namespace
 
-Result<std::unique_ptr<Backend>> make_thread_backend() {
+Result<std::unique_ptr<IoBackend>> make_thread_backend() {
   auto backend = std::make_unique<ThreadBackend>();
   HALYARD_TRY(backend->open().with_context("setting up threads for I/O"));
-  return std::unique_ptr<Backend>(std::move(backend));
+  return std::unique_ptr<IoBackend>(std::move(backend));
 }
 
 }  // namespace halyard::detail

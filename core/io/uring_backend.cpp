@@ -8,7 +8,7 @@
 
 #include "base/log.hpp"
 #include "base/system.hpp"
-#include "io/backend.hpp"
+#include "io/io_backend.hpp"
 #include "support/descriptor.hpp"
 
 namespace halyard::detail {
@@ -19,7 +19,7 @@ constexpr unsigned fewest_entries = 2;
 // The kernel copies cached bytes on the submitting thread. Past this length, its workers do.
 constexpr uint32_t longest_inline = 64 << 10;
 
-class UringBackend final : public Backend {
+class UringBackend final : public IoBackend {
  public:
   UringBackend() = default;
   UringBackend(const UringBackend&) = delete;
@@ -197,10 +197,10 @@ class UringBackend final : public Backend {
 
 }  // namespace
 
-Result<std::unique_ptr<Backend>> make_uring_backend() {
+Result<std::unique_ptr<IoBackend>> make_uring_backend() {
   auto backend = std::make_unique<UringBackend>();
   HALYARD_TRY(backend->open());
-  return std::unique_ptr<Backend>(std::move(backend));
+  return std::unique_ptr<IoBackend>(std::move(backend));
 }
 
 }  // namespace halyard::detail

@@ -1,8 +1,9 @@
-// A buffer is a name for storage, which a queue-ordered one gains and loses as the work proceeds.
+// A buffer is a name for storage. A queue-ordered buffer gets its storage when its allocation runs,
+// and loses the storage when its free runs.
 #pragma once
 
-#include "debug/identity.hpp"
 #include "halyard/layer.h"
+#include "hooks/identity.hpp"
 #include "memory/storage.hpp"
 #include "support/access.hpp"
 
@@ -16,10 +17,10 @@ struct BufferOrigin {
 
 class BufferState {
  public:
-  BufferState(DeviceState& device, uint64_t size, uint32_t heap_flags,
+  BufferState(Backend& backend, uint64_t size, uint32_t heap_flags,
               std::shared_ptr<Storage> storage, BufferOrigin origin);
 
-  DeviceState& device() const { return *device_; }
+  Backend& backend() const { return *backend_; }
   const Identity& identity() const { return identity_; }
   BufferOrigin origin() const { return origin_; }
   // Constant memory may be mapped read-only, where a write would end the process.
@@ -32,11 +33,15 @@ class BufferState {
   uint64_t size() const { return size_; }
   bool mappable() const { return heap_flags_ & HY_HEAP_MAPPABLE; }
   bool fast_to_read() const { return mappable() && (heap_flags_ & HY_HEAP_CACHED); }
+  // Whether the host should read through a mapping, because staging the bytes would gain nothing.
+  bool best_read_in_place() const {
+    return fast_to_read() || (mappable() && !backend_->description().has_cached_staging());
+  }
   bool maps_coherently() const { return mappable() && !(heap_flags_ & HY_HEAP_NON_COHERENT); }
   // Flushing writes whole atoms, so a range that shares one could undo other work on its
   // neighbours.
   bool safe_to_write(uint64_t offset, uint64_t length) const;
-  bool usable_on(const DeviceState& device) const;
+  bool usable_on(const Backend& backend) const;
 
   // The length that `whole` stands for, or an error if the range leaves the buffer.
   Result<uint64_t> check_range(uint64_t offset, uint64_t length) const;
@@ -53,10 +58,11 @@ class BufferState {
   void bind_failed(const Status& cause);
   Result<std::shared_ptr<Storage>> unbind();
 
-  // A rewrite reads bytes and writes them back, so it keeps new commands off the buffer. These
-  // block. `begin_rewrite` gives the storage once its users have left. It gives null, and no
-  // rewrite has begun, if they stay past the deadline.
-  std::shared_ptr<Storage> begin_rewrite(Deadline deadline);
+  // A rewrite is a read-modify-write by the core, during which new commands stay off the buffer.
+  // `begin_rewrite` blocks while another rewrite is in progress.
+  void begin_rewrite();
+  // The storage, if no command or mapping is using it, and otherwise null.
+  std::shared_ptr<Storage> storage_if_unused();
   void end_rewrite();
   void wait_for_rewrite() const;
 
@@ -70,11 +76,11 @@ class BufferState {
  private:
   Status why_unbound() const;
 
-  std::shared_ptr<DeviceState> device_;
+  std::shared_ptr<Backend> backend_;
   uint64_t size_;
   BufferOrigin origin_;
   uint32_t heap_flags_;
-  Mutex mutex_;
+  Mutex mutex_{LockRank::buffer};
   std::shared_ptr<Storage> storage_;
   Status allocation_failure_;
   bool freed_ = false;
@@ -85,11 +91,10 @@ class BufferState {
 };
 
 // The storage is null if an operation is to provide it.
-Buffer make_buffer(DeviceState& device, uint64_t size, uint32_t heap_flags,
+Buffer make_buffer(Backend& backend, uint64_t size, uint32_t heap_flags,
                    std::shared_ptr<Storage> storage, BufferOrigin origin);
 
-// As Buffer::map, but unseen by layers.
-Result<Mapping> map_for_core(const Buffer& handle, MapAccess access, uint64_t offset,
-                             uint64_t length);
+// A mappable buffer for the core's own transfers.
+Result<Buffer> allocate_staging_buffer(DeviceMemory& memory, uint64_t length);
 
 }  // namespace halyard::detail

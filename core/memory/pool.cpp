@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "device/device_state.hpp"
-#include "plugins/layers.hpp"
+#include "backend/layer_events.hpp"
+#include "hooks/layers.hpp"
+#include "threads/cascade.hpp"
 #include "threads/topology.hpp"
 
 namespace halyard::detail {
@@ -34,14 +35,14 @@ void move_start_of_gap(auto& gaps_of_heap, Pool::Block& block, auto gap, uint64_
 
 }  // namespace
 
-Pool::Pool(DeviceState& device, uint64_t limit, Purpose purpose)
-    : device_(device), purpose_(purpose), heaps_(device.description().heaps.size()) {
+Pool::Pool(Backend& backend, uint64_t limit, Purpose purpose)
+    : backend_(backend), purpose_(purpose), heaps_(backend.description().heaps.size()) {
   uint64_t capacity = 0;
   for (size_t i = 0; i < heaps_.size(); ++i) {
     Heap& heap = heaps_[i];
-    heap.info = device.description().heaps[i];
+    heap.info = backend.description().heaps[i];
     heap.granule = std::max<uint64_t>(
-        {min_granule, heap.info.atom, device.description().limits.binding_alignment});
+        {min_granule, heap.info.atom, backend.description().limits.binding_alignment});
     // Under a small bound, blocks are small too, or a few bytes in each could use it all up.
     heap.largest_divided = std::min(
         {largest_block, heap.info.max_allocation, std::min(limit, heap.info.capacity) / 16});
@@ -63,7 +64,7 @@ Status Pool::check_size(uint32_t heap, uint64_t size) const {
     return {};
   }
   return error(Code::out_of_memory, "out of memory: {} cannot allocate {} bytes, as {} is {}",
-               device_.uri(), size,
+               backend_.uri(), size,
                most == info.max_allocation ? "its largest allocation" : "its memory limit", most);
 }
 
@@ -73,24 +74,41 @@ Pool::Piece Pool::take_existing(uint32_t heap, uint64_t size) {
   return find(heaps_[heap], length_for(heap, size));
 }
 
+Result<Pool::Piece> Pool::take_without_driver(uint32_t heap, uint64_t size) {
+  const uint64_t length = length_for(heap, size);
+  const std::lock_guard lock(mutex_);
+  reserve_gap_nodes();
+  const Piece piece = find(heaps_[heap], length);
+  if (!piece.block && unused_bytes_ == 0 && length > room_in(heaps_[heap])) {
+    return no_room(heaps_[heap], length);
+  }
+  return piece;
+}
+
 Result<Pool::Piece> Pool::take(uint32_t heap, uint64_t size) {
   HALYARD_TRY(check_size(heap, size));
   const uint64_t length = length_for(heap, size);
+  // A driver may lose the device from any function. The consequences then wait until it returns.
   const Cascade cascade;
-  const std::lock_guard lock(mutex_);
-  reserve_gap_nodes();
-  if (const Piece piece = find(heaps_[heap], length); piece.block) {
-    return piece;
+  Lock lock(mutex_);
+  Status refusal;
+  for (;;) {
+    // After a refusal, this finds what other threads gave back while the lock was released.
+    reserve_gap_nodes();
+    if (const Piece piece = find(heaps_[heap], length); piece.block) {
+      return piece;
+    }
+    if (!refusal.ok() && unused_bytes_ == 0) {
+      return refusal;
+    }
+    // The unused blocks do not fit, but at first some of them stay, for sizes that take turns.
+    free_unused(refusal.ok() ? bytes_to_keep(length) : 0, lock);
+    Result<Piece> piece = take_from_new_block(heap, length, lock);
+    if (piece.status().code() != Code::out_of_memory) {
+      return piece;
+    }
+    refusal = piece.status();
   }
-  // What is unused did not fit, but some of it stays, for sizes that take turns.
-  free_unused(bytes_to_keep(length));
-  Result<Block*> added = add_block(heap, length);
-  if (added.status().code() == Code::out_of_memory && unused_bytes_ > 0) {
-    free_unused();
-    added = add_block(heap, length);
-  }
-  HALYARD_ASSIGN(Block * block, added);
-  return cut(*block, 0, block->divided ? length : block->length);
 }
 
 // Learns from a buffer of this length for which there was no block.
@@ -105,7 +123,8 @@ uint64_t Pool::bytes_to_keep(uint64_t length) {
 }
 
 uint64_t Pool::room_in(const Heap& heap) const {
-  return std::min(statistics_.limit - statistics_.reserved, heap.info.capacity - heap.reserved);
+  return std::min(statistics_.limit - statistics_.reserved - requested_bytes_,
+                  heap.info.capacity - heap.reserved - heap.requested);
 }
 
 Status Pool::no_room(const Heap& heap, uint64_t length) const {
@@ -120,7 +139,7 @@ Status Pool::no_room(const Heap& heap, uint64_t length) const {
                 scattered, heap.gaps.empty() ? 0 : std::get<0>(*heap.gaps.rbegin()));
   return error(Code::out_of_memory,
                "out of memory: {} has no room for {} bytes, with {} in use of a limit of {}{}",
-               device_.uri(), length, statistics_.used, limit, fragments);
+               backend_.uri(), length, statistics_.used, limit, fragments);
 }
 
 Pool::Piece Pool::find(Heap& heap, uint64_t length) {
@@ -156,7 +175,8 @@ Pool::Piece Pool::cut(Block& block, uint64_t offset, uint64_t length) {
   return {&block, offset, length};
 }
 
-Result<Pool::Block*> Pool::add_block(uint32_t heap_index, uint64_t length) {
+// The lock is released while the driver allocates.
+Result<Pool::Piece> Pool::take_from_new_block(uint32_t heap_index, uint64_t length, Lock& lock) {
   Heap& heap = heaps_[heap_index];
   const uint64_t room = room_in(heap);
   if (length > room) {
@@ -171,40 +191,58 @@ Result<Pool::Block*> Pool::add_block(uint32_t heap_index, uint64_t length) {
   const uint64_t wanted =
       std::min({std::max(heap.reserved, first_block), heap.largest_divided, room});
   block->length = block->divided ? std::max<uint64_t>(wanted / length, 1) * length : length;
-  Status status = allocate(*block);
-  if (status.code() == Code::out_of_memory && block->length > length) {
-    block->length = length;
-    status = allocate(*block);
+
+  reserve_gap_nodes();
+  const uint64_t requested = block->length;
+  heap.requested += requested;
+  requested_bytes_ += requested;
+  ++requested_blocks_;
+  lock.unlock();
+  const Status allocated = catch_bad_alloc([&] { return allocate_at_least(*block, length); });
+  lock.lock();
+  heap.requested -= requested;
+  requested_bytes_ -= requested;
+  --requested_blocks_;
+  HALYARD_TRY(allocated);
+
+  Block& added = *block.release();
+  if (added.divided) {
+    add_gap(added, 0, added.length);
+  }
+  heap.reserved += added.length;
+  statistics_.reserved += added.length;
+  ++statistics_.blocks;
+  return cut(added, 0, added.divided ? length : added.length);
+}
+
+// If the driver has no room for the whole block, this shortens the block to `length`.
+Status Pool::allocate_at_least(Block& block, uint64_t length) const {
+  Status status = allocate(block);
+  if (status.code() == Code::out_of_memory && block.length > length) {
+    block.length = length;
+    status = allocate(block);
   }
   if (!status.ok()) {
-    return status.with_context(fmt::format("allocating {} bytes on {}", length, device_.uri()));
+    return status.with_context(fmt::format("allocating {} bytes on {}", length, backend_.uri()));
   }
-
-  // For a driver whose pages arrive only on first touch.
-  if (node_ && block->memory.host) {
-    topology().bind_memory({static_cast<std::byte*>(block->memory.host), block->length}, *node_);
+  // This is for a driver whose pages arrive only on first touch.
+  if (node_ && block.memory.host) {
+    topology().bind_memory({static_cast<std::byte*>(block.memory.host), block.length}, *node_);
   }
-  if (block->divided) {
-    add_gap(*block, 0, block->length);
-  }
-  heap.reserved += block->length;
-  statistics_.reserved += block->length;
-  ++statistics_.blocks;
-  return block.release();
+  return {};
 }
 
 Status Pool::allocate(Block& block) const {
   if (layers::active()) {
-    HALYARD_TRY(layers::allocate(device_, block.length));
+    HALYARD_TRY(layers::allocate(backend_, block.length));
   }
   hy_memory& memory = block.memory;
   // A GPU's driver pins the pages as it allocates them, and after that they cannot move.
   const ScopedMemoryNode on_node(node_);
-  HALYARD_TRY(
-      adopt(device_.vtable().allocate(device_.handle(), block.heap, block.length, &memory)));
+  HALYARD_TRY(backend_.allocate(block.heap, block.length, memory));
   if ((heaps_[block.heap].info.flags & HY_HEAP_MAPPABLE) &&
       (!memory.host || reinterpret_cast<uintptr_t>(memory.host) % 64 != 0)) {
-    device_.vtable().free(device_.handle(), memory, block.length);
+    backend_.free(memory, block.length);
     return broken_rule("allocate-host",
                        "mappable memory has no host address that is aligned to 64 bytes");
   }
@@ -212,8 +250,10 @@ Status Pool::allocate(Block& block) const {
 }
 
 void Pool::give_back(Piece piece) {
-  const std::lock_guard lock(mutex_);
+  Cascade::assert_open();
+  Lock lock(mutex_);
   Block& block = *piece.block;
+  HALYARD_ASSERT(piece.length <= block.used, "a piece is given back once");
   --pieces_;
   block.used -= piece.length;
   statistics_.used -= piece.length;
@@ -236,14 +276,14 @@ void Pool::give_back(Piece piece) {
     heaps_[block.heap].unused.push_back(block);
     unused_bytes_ += block.length;
     if (!caching_) {
-      free_unused();
+      free_unused(0, lock);
     }
   }
 }
 
 // Enough for one more piece and one more block. A block has at most one gap more than its pieces.
 void Pool::reserve_gap_nodes() {
-  for (; gap_nodes_ < pieces_ + statistics_.blocks + 2; ++gap_nodes_) {
+  for (; gap_nodes_ < gap_nodes_needed() + 2; ++gap_nodes_) {
     if (spare_gaps_.capacity() <= gap_nodes_) {
       spare_gaps_.reserve(2 * gap_nodes_ + 2);
     }
@@ -269,50 +309,57 @@ void Pool::remove_gap(Block& block, uint64_t offset) {
   spare_gaps_.push_back({std::move(by_end), std::move(by_length)});
 }
 
-// Those that have been unused for longest go first.
-void Pool::free_unused(uint64_t kept) {
+// Leaves at most `kept` bytes in unused blocks. The blocks that have been unused for longest go
+// first. The lock is released while the driver frees each.
+void Pool::free_unused(uint64_t kept, Lock& lock) {
+  Chain<Block> leaving;
   for (Heap& heap : heaps_) {
-    for (auto next = heap.unused.begin(); next != heap.unused.end() && unused_bytes_ > kept;) {
-      const std::unique_ptr<Block> block(&*next);
-      ++next;
-      block->unlink();
-      if (block->divided) {
-        remove_gap(*block, 0);
+    while (!heap.unused.empty() && unused_bytes_ > kept) {
+      Block& block = heap.unused.pop_front();
+      if (block.divided) {
+        remove_gap(block, 0);
       } else {
-        freed_lengths_[blocks_freed_++ % freed_lengths_.size()] = block->length;
+        freed_lengths_[blocks_freed_++ % freed_lengths_.size()] = block.length;
       }
-      unused_bytes_ -= block->length;
-      device_.vtable().free(device_.handle(), block->memory, block->length);
-      heap.reserved -= block->length;
-      statistics_.reserved -= block->length;
-      --statistics_.blocks;
-      report();
+      unused_bytes_ -= block.length;
+      leaving.push_back(block);
     }
+  }
+  for (auto next = leaving.begin(); next != leaving.end();) {
+    const std::unique_ptr<Block> block(&*next);
+    ++next;
+    lock.unlock();
+    backend_.free(block->memory, block->length);
+    lock.lock();
+    heaps_[block->heap].reserved -= block->length;
+    statistics_.reserved -= block->length;
+    --statistics_.blocks;
+    report();
   }
 }
 
 void Pool::report() const {
   if (layers::active()) {
-    layers::memory(device_, purpose_ == Purpose::staging, statistics_.reserved, statistics_.used);
+    layers::memory(backend_, purpose_ == Purpose::staging, statistics_.reserved, statistics_.used);
   }
 }
 
 void Pool::trim() {
   const Cascade cascade;
-  const std::lock_guard lock(mutex_);
-  free_unused();
+  Lock lock(mutex_);
+  free_unused(0, lock);
   freed_lengths_ = {};
   refetched_bytes_ = 0;
-  for (; gap_nodes_ > pieces_ + statistics_.blocks; --gap_nodes_) {
+  for (; gap_nodes_ > gap_nodes_needed(); --gap_nodes_) {
     spare_gaps_.pop_back();
   }
 }
 
 void Pool::stop_caching() {
   const Cascade cascade;
-  const std::lock_guard lock(mutex_);
+  Lock lock(mutex_);
   caching_ = false;
-  free_unused();
+  free_unused(0, lock);
 }
 
 MemoryStatistics Pool::statistics() const {

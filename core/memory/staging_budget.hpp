@@ -16,6 +16,7 @@ class StagingBudget {
   // Calls `granted` at once, or on a core thread when its turn comes. It needs an open cascade.
   // `granted` must not throw. If this throws std::bad_alloc, it has taken nothing.
   void take(uint64_t bytes, std::function<void()> granted) {
+    Cascade::assert_open();
     std::unique_lock lock(mutex_);
     if (!waiting_.empty() || bytes > left_) {
       waiting_.push_back(*new Claim(bytes, std::move(granted)));
@@ -49,7 +50,7 @@ class StagingBudget {
     std::function<void()> granted;
   };
 
-  Mutex mutex_;
+  Mutex mutex_{LockRank::staging_budget};
   uint64_t left_ = total;
   Chain<Claim, Callback> waiting_;
 };

@@ -1,8 +1,10 @@
-// The bytes behind a buffer. Work in flight and mappings share it, so it is not reused under them.
+// Storage is the bytes behind a buffer. Work in flight and mappings share ownership of it, so the
+// bytes are not reused while any of them remains. Its destructor may call a driver.
 #pragma once
 
-#include "memory/imports.hpp"
-#include "memory/pool.hpp"
+#include <list>
+
+#include "memory/device_memory.hpp"
 
 namespace halyard::detail {
 
@@ -13,20 +15,19 @@ inline hy_span subspan(hy_span span, uint64_t offset, uint64_t length) {
 
 class Storage {
  public:
-  Storage(DeviceState& device, Pool& pool, Pool::Piece piece);
+  Storage(Pool& pool, Pool::Piece piece);
   // The application's memory, which every device, its own included, has to import.
-  Storage(DeviceState& device, std::span<std::byte> bytes, std::shared_ptr<void> owner);
+  Storage(Backend& backend, std::span<std::byte> bytes, std::shared_ptr<void> owner);
   // A block from the driver's interop extension.
-  Storage(DeviceState& device, hy_memory memory, uint64_t length, std::shared_ptr<void> owner);
+  Storage(Backend& backend, hy_memory memory, uint64_t length, std::shared_ptr<void> owner);
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
   ~Storage();
 
-  static Result<std::shared_ptr<Storage>> allocate(DeviceState& device, Pool& pool, uint32_t heap,
-                                                   uint64_t size);
-  // It owns the piece, even after a failure.
-  static Result<std::shared_ptr<Storage>> of_piece(DeviceState& device, Pool& pool,
-                                                   Pool::Piece piece);
+  // Mappable memory for the core's own use, outside the device's limit.
+  static Result<std::shared_ptr<Storage>> allocate_staging(DeviceMemory& memory, uint64_t size);
+  // This takes ownership of the piece, even if it fails.
+  static Result<std::shared_ptr<Storage>> of_piece(Pool& pool, Pool::Piece piece);
 
   uint64_t length() const { return span_.length; }
   std::byte* host() const { return static_cast<std::byte*>(span_.host); }
@@ -35,12 +36,13 @@ class Storage {
     return piece_.block && piece_.block->heap == heap && size <= length() && mappings == 0;
   }
 
-  // How the device addresses all of it, importing it the first time if it is not the device's own.
-  Result<hy_span> span_on(DeviceState& device) {
-    if (&device == device_.get() && (piece_.block || from_interop_)) {
+  // Returns the span by which a device addresses the whole storage. The first call for a device
+  // that did not allocate the bytes imports them, so hold no lock.
+  Result<hy_span> span_on(const DeviceMemory& memory) {
+    if (&memory.backend() == backend_.get() && (piece_.block || from_interop_)) {
       return span_;
     }
-    return import_into(device);
+    return import_into(memory.imports());
   }
 
   Status flush(uint64_t offset, uint64_t length) const;
@@ -54,18 +56,19 @@ class Storage {
     std::unique_ptr<Imports::Entry> entry;
   };
 
-  Result<hy_span> import_into(DeviceState& device);
+  Result<hy_span> import_into(const std::shared_ptr<Imports>& table);
+  std::optional<hy_span> find_import(const Imports& table) const;
   Status synchronise(hy_status (*action)(hy_device*, hy_span), uint64_t offset,
                      uint64_t length) const;
 
-  std::shared_ptr<DeviceState> device_;
+  std::shared_ptr<Backend> backend_;
   Pool* pool_ = nullptr;
   Pool::Piece piece_;
   hy_span span_;
   std::shared_ptr<void> owner_;
   bool from_interop_ = false;
-  Mutex imports_mutex_;
-  std::vector<Import> imports_;
+  Mutex imports_mutex_{LockRank::storage_imports};
+  std::list<Import> imports_;
 };
 
 }  // namespace halyard::detail

@@ -8,30 +8,30 @@ namespace {
 
 struct WaitState {
   bool pending = false;
-  Ref<> throttled_producer;
+  Ref<> deferred_producer;
 };
 
 // The semaphore's lock orders this with the end of the wait, which then sees any mark made before.
 WaitState state_of_wait(SemaphoreState& semaphore, uint64_t value) {
   WaitState state;
   state.pending = semaphore.inspect_producer(value, [&](const Producer* producer) {
-    if (producer && producer->operation->is_throttled()) {
-      state.throttled_producer = Ref<>(*producer->operation);
+    if (producer && Operation::of(*producer).is_deferred()) {
+      state.deferred_producer = Ref<>(Operation::of(*producer));
     }
   });
   return state;
 }
 
-// One of the throttled allocations that it waits for, if it waits for nothing else.
+// One of the deferred operations that this one waits for, if it waits for nothing else.
 Ref<> sole_obstacle_of(const Operation& operation) {
   Ref<> obstacle;
   for (const Operation::Wait& wait : operation.waits()) {
     WaitState state = state_of_wait(*wait.semaphore, wait.value);
-    if (state.pending && !state.throttled_producer) {
+    if (state.pending && !state.deferred_producer) {
       return {};
     }
     if (state.pending) {
-      obstacle = std::move(state.throttled_producer);
+      obstacle = std::move(state.deferred_producer);
     }
   }
   return obstacle;
@@ -39,23 +39,21 @@ Ref<> sole_obstacle_of(const Operation& operation) {
 
 }  // namespace
 
-std::atomic<uint32_t> throttled_allocations = 0;
-
-Demand demand_for(Operation& allocation) {
-  allocation.set_concerns_throttle();
+Demand demand_for(Operation& deferred) {
+  deferred.watch_for_demand();
   // Its signal could not come before these anyway.
   const auto is_pending = [](const Operation::Wait& wait) {
     return state_of_wait(*wait.semaphore, wait.value).pending;
   };
-  if (!allocation.is_doomed() && std::ranges::any_of(allocation.waits(), is_pending)) {
+  if (!deferred.has_failed_wait() && std::ranges::any_of(deferred.waits(), is_pending)) {
     return Demand::none;
   }
   bool host_waits = false;
   std::vector<Ref<>> waiting;
-  allocation.inspect_waiters([&](const Waiter& waiter) {
-    if (Operation* operation = waiter.waiting_operation()) {
-      operation->set_concerns_throttle();
-      waiting.emplace_back(*operation);
+  deferred.inspect_waiters([&](const Waiter& waiter) {
+    if (SubmittedWork* work = waiter.waiting_work()) {
+      Operation::of(*work).watch_for_demand();
+      waiting.emplace_back(Operation::of(*work));
     } else {
       host_waits = true;
     }
@@ -70,22 +68,11 @@ Demand demand_for(Operation& allocation) {
 }
 
 void review_demand(Operation& operation) {
-  if (operation.is_throttled()) {
-    operation.reconsider(false);
-  } else if (const Ref<> allocation = sole_obstacle_of(operation)) {
+  if (operation.is_deferred()) {
+    operation.reconsider(Interest::waits);
+  } else if (const Ref<> deferred = sole_obstacle_of(operation)) {
     // If there are several, the end of this one brings the next here.
-    allocation->reconsider(false);
-  }
-}
-
-void tell_throttled_producer(SemaphoreState& semaphore, uint64_t value, Interest interest) {
-  if (!semaphore.check_process().ok()) {
-    return;
-  }
-  if (const Ref<> allocation = state_of_wait(semaphore, value).throttled_producer) {
-    // As on a driver's thread, what this releases must not run kernels here.
-    const Cascade cascade(Cascade::Origin::driver);
-    allocation->reconsider(interest == Interest::polls);
+    deferred->reconsider(Interest::waits);
   }
 }
 

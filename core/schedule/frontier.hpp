@@ -1,4 +1,9 @@
-// What is known to precede what, among the queues of a device group.
+// The happens-before relation among the queues of a device group.
+//
+// Submissions may complete in any order, and each signals at once. Each queue also tracks its
+// *retired* serial, the highest N for which 1 to N have all completed. Only a driver that declares
+// HY_SEMAPHORE_CUMULATIVE adds pending serials to a frontier, because for any other driver a wait
+// for one serial says nothing about earlier ones. Frontiers pass only along covered waits.
 #pragma once
 
 #include <algorithm>
@@ -8,12 +13,13 @@
 #include <deque>
 #include <vector>
 
-#include "support/access.hpp"
+#include "hooks/identity.hpp"
 
 namespace halyard::detail {
 
-// For each of a few queues, a serial up to which all its work precedes something. Past that many
-// queues it forgets, which costs only a wait that could have been dropped.
+// A small vector clock. For each of a few queues, it holds a serial up to which all of that queue's
+// work happens before some operation. It forgets any further queues, which costs only a wait that
+// could have been dropped.
 class Frontier {
  public:
   // An axis is a queue's number in its group.

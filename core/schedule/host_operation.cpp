@@ -1,12 +1,9 @@
 #include "schedule/host_operation.hpp"
 
-#include "commands/recording.hpp"
 #include "threads/callback_pool.hpp"
 
 namespace halyard::detail {
 namespace {
-
-thread_local Operation* running_on_this_thread = nullptr;
 
 // Runs a function for a started operation, destroys it, and then reports the operation executed.
 class HostWork : public Callback {
@@ -19,7 +16,7 @@ class HostWork : public Callback {
 
   void call() override {
     Operation& operation = operation_;
-    running_on_this_thread = &operation;
+    work_on_this_thread = &operation;
     if (operation.layer_id() != 0) {
       layers::call_begin(operation.layer_id());
     }
@@ -28,7 +25,7 @@ class HostWork : public Callback {
     if (operation.layer_id() != 0) {
       layers::call_end(operation.layer_id());
     }
-    running_on_this_thread = nullptr;
+    work_on_this_thread = nullptr;
     ended();
     const Cascade cascade;
     operation.executed(outcome);
@@ -59,9 +56,9 @@ class AllocatedHostWork final : public HostWork {
 
 class HostCall final : public Operation {
  public:
-  HostCall(const Order& order, Arena& arena, std::function<Status()> function)
-      : Operation(order, arena), work_(*this, std::move(function)) {
-    waits_on_host_ = true;
+  HostCall(const SubmitArgs& args, Arena& arena, std::function<Status()> function)
+      : Operation(args, arena), work_(*this, std::move(function)) {
+    wait_on_host();
   }
 
  private:
@@ -85,17 +82,19 @@ class HostCall final : public Operation {
 
 }  // namespace
 
-Status submit_host_call(const Order& order, std::function<Status()> function) {
+Status submit_host_call(const SubmitArgs& args, std::function<Status()> function) {
   if (!function) {
     return {Code::invalid_argument, "the function of a host call is empty"};
   }
-  return Operation::make<HostCall>(order, 0, std::move(function))->submit(order);
+  return Operation::make<HostCall>(args, 0, std::move(function))->submit(args);
 }
 
 void execute_on_host(Operation& operation, std::function<Status()> work) {
   post_callback(*new AllocatedHostWork(operation, std::move(work)));
 }
 
-Operation* current_host_operation() { return running_on_this_thread; }
+Operation* current_host_operation() {
+  return work_on_this_thread ? &Operation::of(*work_on_this_thread) : nullptr;
+}
 
 }  // namespace halyard::detail

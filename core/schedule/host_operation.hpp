@@ -7,7 +7,7 @@
 
 namespace halyard::detail {
 
-Status submit_host_call(const Order& order, std::function<Status()> function);
+Status submit_host_call(const SubmitArgs& args, std::function<Status()> function);
 
 // Runs `work` for a started operation, destroys it, and then reports the operation executed.
 // If no thread can start, the operation fails with the cause. It may throw std::bad_alloc.

@@ -1,10 +1,24 @@
 #include "schedule/native_queue.hpp"
 
-#include "device/device_state.hpp"
+#include <algorithm>
+#include <array>
 
 namespace halyard::detail {
+namespace {
 
-uint64_t NativeQueue::retired() const { return device_.tracker().retired(axis_); }
+// This bounds how long closing takes when the hardware hangs.
+constexpr std::chrono::milliseconds poll_time{100};
+
+// The operation will fail, but the driver still gets its serial, with no commands.
+void drop_commands(Operation& operation, const Status& cause) {
+  operation.record_failure(cause);
+  operation.queue_entry().submission.command_count = 0;
+  operation.queue_entry().submission.prepared = nullptr;
+}
+
+}  // namespace
+
+void NativeQueue::poll() { backend_.poll(index_, poll_time); }
 
 QueueStatistics NativeQueue::statistics() const {
   const std::lock_guard lock(mutex_);
@@ -17,22 +31,25 @@ Ref<> NativeQueue::oldest() const {
 }
 
 void NativeQueue::enqueue(Operation& operation) {
+  Cascade::assert_open();
+  QueueEntry& entry = operation.queue_entry();
   const std::lock_guard lock(mutex_);
-  operation.submission_.serial = ++submitted_;
-  operation.queued_.store(true, std::memory_order_release);
-  native_waits_ += operation.submission_.wait_count;
+  entry.submission.serial = ++submitted_;
+  entry.queued.store(true, std::memory_order_release);
+  native_waits_ += entry.submission.wait_count;
   window_.add(operation);
-  if (!busy_ || device_.has_failed()) {
+  if (!busy_ || backend_.has_failed()) {
     schedule_drain();
   }
 }
 
 void NativeQueue::complete(uint64_t serial, const Status& outcome) {
+  Cascade::assert_open();
   Lock lock(mutex_);
   if (serial <= window_.retired() || serial > offered_ || !at(serial)) {
     const bool accepted = serial > 0 && serial <= offered_;
     lock.unlock();
-    device_.report_broken_rule(
+    backend_.report_broken_rule(
         accepted ? "complete-once" : "complete-accepted",
         fmt::format("it completed serial {} of queue {} {}", serial, index_,
                     accepted ? "a second time" : "without having been given it"));
@@ -40,7 +57,7 @@ void NativeQueue::complete(uint64_t serial, const Status& outcome) {
   }
   Operation& operation = *std::exchange(at(serial), nullptr);
   // Before the serial retires, so that whoever drops a wait for it also sees its failure.
-  operation.own_failure_.set(outcome);
+  operation.record_failure(outcome);
   completed_.store(completed_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
   const bool more_to_offer = retire_prefix();
   if (std::exchange(busy_, false) || more_to_offer) {
@@ -51,6 +68,7 @@ void NativeQueue::complete(uint64_t serial, const Status& outcome) {
 }
 
 void NativeQueue::flush() {
+  Cascade::assert_open();
   const std::lock_guard lock(mutex_);
   if (!window_.empty()) {
     schedule_drain();
@@ -60,23 +78,22 @@ void NativeQueue::flush() {
 // True if that has let more operations into the window.
 bool NativeQueue::retire_prefix() {
   const bool widened = window_.retire_prefix();
-  device_.tracker().retire(axis_, window_.retired());
+  tracker_.retire(axis_, window_.retired());
   return widened;
 }
 
 void NativeQueue::schedule_drain() {
   if (!std::exchange(draining_, true)) {
-    device_.roster().enter();
+    live_.enter();
     Cascade::schedule(*this);
   }
 }
 
 // One batch at a time, so that the cascade signals what has completed before more is offered.
 void NativeQueue::run() {
-  Roster& roster = device_.roster();
   Lock lock(mutex_);
   const auto has_work = [this] {
-    return !device_.has_failed() && !busy_ && accepted_ < window_.last();
+    return !backend_.has_failed() && !busy_ && accepted_ < window_.last();
   };
   const uint64_t submitted_before = submitted_;
   if (has_work()) {
@@ -93,13 +110,13 @@ void NativeQueue::run() {
     return;
   }
   rounds_for_others_ = 0;
-  if (device_.has_failed()) {
+  if (backend_.has_failed()) {
     fail_remaining(lock);
   } else {
     draining_ = false;
     lock.unlock();
   }
-  roster.leave();
+  live_.leave();
 }
 
 void NativeQueue::call() {
@@ -108,24 +125,25 @@ void NativeQueue::call() {
 }
 
 void NativeQueue::offer_batch(Lock& lock) {
+  HALYARD_ASSERT(draining_ && offered_ == accepted_, "calls of submit for one queue never overlap");
   const uint64_t first = accepted_ + 1;
   const uint64_t completed_before = completed_;
   const size_t count = std::min<uint64_t>(window_.last() - accepted_, max_batch);
-  std::array<Operation*, max_batch> batch;
+  std::array<const hy_submission*, max_batch> batch;
   bool awaited = false;
   for (size_t i = 0; i < count; ++i) {
     Operation& operation = *at(first + i);
-    batch[i] = &operation;
+    batch[i] = &operation.queue_entry().submission;
     awaited = awaited || operation.has_waiters();
     if (const Status failure = operation.failure_ahead(); !failure.ok()) {
-      operation.drop_commands(failure);
+      drop_commands(operation, failure);
     }
   }
   offered_ = accepted_ + count;
   lock.unlock();
 
   uint32_t taken = 0;
-  Status problem = call_driver(std::span(batch).first(count), taken);
+  Status problem = backend_.submit(std::span(batch).first(count), taken);
 
   lock.lock();
   accepted_ = first - 1 + taken;
@@ -134,40 +152,17 @@ void NativeQueue::offer_batch(Lock& lock) {
   }
   offered_ = accepted_;
   if (awaited || busy_) {
-    relay_.expedite();
+    poll_thread_.expedite();
   }
-  relay_.work_accepted();
-  if (device_.queue_count() > 1) {
+  poll_thread_.work_started();
+  if (backend_.queue_count() > 1) {
     announce_accepted(first, lock);
   }
   if (!problem.ok()) {
     lock.unlock();
-    device_.fail(problem, DeviceState::Hardware::running);
+    backend_.fail(problem, Backend::Hardware::running);
     lock.lock();
   }
-}
-
-Status NativeQueue::call_driver(std::span<Operation* const> batch, uint32_t& taken) {
-  if (const auto submit = device_.abilities().submit_batch) {
-    std::array<const hy_submission*, max_batch> submissions;
-    std::ranges::transform(batch, submissions.begin(),
-                           [](const Operation* operation) { return &operation->submission_; });
-    const hy_status status = submit(device_.handle(), submissions.data(), batch.size(), &taken);
-    if (taken > batch.size()) {
-      device_.report_broken_rule(
-          "accept-count", fmt::format("it accepted {} of {} submissions", taken, batch.size()));
-      taken = batch.size();
-    }
-    return adopt(status);
-  }
-  for (bool busy = false; taken < batch.size(); ++taken) {
-    HALYARD_TRY(
-        adopt(device_.vtable().submit(device_.handle(), &batch[taken]->submission_, &busy)));
-    if (busy) {
-      break;
-    }
-  }
-  return {};
 }
 
 // Returns an error if the queue cannot go on.
@@ -181,11 +176,11 @@ Status NativeQueue::handle_refusal(const Status& refusal, uint64_t completed_bef
   if (!refusal.ok()) {
     // The serial has to reach the driver all the same, or its timeline would have a gap.
     Operation& operation = *at(accepted_ + 1);
-    operation.drop_commands(refusal);
-    return std::exchange(operation.refused_, true) ? refusal : Status();
+    drop_commands(operation, refusal);
+    return std::exchange(operation.queue_entry().refused, true) ? refusal : Status();
   }
   if (completed_ == completed_before) {
-    if (!has_work_in_flight()) {
+    if (!has_unfinished_work()) {
       return broken_rule("busy-in-flight", "it answered busy with no work in flight");
     }
     busy_ = true;
@@ -207,8 +202,8 @@ void NativeQueue::announce_accepted(uint64_t first, Lock& lock) {
 
 void NativeQueue::fail_remaining(Lock& lock) {
   // While the hardware runs, what it accepted keeps its resources until the driver completes it.
-  const bool halted = device_.has_halted();
-  const auto fail = [this](Operation& operation) { operation.executed(device_.failure()); };
+  const bool halted = backend_.has_halted();
+  const auto fail = [this](Operation& operation) { operation.executed(backend_.failure()); };
   while (Operation* operation = window_.take_outside()) {
     fail(*operation);
   }

@@ -1,29 +1,36 @@
 // Numbers the operations that are ready for one of a driver's queues, and hands them over in order.
 #pragma once
 
+#include "backend/backend.hpp"
 #include "halyard/device.hpp"
+#include "schedule/live_operations.hpp"
 #include "schedule/operation.hpp"
-#include "schedule/relay.hpp"
 #include "schedule/serial_window.hpp"
 #include "threads/callback_pool.hpp"
+#include "threads/poll_thread.hpp"
 
 namespace halyard::detail {
 
-// Whichever thread finds it idle submits, for all threads, until nothing is left or the driver is
-// busy. What gathers meanwhile goes as one batch. If that goes on, a core thread takes over.
-class NativeQueue final : private Step, private Callback {
+// The thread that finds the queue idle submits for all threads, until nothing is left or the driver
+// is busy. Operations that gather meanwhile go as one batch. If other threads keep adding work, a
+// callback thread takes over, so that no caller is kept for ever.
+class NativeQueue final : private CascadeStep, private Callback, private PollThread::Source {
  public:
-  NativeQueue(DeviceState& device, uint32_t index, uint32_t axis)
-      : device_(device), index_(index), axis_(axis) {}
+  // This adds the queue's axis to the tracker.
+  NativeQueue(Backend& backend, LiveOperations& live, FrontierTracker& tracker, uint32_t index)
+      : backend_(backend),
+        live_(live),
+        tracker_(tracker),
+        index_(index),
+        axis_(tracker.add_axis()) {}
 
-  DeviceState& device() const { return device_; }
-  uint32_t index() const { return index_; }
   uint32_t axis() const { return axis_; }
-  Relay& relay() { return relay_; }
+  PollThread& poll_thread() { return poll_thread_; }
+  // Starts the poll thread, if the driver needs one and it has not started.
+  Status start_polling() { return backend_.needs_polling() ? poll_thread_.start() : Status(); }
 
+  // The last serial that the driver has taken.
   uint64_t accepted() const { return accepted_; }
-  uint64_t retired() const;
-  bool has_work_in_flight() const { return completed_ < accepted_; }
   QueueStatistics statistics() const;
   // The operation of the lowest serial that has not completed, if any.
   Ref<> oldest() const;
@@ -36,7 +43,7 @@ class NativeQueue final : private Step, private Callback {
   // These need an open cascade.
   void enqueue(Operation& operation);
   void complete(uint64_t serial, const Status& outcome);
-  // After the device has failed: ends the work that the driver will not complete.
+  // Ends the work that the driver will not complete, after the device has failed.
   void flush();
 
  private:
@@ -44,22 +51,28 @@ class NativeQueue final : private Step, private Callback {
   static constexpr uint32_t max_rounds_for_others = 8;
   using Lock = std::unique_lock<Mutex>;
 
+  uint64_t started_count() const override { return accepted_; }
+  uint64_t finished_count() const override { return tracker_.retired(axis_); }
+  bool has_unfinished_work() const override { return completed_ < accepted_; }
+  void poll() override;
+
   Operation*& at(uint64_t serial) { return window_.at(serial); }
   void schedule_drain();
   void run() override;
   void call() override;
   void offer_batch(Lock& lock);
-  Status call_driver(std::span<Operation* const> batch, uint32_t& taken);
   Status handle_refusal(const Status& refusal, uint64_t completed_before);
   void announce_accepted(uint64_t first, Lock& lock);
   void fail_remaining(Lock& lock);
   bool retire_prefix();
 
-  DeviceState& device_;
+  Backend& backend_;
+  LiveOperations& live_;
+  FrontierTracker& tracker_;
   const uint32_t index_;
   const uint32_t axis_;
 
-  mutable Mutex mutex_;
+  mutable Mutex mutex_{LockRank::native_queue};
   SerialWindow window_;
   uint64_t offered_ = 0;  // past accepted_ only while the driver's submit runs
   uint64_t submitted_ = 0;
@@ -70,7 +83,7 @@ class NativeQueue final : private Step, private Callback {
   uint32_t rounds_for_others_ = 0;
   bool draining_ = false;
   bool busy_ = false;
-  Relay relay_{*this};
+  PollThread poll_thread_{*this, "halyard-poll"};
 };
 
 }  // namespace halyard::detail

@@ -1,23 +1,23 @@
 #include "schedule/operation.hpp"
 
-#include "commands/recording.hpp"
-#include "device/device_state.hpp"
-#include "plugins/layers.hpp"
+#include "base/log.hpp"
 #include "schedule/demand.hpp"
+#include "schedule/layer_events.hpp"
+#include "schedule/scheduler.hpp"
 
 namespace halyard::detail {
 
-size_t Operation::room_for(const Order& order) {
-  const size_t waits = order.wait.size();
-  return Arena::room_for<Wait>(waits) + Arena::room_for<Signal>(order.signal.size()) +
+size_t Operation::room_for(const SubmitArgs& args) {
+  const size_t waits = args.wait.size();
+  return Arena::room_for<Wait>(waits) + Arena::room_for<Signal>(args.signal.size()) +
          Arena::room_for<hy_timepoint>(waits + 1);
 }
 
-Operation::Operation(const Order& order, Arena& arena)
-    : submission_{.size = sizeof(hy_submission), .queue = order.queue},
-      waits_on_host_(!order.device.abilities().semaphore.submit),
-      device_(order.device) {
-  const std::span<const Timepoint> waits = order.wait.timepoints();
+Operation::Operation(const SubmitArgs& args, Arena& arena)
+    : entry_{.submission = {.size = sizeof(hy_submission), .queue = args.queue}},
+      scheduler_(args.scheduler),
+      waits_on_host_(!args.scheduler.backend().abilities().semaphore.submit) {
+  const std::span<const Timepoint> waits = args.wait.timepoints();
   // A reached entry needs no node. Values only rise, so this count is enough for the loop below.
   const auto is_pending = [](const Timepoint& entry) {
     return !semaphore_of(entry).reached(entry.value);
@@ -34,20 +34,21 @@ Operation::Operation(const Order& order, Arena& arena)
   }
   waits_ = nodes.first(count);
   native_waits_ = arena.take<hy_timepoint>(count + 1).data();
-  submission_.waits = native_waits_;
+  entry_.submission.waits = native_waits_;
   holds_.store(count + 1, std::memory_order_relaxed);
   pending_.store(count + 1, std::memory_order_relaxed);
 
-  const std::span<const Timepoint> signals = order.signal.timepoints();
+  const std::span<const Timepoint> signals = args.signal.timepoints();
   signals_ = arena.take<Signal>(signals.size());
   for (size_t i = 0; i < signals.size(); ++i) {
     signals_[i].value = signals[i].value;
-    signals_[i].operation = this;
+    signals_[i].work = this;
     signals_[i].semaphore = Access::state(signals[i].semaphore);
   }
 }
 
 Operation::~Operation() {
+  HALYARD_ASSERT(!linked(), "an operation finishes before it is destroyed");
   std::ranges::destroy(waits_);
   std::ranges::destroy(signals_);
 }
@@ -57,7 +58,7 @@ void Operation::release() {
     void* memory = dynamic_cast<void*>(this);
     const size_t size = block_size_;
     this->~Operation();
-    recycle_block(memory, size);
+    ThreadSpares::give_back(memory, size);
   }
 }
 
@@ -87,13 +88,15 @@ Status Operation::check_signals() const {
   return {};
 }
 
-Status Operation::submit(const Order& order) {
+Status Operation::submit(const SubmitArgs& args) {
+  HALYARD_ASSERT(!linked() && !handed_over_ && &args.scheduler == &scheduler_,
+                 "an operation is submitted once, to the scheduler that it was made for");
   HALYARD_TRY(check_signals());
   if (layers::active()) {
-    HALYARD_ASSIGN(layer_id_, layers::submit(order, contents()));
+    HALYARD_ASSIGN(layer_id_, layers::submit(args, *this));
   }
   const Cascade cascade;
-  if (const Status admitted = device_.admit(*this, order.from); !admitted.ok()) {
+  if (const Status admitted = scheduler_.admit(*this, args.from); !admitted.ok()) {
     if (layer_id() != 0) {
       layers::complete(layer_id_, admitted, HY_OUTCOME_REFUSED);
     }
@@ -113,12 +116,12 @@ void Operation::register_waits() {
   for (Wait& wait : waits_) {
     const bool registered = wait.semaphore->add_waiter(wait, [&](const Producer* producer) {
       if (producer && producer->value == wait.value) {
-        cover(wait, *producer->operation);
+        cover(wait, of(*producer));
       }
       if (producer && !wait.producer) {
-        producer->operation->expedite();
-        if (producer->operation->is_throttled()) [[unlikely]] {
-          producer->operation->reconsider(false);
+        producer->work->expedite();
+        if (of(*producer).is_deferred()) [[unlikely]] {
+          producer->work->reconsider(Interest::waits);
         }
       }
     });
@@ -127,19 +130,20 @@ void Operation::register_waits() {
                     wait.semaphore->reached(wait.value) ? Status() : wait.semaphore->failure());
     }
   }
-  // Whoever doomed it meanwhile could not remove the waits that were added later.
-  if (is_doomed()) {
+  // A thread that cancelled the operation meanwhile could not remove the waits that were added
+  // later.
+  if (has_failed_wait()) {
     cancel_waits();
   }
 }
 
 void Operation::cover(Wait& wait, Operation& producer) {
-  if (wait.producer || waits_on_host_ || &producer.device_ != &device_ ||
-      !producer.queued_.load(std::memory_order_acquire)) {
+  if (wait.producer || waits_on_host_ || &producer.scheduler_ != &scheduler_ ||
+      !producer.is_queued()) {
     return;
   }
   // One queue's submissions reach the driver in order. Another queue's must be there already.
-  if (producer.submission_.queue == submission_.queue || producer.is_accepted()) {
+  if (producer.queue() == queue() || producer.is_accepted()) {
     wait.producer = Ref<>(producer);
     drop_hold();
   }
@@ -149,7 +153,7 @@ void Operation::wait_resolved(Wait& wait, const Status& outcome) {
   if (!outcome.ok()) {
     cancel(outcome);
   }
-  if (concerns_throttle_.load(std::memory_order_relaxed)) [[unlikely]] {
+  if (watches_for_demand_.load(std::memory_order_relaxed)) [[unlikely]] {
     review_demand(*this);
   }
   end_wait(wait);
@@ -163,6 +167,7 @@ void Operation::end_wait(const Wait& wait) {
 }
 
 void Operation::cancel(const Status& cause) {
+  Cascade::assert_open();
   if (wait_failure_.set(cause)) {
     try {
       interrupt(cause);
@@ -211,6 +216,7 @@ void Operation::run() {
 }
 
 void Operation::hand_over() {
+  HALYARD_ASSERT(holds_ == 0, "an operation starts after its waits are reached or covered");
   // Once it is queued or posted, another thread may finish it.
   const Ref<> self(*this);
   gather_native_waits();
@@ -218,7 +224,7 @@ void Operation::hand_over() {
   if (layer_id() != 0 && obstacle.ok()) {
     obstacle = layers::hand_over(layer_id_);
     if (obstacle.code() == Code::device_lost) {
-      device_.fail(obstacle, DeviceState::Hardware::running);
+      scheduler_.backend().fail(obstacle, Backend::Hardware::running);
     }
   }
   if (!obstacle.ok()) {
@@ -235,7 +241,7 @@ void Operation::hand_over() {
 }
 
 Status Operation::failure_ahead() const {
-  if (is_doomed()) {
+  if (has_failed_wait()) {
     return wait_failure_.get();
   }
   for (const Wait& wait : waits_) {
@@ -247,7 +253,7 @@ Status Operation::failure_ahead() const {
 }
 
 void Operation::gather_native_waits() {
-  const bool cumulative = device_.abilities().semaphore.flags & HY_SEMAPHORE_CUMULATIVE;
+  const bool cumulative = backend().abilities().semaphore.flags & HY_SEMAPHORE_CUMULATIVE;
   hy_timepoint* end = native_waits_;
   uint32_t dependencies = 0;
   for (const Wait& wait : waits_) {
@@ -271,36 +277,43 @@ void Operation::gather_native_waits() {
   }
   // So far the frontier holds what precedes the producers, and not the producers themselves.
   end = std::remove_if(native_waits_, end, [this](hy_timepoint wait) {
-    return device_.tracker().implies(frontier_, device_.queue(wait.queue).axis(), wait.serial);
+    return scheduler_.tracker().implies(frontier_, scheduler_.queue(wait.queue).axis(),
+                                        wait.serial);
   });
-  submission_.wait_count = end - native_waits_;
+  entry_.submission.wait_count = end - native_waits_;
   for (const hy_timepoint& wait : std::span(native_waits_, cumulative ? end : native_waits_)) {
-    frontier_.add(device_.queue(wait.queue).axis(), wait.serial);
+    frontier_.add(scheduler_.queue(wait.queue).axis(), wait.serial);
   }
-  device_.queue(submission_.queue).count_implied(dependencies - submission_.wait_count);
+  scheduler_.queue(queue()).count_implied(dependencies - entry_.submission.wait_count);
 }
 
 bool Operation::follows(hy_timepoint earlier) const {
-  return device_.tracker().implies(frontier_, device_.queue(earlier.queue).axis(),
-                                   earlier.serial) ||
-         std::ranges::any_of(std::span(native_waits_, submission_.wait_count),
+  return scheduler_.tracker().implies(frontier_, scheduler_.queue(earlier.queue).axis(),
+                                      earlier.serial) ||
+         std::ranges::any_of(std::span(native_waits_, entry_.submission.wait_count),
                              [&](hy_timepoint wait) {
                                return wait.queue == earlier.queue && wait.serial == earlier.serial;
                              });
 }
 
 void Operation::add_native_wait(hy_timepoint earlier) {
-  native_waits_[submission_.wait_count++] = {earlier.serial, earlier.queue,
-                                             HY_TIMEPOINT_ORDER_ONLY};
-  if (device_.abilities().semaphore.flags & HY_SEMAPHORE_CUMULATIVE) {
-    frontier_.add(device_.queue(earlier.queue).axis(), earlier.serial);
+  HALYARD_ASSERT(!is_queued() && entry_.submission.wait_count <= waits_.size(),
+                 "an operation gets at most one added wait, before it is queued");
+  native_waits_[entry_.submission.wait_count++] = {earlier.serial, earlier.queue,
+                                                   HY_TIMEPOINT_ORDER_ONLY};
+  if (backend().abilities().semaphore.flags & HY_SEMAPHORE_CUMULATIVE) {
+    frontier_.add(scheduler_.queue(earlier.queue).axis(), earlier.serial);
   }
 }
 
-void Operation::enqueue() { device_.queue(submission_.queue).enqueue(*this); }
+void Operation::enqueue() {
+  HALYARD_ASSERT(handed_over_ && !is_queued() && !executed_,
+                 "an operation is queued once, after its hand-over");
+  scheduler_.queue(queue()).enqueue(*this);
+}
 
 void Operation::announce() {
-  if (!queued_.load(std::memory_order_acquire)) {
+  if (!is_queued()) {
     return;
   }
   // Missing a waiter that is just arriving is harmless: it waits on the host instead.
@@ -316,45 +329,61 @@ bool Operation::has_waiters() const {
                              [](const Signal& signal) { return signal.semaphore->has_waiters(); });
 }
 
-void Operation::set_throttled(bool throttled) {
-  throttled_ = throttled;
-  if (throttled) {
-    ++throttled_allocations;
+void Operation::set_deferred(bool deferred) {
+  HALYARD_ASSERT(deferred != deferred_, "a deferral begins once, and ends once");
+  deferred_ = deferred;
+  if (deferred) {
+    ++deferred_work_count;
   } else {
-    --throttled_allocations;
+    --deferred_work_count;
   }
 }
 
-void Operation::drop_commands(const Status& cause) {
-  own_failure_.set(cause);
-  submission_.command_count = 0;
-  submission_.prepared = nullptr;
-}
-
 bool Operation::is_accepted() const {
-  return queued_.load(std::memory_order_acquire) &&
-         device_.queue(submission_.queue).accepted() >= submission_.serial;
+  return is_queued() && scheduler_.queue(queue()).accepted() >= entry_.submission.serial;
 }
 
-void Operation::expedite() const { device_.queue(submission_.queue).relay().expedite(); }
+const Backend& Operation::backend() const { return scheduler_.backend(); }
+
+void Operation::expedite() const { scheduler_.queue(queue()).poll_thread().expedite(); }
+
+void Operation::offer_shortcut(WaitShortcuts& shortcuts) const {
+  if (!backend().abilities().fence.wait || !is_accepted()) {
+    return;
+  }
+  if (!shortcuts.device) {
+    shortcuts.device = backend().share<DeviceWait>(scheduler_);
+  }
+  if (shortcuts.device.get() == &scheduler_) {
+    shortcuts.timepoints[shortcuts.timepoint_count++] = timepoint();
+  }
+}
 
 void Operation::executed(const Status& outcome) {
-  own_failure_.set(outcome);
+  Cascade::assert_open();
+  HALYARD_ASSERT(handed_over_ && !executed_, "an operation is executed once, after its hand-over");
+  record_failure(outcome);
   executed_.store(true, std::memory_order_release);
   drop_pending();
 }
 
-void Operation::finish() {
-  const Status outcome = is_doomed() ? wait_failure_.get() : own_failure_.get();
-  if (layer_id() != 0) {
-    if (outcome.ok()) {
-      try {
-        report_times();
-      } catch (const std::bad_alloc&) {
-        log(LogLevel::warning, "an operation's times were lost, as the host is out of memory");
-      }
+void Operation::report_to_layers(const Status& outcome) const {
+  if (const Timing* timing = outcome.ok() ? contents().timing : nullptr) {
+    try {
+      timing->report(layer_id_);
+    } catch (const std::bad_alloc&) {
+      log(LogLevel::warning, "an operation's times were lost, as the host is out of memory");
     }
-    layers::complete(layer_id_, outcome);
+  }
+  layers::complete(layer_id_, outcome);
+}
+
+void Operation::finish() {
+  HALYARD_ASSERT(executed_ && pending_ == 0,
+                 "an operation finishes after it has executed and all its waits have ended");
+  const Status outcome = has_failed_wait() ? wait_failure_.get() : own_failure_.get();
+  if (layer_id() != 0) {
+    report_to_layers(outcome);
   }
   drop_resources();
   for (Wait& wait : waits_) {
@@ -363,7 +392,7 @@ void Operation::finish() {
   for (Signal& signal : signals_) {
     signal.semaphore->finish(signal, outcome);
   }
-  device_.roster().remove(*this);
+  scheduler_.live_operations().remove(*this);
   release();
 }
 

@@ -1,80 +1,64 @@
-// One submitted operation, from its waits to its signals.
+// One submitted operation, from its waits to its signals. It passes through these states in order:
 //
-//   held      some wait is neither reached nor covered by a producer on a native queue
-//   started   the subclass runs it in the core, or puts it on its native queue
-//   executed  it has stopped running, but a covered wait may not have an answer yet
-//   finished  its resources are dropped, and then its signals change
+//   held      Some wait is neither reached nor covered.
+//   started   The subclass runs the operation in the core, or puts it on its native queue.
+//   executed  The operation has stopped running, but a covered wait may not have an answer yet.
+//   finished  Its resources are dropped, and then its semaphores are signalled or failed.
 //
-// Waits stay registered even when covered. That is how a failure reaches work on the device.
+// A wait is *covered* when its producer is on a native queue of the same device, so that the device
+// can do the waiting. A covered wait stays registered with its semaphore, which is how a failure
+// reaches work that is already on the device.
 #pragma once
 
 #include "base/arena.hpp"
 #include "base/chain.hpp"
-#include "base/recycler.hpp"
-#include "halyard/layer.h"
-#include "plugins/layers.hpp"
+#include "hooks/layers.hpp"
+#include "schedule/contents.hpp"
 #include "schedule/frontier.hpp"
+#include "schedule/ref.hpp"
+#include "support/thread_spares.hpp"
 #include "sync/semaphore.hpp"
 #include "threads/cascade.hpp"
 
 namespace halyard::detail {
 
-class DeviceState;
-class Operation;
-class Progress;
-struct Contents;
+class Scheduler;
 
-// Where an operation goes, and what orders it.
-struct Order {
-  // A closing device still takes the core's own transfers, which earlier work may need.
+// Where an operation goes, and the fences that order it.
+struct SubmitArgs {
+  // A closing device still takes the core's own transfers, because earlier work may need them.
   enum class From { application, core };
 
-  DeviceState& device;
+  Scheduler& scheduler;
   uint32_t queue;
   const Fence& wait;
   const Fence& signal;
   From from = From::application;
 };
 
-// Keeps an operation's memory valid. Once it has finished, its device may be gone.
-template <class T = Operation>
-class Ref {
- public:
-  Ref() = default;
-  explicit Ref(T& operation) : operation_(&operation) { operation.retain(); }
-  Ref(Ref&& other) noexcept : operation_(std::exchange(other.operation_, nullptr)) {}
-  Ref& operator=(Ref other) noexcept {
-    std::swap(operation_, other.operation_);
-    return *this;
-  }
-  ~Ref() {
-    if (operation_) {
-      operation_->release();
-    }
-  }
-
-  explicit operator bool() const { return operation_ != nullptr; }
-  T* operator->() const { return operation_; }
-  T& operator*() const { return *operation_; }
-
- private:
-  T* operation_ = nullptr;
+// The part of an operation that its NativeQueue owns, from `enqueue` until the completion.
+struct QueueEntry {
+  hy_submission submission;
+  Operation* next_outside_window = nullptr;  // see SerialWindow
+  std::atomic<bool> queued = false;          // the submission has its serial
+  bool refused = false;                      // the driver has answered it with an error once
 };
 
-class Operation : public Link<Operation>, private Step {
+class Operation : public SubmittedWork, public Link<Operation>, private CascadeStep {
  public:
   struct Wait final : Waiter {
     void resolve(const Status& outcome) override { operation->wait_resolved(*this, outcome); }
-    void producer_queued(Operation& queued) override { operation->cover(*this, queued); }
-    Operation* waiting_operation() const override { return operation; }
+    void producer_queued(SubmittedWork& queued) override { operation->cover(*this, of(queued)); }
+    SubmittedWork* waiting_work() const override { return operation; }
 
     Operation* operation = nullptr;
     std::shared_ptr<SemaphoreState> semaphore;
     Ref<> producer;  // set under the semaphore's lock, once the wait is covered
   };
 
-  // Keeps an operation from finishing, so that its contents and its device can be looked at. It is
-  // false if that is too late. Its end may finish the operation, so hold no lock.
+  // Keeps an operation from finishing, so that its contents and its device can be looked at. A pin
+  // is false if the operation has finished already. Destroying a pin may finish the operation, so a
+  // caller that holds a lock must have a cascade open.
   class Pin {
    public:
     explicit Pin(Operation& operation);
@@ -88,44 +72,46 @@ class Operation : public Link<Operation>, private Step {
     Operation* operation_ = nullptr;
   };
 
-  // One allocation holds the operation and its arrays, `extra` bytes of which are the subclass's.
+  // One allocation holds the operation and its arrays. `extra` bytes of it are for the subclass,
+  // whose constructor must not throw.
   template <class Kind, class... Arguments>
-  static Ref<Kind> make(const Order& order, size_t extra, Arguments&&... arguments) {
-    const size_t size = sizeof(Kind) + room_for(order) + extra;
-    void* memory = take_block(size);
+  static Ref<Kind> make(const SubmitArgs& args, size_t extra, Arguments&&... arguments) {
+    const size_t size = sizeof(Kind) + room_for(args) + extra;
+    void* memory = ThreadSpares::take(size);
     Arena arena(static_cast<std::byte*>(memory) + sizeof(Kind));
-    auto* operation = new (memory) Kind(order, arena, std::forward<Arguments>(arguments)...);
+    auto* operation = new (memory) Kind(args, arena, std::forward<Arguments>(arguments)...);
     operation->block_size_ = size;
     return Ref<Kind>(*operation);
   }
+
+  // All submitted work is an Operation.
+  static Operation& of(SubmittedWork& work) { return static_cast<Operation&>(work); }
+  static Operation& of(const Producer& producer) { return of(*producer.work); }
 
   Operation(const Operation&) = delete;
   Operation& operator=(const Operation&) = delete;
   void retain() { references_.fetch_add(1, std::memory_order_relaxed); }
   void release();
 
-  // With the order that it was made with. After an error, nothing has changed.
-  Status submit(const Order& order);
+  // Call this once, with the arguments that `make` was given. After an error, nothing has changed.
+  Status submit(const SubmitArgs& args);
 
-  DeviceState& device() const { return device_; }
-  uint32_t queue() const { return submission_.queue; }
-  // Until it finishes.
+  // ---- Looking at an operation ----
+
+  // The scheduler and the contents are valid only until the operation finishes.
+  Scheduler& scheduler() const { return scheduler_; }
   virtual Contents contents() const = 0;
-  // What layers know it by, or 0.
+  virtual const CollectiveView* as_collective() const { return nullptr; }
+  uint32_t queue() const { return entry_.submission.queue; }
+  // The id by which layers know the operation, or 0.
   uint64_t layer_id() const { return layers::built_in ? layer_id_ : 0; }
-  // Those that were not reached when it was made.
+  // The waits that had not been reached when the operation was made.
   std::span<const Wait> waits() const { return waits_; }
-  bool is_doomed() const { return wait_failure_.has_value(); }
-  // Another that has to start first, although no semaphore says so.
-  virtual Ref<> held_up_by() const { return {}; }
-  // It has started, and waits for room in a pool.
-  bool is_starved() const { return starved_; }
-  void set_starved(bool starved) { starved_ = starved; }
-  // It is an allocation that waits so as not to run ahead. See demand.hpp.
-  bool is_throttled() const { return throttled_; }
-  // From now on, the end of each of its waits may give a throttled allocation a reason to pass.
-  void set_concerns_throttle() { concerns_throttle_.store(true, std::memory_order_relaxed); }
-  // Until it finishes: gives `inspect` each Waiter of its signals, under the semaphore's lock.
+  // A wait has failed, or the operation was cancelled, so its signals will fail.
+  bool has_failed_wait() const { return wait_failure_.has_value(); }
+  bool has_waiters() const;
+  // Gives `inspect` each Waiter of the operation's signals, under that semaphore's lock. The
+  // operation must not have finished.
   template <class Inspect>
   void inspect_waiters(const Inspect& inspect) const {
     for (const Signal& signal : signals_) {
@@ -133,70 +119,88 @@ class Operation : public Link<Operation>, private Step {
     }
   }
 
-  // A mark for a device that closes with no host memory to analyse its work in.
+  bool is_queued() const { return entry_.queued.load(std::memory_order_acquire); }
+  // Whether the driver has taken the submission.
+  bool is_accepted() const;
+  // The operation's place on its native queue, once it is queued.
+  hy_timepoint timepoint() const { return {entry_.submission.serial, entry_.submission.queue}; }
+
+  void expedite() const override;
+  void offer_shortcut(WaitShortcuts& shortcuts) const override;
+
+  // ---- Marks that analyses of the wait graph read. Any thread may set them. ----
+
+  // The operation has started, but cannot go on until the pool has room.
+  bool waits_for_memory() const { return waits_for_memory_; }
+  void set_waits_for_memory(bool waits) { waits_for_memory_ = waits; }
+  // The operation has started, but holds itself back until something needs it. See demand.hpp.
+  bool is_deferred() const { return deferred_; }
+  // From now on, the end of each of this operation's waits may create demand for deferred work.
+  void watch_for_demand() { watches_for_demand_.store(true, std::memory_order_relaxed); }
+  // For a device that closes with no host memory for a ProgressAnalysis.
   bool known_to_end() const { return known_to_end_; }
   void set_known_to_end() { known_to_end_ = true; }
 
-  bool is_queued() const { return queued_.load(std::memory_order_acquire); }
-  // Once the driver has it: its place on the native queue.
-  bool is_accepted() const;
-  hy_timepoint timepoint() const { return {submission_.serial, submission_.queue}; }
-  // Says that something waits for it, which will not collect the completion itself.
-  virtual void expedite() const;
-  // What a waiter can poll to end it sooner, if it is a provider's collective that has started.
-  virtual Progress* progress() const { return nullptr; }
+  // ---- Changing an operation's state. These need an open cascade. ----
 
-  // The rest needs an open cascade.
-
-  // Ends its waits with this cause. If it has not started, it never will.
+  // Ends the waits with this cause. An operation that has not started never will.
   void cancel(const Status& cause);
-  // Fails its signals now, although it may be running.
+  // Fails the signals now, although the operation may be running.
   void abandon(const Status& cause);
-  // Reports, once, that it has stopped running or will never run.
+  // Reports, once, that the operation has stopped running or will never run.
   void executed(const Status& outcome);
-  // Has a throttled allocation look at its demand again, later in the cascade. It takes no lock.
-  virtual void reconsider(bool /*polled*/) {}
+  // If the operation is queued, lets those that wait for it do so on the device. This is called
+  // after `start`, so only an operation that is queued later has to call it.
+  void announce();
+
+  // ---- For the native queue ----
+
+  QueueEntry& queue_entry() { return entry_; }
+  // The failure of a wait, or of the producer of a covered wait, that has not been passed on yet.
+  Status failure_ahead() const;
+  // Keeps the first failure for the operation's signals and its dependents. Success does nothing.
+  void record_failure(const Status& outcome) { own_failure_.set(outcome); }
 
  protected:
-  Operation(const Order& order, Arena& arena);
+  Operation(const SubmitArgs& args, Arena& arena);
   virtual ~Operation();
 
-  // Its waits allow it to run. It must lead to `executed`, perhaps through `enqueue`. It may throw
-  // std::bad_alloc while it has set nothing going, and then `skip` follows.
-  virtual void start() = 0;
-  // In place of start. Neither this nor drop_resources may throw.
-  virtual void skip(const Status& cause) { executed(cause); }
-  virtual void drop_resources() = 0;
-  // It has succeeded, and layers know it.
-  virtual void report_times() const {}
+  // The device has admitted the operation, and none of its waits is registered yet.
   virtual void submitted() {}
-  // It has been cancelled, so if it is running on the host it may stop early. From any thread.
+  // The waits allow the operation to run. This must lead to `executed`, perhaps through `enqueue`.
+  // It may throw std::bad_alloc as long as it has set nothing going, and then `skip` follows.
+  virtual void start() = 0;
+  // Called in place of `start`. It must lead to `executed`, and must not throw.
+  virtual void skip(const Status& cause) { executed(cause); }
+  // The operation has been cancelled, so if it is running on the host it may stop early. Any thread
+  // may call this.
   virtual void interrupt(const Status& /*cause*/) {}
-  Status doom() const { return wait_failure_.get(); }
+  // Called just before the signals change. It must not throw.
+  virtual void drop_resources() = 0;
 
-  // Whether it has to wait on the device for this submission, directly or not.
+  const Backend& backend() const;
+  hy_submission& submission() { return entry_.submission; }
+  Status wait_failure() const { return wait_failure_.get(); }
+  // Call this before `submit` if the device cannot order this operation's work. Then no wait is
+  // ever covered, and the operation starts only once every wait is reached.
+  void wait_on_host() { waits_on_host_ = true; }
+  void set_deferred(bool deferred);
+
+  // Whether that submission happens before this operation on the device.
   bool follows(hy_timepoint earlier) const;
-  // There is room for one such wait, which passes on no failure.
+  // Adds a wait on the device that only orders: if `earlier` fails, this operation still runs. Call
+  // it at most once.
   void add_native_wait(hy_timepoint earlier);
-  bool has_native_waits() const { return submission_.wait_count > 0; }
+  bool has_native_waits() const { return entry_.submission.wait_count > 0; }
+  // Puts the operation on its native queue, which calls `executed` in the end.
   void enqueue();
-  // If it is queued, lets those that wait for it do so on the device. This follows `start` anyway.
-  void announce();
-  bool has_waiters() const;
-  void set_throttled(bool throttled);
-
-  hy_submission submission_;
-  bool waits_on_host_;  // a subclass sets it if the device cannot order its work
 
  private:
-  friend class NativeQueue;
-  friend class SerialWindow;
-
   struct Signal : Producer {
     std::shared_ptr<SemaphoreState> semaphore;
   };
 
-  static size_t room_for(const Order& order);
+  static size_t room_for(const SubmitArgs& args);
   Status check_signals() const;
   void register_waits();
   void cancel_waits();
@@ -208,32 +212,32 @@ class Operation : public Link<Operation>, private Step {
   void run() override;
   void hand_over();
   void gather_native_waits();
-  Status failure_ahead() const;
-  // It will fail, so the driver gets its serial with no commands.
-  void drop_commands(const Status& cause);
+  void report_to_layers(const Status& outcome) const;
   void finish();
 
-  DeviceState& device_;
+  QueueEntry entry_;
+  Scheduler& scheduler_;
   std::span<Wait> waits_;
   std::span<Signal> signals_;
   hy_timepoint* native_waits_;
-  Operation* next_outside_window_ = nullptr;
   Frontier frontier_;
-  FirstError wait_failure_;  // outranks the other, which may be only its consequence
+  FirstError wait_failure_;  // outranks own_failure_, which may be only its consequence
   FirstError own_failure_;
   uint64_t layer_id_ = 0;
   size_t block_size_ = 0;
   std::atomic<uint32_t> references_ = 0;
-  std::atomic<uint32_t> holds_;    // uncovered waits, and submit itself
-  std::atomic<uint32_t> pending_;  // unanswered waits, and the execution
-  std::atomic<bool> starved_ = false;
-  std::atomic<bool> throttled_ = false;
-  std::atomic<bool> concerns_throttle_ = false;
+  // The operation starts when this reaches 0. It counts the uncovered waits, and `submit` itself.
+  std::atomic<uint32_t> holds_;
+  // The operation finishes when this reaches 0. It counts the unanswered waits, the execution and
+  // the pins.
+  std::atomic<uint32_t> pending_;
+  std::atomic<bool> waits_for_memory_ = false;
+  std::atomic<bool> deferred_ = false;
+  std::atomic<bool> watches_for_demand_ = false;
   std::atomic<bool> known_to_end_ = false;
-  std::atomic<bool> queued_ = false;
   std::atomic<bool> executed_ = false;
   bool handed_over_ = false;
-  bool refused_ = false;  // the driver has answered its submission with an error
+  bool waits_on_host_;
 };
 
 }  // namespace halyard::detail

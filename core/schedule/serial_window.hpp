@@ -28,7 +28,8 @@ class SerialWindow {
       at(++last_) = &operation;
       return;
     }
-    (first_outside_ ? last_outside_->next_outside_window_ : first_outside_) = &operation;
+    (first_outside_ ? last_outside_->queue_entry().next_outside_window : first_outside_) =
+        &operation;
     last_outside_ = &operation;
     grow();
     let_in();
@@ -44,8 +45,9 @@ class SerialWindow {
 
   // Takes out the oldest operation past `last`, if there is one. Its serial never retires.
   Operation* take_outside() {
-    return first_outside_ ? std::exchange(first_outside_, first_outside_->next_outside_window_)
-                          : nullptr;
+    return first_outside_
+               ? std::exchange(first_outside_, first_outside_->queue_entry().next_outside_window)
+               : nullptr;
   }
 
  private:

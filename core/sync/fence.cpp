@@ -1,14 +1,12 @@
-// A fence as a set of timepoints. Waiting for one is in wait.cpp and watch.cpp.
-#include "halyard/fence.hpp"
+// A fence as a set of timepoints. Waiting for one is in wait.cpp and notifications.cpp.
+#include "hooks/layers.hpp"
+#include "sync/layer_events.hpp"
+#include "sync/semaphore.hpp"
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <vector>
-
-#include "plugins/layers.hpp"
-#include "schedule/demand.hpp"
-#include "sync/semaphore.hpp"
 
 namespace halyard {
 

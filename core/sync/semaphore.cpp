@@ -1,8 +1,8 @@
 #include "sync/semaphore.hpp"
 
-#include "plugins/layers.hpp"
-#include "schedule/demand.hpp"
+#include "hooks/layers.hpp"
 #include "support/thread_spares.hpp"
+#include "sync/layer_events.hpp"
 #include "threads/cascade.hpp"
 
 namespace halyard {
@@ -11,6 +11,7 @@ namespace detail {
 std::atomic<uint64_t> semaphore_failures = 0;
 
 Status SemaphoreState::signal(uint64_t value) {
+  Cascade::assert_open();
   std::unique_lock lock(mutex_);
   if (failure_.has_value()) {
     return failure().with_context("the semaphore has failed");
@@ -28,12 +29,15 @@ Status SemaphoreState::would_not_rise(uint64_t value) const {
 }
 
 void SemaphoreState::fail(const Status& cause) {
+  Cascade::assert_open();
   std::unique_lock lock(mutex_);
   set_failure(cause, lock);
 }
 
 void SemaphoreState::finish(Producer& producer, const Status& outcome) {
+  Cascade::assert_open();
   std::unique_lock lock(mutex_);
+  HALYARD_ASSERT(producer.arrival != 0, "a producer is added once, and then finishes once");
   producers_.erase(producer);
   if (!outcome.ok()) {
     set_failure(outcome, lock);
@@ -61,8 +65,21 @@ void SemaphoreState::announce(Producer& producer) {
   }
   for (ValueNode* node = waiters_.first_from(producer.value); node && node->value == producer.value;
        node = waiters_.after(*node)) {
-    static_cast<Waiter*>(node)->producer_queued(*producer.operation);
+    static_cast<Waiter*>(node)->producer_queued(*producer.work);
   }
+}
+
+void SemaphoreState::tell_producer(uint64_t value, Interest interest) {
+  if (process_.inherited()) {
+    return;
+  }
+  // The caller may only be asking for a value, so what this releases must not run kernels here.
+  const Cascade cascade(Cascade::Origin::driver);
+  inspect_producer(value, [&](const Producer* producer) {
+    if (producer) {
+      producer->work->reconsider(interest);
+    }
+  });
 }
 
 void SemaphoreState::raise(uint64_t value, std::unique_lock<Mutex>& lock) {
@@ -107,6 +124,12 @@ Semaphore Semaphore::create(uint64_t initial) {
   return Access::wrap<Semaphore>(detail::make_shared_from_spares<detail::SemaphoreState>(initial));
 }
 
+void Semaphore::set_name(std::string_view name) const {
+  if (*this) {
+    Access::state(*this)->identity().set_name(name);
+  }
+}
+
 Timepoint Semaphore::at(uint64_t value) const { return {*this, value}; }
 
 Result<uint64_t> Semaphore::query() const {
@@ -121,7 +144,7 @@ Result<uint64_t> Semaphore::query() const {
     detail::layers::observed({&seen, 1}, failure);
   }
   HALYARD_TRY(failure);
-  detail::show_interest(*state, value + 1, detail::Interest::polls);
+  state->show_interest(value + 1, detail::Interest::polls);
   return value;
 }
 
@@ -153,15 +176,6 @@ void Semaphore::fail(const Status& cause) const {
   }
   const detail::Cascade cascade;
   state->fail(failure);
-}
-
-Status Semaphore::wait(uint64_t value, Deadline deadline) const try {
-  if (*this && Access::state(*this)->reached(value) && !detail::layers::active()) {
-    return {};
-  }
-  return Fence(at(value)).wait(deadline);
-} catch (const std::bad_alloc&) {
-  return Status::out_of_host_memory();
 }
 
 }  // namespace halyard

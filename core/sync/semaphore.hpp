@@ -3,32 +3,33 @@
 
 #include "base/mutex.hpp"
 #include "base/process.hpp"
-#include "debug/identity.hpp"
 #include "halyard/fence.hpp"
+#include "hooks/identity.hpp"
 #include "support/access.hpp"
 #include "support/error.hpp"
+#include "sync/submitted_work.hpp"
 #include "sync/value_tree.hpp"
 
 namespace halyard::detail {
 
-class Operation;
-
+// A wait for one value, which is registered with the semaphore.
 class Waiter : public ValueNode {
  public:
   // Called once, in a cascade and outside the lock, unless remove_waiter succeeds first.
   virtual void resolve(const Status& outcome) = 0;
-  // Called under the lock, if the operation that signals this very value is on a native queue.
-  virtual void producer_queued(Operation& /*producer*/) {}
-  // Null if it is the host that waits.
-  virtual Operation* waiting_operation() const { return nullptr; }
+  // Called under the lock, when the work that signals exactly this value is on a native queue.
+  virtual void producer_queued(SubmittedWork& /*producer*/) {}
+  // Null if the host is what waits.
+  virtual SubmittedWork* waiting_work() const { return nullptr; }
 
  protected:
   ~Waiter() = default;
 };
 
-// While it is registered, the operation is unfinished, so it and its device are alive.
+// A signal that submitted work will give. While it is registered with the semaphore, the work is
+// unfinished, so the work and its device are alive.
 struct Producer : ValueNode {
-  Operation* operation = nullptr;
+  SubmittedWork* work = nullptr;
 };
 
 // Rises whenever any semaphore fails, so that a thread that watches many need not scan them.
@@ -39,7 +40,7 @@ class SemaphoreState {
   explicit SemaphoreState(uint64_t initial) : value_(initial) {}
 
   const Identity& identity() const { return identity_; }
-  // For hang reports: it is the core's, and stands for a call that all ranks make. Set at once.
+  // Marks, for hang reports, a new semaphore that is signalled when all ranks have made a call.
   void stand_for_ranks() { stands_for_ranks_ = true; }
   bool stands_for_ranks() const { return stands_for_ranks_; }
   Status check_process() const { return process_.check("semaphore"); }
@@ -117,11 +118,19 @@ class SemaphoreState {
     }
   }
 
+  // Asks the producer of the value to `reconsider`, in case it is deferred. Hold no lock.
+  void show_interest(uint64_t value, Interest interest) {
+    if (deferred_work_count.load(std::memory_order_relaxed) > 0) [[unlikely]] {
+      tell_producer(value, interest);
+    }
+  }
+
   // Calls producer_queued on those who wait for exactly the producer's value.
   void announce(Producer& producer);
 
  private:
   Status would_not_rise(uint64_t value) const;
+  void tell_producer(uint64_t value, Interest interest);
   Producer* producer_for(uint64_t value) {
     return static_cast<Producer*>(producers_.first_from(value));
   }
@@ -131,7 +140,7 @@ class SemaphoreState {
 
   std::atomic<uint64_t> value_;
   FirstError failure_;
-  Mutex mutex_;
+  Mutex mutex_{LockRank::semaphore};
   std::atomic<bool> has_waiters_ = false;
   bool stands_for_ranks_ = false;
   ValueTree waiters_;
@@ -143,6 +152,12 @@ class SemaphoreState {
 // The entries of a Fence are never empty handles.
 inline SemaphoreState& semaphore_of(const Timepoint& entry) {
   return *Access::state(entry.semaphore);
+}
+
+inline void show_polling(std::span<const Timepoint> entries) {
+  for (const Timepoint& entry : entries) {
+    semaphore_of(entry).show_interest(entry.value, Interest::polls);
+  }
 }
 
 }  // namespace halyard::detail

@@ -1,5 +1,7 @@
 #include "sync/value_tree.hpp"
 
+#include "base/assert.hpp"
+
 namespace halyard::detail {
 
 // Returns the new root: the node with the key, or else one of its two neighbours.
@@ -37,6 +39,7 @@ ValueNode* ValueTree::splay(ValueNode* root, Key key) {
 }
 
 void ValueTree::insert(ValueNode& node) {
+  HALYARD_ASSERT(node.arrival == 0, "a node is in one tree at a time");
   node.arrival = ++arrivals_;
   node.left = node.right = nullptr;
   if (root_) {

@@ -1,4 +1,4 @@
-// Registers for the entries of a fence, and says when the whole has an answer.
+// A watch registers with the semaphores of a fence, and reports when the whole fence is over.
 #pragma once
 
 #include <vector>
@@ -10,10 +10,8 @@ namespace halyard::detail {
 // An error if any entry's semaphore was inherited through a fork.
 Status check_process(std::span<const Timepoint> entries);
 
-// As Fence::wait, but unseen by layers.
-Status wait_for_core(const Fence& fence, Deadline deadline = {});
-// Calls `next` once with the same answer, on any thread, a driver's included, or before it returns.
-// `next` must not throw. If this throws std::bad_alloc, `next` is never called.
+// Calls `next` once with what Fence::wait would return, on any thread, a driver's included, or
+// before it returns. `next` must not throw. If this throws std::bad_alloc, `next` is never called.
 void continue_after(const Fence& fence, std::function<void(const Status&)> next);
 
 class Watch : public std::enable_shared_from_this<Watch> {

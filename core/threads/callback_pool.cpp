@@ -1,10 +1,10 @@
 #include "threads/callback_pool.hpp"
 
-#include <condition_variable>
-#include <mutex>
 #include <thread>
 
+#include "base/event_count.hpp"
 #include "base/log.hpp"
+#include "base/mutex.hpp"
 #include "base/process.hpp"
 #include "base/system.hpp"
 #include "support/error.hpp"
@@ -22,9 +22,9 @@ constexpr auto stall_time = 1ms;
 // One that is computing may be spinning for another. The time doubles with each thread added so.
 constexpr auto first_busy_time = 100ms;
 // With no new thread to be had, this is how long callbacks wait for one that is blocked.
-constexpr auto blocked_runner_patience = 2s;
+constexpr auto blocked_runner_timeout = 2s;
 
-class CallbackPool final : private Step {
+class CallbackPool final : private CascadeStep {
  public:
   void post(Callback& callback) {
     std::unique_lock lock(mutex_);
@@ -62,7 +62,7 @@ class CallbackPool final : private Step {
   }
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<Mutex>;
 
   template <void (CallbackPool::*body)()>
   Status start(const char* name) {
@@ -111,7 +111,7 @@ class CallbackPool final : private Step {
     const int thread_id = current_thread_id();
     Lock lock(mutex_);
     const auto has_work = [this] { return !waiting_.empty(); };
-    while (work_arrived_.wait_for(lock, idle_caller_lifetime, has_work)) {
+    while (work_arrived_.wait_until(lock, idle_caller_lifetime, has_work)) {
       Callback& callback = take(waiting_.front());
       ++started_;
       latest_runner_ = thread_id;
@@ -128,7 +128,7 @@ class CallbackPool final : private Step {
   void supervise() {
     Lock lock(mutex_);
     for (;;) {
-      backlog_arose_.wait(lock, [this] { return waiting_count_ > idle_; });
+      backlog_arose_.wait_until(lock, {}, [this] { return waiting_count_ > idle_; });
       watch_for_stalls(lock);
     }
   }
@@ -152,7 +152,7 @@ class CallbackPool final : private Step {
       }
       if (const Status added = add_runner(); added.ok()) {
         busy_time *= computing ? 2 : 1;
-      } else if (runners_ == 0 || (!computing && stalled_for > blocked_runner_patience)) {
+      } else if (runners_ == 0 || (!computing && stalled_for > blocked_runner_timeout)) {
         call_on_supervisor(added, lock);
       }
     }
@@ -182,9 +182,9 @@ class CallbackPool final : private Step {
   }
 
   const Topology& topology_ = topology();
-  std::mutex mutex_;
-  std::condition_variable work_arrived_;
-  std::condition_variable backlog_arose_;
+  Mutex mutex_{LockRank::callback_pool};
+  EventCount work_arrived_;
+  EventCount backlog_arose_;
   Chain<Callback> waiting_;
   size_t waiting_count_ = 0;
   uint64_t started_ = 0;
@@ -207,10 +207,7 @@ class FunctionCallback final : public Callback {
 
   void call() override {
     const std::unique_ptr<FunctionCallback> self(this);
-    log_failure(LogLevel::error, catch_bad_alloc([this] {
-                  function_();
-                  return Status();
-                }));
+    log_exceptions(LogLevel::error, {}, function_);
   }
 
  private:

@@ -1,5 +1,7 @@
 #include "threads/cascade.hpp"
 
+#include "base/lock_order.hpp"
+
 namespace halyard::detail {
 namespace {
 
@@ -7,14 +9,14 @@ thread_local Cascade* outermost = nullptr;
 
 }  // namespace
 
-void Cascade::Steps::push(Step& step) {
+void Cascade::StepList::push(CascadeStep& step) {
   step.next_ = nullptr;
   (first ? last->next_ : first) = &step;
   last = &step;
 }
 
-Step* Cascade::Steps::pop() {
-  Step* step = first;
+CascadeStep* Cascade::StepList::pop() {
+  CascadeStep* step = first;
   first = step->next_;
   return step;
 }
@@ -30,14 +32,21 @@ Cascade::~Cascade() {
     return;
   }
   while (short_steps_.first || long_steps_.first) {
+    HeldLocks::assert_none("a step of a cascade");
     (short_steps_.first ? short_steps_ : long_steps_).pop()->run();
   }
   outermost = nullptr;
 }
 
-void Cascade::schedule(Step& step) { outermost->short_steps_.push(step); }
+void Cascade::schedule(CascadeStep& step) {
+  assert_open();
+  outermost->short_steps_.push(step);
+}
 
-void Cascade::schedule_last(Step& step) { outermost->long_steps_.push(step); }
+void Cascade::schedule_last(CascadeStep& step) {
+  assert_open();
+  outermost->long_steps_.push(step);
+}
 
 bool Cascade::is_open() { return outermost != nullptr; }
 

@@ -1,24 +1,34 @@
-// One event can release a long chain of others. A cascade runs them in a loop, on the thread that
-// caused the first, once that thread holds no lock and has left the driver.
+// A cascade is a trampoline. One event, such as a completion, can release a chain of other events
+// of any length. Each is scheduled as a step, and the thread that caused the first event runs the
+// steps in a loop once it holds no lock and has left the driver. So the stack stays shallow, and
+// code under a lock can cause work that needs the same lock.
 #pragma once
+
+#include "base/assert.hpp"
 
 namespace halyard::detail {
 
-class Step {
+// A step carries its own link, so scheduling it cannot fail. It may be scheduled again once `run`
+// has begun.
+class CascadeStep {
  public:
+  // Called with no lock held. It must not throw.
   virtual void run() = 0;
 
  protected:
-  ~Step() = default;
+  ~CascadeStep() = default;
 
  private:
   friend class Cascade;
-  Step* next_ = nullptr;
+  CascadeStep* next_ = nullptr;
 };
 
-// Open one, before taking any lock, wherever steps may be scheduled. The outermost runs them.
+// Open a cascade, before taking any lock, wherever steps may be scheduled. Cascades nest, and the
+// destructor of the thread's outermost one runs the steps.
 class Cascade {
  public:
+  // A cascade that a driver caused must not run kernels or close a device, because the driver's
+  // thread has to stay free to report completions.
   enum class Origin { application, driver };
 
   explicit Cascade(Origin origin = Origin::application);
@@ -26,24 +36,27 @@ class Cascade {
   Cascade& operator=(const Cascade&) = delete;
   ~Cascade();
 
-  static void schedule(Step& step);
-  // For a long step, which then delays no short one.
-  static void schedule_last(Step& step);
+  static void schedule(CascadeStep& step);
+  // For a long step. It runs after all the others, so that it delays none of them.
+  static void schedule_last(CascadeStep& step);
 
   static bool is_open();
   static bool is_open_for_application();
+  // A function that may schedule a step calls this first, so that a missing cascade is found even
+  // in a run where no step is scheduled.
+  static void assert_open() { HALYARD_ASSERT(is_open(), "the caller must open a cascade"); }
 
  private:
-  struct Steps {
-    Step* first = nullptr;
-    Step* last = nullptr;
-    void push(Step& step);
-    Step* pop();
+  struct StepList {
+    CascadeStep* first = nullptr;
+    CascadeStep* last = nullptr;
+    void push(CascadeStep& step);
+    CascadeStep* pop();
   };
 
   Origin origin_;
-  Steps short_steps_;
-  Steps long_steps_;
+  StepList short_steps_;
+  StepList long_steps_;
 };
 
 }  // namespace halyard::detail

@@ -1,4 +1,8 @@
 // Which CPUs this process may use, and where its workers go.
+//
+// Workers are pinned, one to a core, within the affinity mask. A cgroup's CPU quota is rounded up
+// to whole CPUs, and divided among the job's ranks on the host. If that share is smaller than the
+// count of cores in the mask, it is the count of workers, and they may run anywhere in the mask.
 #pragma once
 
 #include <hwloc.h>

@@ -36,8 +36,8 @@ add_executable(halyard_core_tests contract_test.cpp driver_io_test.cpp emulation
                hang_test.cpp host_kernel_test.cpp layer_events_test.cpp
                layer_test.cpp loader_test.cpp memory_test.cpp mock_driver.cpp process_test.cpp
                scheduler_test.cpp)
-target_sources(halyard_core_tests PRIVATE device_queries_test.cpp kernel_arguments_test.cpp
-               protection_test.cpp run_ahead_test.cpp)
+target_sources(halyard_core_tests PRIVATE blocking_driver_test.cpp device_queries_test.cpp
+               kernel_arguments_test.cpp protection_test.cpp run_ahead_test.cpp)
 target_link_libraries(halyard_core_tests PRIVATE halyard_test_support GTest::gtest_main)
 target_compile_definitions(halyard_core_tests PRIVATE
                            HALYARD_FORWARDING_DRIVER="$<TARGET_FILE:forwarding_driver>")
@@ -46,8 +46,9 @@ add_dependencies(halyard_core_tests forwarding_driver halyard_driver_local-task 
                  store_one_cpu store_two_cpu table_ten_cpu table_twenty_cpu)
 
 # Private parts, linked in directly.
-add_executable(halyard_unit_tests unit/allocator_test.cpp unit/shared_object_test.cpp
-               unit/thread_spares_test.cpp unit/topology_test.cpp unit/value_tree_test.cpp)
+add_executable(halyard_unit_tests unit/allocator_test.cpp unit/invariants_test.cpp
+               unit/shared_object_test.cpp unit/thread_spares_test.cpp unit/topology_test.cpp
+               unit/value_tree_test.cpp)
 target_link_libraries(halyard_unit_tests PRIVATE halyard_objects GTest::gtest_main)
 target_include_directories(halyard_unit_tests PRIVATE ..)
 target_compile_definitions(halyard_unit_tests PRIVATE HALYARD_KERNEL_DIR="${HALYARD_KERNEL_DIR}"

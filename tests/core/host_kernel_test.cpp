@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstring>
 
-#include "core/fixtures.hpp"
+#include "core/mock_driver.hpp"
 #include "halyard/extend.hpp"
 #include "halyard/kernel.h"
 
@@ -95,6 +95,25 @@ TEST(HostKernels, ProgramCanAddAFormat) {
   const uint32_t word = 77;
   const auto executable = device.load_executable(std::as_bytes(std::span(&word, 1)), {"word"});
   EXPECT_EQ(run(device, executable.value(), 2), (std::vector<uint32_t>{77, 77, 0}));
+}
+
+TEST(HostKernels, AFormatReachesDevicesThatAreOpenAlready) {
+  static int registrations = 0;
+  const std::string format = "late-word-" + std::to_string(++registrations);
+  const Device device = open_device().value();
+  const DeviceInfo& before = device.info();
+  const std::vector<std::string> earlier_formats = before.formats;
+  MockDriver mock;
+  const Device without_host_kernels = mock.open();
+
+  ASSERT_OK(register_host_loader(format, load_word));
+  EXPECT_EQ(device.info().formats.back(), format);
+  EXPECT_EQ(&device.info(), &device.info());
+  const uint32_t word = 78;
+  const auto executable = device.load_executable(std::as_bytes(std::span(&word, 1)), {format});
+  EXPECT_EQ(run(device, executable.value(), 2), (std::vector<uint32_t>{78, 78, 0}));
+  EXPECT_EQ(before.formats, earlier_formats) << "another thread may be reading it";
+  EXPECT_EQ(without_host_kernels.info().formats, std::vector<std::string>{"mock"});
 }
 
 TEST(CpuQueue, StorageOfFailedWorkIsReusedWithoutItsFailure) {

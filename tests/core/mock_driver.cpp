@@ -44,14 +44,18 @@ struct MockTables {
 
   static hy_status allocate(hy_device* /*device*/, uint32_t heap, uint64_t length,
                             hy_memory* memory) {
+    current->during_allocate();
     if (current->allocation_loses_device) {
       current->lose_device("a sticky error");
       return host_services->error(HY_DEVICE_LOST, "a sticky error");
     }
+    const std::lock_guard lock(current->mutex_);
     if (length > current->memory_left) {
       return host_services->error(HY_OUT_OF_MEMORY, "the mock is full");
     }
     current->memory_left -= length;
+    current->memory_held_ += length;
+    current->most_memory_held = std::max(current->most_memory_held, current->memory_held_);
     ++current->blocks;
     ++current->blocks_fetched;
     void* bytes = std::aligned_alloc(256, length);
@@ -62,6 +66,9 @@ struct MockTables {
   }
 
   static void free(hy_device* /*device*/, hy_memory memory, uint64_t length) {
+    current->during_free();
+    const std::lock_guard lock(current->mutex_);
+    current->memory_held_ -= length;
     current->memory_left += length;
     --current->blocks;
     std::free(memory.handle);
@@ -124,6 +131,8 @@ struct MockTables {
         .size = sizeof(host_import),
         .alignment = 1,
         .import_memory = [](hy_device*, void* host, uint64_t, void** handle) -> hy_status {
+          current->during_import();
+          const std::lock_guard lock(current->mutex_);
           if (current->refuses_imports) {
             return host_services->error(HY_UNSUPPORTED, "the mock cannot pin it");
           }
@@ -131,7 +140,12 @@ struct MockTables {
           *handle = host;
           return HY_OK;
         },
-        .release = [](hy_device*, void*) { --current->imports; }};
+        .release =
+            [](hy_device*, void*) {
+              current->during_release();
+              const std::lock_guard lock(current->mutex_);
+              --current->imports;
+            }};
     static constexpr hy_prepared_extension prepared = {
         .size = sizeof(prepared),
         .release = [](hy_device*, void* cell) { current->released_cells.push_back(cell); }};

@@ -61,6 +61,11 @@ class MockDriver {
   uint64_t memory_left = UINT64_MAX;
   std::function<void()> during_batch = [] {};
   std::function<void()> during_close = [] {};
+  // Each of these four runs before the driver's function does anything.
+  std::function<void()> during_allocate = [] {};
+  std::function<void()> during_free = [] {};
+  std::function<void()> during_import = [] {};
+  std::function<void()> during_release = [] {};
   std::vector<hy_entry> entries;  // of every executable
   size_t host_address_error = 0;  // added to those that allocate gives
   uint32_t accepted_error = 0;    // added to the count that a batch reports
@@ -70,6 +75,7 @@ class MockDriver {
   std::string opened_address;  // by "mock-remote"
   int blocks = 0;
   int blocks_fetched = 0;
+  uint64_t most_memory_held = 0;
   int imports = 0;
   int executables = 0;
   std::vector<void*> released_cells;
@@ -82,6 +88,7 @@ class MockDriver {
 
   std::mutex mutex_;
   std::condition_variable changed_;
+  uint64_t memory_held_ = 0;
   bool poll_finishes_ = false;
   std::map<std::pair<uint32_t, uint64_t>, const hy_submission*> held_;
   std::map<uint32_t, uint64_t> last_serial_;

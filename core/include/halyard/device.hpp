@@ -150,6 +150,9 @@ class HALYARD_API Device : public detail::Handle<detail::DeviceOwner> {
 HALYARD_API Result<Device> open_device(std::string_view uri = {},
                                        const DriverPath& driver_path = {});
 
+// Opens a device for plain host memory. It has no thread, so whoever submits work also runs it.
+HALYARD_API Result<Device> open_host_device();
+
 // Devices that are opened together, and whose queues share one frontier tracker.
 class HALYARD_API DeviceGroup : public detail::Handle<const detail::DeviceGroupState> {
  public:

@@ -1,4 +1,4 @@
-// What Device::allocate does when its patience with open-ended work runs out, and before that.
+// What Device::allocate does when its wait for open-ended work times out, and before that.
 #include <gtest/gtest.h>
 #include <unistd.h>
 
@@ -31,7 +31,7 @@ class BlockingAllocation : public ::testing::Test {
 };
 
 TEST_F(BlockingAllocation, GivesUpOnAFreeThatMayNeedItsOwnThread) {
-  allocator.set_patience(std::chrono::milliseconds(1));
+  allocator.set_open_ended_timeout(std::chrono::milliseconds(1));
   std::array<int, 2> ends{};
   ASSERT_EQ(pipe(ends.data()), 0);
   const Queue queue = device.queue();
@@ -53,7 +53,7 @@ TEST_F(BlockingAllocation, GivesUpOnAFreeThatMayNeedItsOwnThread) {
 }
 
 TEST_F(BlockingAllocation, WaitsForADroppedBufferBehindAHostCall) {
-  EXPECT_GE(allocator.patience(), std::chrono::seconds(10));
+  EXPECT_GE(allocator.open_ended_timeout(), std::chrono::seconds(10));
   ASSERT_TRUE(device.queue().fill(blocked_host_call(), {}, *device.allocate(8 * mib), 1U).ok());
   auto allocated = std::async(std::launch::async, [&] { return device.allocate(8 * mib); });
   EXPECT_EQ(allocated.wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);

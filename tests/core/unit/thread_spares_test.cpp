@@ -1,40 +1,74 @@
 #include "support/thread_spares.hpp"
 
 #include <gtest/gtest.h>
-#include <malloc.h>
 
+#include <algorithm>
+#include <cstring>
+#include <set>
 #include <thread>
+#include <vector>
 
 namespace halyard::detail {
 namespace {
 
-TEST(ThreadSpares, AReusedBlockHoldsTheSizeThatWasAskedFor) {
-  for (size_t size = 0; size <= 2 * ThreadSpares::largest_kept; ++size) {
-    void* block = ThreadSpares::take(size);
-    EXPECT_GE(malloc_usable_size(block), size);
+std::vector<void*> take_blocks(size_t count, size_t size) {
+  std::vector<void*> blocks(count);
+  std::ranges::generate(blocks, [size] { return ThreadSpares::take(size); });
+  return blocks;
+}
+
+void give_blocks_back(const std::vector<void*>& blocks, size_t size) {
+  for (void* block : blocks) {
     ThreadSpares::give_back(block, size);
   }
 }
 
-TEST(ThreadSpares, AThreadKeepsNoMoreThanItsBound) {
-  constexpr size_t kept = ThreadSpares::kept_of_each_size;
-  if (kept == 0) {
-    GTEST_SKIP() << "no block is kept under a sanitizer";
+TEST(ThreadSpares, BlocksOfEverySizeAreAlignedAndDoNotOverlap) {
+  for (size_t size = 0; size <= ThreadSpares::largest_kept + 16; ++size) {
+    const std::vector<void*> blocks = take_blocks(3, size);
+    for (size_t i = 0; i < blocks.size(); ++i) {
+      ASSERT_EQ(reinterpret_cast<uintptr_t>(blocks[i]) % __STDCPP_DEFAULT_NEW_ALIGNMENT__, 0U);
+      std::memset(blocks[i], static_cast<int>(i), size);
+    }
+    for (size_t i = 0; i < blocks.size(); ++i) {
+      ASSERT_EQ(std::memcmp(blocks[i], std::string(size, static_cast<char>(i)).data(), size), 0);
+    }
+    give_blocks_back(blocks, size);
   }
-  std::jthread([] {
-    constexpr size_t size = 64;
-    std::array<void*, 2 * kept + 1> blocks{};
-    for (void*& block : blocks) {
-      block = ThreadSpares::take(size);
-    }
-    void* const last_to_fit = blocks.at(kept - 1);
-    for (void* block : blocks) {
-      ThreadSpares::give_back(block, size);
-    }
-    void* const next = ThreadSpares::take(size);
-    EXPECT_EQ(next, last_to_fit);
-    ThreadSpares::give_back(next, size);
-  }).join();
+}
+
+TEST(ThreadSpares, AThreadReusesTheBlockThatItGaveBackLast) {
+  const std::vector<void*> blocks = take_blocks(1000, 64);
+  const auto last = reinterpret_cast<uintptr_t>(blocks.back());
+  give_blocks_back(blocks, 64);
+  void* const next = ThreadSpares::take(64);
+  EXPECT_EQ(reinterpret_cast<uintptr_t>(next), last);
+  ThreadSpares::give_back(next, 64);
+}
+
+TEST(ThreadSpares, BlocksThatOneThreadGivesBackServeAnother) {
+  constexpr size_t size = 1900;
+  constexpr size_t count = size_t{4} * ThreadSpares::kept_of_each_size;
+  // This empties the depot, and leaves this thread with no spares to use first.
+  const std::vector<void*> held = take_blocks(1000, size);
+  const std::vector<void*> blocks = take_blocks(count, size);
+  const std::set<void*> first(blocks.begin(), blocks.end());
+  std::jthread([&] { give_blocks_back(blocks, size); }).join();
+  const std::vector<void*> again = take_blocks(count, size);
+  EXPECT_EQ(std::set<void*>(again.begin(), again.end()), first);
+  give_blocks_back(again, size);
+  give_blocks_back(held, size);
+}
+
+TEST(ThreadSpares, AddressSanitizerSeesOnlyTheBytesThatAreInUse) {
+#ifdef HALYARD_ADDRESS_SANITIZED
+  char* const block = static_cast<char*>(ThreadSpares::take(40));
+  EXPECT_EQ(__asan_region_is_poisoned(block, 48), block + 40);
+  ThreadSpares::give_back(block, 40);
+  EXPECT_TRUE(__asan_address_is_poisoned(block));
+#else
+  GTEST_SKIP() << "this build has no AddressSanitizer";
+#endif
 }
 
 TEST(ThreadSpares, AnObjectMayOutliveItsThreadAndItsThreadsSpares) {

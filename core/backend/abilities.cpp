@@ -1,0 +1,142 @@
+#include "backend/abilities.hpp"
+
+#include <bit>
+
+#include "support/error.hpp"
+#include "support/sized.hpp"
+#include "support/text.hpp"
+
+namespace halyard::detail {
+namespace {
+
+class AbilityChooser {
+ public:
+  AbilityChooser(const Driver& driver, hy_device* device, const char* disabled)
+      : driver_(driver),
+        device_(device),
+        disabled_(split_nonempty(disabled ? disabled : "", ',')) {}
+
+  // Whether an ability that may be disabled is in use.
+  bool use(const char* name, bool present) {
+    choices_.emplace_back(name);
+    if (!present || std::ranges::count(disabled_, name) > 0) {
+      return false;
+    }
+    in_use.emplace_back(name);
+    return true;
+  }
+
+  template <class Table>
+  void find(Table& table, const char* name) const {
+    assert_driver_may_be_called();
+    const auto find = driver_.device.find_extension;
+    table = read_sized(static_cast<const Table*>(find ? find(device_, name, 1) : nullptr));
+  }
+
+  template <class Table>
+  void use_extension(Table& table, const char* name) {
+    find(table, name);
+    if (!use(name, table.size != 0)) {
+      table = {};
+    }
+  }
+
+  Status check_disabled() const {
+    for (const std::string& name : disabled_) {
+      if (std::ranges::count(choices_, name) == 0) {
+        return error(Code::invalid_argument, "cannot disable '{}': the choices are {}", name,
+                     listed(choices_));
+      }
+    }
+    return {};
+  }
+
+  std::vector<std::string> in_use;
+
+ private:
+  const Driver& driver_;
+  hy_device* device_;
+  std::vector<std::string> disabled_;
+  std::vector<std::string> choices_;
+};
+
+const char* find_flaw(const Abilities& abilities, const Description& description) {
+  const auto is_non_coherent = [](const hy_heap_info& heap) {
+    return (heap.flags & HY_HEAP_NON_COHERENT) != 0;
+  };
+  if (std::ranges::any_of(description.heaps, is_non_coherent) &&
+      !(abilities.non_coherent.flush && abilities.non_coherent.invalidate)) {
+    return "it has a non-coherent heap, but no non_coherent extension";
+  }
+  if (const hy_host_import_extension& table = abilities.host_import;
+      table.size != 0 &&
+      !(table.import_memory && table.release && std::has_single_bit(table.alignment))) {
+    return "its host_import extension lacks a function, or an alignment that is a power of two";
+  }
+  if (abilities.abort.size != 0 && !abilities.abort.abort) {
+    return "its abort extension lacks the function";
+  }
+  if (abilities.prepared.size != 0 && !abilities.prepared.release) {
+    return "its prepared extension lacks release";
+  }
+  const hy_interop_extension& interop = abilities.interop;
+  if (((interop.allocate_shared || interop.import_memory) && !interop.release_memory) ||
+      (interop.import_sync && !interop.release_sync)) {
+    return "its interop extension lacks release_memory or release_sync";
+  }
+  if (abilities.collectives.size != 0 && !is_complete(abilities.collectives)) {
+    return "its collectives extension lacks a required function, or a protocol of 1 to 31 bytes";
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+bool is_complete(const hy_transport& transport) {
+  return transport.create && transport.connect && transport.start && transport.leave &&
+         transport.destroy && transport.protocol && *transport.protocol != '\0' &&
+         std::strlen(transport.protocol) <= longest_protocol;
+}
+
+Result<Abilities> Abilities::choose(const Driver& driver, hy_device* device, const DeviceUri& uri,
+                                    Description& description) {
+  Abilities abilities;
+  AbilityChooser chooser(driver, device, uri.option_text("disable"));
+  if (chooser.use("semaphore", driver.semaphore.submit != nullptr)) {
+    abilities.semaphore = driver.semaphore;
+  }
+  if (abilities.semaphore.submit || !driver.device.submit) {
+    abilities.submit_batch = driver.semaphore.submit;
+  }
+  if (chooser.use("fence", driver.fence.wait != nullptr)) {
+    abilities.fence = driver.fence;
+  }
+  chooser.find(abilities.non_coherent, HY_EXTENSION_NON_COHERENT);
+  if (abilities.non_coherent.size != 0) {
+    chooser.in_use.emplace_back(HY_EXTENSION_NON_COHERENT);
+  }
+  chooser.use_extension(abilities.host_import, HY_EXTENSION_HOST_IMPORT);
+  chooser.use_extension(abilities.abort, HY_EXTENSION_ABORT);
+  chooser.use_extension(abilities.prepared, HY_EXTENSION_PREPARED);
+  chooser.use_extension(abilities.timestamps, HY_EXTENSION_TIMESTAMPS);
+  chooser.use_extension(abilities.interop, HY_EXTENSION_INTEROP);
+  chooser.use_extension(abilities.collectives, HY_EXTENSION_COLLECTIVES);
+
+  DeviceInfo& info = description.info;
+  if (!chooser.use("dispatch_indirect",
+                   std::ranges::any_of(info.queues, &QueueInfo::dispatch_indirect))) {
+    for (size_t i = 0; i < info.queues.size(); ++i) {
+      info.queues[i].dispatch_indirect = false;
+      description.queues[i].flags &= ~HY_QUEUE_DISPATCH_INDIRECT;
+    }
+  }
+  HALYARD_TRY(chooser.check_disabled());
+  if (const char* flaw = find_flaw(abilities, description)) {
+    return broken_rule("tables-complete", flaw);
+  }
+  info.abilities = std::move(chooser.in_use);
+  info.shared_types = read_names(abilities.interop.shared_types);
+  return abilities;
+}
+
+}  // namespace halyard::detail

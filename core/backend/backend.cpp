@@ -1,0 +1,131 @@
+#include "backend/backend.hpp"
+
+#include "backend/host_loaders.hpp"
+#include "base/log.hpp"
+#include "support/sized.hpp"
+#include "threads/cascade.hpp"
+
+namespace halyard::detail {
+
+Backend::Backend(const Driver& driver, DeviceUri uri, uint64_t group_id)
+    : driver_(driver), group_id_(group_id), options_(std::move(uri)) {}
+
+Backend::~Backend() {
+  HALYARD_ASSERT(!is_open_, "a backend is closed before it is destroyed");
+  for (const LaterInfo* info = latest_info_; info;) {
+    delete std::exchange(info, info->earlier);
+  }
+}
+
+Status Backend::open(std::optional<uint32_t> index, std::weak_ptr<void> owner) {
+  HALYARD_ASSERT(!is_open_, "a backend opens once");
+  owner_ = std::move(owner);
+  const hy_device_info* info = nullptr;
+  assert_driver_may_be_called();
+  HALYARD_TRY(adopt(index ? vtable_.open(this, *index, &handle_, &info)
+                          : vtable_.open_address(this, options_.device.c_str(), &handle_, &info)));
+  is_open_ = true;
+  HALYARD_ASSIGN(
+      description_,
+      Description::read(driver_, index ? std::to_string(*index) : options_.device, info));
+  HALYARD_ASSIGN(abilities_, Abilities::choose(driver_, handle_, options_, description_));
+  return {};
+}
+
+void Backend::close() {
+  identity_.retire();
+  if (is_open_) {
+    call(vtable_.close);
+    is_open_ = false;
+  }
+}
+
+const DeviceInfo& Backend::current_info() const {
+  const LaterInfo* latest = latest_info_.load(std::memory_order_acquire);
+  try {
+    while (description_.takes_host_formats) {
+      const char* const* formats = host_formats();
+      if (formats == (latest ? latest->formats : description_.limits.formats)) {
+        break;
+      }
+      auto next = std::make_unique<LaterInfo>(LaterInfo{formats, description_.info, latest});
+      next->info.formats = read_names(formats);
+      if (latest_info_.compare_exchange_strong(latest, next.get())) {
+        latest = next.release();
+      }
+    }
+  } catch (const std::bad_alloc&) {
+    log(LogLevel::warning, "a new host format is not offered yet, as the host is out of memory");
+  }
+  return latest ? latest->info : description_.info;
+}
+
+Status Backend::check_queue(uint32_t index) const {
+  if (index < queue_count()) {
+    return {};
+  }
+  return error(Code::out_of_range, "{} has no queue {}, as its last is {}", uri(), index,
+               queue_count() - 1);
+}
+
+void Backend::trim() const {
+  if (vtable_.trim) {
+    call(vtable_.trim);
+  }
+}
+
+Status Backend::submit(std::span<const hy_submission* const> batch, uint32_t& accepted) {
+  accepted = 0;
+  if (abilities_.submit_batch) {
+    const hy_status status = call(abilities_.submit_batch, batch.data(), batch.size(), &accepted);
+    if (accepted > batch.size()) {
+      report_broken_rule("accept-count",
+                         fmt::format("it accepted {} of {} submissions", accepted, batch.size()));
+      accepted = batch.size();
+    }
+    return adopt(status);
+  }
+  for (bool busy = false; accepted < batch.size(); ++accepted) {
+    HALYARD_TRY(adopt(call(vtable_.submit, batch[accepted], &busy)));
+    if (busy) {
+      break;
+    }
+  }
+  return {};
+}
+
+void Backend::complete(uint32_t queue, uint64_t serial, const Status& outcome) {
+  Client* const client = client_.load(std::memory_order_acquire);
+  if (client && queue < queue_count()) {
+    client->work_completed(queue, serial, outcome);
+  } else {
+    report_broken_rule("complete-accepted",
+                       fmt::format("it completed work on queue {}, which it does not have", queue));
+  }
+}
+
+void Backend::fail(const Status& cause, Hardware hardware) {
+  Cascade::assert_open();
+  if (hardware == Hardware::halted) {
+    halted_ = true;
+  }
+  const Status loss = catch_bad_alloc([&] {
+    return Status(Code::device_lost, cause.ok() ? "no cause given" : cause.message())
+        .with_context(fmt::format("the device {} was lost", uri()));
+  });
+  const bool is_first_failure = failure_.set(loss);
+  if (Client* const client = client_.load(std::memory_order_acquire)) {
+    client->backend_failed(is_first_failure);
+  }
+}
+
+void Backend::report_broken_rule(std::string_view rule, std::string_view how) {
+  // A completion may race with the loss of the device.
+  if (!has_halted()) {
+    const Status cause = broken_rule(rule, how);
+    log_failure(LogLevel::error, cause, uri());
+    fail(cause, Hardware::running);
+  }
+}
+
+}  // namespace halyard::detail

@@ -1,0 +1,25 @@
+// Says in words why a wait has not ended.
+#pragma once
+
+#include <unordered_set>
+
+#include "diagnostics/wait_graph.hpp"
+
+namespace halyard::detail {
+
+struct Explanation {
+  std::string subject;  // `"done" to go from 0 to 1`, or the operation; empty if nothing is pending
+  std::string cause;    // a verdict, and then a line for each step of the chain
+  std::unordered_set<const Operation*> blamed;  // those of the chain
+};
+
+Explanation explain_wait(std::span<const Timepoint> entries, bool any);
+// The same, but it follows only so many operations that a wait ends on time and polling stays
+// cheap.
+Explanation explain_timeout(std::span<const Timepoint> entries, bool any);
+Explanation explain_operation(Operation& operation);
+
+// For a poll, which is told nothing more.
+std::string describe_rise(const Timepoint& entry);
+
+}  // namespace halyard::detail

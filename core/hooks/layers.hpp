@@ -1,0 +1,64 @@
+// Tells the attached layers of events that mention no object. An event that mentions a semaphore, a
+// buffer or the like is in the layer_events.hpp of that object's folder.
+//
+// Test `active` before each call. With no layer attached, that test is the whole cost.
+#pragma once
+
+#include <atomic>
+
+#include "halyard/layer.h"
+#include "halyard/status.hpp"
+
+namespace halyard::detail::layers {
+
+// A build without the hooks exists to measure what the hooks cost.
+#ifdef HALYARD_WITHOUT_HOOKS
+inline constexpr bool built_in = false;
+#else
+inline constexpr bool built_in = true;
+#endif
+
+extern std::atomic<uint32_t> attached_count;
+
+inline bool active() { return built_in && attached_count.load(std::memory_order_relaxed) > 0; }
+
+// Nanoseconds of CLOCK_MONOTONIC.
+uint64_t now();
+// The finest HY_TIMING_ level that any layer asks for.
+uint32_t timing();
+
+// These take the id that the operation got when it was submitted.
+Status hand_over(uint64_t operation);
+void call_begin(uint64_t operation);
+void call_end(uint64_t operation);
+void timed(uint64_t operation, std::span<const hy_layer_interval> intervals);
+void complete(uint64_t operation, const Status& outcome, uint32_t flags = 0);
+
+// A stretch of a worker's or a proactor's time. It reports nothing if it began with no layer.
+class Activity {
+ public:
+  Activity() = default;
+  Activity(uint32_t kind, uint32_t place, const void* entry = nullptr, uint64_t operation = 0)
+      : begin_(active() ? now() : 0),
+        entry_(entry),
+        operation_(operation),
+        kind_(kind),
+        place_(place) {}
+
+  void end(uint64_t amount) const {
+    if (built_in && begin_ != 0) {
+      report(amount);
+    }
+  }
+
+ private:
+  void report(uint64_t amount) const;
+
+  uint64_t begin_ = 0;
+  const void* entry_ = nullptr;
+  uint64_t operation_ = 0;
+  uint32_t kind_ = 0;
+  uint32_t place_ = 0;
+};
+
+}  // namespace halyard::detail::layers
