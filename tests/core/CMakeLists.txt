@@ -83,3 +83,8 @@ add_test(NAME core COMMAND halyard_core_tests)
 add_test(NAME core.unit COMMAND halyard_unit_tests)
 add_test(NAME core.shortage COMMAND halyard_shortage_tests)
 set_tests_properties(core core.unit core.shortage PROPERTIES LABELS core TIMEOUT 300)
+
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+add_test(NAME core.includes COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -p no:cacheprovider
+                                    --noconftest ${CMAKE_CURRENT_SOURCE_DIR}/includes)
+set_tests_properties(core.includes PROPERTIES LABELS "core;plain" TIMEOUT 300)
