@@ -24,7 +24,8 @@ nanobind_add_module(halyard_python STABLE_ABI NB_DOMAIN halyard NB_SUPPRESS_WARN
   native/devices.cpp native/executables.cpp native/fences.cpp native/host_array.cpp
   native/dlpack.cpp native/interpreter.cpp native/numbers.cpp native/process_end.cpp native/write_log.cpp
   native/module.cpp native/notifier.cpp native/open_device.cpp
-  native/parameters.cpp native/programs.cpp native/queues.cpp)
+  native/parameters.cpp native/call_inputs.cpp native/program_modules.cpp
+  native/program_values.cpp native/programs.cpp native/queues.cpp)
 # nanobind's own library is not ours to lint.
 get_target_property(nanobind_library halyard_python LINK_LIBRARIES)
 set_target_properties(${nanobind_library} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

@@ -44,6 +44,7 @@ from halyard._native import (
     CommandBuffer,
     CommandRecorder,
     Device,
+    Donation,
     Executable,
     Fence,
     FenceDescriptor,
@@ -69,6 +70,7 @@ from halyard._native import (
 )
 from halyard._parameters import Parameters
 from halyard._program import Call, Function, Program, load
+from halyard._signature import ValueInfo
 from halyard._sinks import NpySink, print_trace
 
 # Loading the compiled half turns the GIL on, unless that was forbidden.
@@ -92,6 +94,7 @@ __all__ = [
     "Device",
     "DeviceInfo",
     "DeviceLostError",
+    "Donation",
     "DriverInfo",
     "Error",
     "Executable",
@@ -130,6 +133,7 @@ __all__ = [
     "Tensor",
     "UnavailableError",
     "UnsupportedError",
+    "ValueInfo",
     "aligned_empty",
     "list_drivers",
     "load",

@@ -129,6 +129,7 @@ def describe(tensor: _native.Tensor) -> str:
     try:
         array = to_numpy(tensor, None, None)
     except Error as error:
-        return f"<halyard.Tensor of shape {tensor.shape}: {error}>"
+        shape = f" of shape {tensor.shape}" if tensor._has_shape else ""
+        return f"<halyard.Tensor{shape}: {error}>"
     values = np.array2string(array, separator=", ", prefix="Tensor(")
     return f"Tensor({values}, shape={tensor.shape}, dtype={array.dtype})"

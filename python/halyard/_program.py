@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -11,6 +12,7 @@ from halyard._callbacks import Callbacks
 from halyard._errors import AbortedError, InvalidArgumentError, NotFoundError, OutOfRangeError
 from halyard._native import Device, Fence, Module, Tensor
 from halyard._parameters import Parameters
+from halyard._signature import ValueInfo, bind, to_value_info
 from halyard._sinks import print_trace
 from halyard._types import FenceLike
 
@@ -41,10 +43,17 @@ class Call(Coroutine[Any, Any, Any]):
         """Blocks until the results are complete, and gives them."""
         return self._collect(self._started.results, timeout)
 
+    def tensors(self) -> Any:
+        """The results at once, even before the function has started. They must all be tensors.
+
+        Each carries `fence`, so it can go straight into another call. Reading one waits for it.
+        """
+        return self._started.tensors()
+
     def pending_result(self, timeout: float | None = None) -> Any:
         """The results once the function has returned, when the device may yet have to write them.
 
-        They are only for other work that waits for `fence`.
+        Tensors carry `fence`. Work that you queue on their bytes has to wait for it.
         """
         return self._collect(self._started.pending_results, timeout)
 
@@ -86,27 +95,52 @@ class Call(Coroutine[Any, Any, Any]):
 class Function:
     """An exported function, which keeps its program loaded.
 
-    It takes arrays, tensors, numbers and buffers. It gives None, one result, or a tuple of them.
-    The calls of one program run one at a time, in the order in which they are made.
+    It takes arrays, tensors, numbers and buffers, by position or by name. Give a name that is no
+    identifier as `**{"input.1": x}`. It gives None, one result, or a tuple of them.
+
+    Calls that use the program's state run one at a time, in the order in which they are made.
+    If `stateless` is true, calls from different threads run at once.
     """
 
     def __init__(self, loaded: _native.LoadedProgram, callbacks: Callbacks, name: str) -> None:
         self._loaded = loaded
         self._callbacks = callbacks
-        self._index, self.name, self.signature = loaded.find(name)
+        self._index, self.name, self.signature, self.stateless = loaded.find(name)
 
-    def __call__(self, *inputs: object) -> Any:
+    @functools.cached_property
+    def inputs(self) -> tuple[ValueInfo, ...]:
+        """The name, type and shape of each input."""
+        return tuple(map(to_value_info, self._loaded.describe(self._index)[0]))
+
+    @functools.cached_property
+    def results(self) -> tuple[ValueInfo, ...]:
+        """The name, type and shape of each result."""
+        return tuple(map(to_value_info, self._loaded.describe(self._index)[1]))
+
+    @functools.cached_property
+    def _names(self) -> list[str]:
+        return [each.name for each in self.inputs]
+
+    def bind(self, /, *inputs: object, **named: object) -> tuple[object, ...]:
+        """The same inputs, all by position. It lets `call_async` take an input named `wait`."""
+        return bind(self.signature, self._names, inputs, named)
+
+    def __call__(self, /, *inputs: object, **named: object) -> Any:
         """Blocks until the results are complete, and gives them."""
         try:
-            return self._loaded.call(self._index, inputs)
+            return self._loaded.call(self._index, self.bind(*inputs, **named) if named else inputs)
         except AbortedError as error:
             raised = [self._callbacks.claim(error)]
         # Outside the handler, so that a sink's exception keeps its own context, and from a list, so
         # that it and this frame make no cycle.
         raise raised.pop()
 
-    def call_async(self, *inputs: object, wait: FenceLike | None = None) -> Call:
-        """Starts a call. It copies arrays now, and uses tensors once `wait` is reached."""
+    def call_async(
+        self, /, *inputs: object, wait: FenceLike | None = None, **named: object
+    ) -> Call:
+        """Starts a call. It copies arrays now, and uses tensors once they and `wait` are ready."""
+        if named or (wait is not None and "wait" in self._names[len(inputs) :]):
+            inputs = self.bind(*inputs, **named)
         return Call(self._loaded.call_async(self._index, inputs, wait), self)
 
     def __repr__(self) -> str:
@@ -133,6 +167,18 @@ class Program:
     def functions(self) -> dict[str, Function]:
         """Its functions by name, without the compiler's own."""
         return {name: self[name] for name in self._loaded.names()}
+
+    @property
+    def stateless(self) -> bool:
+        """Whether no function has mutable state, so that any number of threads can call at once."""
+        return self._loaded.is_stateless()
+
+    def fork(self) -> "Program":
+        """A second instance, whose state starts as a copy of this one's after the calls so far.
+
+        It waits for those calls. The two share kernels, weights and callbacks.
+        """
+        return Program(self._loaded.fork(), self._callbacks, self._devices)
 
     def __getitem__(self, name: str) -> Function:
         if name not in self._found:
@@ -216,7 +262,7 @@ def load(
     instruction_sink: gets a line for each instruction that runs.
 
     A callback may run on one of Halyard's threads. Its exception stops the call, or the load, and
-    is raised to the caller.
+    is raised to the caller. The sinks of a program and its forks run one at a time.
     """
     if isinstance(dependencies, Module | str | os.PathLike | bytes | bytearray | memoryview):
         dependencies = [dependencies]

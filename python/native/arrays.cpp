@@ -4,24 +4,34 @@
 namespace halyard::python {
 namespace {
 
-void wait_until_ready(const TensorObject& tensor) {
-  if (tensor.ready) {
-    wait_for(*tensor.ready);
+const std::shared_ptr<const void>& viewers_of(const TensorObject& tensor) {
+  if (!tensor.viewers) {
+    tensor.viewers = std::make_shared<char>();
   }
+  return tensor.viewers;
+}
+
+DeviceRef device_of(const TensorObject& tensor) {
+  if (tensor.open) {
+    return tensor.open;
+  }
+  // The device is known at once unless the program has several, or may return one of its inputs.
+  const Device device = unlocked([handle = tensor.handle] { return handle.device(); });
+  return keep_open(device ? device : tensor.placed().device());
 }
 
 // Part of the tensor, in place if the host can read it there, and otherwise as a read-only copy.
 MappingObject host_bytes(const TensorObject& tensor, uint64_t offset = 0,
                          std::optional<uint64_t> length = {}) {
-  wait_until_ready(tensor);
   // A copy, since another thread may make the tensor writable while this one reads.
-  const Range range = tensor.handle.range();
+  const Range range = tensor.ready().range();
   const uint64_t size = length.value_or(range.length - offset);
   MappingObject bytes{tensor.open};
   if (range.buffer.fast_to_read() && size > 0) {
     const MapAccess access = tensor.writable ? MapAccess::read_write : MapAccess::read;
     bytes.handle = range.buffer.map(access, range.offset + offset, size).value();
     bytes.writable = tensor.writable;
+    bytes.viewer = viewers_of(tensor);
   } else {
     // Some consumers take a null pointer for an error, even with nothing to read.
     bytes.copy.reserve(std::max<uint64_t>(size, 1));
@@ -49,6 +59,7 @@ void make_writable(TensorObject& tensor) {
     // Another thread may have done so meanwhile, and written to it.
     if (!std::exchange(tensor.writable, true)) {
       tensor.handle = copy.handle;
+      tensor.viewers = nullptr;
     }
   }
 }
@@ -64,7 +75,7 @@ bool asks_for(int flags, int request) { return (flags & request) == request; }
 
 void export_tensor(nb::handle object, Py_buffer& view, int flags) {
   const auto& tensor = nb::cast<const TensorObject&>(object);
-  const Tensor handle = tensor.handle;
+  const Tensor handle = tensor.placed();
   const char* const format = format_of(handle.element());
   const std::span<const uint64_t> shape = handle.shape();
   if (format == nullptr) {
@@ -131,6 +142,7 @@ void bind_tensor(nb::module_& module) {
       {Py_bf_getbuffer, reinterpret_cast<void*>(get_tensor_view)},
       {Py_bf_releasebuffer, reinterpret_cast<void*>(release_tensor_view)},
       {}};
+  const nb::class_<DonationObject> donation(module, "Donation", "What Tensor.donate gives.");
   nb::class_<TensorObject>(
       module, "Tensor", nb::type_slots(slots),
       nb::sig("class Tensor(halyard._tensor.ArrayMethods)"),
@@ -142,14 +154,18 @@ void bind_tensor(nb::module_& module) {
           "__init__",
           [](TensorObject* self, const RangeLike& memory, const DTypeLike& dtype,
              const std::vector<uint64_t>& shape) {
-            const Range range = to_range(memory);
+            const auto* outer = nb::isinstance<TensorObject>(memory.object)
+                                    ? &nb::cast<const TensorObject&>(memory.object)
+                                    : nullptr;
+            const Range range = outer != nullptr ? outer->placed().range() : to_range(memory);
+            const Fence ready = outer != nullptr ? outer->handle.ready() : Fence();
             const Element element{nb::cast<uint32_t>(
                 call_package("_arrays", "element_of", nb::make_tuple(dtype.object)))};
-            TensorObject tensor(Tensor::wrap(range, element, shape).value(), /*writable=*/true);
-            if (nb::isinstance<TensorObject>(memory.object)) {
-              const auto& whole_tensor = nb::cast<const TensorObject&>(memory.object);
-              tensor.writable = whole_tensor.writable;
-              tensor.ready = whole_tensor.ready;
+            TensorObject tensor(Tensor::wrap(range, element, shape, ready).value(),
+                                /*writable=*/outer == nullptr || outer->writable);
+            if (outer != nullptr) {
+              tensor.possible_devices = outer->possible_devices;
+              tensor.viewers = viewers_of(*outer);
             }
             new (self) TensorObject(std::move(tensor));
           },
@@ -157,7 +173,7 @@ void bind_tensor(nb::module_& module) {
           "A tensor over the start of the memory, whose offset is a multiple of 64.")
       .def_prop_ro(
           "shape", [](const TensorObject& self) -> Typed<"tuple[int, ...]"> {
-            return {to_shape(self.handle.shape())};
+            return {to_shape(self.typed().shape())};
           },
           "Its extents, outermost first.")
       .def_prop_ro(
@@ -166,18 +182,39 @@ void bind_tensor(nb::module_& module) {
           },
           "NumPy's type for its elements. An integer with no sign of its own is signed.")
       .def_prop_ro(
-          "device", [](const TensorObject& self) { return DeviceObject{self.open}; },
+          "device", [](const TensorObject& self) { return DeviceObject{device_of(self)}; },
           "The device whose memory holds it.")
       .def_prop_ro(
-          "range", [](const TensorObject& self) { return RangeObject(self.handle.range()); },
-          "Exactly its bytes.")
+          "range", [](const TensorObject& self) { return RangeObject(self.placed().range()); },
+          "Exactly its bytes. Work that you queue on them must wait for `fence`.")
+      .def_prop_ro(
+          "fence", [](const TensorObject& self) { return self.handle.ready(); },
+          "Reached once its bytes are complete. Calls, reads and `to` wait for that themselves.")
+      .def(
+          "to",
+          [](const TensorObject& self, const DeviceObject& device) {
+            const auto copy = [&, source = self.handle] { return source.copy_to(device.device()); };
+            return TensorObject(unlocked(copy).value(),
+                                std::make_shared<std::vector<DeviceRef>>(1, device.open));
+          },
+          "device"_a, "Starts a copy to any device, and gives the copy without waiting for it.")
+      .def(
+          "donate",
+          [](nb::pointer_and_handle<TensorObject> self) {
+            return DonationObject{nb::borrow(self.h)};
+          },
+          "An input whose memory the call may reuse. Do not use the tensor after that call.")
+      .def_prop_ro("_has_shape", [](const TensorObject& self) { return self.handle.has_shape(); })
       .def_prop_ro(
           "_element",
-          [](const TensorObject& self) { return static_cast<uint32_t>(self.handle.element()); })
-      .def_prop_ro("_gpu", [](const TensorObject& self) { return self.open->cuda_ordinal; })
+          [](const TensorObject& self) { return static_cast<uint32_t>(self.typed().element()); })
+      .def_prop_ro("_gpu", [](const TensorObject& self) { return device_of(self)->cuda_ordinal; })
       .def_ro("_writable", &TensorObject::writable)
       .def("_host_bytes", host_bytes, "offset"_a = 0, "length"_a = nb::none())
-      .def("_wait_until_ready", wait_until_ready)
+      .def("_wait_until_ready",
+           [](const TensorObject& self) {
+             self.was_exported |= !self.ready().range().buffer.fast_to_read();
+           })
       .def("_copy", copy_tensor)
       .def("_make_writable", make_writable)
       .def(
@@ -209,13 +246,31 @@ void bind_tensor(nb::module_& module) {
 
 }  // namespace
 
-void mark_pending(nb::handle results, const Fence& done) {
-  for (const nb::handle result : nb::isinstance<nb::tuple>(results) ? nb::borrow<nb::tuple>(results)
-                                                                    : nb::make_tuple(results)) {
-    if (nb::isinstance<TensorObject>(result)) {
-      nb::cast<TensorObject&>(result).ready = done;
-    }
+const Tensor& TensorObject::typed() const {
+  if (!handle.has_shape()) {
+    wait_for(handle.placed());
   }
+  return handle;
+}
+
+const Tensor& TensorObject::placed() const {
+  if (!open) {
+    wait_for(handle.placed());
+    open = keep_open(handle.device());
+  }
+  if (!handle.range().buffer) {
+    // The tensor was donated, and this says so.
+    handle.wait(std::chrono::seconds(0)).check();
+  }
+  return handle;
+}
+
+const Tensor& TensorObject::ready() const {
+  if (const Fence complete = placed().ready(); !complete.empty()) {
+    wait_for(complete);
+  }
+  // Another thread may have donated it meanwhile.
+  return placed();
 }
 
 void bind_arrays(nb::module_& module) { bind_tensor(module); }

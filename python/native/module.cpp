@@ -54,7 +54,9 @@ Range to_range(const RangeLike& range) {
   if (!nb::isinstance<TensorObject>(given)) {
     wrong_type(given, "a Buffer, a Range or a Tensor");
   }
-  return nb::cast<const TensorObject&>(given).handle.range();
+  // Queued work knows nothing of a tensor's fence. Whoever asks for a pending_result passes one.
+  const auto& tensor = nb::cast<const TensorObject&>(given);
+  return (tensor.possible_devices ? tensor.ready() : tensor.placed()).range();
 }
 
 nb::tuple to_shape(std::span<const uint64_t> shape) {

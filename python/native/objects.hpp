@@ -58,16 +58,35 @@ struct RangeObject {
   Range handle;
 };
 
+using DeviceRefs = std::shared_ptr<const std::vector<DeviceRef>>;
+
 struct TensorObject {
   explicit TensorObject(Tensor tensor, bool writable = false)
       : open(keep_open(tensor.range().buffer.device())),
         handle(std::move(tensor)),
         writable(writable) {}
+  // For a tensor that may not be placed yet. It will be on one of the devices.
+  TensorObject(Tensor tensor, DeviceRefs devices)
+      : possible_devices(std::move(devices)), handle(std::move(tensor)) {}
 
-  DeviceRef open;
+  // These wait without the GIL, and raise the failure of the tensor's call. The accessors of
+  // `handle` would block with the GIL held.
+  const Tensor& typed() const;   // its element and shape are known
+  const Tensor& placed() const;  // it has its buffer too, and `open` is set
+  const Tensor& ready() const;   // its bytes are complete too
+
+  DeviceRefs possible_devices;
+  mutable DeviceRef open;
   Tensor handle;
-  bool writable;               // false for a result, which may be a program's constant or global
-  std::optional<Fence> ready;  // set for a result that the device may not have written yet
+  bool writable = false;  // false for a result, which may be a program's constant or global
+  // Each array or tensor that views its bytes holds a copy of this, which prevents a donation.
+  mutable std::shared_ptr<const void> viewers;
+  mutable bool was_exported = false;  // to another library, whose use of it cannot be followed
+};
+
+// What Tensor.donate gives.
+struct DonationObject {
+  nb::object tensor;
 };
 
 // The host's view of some bytes: a mapping, or a copy of memory that cannot be mapped.
@@ -76,6 +95,7 @@ struct MappingObject {
   Mapping handle{};
   bool writable = false;
   std::vector<std::byte> copy{};
+  std::shared_ptr<const void> viewer{};  // TensorObject::viewers
 };
 
 template <size_t size>
@@ -104,8 +124,6 @@ uint32_t choose(const std::string& given, std::initializer_list<std::string_view
 
 Fence to_fence(const FenceLike& fences);
 Range to_range(const RangeLike& range);
-// Makes the host wait for `done` before it reads a result, or each of a tuple of results.
-void mark_pending(nb::handle results, const Fence& done);
 nb::tuple to_shape(std::span<const uint64_t> shape);
 
 void bind_arrays(nb::module_& module);
@@ -120,6 +138,7 @@ void bind_fences(nb::module_& module);
 void bind_notifier(nb::module_& module);
 void bind_parameters(nb::module_& module);
 void bind_process_end(nb::module_& module);
+void bind_program_modules(nb::module_& module);
 void bind_programs(nb::module_& module);
 void bind_queues(nb::module_& module);
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "formats/tensor/chunks.hpp"
 #include "formats/tensor/compare.hpp"
@@ -18,18 +19,20 @@ using hal::BufferView;
 using hal::DeviceObject;
 
 struct State : vm::ModuleState {
+  void count_assertion() const { ++std::atomic_ref(*assertion_count); }
+
   std::shared_ptr<uint64_t> assertion_count;
 };
 
 Status failure(std::string reason) { return {Code::aborted, std::move(reason)}; }
 
 Status expect_true(State& state, int32_t value) {
-  ++*state.assertion_count;
+  state.count_assertion();
   return value != 0 ? Status() : failure("it is false, but true was expected");
 }
 
 Status expect_false(State& state, int32_t value) {
-  ++*state.assertion_count;
+  state.count_assertion();
   return value == 0 ? Status() : failure(fmt::format("it is {}, but false was expected", value));
 }
 
@@ -39,7 +42,7 @@ bool is_zero(formats::ElementType type, std::span<const std::byte> element) {
 }
 
 Status expect_all_true(State& state, DeviceObject* /*device*/, BufferView& view) {
-  ++*state.assertion_count;
+  state.count_assertion();
   HALYARD_ASSIGN(const formats::Tensor tensor, formats::to_stored(view.tensor));
   const formats::ElementType type = tensor.type.element();
   if (type.packed_bits != 0) {
@@ -76,13 +79,13 @@ Status compare(const Tensor& actual, const Tensor& expected, const formats::Tole
 }
 
 Status expect_eq(State& state, DeviceObject* /*device*/, BufferView& actual, BufferView& expected) {
-  ++*state.assertion_count;
+  state.count_assertion();
   return compare(actual.tensor, expected.tensor, {.exact = true});
 }
 
 Status expect_almost_eq(State& state, DeviceObject* /*device*/, BufferView& actual,
                         BufferView& expected, float absolute, float relative) {
-  ++*state.assertion_count;
+  state.count_assertion();
   return compare(actual.tensor, expected.tensor,
                  {.absolute_f8 = absolute,
                   .absolute_f16 = absolute,
@@ -97,6 +100,7 @@ Status expect_almost_eq(State& state, DeviceObject* /*device*/, BufferView& actu
 vm::ModulePtr create_module(std::shared_ptr<uint64_t> assertion_count) {
   const auto module = std::make_shared<vm::Module>();
   module->name = module_name;
+  module->sharing = vm::StateSharing::concurrent;
   module->exports = {vm::native<expect_all_true>("expect_all_true", "0rr_v"),
                      vm::native<expect_almost_eq>("expect_almost_eq", "0rrrff_v"),
                      vm::native<expect_eq>("expect_eq", "0rrr_v"),

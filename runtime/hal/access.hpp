@@ -9,15 +9,29 @@
 
 namespace halyard::detail {
 
-// What a tensor value stands for. It is kept in the value's integer.
-enum class ArrayKind : uint8_t { none, shared, copied };
+// How a tensor was given as an input. A Value keeps this in its integer.
+enum class InputMode : uint8_t {
+  tensor,
+  donated,       // Value::donate
+  shared_array,  // Value::host_array
+  copied_array,  // Value::host_array, with `is_copy`
+};
 
 struct RuntimeAccess : Access {
-  static ArrayKind array_kind(const Value& tensor) {
-    return static_cast<ArrayKind>(tensor.integer_);
+  static InputMode input_mode(const Value& value) {
+    return value.kind_ == ValueKind::tensor ? static_cast<InputMode>(value.integer_)
+                                            : InputMode::tensor;
   }
 
-  // What a value holds depends on its kind: a TensorState, a Range, or a reference of the VM.
+  static bool is_array(const Value& value) { return input_mode(value) >= InputMode::shared_array; }
+
+  static Value value(const Tensor& tensor, InputMode mode) {
+    Value value(tensor);
+    value.integer_ = static_cast<int64_t>(mode);
+    return value;
+  }
+
+  // What a value holds depends on its kind: a TensorState, a Range, or a HeldObject.
   static const std::shared_ptr<const void>& object(const Value& value) { return value.object_; }
 
   static Value value(ValueKind kind, std::shared_ptr<const void> object) {

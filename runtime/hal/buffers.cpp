@@ -8,15 +8,15 @@
 namespace halyard::hal {
 namespace {
 
-Ref<BufferObject> whole_buffer(const Buffer& buffer) {
-  return vm::make<BufferObject>(buffer.range(0, buffer.size()));
+Ref<BufferObject> whole_buffer(const Buffer& buffer, uint32_t usage) {
+  return vm::make<BufferObject>(buffer.range(0, buffer.size()), nullptr, usage);
 }
 
 Result<Ref<BufferObject>> allocate(const AllocatorObject& allocator, uint64_t /*affinity*/,
-                                   uint32_t memory_types, uint32_t /*usage*/, uint64_t size) {
+                                   uint32_t memory_types, uint32_t usage, uint64_t size) {
   HALYARD_ASSIGN(const Buffer buffer,
                  allocator.device.allocate(size, AllocatorObject::memory_for(memory_types)));
-  return whole_buffer(buffer);
+  return whole_buffer(buffer, usage);
 }
 
 Result<Ref<BufferObject>> import_bytes(const AllocatorObject& allocator, bool only_try,
@@ -36,11 +36,11 @@ Result<Ref<BufferObject>> import_bytes(const AllocatorObject& allocator, bool on
     if (!imported.ok() && !only_try) {
       return imported.status();
     }
-    return imported.ok() ? whole_buffer(*imported) : Ref<BufferObject>();
+    return imported.ok() ? whole_buffer(*imported, usage) : Ref<BufferObject>();
   }
   if (const Buffer imported = import_constant(device, bytes, source.owner())) {
     imported.set_name("constants");
-    return whole_buffer(imported);
+    return whole_buffer(imported, usage);
   }
   if (only_try) {
     return Ref<BufferObject>();
@@ -48,7 +48,7 @@ Result<Ref<BufferObject>> import_bytes(const AllocatorObject& allocator, bool on
   HALYARD_ASSIGN(const Buffer copy,
                  device.upload(bytes, AllocatorObject::memory_for(memory_types)));
   copy.set_name("constants");
-  return whole_buffer(copy);
+  return whole_buffer(copy, usage);
 }
 
 // For memory that several devices use: the lead if it is one of them, and otherwise the first.

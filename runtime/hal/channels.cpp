@@ -35,7 +35,7 @@ Result<Ref<ChannelObject>> split_anew(const ChannelObject& parent, int32_t color
 Result<Ref<ChannelObject>> split_channel(State& state, ChannelObject& parent, int32_t color,
                                          int32_t key, uint64_t /*flags*/) {
   std::optional<Grouping> grouping;
-  if (const std::vector<vm::CallSite> stack = state.machine->call_stack(); !stack.empty()) {
+  if (const std::vector<vm::CallSite> stack = vm::Machine::current().call_stack(); !stack.empty()) {
     HALYARD_ASSIGN(grouping, state.split_sites.grouping_at(stack.front()));
   }
   if (!grouping) {

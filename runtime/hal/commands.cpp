@@ -21,13 +21,17 @@ Result<Range> locate(CommandBufferObject& list, const BufferObject* buffer, uint
                      uint64_t offset, uint64_t length, Access access) {
   if (buffer != nullptr) {
     HALYARD_ASSIGN(Range range, buffer->part(offset, length));
-    if (!list.device->has_peers || list.device->device.can_bind(range.buffer)) {
+    // A fork shares reusable commands, and puts its own copy of a mutable buffer in the slot.
+    const bool may_be_copied = list.is_reusable && !buffer->is_immutable();
+    if (!may_be_copied && (!list.device->has_peers || list.device->device.can_bind(range.buffer))) {
       return range;
     }
-    slot = list.slot_count + list.foreign.size();
-    offset = 0;
+    const auto [entry, is_new] = list.extra_slot_of.try_emplace(buffer, list.extra_slots.size());
+    if (is_new) {
+      list.extra_slots.emplace_back(const_cast<BufferObject*>(buffer));
+    }
+    slot = list.slot_count + entry->second;
     length = range.length;
-    list.foreign.push_back(std::move(range));
   }
   if (list.device->has_peers) {
     list.uses.push_back({slot, offset, length, access});
@@ -35,9 +39,10 @@ Result<Range> locate(CommandBufferObject& list, const BufferObject* buffer, uint
   return Range::of_slot(slot, offset, length);
 }
 
-Ref<CommandBufferObject> create(DeviceObject& device, uint32_t /*modes*/, uint32_t /*categories*/,
+Ref<CommandBufferObject> create(DeviceObject& device, uint32_t modes, uint32_t /*categories*/,
                                 uint64_t /*affinity*/, uint32_t slot_count) {
-  return vm::make<CommandBufferObject>(device, slot_count);
+  constexpr uint32_t one_shot = 0x1;
+  return vm::make<CommandBufferObject>(device, slot_count, (modes & one_shot) == 0);
 }
 
 Status finalize(CommandBufferObject& list) {
@@ -93,8 +98,8 @@ Status record_copy(CommandBufferObject& list, uint32_t source_slot, uint32_t tar
 
 // The ranges' lengths give the counts. The count of elements that comes with them is no help: for
 // an all-gather, the compiler gives that of the result, and IREE's runtime takes it for one part's.
-Status record_collective(State& state, CommandBufferObject& list, const ChannelObject* channel,
-                         uint32_t packed, uint32_t ranks, uint32_t from_slot, uint32_t to_slot,
+Status record_collective(CommandBufferObject& list, const ChannelObject* channel, uint32_t packed,
+                         uint32_t ranks, uint32_t from_slot, uint32_t to_slot,
                          const BufferObject* from, const BufferObject* to, uint64_t from_offset,
                          uint64_t from_length, uint64_t to_offset, uint64_t to_length,
                          uint64_t /*count*/) {
@@ -108,7 +113,7 @@ Status record_collective(State& state, CommandBufferObject& list, const ChannelO
                            .type = static_cast<NumberType>(packed >> 16 & 0xff),
                            .target = ranks,
                            .source = ranks};
-  HALYARD_TRY(settle_sign(state, collective));
+  HALYARD_TRY(settle_sign(collective));
   if (collective.kind == Collective::Kind::send_receive) {
     const auto rank_in = [](uint16_t half) { return half == UINT16_MAX ? no_rank : half; };
     collective.target = rank_in(ranks);
@@ -144,21 +149,20 @@ Result<const Kernel*> prepare_dispatch(Scratch& scratch, CommandBufferObject& li
   return choose_kernel(scratch, executable, id, constants);
 }
 
-Status dispatch(State& state, CommandBufferObject& list, const ExecutableObject& executable,
-                uint64_t id, uint32_t x, uint32_t y, uint32_t z, uint64_t /*flags*/,
+Status dispatch(CommandBufferObject& list, const ExecutableObject& executable, uint64_t id,
+                uint32_t x, uint32_t y, uint32_t z, uint64_t /*flags*/,
                 Repeated<uint32_t> constants, Bindings bindings) {
-  Scratch scratch(state);
+  Scratch scratch;
   HALYARD_ASSIGN(const Kernel* kernel,
                  prepare_dispatch(scratch, list, executable, id, constants, bindings));
   list.recorder.dispatch(*kernel, {x, y, z}, scratch.ranges, scratch.constants);
   return check_recording(list);
 }
 
-Status dispatch_indirect(State& state, CommandBufferObject& list,
-                         const ExecutableObject& executable, uint64_t id, uint32_t grid_slot,
-                         const BufferObject* grid_buffer, uint64_t grid_offset, uint64_t /*flags*/,
-                         Repeated<uint32_t> constants, Bindings bindings) {
-  Scratch scratch(state);
+Status dispatch_indirect(CommandBufferObject& list, const ExecutableObject& executable, uint64_t id,
+                         uint32_t grid_slot, const BufferObject* grid_buffer, uint64_t grid_offset,
+                         uint64_t /*flags*/, Repeated<uint32_t> constants, Bindings bindings) {
+  Scratch scratch;
   HALYARD_ASSIGN(const Kernel* kernel,
                  prepare_dispatch(scratch, list, executable, id, constants, bindings));
   HALYARD_ASSIGN(const Range grid,

@@ -6,6 +6,7 @@
 #include "hal/split_sites.hpp"
 #include "halyard/program.hpp"
 #include "vm/buffer.hpp"
+#include "vm/machine.hpp"
 #include "vm/native.hpp"
 
 namespace halyard::hal {
@@ -14,7 +15,8 @@ using vm::native;
 using vm::Ref;
 using vm::Repeated;
 
-// One for each context, whose calls take turns.
+// A program's calls, and those of its forks, use this at once. Only the functions of channels
+// change it, and program/mutable_state.cpp makes calls that reach those take turns.
 struct State final : vm::ModuleState {
   std::vector<Ref<DeviceObject>> devices;
   const DeviceObject* lead = nullptr;
@@ -22,15 +24,18 @@ struct State final : vm::ModuleState {
   TraceSink trace_sink;
   Interruption interruption;
   SplitSites split_sites;
-  // Empty between calls, and kept only for their capacity.
-  std::vector<Range> ranges;
-  std::vector<Constant> constants;
 };
 
-// Empties those two when a function ends, so that they keep no buffer alive.
+// Borrows two empty vectors from the running machine, which keeps their capacity between calls.
+// The destructor empties them again, so that they keep no buffer alive.
 class Scratch {
+  struct Vectors final : vm::ModuleState {
+    std::vector<Range> ranges;
+    std::vector<Constant> constants;
+  };
+
  public:
-  explicit Scratch(State& state) : ranges(state.ranges), constants(state.constants) {}
+  Scratch() : Scratch(vectors_of(vm::Machine::current())) {}
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
   ~Scratch() {
@@ -40,6 +45,16 @@ class Scratch {
 
   std::vector<Range>& ranges;
   std::vector<Constant>& constants;
+
+ private:
+  explicit Scratch(Vectors& vectors) : ranges(vectors.ranges), constants(vectors.constants) {}
+
+  static Vectors& vectors_of(vm::Machine& machine) {
+    if (!machine.scratch) [[unlikely]] {
+      machine.scratch = std::make_unique<Vectors>();
+    }
+    return static_cast<Vectors&>(*machine.scratch);
+  }
 };
 
 using ExportList = std::vector<vm::Export>;

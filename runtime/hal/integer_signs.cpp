@@ -66,7 +66,7 @@ SignEvidence gather_evidence(std::span<const vm::CallSite> stack, uint32_t width
 
 }  // namespace
 
-Status settle_sign(const State& state, Collective& collective) {
+Status settle_sign(Collective& collective) {
   if (collective.type > NumberType::u64) {
     return {};
   }
@@ -78,7 +78,7 @@ Status settle_sign(const State& state, Collective& collective) {
     return {};
   }
   const uint32_t width = 8U << index / 2;
-  const SignEvidence evidence = gather_evidence(state.machine->call_stack(), width);
+  const SignEvidence evidence = gather_evidence(vm::Machine::current().call_stack(), width);
   if (evidence.has_signed && !evidence.takes_unsigned && !evidence.returns_unsigned) {
     return {};
   }

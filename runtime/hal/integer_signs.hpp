@@ -7,6 +7,6 @@
 namespace halyard::hal {
 
 // Gives a minimum, maximum or average its true type, or else marks its sign as unknown.
-Status settle_sign(const State& state, Collective& collective);
+Status settle_sign(Collective& collective);
 
 }  // namespace halyard::hal

@@ -11,6 +11,9 @@ namespace {
 
 // A trace that cannot be written is no reason to stop the program.
 Status trace_to_standard_error(std::string_view key, std::span<const Tensor> tensors) {
+  // Calls on other threads may be tracing too.
+  flockfile(stderr);
+  const std::unique_ptr<FILE, void (*)(FILE*)> unlock(stderr, funlockfile);
   const auto write = [](std::string_view text) {
     std::fwrite(text.data(), 1, text.size(), stderr);
     return Status();
@@ -31,6 +34,7 @@ vm::ModulePtr create_module(ModuleOptions options) {
   const auto module = std::make_shared<vm::Module>();
   module->name = module_name;
   module->version = module_version;
+  module->sharing = vm::StateSharing::concurrent;
   for (const auto group :
        {buffer_exports, channel_exports, command_exports, device_exports, queue_exports}) {
     std::ranges::move(group(), std::back_inserter(module->exports));

@@ -58,28 +58,37 @@ class DeviceObject final : public vm::ObjectOf<DeviceObject> {
   std::vector<Queue> queues_;
 };
 
+// The bit of a buffer's usage with which a program promises never to write to the buffer once it
+// has been filled. The compiler sets it for weights, and for what it derives from them.
+inline constexpr uint32_t immutable_usage = 0x80000;
+
 // An allocation, or part of one.
 class BufferObject final : public vm::ObjectOf<BufferObject> {
  public:
   static constexpr std::string_view type_name = "hal.buffer";
 
   // Each range has its true length. `origin` is the device on whose queue it was allocated, if any.
-  explicit BufferObject(Range range, vm::Ref<DeviceObject> origin = {})
-      : range(std::move(range)), origin(std::move(origin)) {}
+  explicit BufferObject(Range range, vm::Ref<DeviceObject> origin = {}, uint32_t usage = 0)
+      : range(std::move(range)), origin(std::move(origin)), usage_(usage) {}
   BufferObject(Range range, BufferObject& outer)
-      : range(std::move(range)), allocation_(&outer.allocation()) {}
+      : range(std::move(range)), usage_(outer.usage_), allocation_(&outer.allocation()) {}
 
   BufferObject& allocation() { return allocation_ ? *allocation_ : *this; }
+  bool is_immutable() const {
+    return (usage_ & immutable_usage) != 0 || range.buffer.is_constant();
+  }
   // A length of `whole` means the rest.
   Result<Range> part(uint64_t offset, uint64_t length) const;
 
   const Range range;
-  // These two count only in an allocation.
+  // These three count only in an allocation.
   const vm::Ref<DeviceObject> origin;
   std::atomic<int32_t> owners = 1;
+  std::atomic<bool> is_shared_with_fork = false;
   std::optional<uint32_t> input;  // its place among the inputs of a call, for errors
 
  private:
+  const uint32_t usage_;
   vm::Ref<BufferObject> allocation_;
 };
 
@@ -146,16 +155,24 @@ class CommandBufferObject final : public vm::ObjectOf<CommandBufferObject> {
  public:
   static constexpr std::string_view type_name = "hal.command_buffer";
 
-  CommandBufferObject(DeviceObject& device, uint32_t slot_count)
-      : device(&device), slot_count(slot_count), recorder(device.device) {}
+  CommandBufferObject(DeviceObject& device, uint32_t slot_count, bool is_reusable)
+      : device(&device),
+        slot_count(slot_count),
+        is_reusable(is_reusable),
+        recorder(device.device) {}
+
+  bool is_finalised() const { return static_cast<bool>(commands); }
 
   const vm::Ref<DeviceObject> device;
   const uint32_t slot_count;
+  const bool is_reusable;
   CommandRecorder recorder;
   CommandBuffer commands;
-  // What it names that its device cannot bind. These take the slots after the program's own.
-  std::vector<Range> foreign;
-  std::vector<Use> uses;  // only if the device has peers
+  // Buffers that the commands name, but reach through the slots after the program's own: those
+  // that the device cannot bind, and in reusable commands those that a fork may have to replace.
+  std::vector<vm::Ref<BufferObject>> extra_slots;
+  std::map<const BufferObject*, uint32_t> extra_slot_of;  // for recording
+  std::vector<Use> uses;                                  // only if the device has peers
 };
 
 }  // namespace halyard::hal

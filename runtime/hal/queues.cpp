@@ -15,19 +15,23 @@ enum class Answer : int32_t { reached = 0, timed_out = 4, failed = 10, pending =
 
 Result<Ref<BufferObject>> allocate_on_queue(DeviceObject& device, uint64_t affinity,
                                             MaybeFence wait, MaybeFence signal, uint64_t /*pool*/,
-                                            uint32_t memory_types, uint32_t /*usage*/,
-                                            uint64_t size, uint64_t /*flags*/) {
+                                            uint32_t memory_types, uint32_t usage, uint64_t size,
+                                            uint64_t /*flags*/) {
   HALYARD_ASSIGN(Buffer buffer,
                  device.queue(affinity).allocate(fence_of(wait), fence_of(signal), size,
                                                  AllocatorObject::memory_for(memory_types)));
-  return vm::make<BufferObject>(Range(std::move(buffer), 0, size), Ref<DeviceObject>(&device));
+  return vm::make<BufferObject>(Range(std::move(buffer), 0, size), Ref<DeviceObject>(&device),
+                                usage);
 }
 
-// Only what the program allocated on a queue is its to free. The rest goes with its last handle.
+// A program may free only what it allocated on a queue and shares with no fork. Any other buffer
+// goes with its last handle.
 Status deallocate(const DeviceObject& device, uint64_t affinity, MaybeFence wait, MaybeFence signal,
                   BufferObject& buffer, uint64_t /*flags*/) {
-  if (const Ref<DeviceObject>& origin = buffer.allocation().origin) {
-    return origin->queue(affinity).free(fence_of(wait), fence_of(signal), buffer.range.buffer);
+  const BufferObject& allocation = buffer.allocation();
+  if (allocation.origin && !allocation.is_shared_with_fork.load(std::memory_order_relaxed)) {
+    return allocation.origin->queue(affinity).free(fence_of(wait), fence_of(signal),
+                                                   buffer.range.buffer);
   }
   return device.queue(affinity).barrier(fence_of(wait), fence_of(signal));
 }
@@ -85,27 +89,28 @@ Status write_file(const DeviceObject& device, uint64_t affinity, MaybeFence wait
                                       target_offset);
 }
 
-Status execute_with_table(State& state, const DeviceObject& device, uint64_t affinity,
-                          MaybeFence wait, MaybeFence signal, const CommandBufferObject& list,
-                          uint64_t /*flags*/,
+Status execute_with_table(const DeviceObject& device, uint64_t affinity, MaybeFence wait,
+                          MaybeFence signal, const CommandBufferObject& list, uint64_t /*flags*/,
                           Repeated<const BufferObject*, uint64_t, uint64_t> table) {
   if (!list.commands) {
     return {Code::failed_precondition, "the command buffer has not been finalised"};
   }
-  Scratch scratch(state);
+  Scratch scratch;
   for (const auto [buffer, offset, length] : table) {
     Range& entry = scratch.ranges.emplace_back();
     if (buffer != nullptr) {
       HALYARD_ASSIGN(entry, buffer->part(offset, length));
     }
   }
-  if (!list.foreign.empty()) {
+  if (!list.extra_slots.empty()) {
     if (table.size() < list.slot_count) {
       return invalid("the commands have {}, but the binding table has {}",
                      counted(list.slot_count, "slot"), table.size());
     }
     scratch.ranges.resize(list.slot_count);
-    scratch.ranges.insert(scratch.ranges.end(), list.foreign.begin(), list.foreign.end());
+    for (const Ref<BufferObject>& buffer : list.extra_slots) {
+      scratch.ranges.push_back(buffer->range);
+    }
   }
   const Queue& queue = device.queue(affinity);
   return submit_anywhere(
@@ -116,9 +121,9 @@ Status execute_with_table(State& state, const DeviceObject& device, uint64_t aff
       list.uses);
 }
 
-Status execute(State& state, const DeviceObject& device, uint64_t affinity, MaybeFence wait,
-               MaybeFence signal, const CommandBufferObject& list, uint64_t flags) {
-  return execute_with_table(state, device, affinity, wait, signal, list, flags, {nullptr, 0});
+Status execute(const DeviceObject& device, uint64_t affinity, MaybeFence wait, MaybeFence signal,
+               const CommandBufferObject& list, uint64_t flags) {
+  return execute_with_table(device, affinity, wait, signal, list, flags, {nullptr, 0});
 }
 
 // The core holds nothing back that could run.

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "hal/access.hpp"
+#include "hal/pending_tensors.hpp"
 #include "support/text.hpp"
 #include "support/thread_spares.hpp"
 
@@ -97,8 +98,8 @@ Result<Tensor> make_tensor(Range range, Element element, std::vector<uint64_t> s
   }
   range.length = size;
   return detail::RuntimeAccess::wrap<Tensor, const detail::TensorState>(
-      detail::make_shared_from_spares<detail::TensorState>(
-          detail::TensorState{std::move(range), element, std::move(shape)}));
+      detail::make_shared_from_spares<detail::TensorState>(std::move(range), element,
+                                                           std::move(shape)));
 }
 
 bool elements_fit(Element a, Element b) {
@@ -123,29 +124,50 @@ Result<Tensor> Tensor::upload(const Device& device, Element element, List<uint64
   return Status::out_of_host_memory();
 }
 
-Result<Tensor> Tensor::wrap(const Range& range, Element element, List<uint64_t> shape) try {
+Result<Tensor> Tensor::wrap(const Range& range, Element element, List<uint64_t> shape,
+                            const Fence& ready) try {
   HALYARD_ASSIGN(Range checked, hal::check_bindable(range));
-  return hal::make_tensor(std::move(checked), element, {shape.begin(), shape.end()});
+  HALYARD_ASSIGN(Tensor tensor,
+                 hal::make_tensor(std::move(checked), element, {shape.begin(), shape.end()}));
+  return ready.empty() ? tensor : hal::with_fence(tensor, ready);
 } catch (const std::bad_alloc&) {
   return Status::out_of_host_memory();
 }
 
-Element Tensor::element() const { return *this ? RuntimeAccess::state(*this)->element : Element(); }
+Element Tensor::element() const {
+  const detail::TensorState* state = RuntimeAccess::state(*this).get();
+  const bool known = state != nullptr && (!state->pending || state->pending->knows_element ||
+                                          state->pending->placed.wait().ok());
+  return known ? state->element : Element();
+}
 
 std::span<const uint64_t> Tensor::shape() const {
-  return *this ? RuntimeAccess::state(*this)->shape : std::span<const uint64_t>();
+  const detail::TensorState* state = RuntimeAccess::state(*this).get();
+  const bool known = state != nullptr && (!state->pending || state->pending->knows_shape ||
+                                          state->pending->placed.wait().ok());
+  return known ? state->shape : std::span<const uint64_t>();
 }
 
 const Range& Tensor::range() const {
+  const detail::TensorState* state = RuntimeAccess::state(*this).get();
+  if (state != nullptr && !state->is_donated.load(std::memory_order_relaxed) &&
+      (!state->pending || state->pending->placed.wait().ok())) [[likely]] {
+    return state->range;
+  }
   static const Range none({}, 0, 0);
-  const auto& state = RuntimeAccess::state(*this);
-  return state ? state->range : none;
+  return none;
+}
+
+Device Tensor::device() const {
+  const detail::TensorState* state = RuntimeAccess::state(*this).get();
+  if (auto known = state != nullptr && state->pending ? state->pending->device.lock() : nullptr) {
+    return RuntimeAccess::wrap<Device>(std::move(known));
+  }
+  return state != nullptr && placed().wait().ok() ? state->range.buffer.device() : Device();
 }
 
 Status Tensor::read(Element wanted, std::span<std::byte> target) const try {
-  if (!*this) {
-    return detail::empty_handle("Tensor");
-  }
+  HALYARD_TRY(wait());
   if (!hal::elements_fit(element(), wanted)) {
     return invalid("a tensor of {} cannot be read as {}", hal::type_name(element(), shape()),
                    formats::element_name(wanted));

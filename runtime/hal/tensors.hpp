@@ -1,15 +1,38 @@
 // What the runtime does with the public Tensor, beyond its interface.
 #pragma once
 
+#include <atomic>
+
 #include "formats/tensor/conversion.hpp"
 #include "halyard/tensor.hpp"
 
 namespace halyard::detail {
 
+// What a tensor has if its bytes were not complete when it was made.
+struct PendingTensor {
+  Fence ready;
+  // Reached once the TensorState's range is set, and its element and shape if they were unknown.
+  Fence placed{};
+  bool knows_element = true;
+  bool knows_shape = true;
+  // Set if the device is known before the tensor is placed. A tensor does not keep it open.
+  std::weak_ptr<DeviceOwner> device{};
+};
+
 struct TensorState {
+  TensorState(Range range, Element element, std::vector<uint64_t> shape)
+      : range(std::move(range)), element(element), shape(std::move(shape)) {}
+
+  // These three never change once the tensor is placed.
   Range range;
   Element element;
   std::vector<uint64_t> shape;
+  std::unique_ptr<PendingTensor> pending;
+
+  // A call may reuse a donated tensor's memory only if it has no reader and shares no bytes.
+  mutable std::atomic<uint32_t> unfinished_readers = 0;
+  mutable std::atomic<bool> shares_bytes = false;
+  mutable std::atomic<bool> is_donated = false;
 };
 
 }  // namespace halyard::detail
@@ -18,9 +41,6 @@ namespace halyard::hal {
 
 // What the compiler assumes of every binding.
 inline constexpr uint64_t binding_alignment = 64;
-
-// The bit of a buffer's usage with which a program promises never to write to it.
-inline constexpr uint32_t immutable_usage = 0x80000;
 
 // A buffer over the bytes themselves, if kernels can bind them there.
 Result<Buffer> import_bindable(const Device& device, std::span<const std::byte> bytes,

@@ -26,7 +26,7 @@ Status dispatch_now(hal::State& state, const hal::ExecutableObject& executable, 
                     vm::Repeated<const vm::Buffer&, int64_t, int64_t> bindings) {
   HALYARD_TRY(state.interruption.check());
   const Device& host = state.devices.front()->device;
-  hal::Scratch scratch(state);
+  hal::Scratch scratch;
   for (const auto [buffer, offset, length] : bindings) {
     HALYARD_ASSIGN(const auto bytes, buffer.range(offset, length));
     HALYARD_ASSIGN(scratch.ranges.emplace_back(),

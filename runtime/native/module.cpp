@@ -149,6 +149,8 @@ vm::ModulePtr make_vm_module(const Starter& starter) {
   module->name = definition.table.name;
   module->version = definition.table.version;
   module->create_state = starter;
+  module->sharing =
+      definition.table.create != nullptr ? vm::StateSharing::unique : vm::StateSharing::recreated;
   for (const Type& type : definition.types) {
     module->types.push_back(&type);
   }

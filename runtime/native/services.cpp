@@ -266,7 +266,7 @@ const hy_module_host& module_services() {
 
 Result<Device> LazyDevice::get() {
   if (!device_) {
-    HALYARD_ASSIGN(device_, detail::open_host_memory());
+    HALYARD_ASSIGN(device_, open_host_device());
   }
   return device_;
 }

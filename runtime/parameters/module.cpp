@@ -97,7 +97,7 @@ class Provider final : public vm::ModuleState {
       }
       range.buffer.set_name(slice.entry->name);
       HALYARD_TRY(list->append(vm::make<BufferObject>(
-          std::move(range), vm::Ref<DeviceObject>(imported[index] ? nullptr : &device))));
+          std::move(range), vm::Ref<DeviceObject>(imported[index] ? nullptr : &device), usage)));
     }
     HALYARD_TRY(batch.finish(hal::fence_of(signal)));
     return list;
@@ -238,6 +238,7 @@ Result<vm::ModulePtr> create_module(std::vector<ScopedParameters> sets, Progress
   }
   const auto module = std::make_shared<vm::Module>();
   module->name = module_name;
+  module->sharing = vm::StateSharing::concurrent;
   module->exports = {
       vm::native<&Provider::gather>("gather", "0rIrrrrrrr_v"),
       vm::native<&Provider::load>("load", "0rIrrrIiirrr_r"),

@@ -41,9 +41,12 @@ void Usage::note_read(std::string_view scope, const Entry& entry, uint64_t offse
 }
 
 void Usage::note_use_in_place(const Entry& entry) {
-  if (entry.source->version) {
-    mapped_.try_emplace(entry.source.get(), &entry);
+  if (!entry.source->version) {
+    return;
   }
+  const std::lock_guard lock(mutex_);
+  (started_ ? mapped_since_ : mapped_at_start_up_).try_emplace(entry.source.get(), &entry);
+  has_mapped_since_ = started_;
 }
 
 Status Usage::end_start_up() {
@@ -58,10 +61,18 @@ Status Usage::end_start_up() {
 }
 
 Status Usage::check_mapped_files() const {
-  for (const auto& [source, entry] : mapped_) {
-    HALYARD_TRY(check_unchanged(*source, entry->name));
+  const auto check = [](const MappedFiles& files) -> Status {
+    for (const auto& [source, entry] : files) {
+      HALYARD_TRY(check_unchanged(*source, entry->name));
+    }
+    return {};
+  };
+  HALYARD_TRY(check(mapped_at_start_up_));
+  if (!has_mapped_since_) {
+    return {};
   }
-  return {};
+  const std::lock_guard lock(mutex_);
+  return check(mapped_since_);
 }
 
 }  // namespace halyard::parameters

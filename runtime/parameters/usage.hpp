@@ -1,14 +1,16 @@
 // How one program uses its parameters, and whether that agrees with what they are.
 #pragma once
 
+#include <atomic>
 #include <map>
+#include <mutex>
 #include <set>
 
 #include "parameters/catalogue.hpp"
 
 namespace halyard::parameters {
 
-// Only the program's start-up and its calls use it, and those take turns.
+// Start-up uses this on one thread. After that, any number of calls may use it at once.
 class Usage {
  public:
   // The span lies in the entry. A read during start-up is judged by `end_start_up`, once all the
@@ -32,7 +34,13 @@ class Usage {
   bool started_ = false;
   std::vector<Reads> start_up_;  // in the order of first use
   std::map<const Entry*, size_t> places_;
-  std::map<const Source*, const Entry*> mapped_;  // with an entry for errors to name
+  // The files that are used in place, each with an entry for errors to name. Most programs map all
+  // of theirs during start-up, and then a call checks them without a lock.
+  using MappedFiles = std::map<const Source*, const Entry*>;
+  MappedFiles mapped_at_start_up_;
+  std::atomic<bool> has_mapped_since_ = false;
+  mutable std::mutex mutex_;
+  MappedFiles mapped_since_;
 };
 
 }  // namespace halyard::parameters

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "executables/cpu_library.hpp"
 #include "executables/executables.hpp"
 #include "hal/objects.hpp"
 #include "program/hal_functions.hpp"
@@ -48,8 +49,8 @@ std::vector<StoredGlobal> globals_stored_by(std::span<const Effect> effects) {
   std::set<StoredGlobal> stored;
   for (const Effect& effect : effects) {
     if (effect.instance != nullptr) {
-      stored.insert(
-          {effect.instance, effect.global, effect.type.ends_with(hal::FenceObject::type_name)});
+      stored.insert({effect.instance->position, effect.global,
+                     effect.type.ends_with(hal::FenceObject::type_name)});
     }
   }
   return {stored.begin(), stored.end()};
@@ -124,9 +125,10 @@ class Analysis::Reader {
         first_(analysis.tracer_.first_of_function()),
         uses_(uses) {}
 
-  void read() {
+  void read(bool follows_state) {
     uses_.stored_globals = globals_stored_by(effects_.subspan(first_));
-    follows_state_ = std::ranges::any_of(uses_.stored_globals, &StoredGlobal::is_fence);
+    follows_state_ =
+        follows_state || std::ranges::any_of(uses_.stored_globals, &StoredGlobal::is_fence);
     for (const Effect& effect : effects_.subspan(first_)) {
       if (is_instruction(effect, "list.set")) {
         put_in_lists_.push_back(effect.references.back());
@@ -147,6 +149,10 @@ class Analysis::Reader {
     for (const Effect& effect : effects_.subspan(first_)) {
       read(effect);
     }
+    const std::span<const Origins* const> results = analysis_.tracer_.results();
+    for (size_t i = 0; i < results.size(); ++i) {
+      read_result(*results[i], uses_.results[i]);
+    }
   }
 
  private:
@@ -156,8 +162,6 @@ class Analysis::Reader {
     // Those of them that it reaches through no list or global, which may hold other things too.
     std::set<size_t> direct;
     bool state = false;
-
-    bool empty() const { return inputs.empty() && !state; }
   };
 
   void read(const Effect& effect) {
@@ -166,8 +170,10 @@ class Analysis::Reader {
     } else if (effect.module.empty()) {
       if (!is_instruction(effect, "list.get")) {
         keep(roots_of(*effect.references.back()));
+        keeps_references_ |= !effect.type.ends_with(hal::FenceObject::type_name);
       }
     } else if (is_foreign(effect)) {
+      keeps_references_ = true;
       for (const Origins* operand : effect.references) {
         const Roots roots = roots_of(*operand);
         keep(roots);
@@ -175,6 +181,8 @@ class Analysis::Reader {
       }
     } else if (effect.name == "buffer_view.assert") {
       read_assertion(effect);
+    } else if (effect.name == "buffer_view.trace") {
+      uses_.traces = true;
     } else if (effect.name == "device.queue.dealloca") {
       uses_.frees_state |= roots_of(*effect.references.back()).state;
     } else if (effect.name.starts_with("device.queue.execute")) {
@@ -233,6 +241,27 @@ class Analysis::Reader {
     }
   }
 
+  // The numbers of buffer_view.create are an offset, a length, the element type, the encoding and
+  // the extents.
+  void read_result(const Origins& origins, ResultUse& use) const {
+    const Roots roots = roots_of(origins);
+    use.may_be_input = !roots.inputs.empty();
+    use.may_be_held = roots.state || keeps_references_ || roots.inputs != roots.direct;
+    const auto creation = [&](const Origin& each) { return made_by(each, {"buffer_view.create"}); };
+    use.is_tensor = !origins.empty() && std::ranges::all_of(origins, creation);
+    for (size_t i = 0; use.is_tensor && i < origins.size(); ++i) {
+      const std::vector<const Origins*>& numbers = creation(origins[i])->numbers;
+      const std::optional<uint64_t> number = constant_in(*numbers.at(2));
+      const auto element = number ? std::optional(static_cast<Element>(*number)) : std::nullopt;
+      std::vector<std::optional<uint64_t>> shape;
+      for (const Origins* extent : std::span(numbers).subspan(4)) {
+        shape.push_back(constant_in(*extent));
+      }
+      use.element = i == 0 || use.element == element ? element : std::nullopt;
+      use.shape = i == 0 || use.shape == shape ? std::optional(shape) : std::nullopt;
+    }
+  }
+
   Roots roots_of(const Origins& reference) const {
     Roots roots;
     using Step = std::pair<Origin, bool>;  // with whether the way to it is direct
@@ -257,7 +286,7 @@ class Analysis::Reader {
           roots.direct.insert(origin.index);
         }
       } else if (origin.kind == OriginKind::global) {
-        roots.state = follows_state_;
+        roots.state = true;
         for (const uint64_t global : {origin.index, Origin::any_global}) {
           if (const auto found = put_in_globals_.find(global); found != put_in_globals_.end()) {
             follow_all(found->second);
@@ -268,7 +297,7 @@ class Analysis::Reader {
         }
       } else if (origin.kind != OriginKind::result || origin.index < first_ ||
                  is_foreign(effects_[origin.index])) {
-        roots.state = follows_state_;
+        roots.state = true;
       } else if (const Effect& maker = effects_[origin.index]; is_instruction(maker, "list.get")) {
         follow(maker.references.front(), false);
         follow_all(put_in_lists_);
@@ -295,7 +324,7 @@ class Analysis::Reader {
 
   // Most kernels bind no input, and are never read.
   void write(const Roots& roots, const CommandTarget& target) {
-    if (!roots.empty()) {
+    if (!roots.inputs.empty() || (roots.state && follows_state_)) {
       write(roots, target.executable != nullptr ? written_by_kernel(target) : Written::certainly);
     }
   }
@@ -311,10 +340,15 @@ class Analysis::Reader {
       if (format == nullptr || code == nullptr) {
         return std::max(written, Written::possibly);
       }
-      if (std::ranges::none_of(analysis_.devices_, [&](const Device& device) {
-            return runtime::executables::takes_format(device, format->text());
-          })) {
+      const auto takes = [&](const Device& device) {
+        return runtime::executables::takes_format(device, format->text());
+      };
+      if (analysis_.devices_ && std::ranges::none_of(*analysis_.devices_, takes)) {
         continue;
+      }
+      if (!analysis_.devices_ && (format->text() == runtime::executables::embedded_elf_format ||
+                                  format->text() == runtime::executables::system_elf_format)) {
+        return std::max(written, Written::possibly);
       }
       auto& writes =
           analysis_.executables_.try_emplace(code, format->text(), code->bytes()).first->second;
@@ -340,20 +374,29 @@ class Analysis::Reader {
   size_t first_;
   FunctionUses& uses_;
   bool follows_state_ = false;
+  bool keeps_references_ = false;                          // where they may outlive the call
   std::map<Origin, std::vector<const Effect*>> commands_;  // of each command buffer
   std::vector<const Origins*> put_in_lists_;
   std::map<uint64_t, std::vector<const Origins*>> put_in_globals_;  // by index, in any module
   std::set<size_t> asserted_;
 };
 
-FunctionUses Analysis::of(vm::Function function) {
+bool Analysis::changes_held_bytes(vm::Function function) {
+  const FunctionUses uses = analyse(function, /*follows_state=*/true);
+  return uses.writes_state_in_place || uses.frees_state;
+}
+
+FunctionUses Analysis::analyse(vm::Function function, bool follows_state) {
   FunctionUses uses;
   const std::string_view arguments = function.info->arguments();
   if (tracer_.trace(function)) {
     uses.inputs.resize(arguments.size());
-    Reader(*this, uses).read();
+    uses.results.resize(function.info->results().size());
+    Reader(*this, uses).read(follows_state);
   } else {
     uses.inputs.assign(arguments.size(), {Written::possibly, true, std::nullopt});
+    uses.results.assign(function.info->results().size(), {false, {}, {}, true, true});
+    uses.traces = true;
     uses.stored_globals = globals_stored_by(tracer_.all_global_stores());
     uses.writes_state_in_place = true;
     uses.frees_state = true;

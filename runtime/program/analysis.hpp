@@ -3,7 +3,7 @@
 #pragma once
 
 #include "executables/binding_writes.hpp"
-#include "halyard/tensor.hpp"
+#include "halyard/program.hpp"
 #include "vm/origins.hpp"
 
 namespace halyard::detail {
@@ -25,8 +25,17 @@ struct InputUse {
   std::optional<WantedType> type;
 };
 
+// What holds for a result on every path.
+struct ResultUse {
+  bool is_tensor = false;  // one that the function creates, so that the next two may be known
+  std::optional<Element> element;
+  std::optional<std::vector<std::optional<uint64_t>>> shape;
+  bool may_be_input = false;  // or part of one
+  bool may_be_held = false;   // by the program, a list or a native module
+};
+
 struct StoredGlobal {
-  vm::Instance* instance;
+  uint32_t instance;  // its position
   uint32_t index;
   bool is_fence;  // which is reached once the bytes of another global are complete
 
@@ -35,26 +44,33 @@ struct StoredGlobal {
 
 struct FunctionUses {
   std::vector<InputUse> inputs;
+  std::vector<ResultUse> results;
+  bool traces = false;
   std::vector<StoredGlobal> stored_globals;  // sorted, and only the references
-  // These two are worked out only if it stores a fence.
+  // These two are worked out only if the function stores a fence, or for `changes_held_bytes`.
   bool writes_state_in_place = false;
   bool frees_state = false;
 };
 
-// For the functions of one context, and one thread at a time.
+// Analyses the functions of one set of linked instances. One thread at a time may use it.
 class Analysis {
  public:
-  // An executable counts only if one of the devices takes its format.
-  Analysis(vm::Instance& main, std::vector<Device> devices)
+  // An executable counts only if one of the devices takes its format. Without a list of devices,
+  // every executable counts, and no CPU library is loaded to find its kernels.
+  Analysis(vm::Instance& main, std::optional<std::vector<Device>> devices)
       : tracer_(main), devices_(std::move(devices)) {}
 
-  FunctionUses of(vm::Function function);
+  FunctionUses of(vm::Function function) { return analyse(function, /*follows_state=*/false); }
+  // Whether the function may write to, or free, bytes that it did not get as an input or allocate.
+  bool changes_held_bytes(vm::Function function);
 
  private:
   class Reader;
 
+  FunctionUses analyse(vm::Function function, bool follows_state);
+
   vm::OriginTracer tracer_;
-  std::vector<Device> devices_;
+  std::optional<std::vector<Device>> devices_;
   std::map<const vm::Buffer*, runtime::executables::ExecutableWrites> executables_;
 };
 

@@ -48,7 +48,7 @@ Result<Fence> gather_results(const Device& lead, const Fence& computed,
     }
     const Tensor& tensor = view->tensor;
     const Range& source = tensor.range();
-    // A buffer does not say whose it is, unless the program allocated it on a queue.
+    // What the program computed goes to the lead. Anything else stays if the lead can use it there.
     const vm::Ref<hal::DeviceObject>& origin = view->buffer->allocation().origin;
     if (origin ? origin->device == lead : lead.can_bind(source.buffer)) {
       continue;

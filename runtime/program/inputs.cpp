@@ -5,34 +5,11 @@
 #include "hal/access.hpp"
 #include "hal/objects.hpp"
 #include "hal/tensors.hpp"
+#include "program/values.hpp"
 #include "support/text.hpp"
 
 namespace halyard::detail {
 namespace {
-
-// Each "%input0: tensor<4xf32> {attributes}" of "sync func @main(...) -> (...)".
-std::vector<std::string_view> parameters_of(std::string_view declaration) {
-  std::vector<std::string_view> parameters;
-  size_t start = declaration.find("(%");
-  int depth = 0;
-  for (size_t at = start; at < declaration.size(); ++at) {
-    const char letter = declaration[at];
-    const bool ends_arrow = letter == '>' && declaration[at - 1] == '-';
-    depth += std::string_view("([{<").find(letter) != std::string_view::npos ? 1 : 0;
-    depth -= std::string_view(")]}>").find(letter) != std::string_view::npos && !ends_arrow ? 1 : 0;
-    if (depth == 0 || (depth == 1 && letter == ',')) {
-      start = std::min(declaration.find('%', start), at);
-      parameters.push_back(declaration.substr(start, at - start));
-      start = at;
-    }
-    if (depth == 0) {
-      break;
-    }
-  }
-  // With no inputs, that list was the results'.
-  return declaration.find("(%") == declaration.find('(') ? parameters
-                                                         : std::vector<std::string_view>();
-}
 
 std::string describe_wanted(const WantedType& type) {
   std::string text;
@@ -62,16 +39,6 @@ Status refuse_write(const InputTask& task, bool is_storage = false) {
       is_storage ? ""
                  : "; if the function only uses it as scratch space, as a sort does, pass a fresh "
                    "device.tensor(x) to each call");
-}
-
-// Empty for a value that has no bytes.
-Range bytes_of(const Value& value) {
-  if (value.kind() == ValueKind::tensor) {
-    return value.tensor()->range();
-  }
-  const Result<Range> range =
-      value.kind() == ValueKind::buffer ? hal::check_bindable(*value.buffer()) : Range({}, 0, 0);
-  return range.ok() ? *range : Range({}, 0, 0);
 }
 
 bool intersect(uint64_t a, uint64_t a_length, uint64_t b, uint64_t b_length) {
@@ -150,6 +117,19 @@ Result<vm::Value> copy_now(InputTask& task, const Device& device,
 
 }  // namespace
 
+Range bytes_of(const Value& value) {
+  if (value.kind() == ValueKind::tensor) {
+    return tensor_state_of(value).range;
+  }
+  const Result<Range> range =
+      value.kind() == ValueKind::buffer ? hal::check_bindable(*value.buffer()) : Range({}, 0, 0);
+  return range.ok() ? *range : Range({}, 0, 0);
+}
+
+bool overlap(const Range& a, const Range& b) {
+  return a.buffer == b.buffer && intersect(a.offset, a.length, b.offset, b.length);
+}
+
 Status ListLoans::replace(vm::List& list, int64_t place, const vm::Value& copy, bool returns) {
   if (returns) {
     auto& [held, loans] = lists_[&list];
@@ -171,53 +151,65 @@ ListLoans::~ListLoans() {
   }
 }
 
-InputRules::InputRules(std::string_view declaration, std::span<const InputUse> uses) {
-  const std::vector<std::string_view> parameters = parameters_of(declaration);
+InputRules::InputRules(std::span<const DeclaredValue> declared, std::span<const InputUse> uses) {
   for (size_t i = 0; i < uses.size(); ++i) {
-    const std::string_view parameter = parameters.size() == uses.size() ? parameters[i] : "";
-    const bool is_storage = parameter.find("iree.abi.output") != std::string_view::npos;
-    Rule rule{uses[i], parameter.empty()
-                           ? fmt::format("input{}", i)
-                           : std::string(parameter.substr(1, parameter.find(':') - 1))};
-    rule.is_value = !is_storage && parameter.find(": tensor<") != std::string_view::npos;
-    rule.is_list = parameter.find(": !util.list<") != std::string_view::npos;
-    rule.is_storage = is_storage;
-    rule.receives_writes = is_storage || (!rule.is_value && rule.written == Written::certainly);
+    Rule rule{uses[i],
+              declared.empty() ? fmt::format("input{}", i) : std::string(declared[i].name)};
+    if (!declared.empty()) {
+      rule.is_value = declared[i].is_value();
+      rule.is_list = declared[i].is_list();
+      rule.is_storage = declared[i].storage_for.has_value();
+      rule.ignores_wait = !rule.is_value && !rule.is_storage;
+    }
+    rule.receives_writes =
+        rule.is_storage || (!rule.is_value && rule.written == Written::certainly);
     if (rule.receives_writes) {
       targets_.push_back(i);
     }
     any_ |= rule.receives_writes || rule.written != Written::never || rule.kept ||
             (rule.type && rule.type->element == Element::i1);
     rules_.push_back(std::move(rule));
+    changes_any_ |= may_change(i);
   }
+}
+
+bool InputRules::may_change(size_t index) const {
+  const Rule& rule = rules_[index];
+  return rule.is_storage || (!rule.is_value && rule.written != Written::never);
+}
+
+bool InputRules::opens_list(size_t index) const {
+  const Rule& rule = rules_[index];
+  return rule.written != Written::never || (rule.kept && rule.is_list);
 }
 
 Result<std::vector<InputTask>> InputRules::plan(std::span<const Value> inputs) const {
   std::vector<InputTask> tasks;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Rule& rule = rules_[i];
-    const bool may_change = rule.written != Written::never;
+    const bool may_write = rule.written != Written::never;
     if (inputs[i].kind() == ValueKind::list) {
-      if (may_change || (rule.kept && rule.is_list)) {
+      if (opens_list(i)) {
         tasks.push_back({.index = i, .name = rule.name, .opens_list = true});
       }
       continue;
     }
     InputTask task{.index = i, .name = {}, .original = bytes_of(inputs[i])};
     const bool is_tensor = inputs[i].kind() == ValueKind::tensor;
-    const ArrayKind array = is_tensor ? RuntimeAccess::array_kind(inputs[i]) : ArrayKind::none;
+    const InputMode mode = RuntimeAccess::input_mode(inputs[i]);
     task.tensor = is_tensor ? *inputs[i].tensor() : Tensor();
     task.is_constant = task.original.buffer.is_constant();
-    task.is_ready = task.is_constant || array != ArrayKind::none;
+    task.is_ready = task.is_constant || RuntimeAccess::is_array(inputs[i]);
     if (task.is_ready && rule.receives_writes) {
       task.name = rule.name;
       return refuse_write(task, rule.is_storage);
     }
     const bool must_not_change = rule.is_value || task.is_ready;
-    task.must_stay_equal = may_change && must_not_change && !rule.is_value;
+    task.must_stay_equal = may_write && must_not_change && !rule.is_value;
+    const bool is_ours = mode == InputMode::copied_array || mode == InputMode::donated;
     task.copies =
-        task.must_stay_equal || (must_not_change && array != ArrayKind::copied &&
-                                 (may_change || rule.kept || overlaps_a_target(inputs, i)));
+        task.must_stay_equal ||
+        (must_not_change && !is_ours && (may_write || rule.kept || overlaps_a_target(inputs, i)));
     task.checks_booleans = is_tensor && rule.type && rule.type->element == Element::i1 &&
                            task.tensor.element() != Element::i1 &&
                            is_of_type(task.tensor, *rule.type);
@@ -231,13 +223,12 @@ Result<std::vector<InputTask>> InputRules::plan(std::span<const Value> inputs) c
 
 // Compiled code assumes that what it writes is not also another of its inputs.
 bool InputRules::overlaps_a_target(std::span<const Value> inputs, size_t index) const {
-  const bool is_array = RuntimeAccess::array_kind(inputs[index]) != ArrayKind::none;
+  const bool is_array = RuntimeAccess::is_array(inputs[index]);
   const Range read = bytes_of(inputs[index]);
   return std::ranges::any_of(targets_, [&](size_t target) {
     const Range written = bytes_of(inputs[target]);
-    return read.buffer == written.buffer
-               ? intersect(read.offset, read.length, written.offset, written.length)
-               : is_array && share_host_memory(read, written);
+    return read.buffer == written.buffer ? overlap(read, written)
+                                         : is_array && share_host_memory(read, written);
   });
 }
 
@@ -294,7 +285,7 @@ Status InputRules::open_list(size_t index, vm::List& outer, const Device& device
                              const hal::Interruption& interruption, std::vector<InputTask>& tasks,
                              ListLoans& loans) const {
   const Rule& rule = rules_[index];
-  const bool may_change = rule.written != Written::never;
+  const bool may_write = rule.written != Written::never;
   std::set<vm::List*> seen;
   for (std::vector left{&outer}; !left.empty();) {
     vm::List& list = *left.back();
@@ -316,10 +307,10 @@ Status InputRules::open_list(size_t index, vm::List& outer, const Device& device
                      .original = buffer->range,
                      .tensor = view != nullptr ? view->tensor : Tensor(),
                      .is_constant = !is_value,
-                     .must_stay_equal = !is_value && may_change};
+                     .must_stay_equal = !is_value && may_write};
       HALYARD_ASSIGN(const vm::Value copy, copy_now(task, device, interruption));
       // A list that the program only keeps must go on holding the copies.
-      HALYARD_TRY(loans.replace(list, place, copy, /*returns=*/may_change));
+      HALYARD_TRY(loans.replace(list, place, copy, /*returns=*/may_write));
       tasks.push_back(std::move(task));
     }
   }

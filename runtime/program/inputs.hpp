@@ -4,10 +4,15 @@
 #include "hal/interruption.hpp"
 #include "halyard/program.hpp"
 #include "program/analysis.hpp"
+#include "program/declaration.hpp"
 #include "support/error.hpp"
 #include "vm/list.hpp"
 
 namespace halyard::detail {
+
+// The bytes of a placed tensor, even a donated one, or of a buffer. Empty for any other value.
+Range bytes_of(const Value& value);
+bool overlap(const Range& a, const Range& b);
 
 // What one call has to do about one of its inputs, or about an item of one that is a list.
 struct InputTask {
@@ -67,11 +72,21 @@ Status check_copies(std::span<const InputTask> tasks);
 class InputRules {
  public:
   InputRules() = default;
-  // `declaration` is the export's, or empty. There is a use for each input.
-  InputRules(std::string_view declaration, std::span<const InputUse> uses);
+  // There is a use for each input. `declared` is empty, or has an entry for each too.
+  InputRules(std::span<const DeclaredValue> declared, std::span<const InputUse> uses);
 
   // False for most functions, whose calls have nothing to plan.
   bool any() const { return any_; }
+  // Whether a call may change the caller's own bytes of that input, or of any.
+  bool may_change(size_t index) const;
+  bool may_change_any() const { return changes_any_; }
+  // Whether the program may go on holding the caller's own tensor.
+  bool may_keep(size_t index) const { return rules_[index].kept && !rules_[index].is_value; }
+  // Whether a list in that place has its items copied, which needs their bytes to be ready.
+  bool opens_list(size_t index) const;
+  // Whether the function may read that input without waiting for the fence that it is given.
+  bool ignores_wait(size_t index) const { return rules_[index].ignores_wait; }
+
   // Refuses a host array or constant memory that the function would write.
   Result<std::vector<InputTask>> plan(std::span<const Value> inputs) const;
   // The error for the first argument that is not of its type, if there is one.
@@ -88,6 +103,7 @@ class InputRules {
     bool is_list = false;          // declared as one, so its tensors are values too
     bool is_storage = false;       // of a result
     bool receives_writes = false;  // and is known to
+    bool ignores_wait = false;
   };
 
   Status open_list(size_t index, vm::List& outer, const Device& device,
@@ -98,6 +114,7 @@ class InputRules {
   std::vector<Rule> rules_;
   std::vector<size_t> targets_;  // the inputs that receive writes
   bool any_ = false;
+  bool changes_any_ = false;
 };
 
 }  // namespace halyard::detail

@@ -21,11 +21,13 @@ namespace halyard {
 namespace detail {
 namespace {
 
-TraceSink guard(const TraceSink& sink) {
+// Calls may run at once, but their sinks do not have to be thread-safe.
+TraceSink guard(const TraceSink& sink, const ProgramParts& program) {
   if (!sink) {
     return {};
   }
-  return [sink](std::string_view key, std::span<const Tensor> tensors) {
+  return [sink, mutex = program.sink_mutex](std::string_view key, std::span<const Tensor> tensors) {
+    const std::lock_guard lock(*mutex);
     return detail::guarded("the trace sink", [&] { return sink(key, tensors); });
   };
 }
@@ -37,11 +39,12 @@ std::function<Status()> guard_check(const std::function<Status()>& check) {
   return [check] { return detail::guarded("the interrupt check", check); };
 }
 
-vm::ContextOptions context_options(const InstructionSink& sink) {
+vm::ContextOptions context_options(const InstructionSink& sink, const ProgramParts& program) {
   if (!sink) {
     return {};
   }
-  return {.trace = [sink](const vm::Step& step) {
+  return {.trace = [sink, mutex = program.sink_mutex](const vm::Step& step) {
+    const std::lock_guard lock(*mutex);
     return detail::guarded("the instruction sink", [&] { return sink(step.text); });
   }};
 }
@@ -52,38 +55,38 @@ enum class Needs { nothing, host_memory, devices };
 struct BuiltIn {
   std::string_view name;
   Needs needs;  // which `program` meets by the time of `create`
-  Result<vm::ModulePtr> (*create)(const ProgramOptions& options, ProgramState& program);
+  Result<vm::ModulePtr> (*create)(const ProgramOptions& options, ProgramParts& program);
 };
 
 // Each comes after those that it may depend on.
 constexpr BuiltIn built_ins[] = {
     {hal::module_name, Needs::devices,
-     [](const ProgramOptions& options, ProgramState& program) -> Result<vm::ModulePtr> {
+     [](const ProgramOptions& options, ProgramParts& program) -> Result<vm::ModulePtr> {
        return hal::create_module({program.devices, options.lead_device.value_or(0),
-                                  guard(options.trace_sink), guard_check(options.interrupt_check),
-                                  options.driver_path});
+                                  guard(options.trace_sink, program),
+                                  guard_check(options.interrupt_check), options.driver_path});
      }},
     {hal_inline::module_name, Needs::host_memory,
-     [](const ProgramOptions& options, ProgramState& program) -> Result<vm::ModulePtr> {
-       return hal_inline::create_module(program.host_memory, guard(options.trace_sink));
+     [](const ProgramOptions& options, ProgramParts& program) -> Result<vm::ModulePtr> {
+       return hal_inline::create_module(program.host_memory, guard(options.trace_sink, program));
      }},
     {hal_inline::loader_module_name, Needs::host_memory,
-     [](const ProgramOptions& options, ProgramState& program) -> Result<vm::ModulePtr> {
+     [](const ProgramOptions& options, ProgramParts& program) -> Result<vm::ModulePtr> {
        return hal_inline::create_loader_module(program.host_memory,
                                                guard_check(options.interrupt_check));
      }},
     {parameters::module_name, Needs::devices,
-     [](const ProgramOptions& options, ProgramState& program) {
+     [](const ProgramOptions& options, ProgramParts& program) {
        program.parameter_usage = std::make_shared<parameters::Usage>();
        return parameters::create_module(options.parameters, options.progress_sink,
                                         program.parameter_usage);
      }},
     {check::module_name, Needs::nothing,
-     [](const ProgramOptions&, ProgramState& program) -> Result<vm::ModulePtr> {
+     [](const ProgramOptions&, ProgramParts& program) -> Result<vm::ModulePtr> {
        return check::create_module(program.assertion_count);
      }},
     {vmvx::module_name, Needs::nothing,
-     [](const ProgramOptions&, ProgramState&) -> Result<vm::ModulePtr> {
+     [](const ProgramOptions&, ProgramParts&) -> Result<vm::ModulePtr> {
        return vmvx::create_module();
      }},
 };
@@ -107,13 +110,13 @@ bool any_needs(std::span<const vm::ModulePtr> modules, Needs needs) {
 }
 
 // From the last to the first, so that what a built-in module depends on is added too.
-Status add_built_ins(const ProgramOptions& options, ProgramState& program,
+Status add_built_ins(const ProgramOptions& options, ProgramParts& program,
                      std::vector<vm::ModulePtr>& modules) {
   if (any_needs(modules, Needs::devices)) {
     HALYARD_ASSIGN(program.devices, open_devices(options));
   }
   if (any_needs(modules, Needs::host_memory)) {
-    HALYARD_ASSIGN(program.host_memory, open_host_memory());
+    HALYARD_ASSIGN(program.host_memory, open_host_device());
     // Whatever was given, since inputs are best placed where the host can map them.
     if (!any_needs(modules, Needs::devices)) {
       program.devices = {program.host_memory};
@@ -158,26 +161,7 @@ std::string list_names(std::span<const std::string_view> names) {
 
 }  // namespace
 
-const FunctionUses& ProgramState::uses_of(vm::Function function) {
-  const std::lock_guard lock(analysis_mutex_);
-  if (const auto known = uses_.find(function.info); known != uses_.end()) {
-    return known->second;
-  }
-  // One that an exception interrupts is not used again.
-  std::unique_ptr<Analysis> analysis = std::move(analysis_);
-  if (!analysis) {
-    std::vector<Device> all = devices;
-    if (host_memory) {
-      all.push_back(host_memory);
-    }
-    analysis = std::make_unique<Analysis>(*function.instance, std::move(all));
-  }
-  FunctionUses uses = analysis->of(function);
-  analysis_ = std::move(analysis);
-  return uses_.emplace(function.info, std::move(uses)).first->second;
-}
-
-Result<Device> open_host_memory() { return open_device("local-sync"); }
+Result<Device> open_host_memory() { return open_host_device(); }
 
 bool needs_devices(std::span<const Module> files) {
   return any_needs(contents_of(files), Needs::devices);
@@ -222,35 +206,44 @@ Result<Program> assemble_program(const Module& module, const ProgramOptions& opt
     modules.push_back(state->module);
   }
 
-  const auto program = std::make_shared<detail::ProgramState>();
-  program->module = modules.back();
-  program->turns.set_name("turns to call " + program->module->name);
-  program->may_keep_inputs = std::ranges::any_of(modules, may_keep_refs);
-  program->devices = options.devices;
-  program->lead_device = options.lead_device;
-  HALYARD_TRY(detail::add_built_ins(options, *program, modules));
-  program->interruption = {detail::guard_check(options.interrupt_check), program->devices};
+  detail::ProgramParts program;
+  program.module = modules.back();
+  program.traces_instructions = options.instruction_sink != nullptr;
+  program.may_keep_inputs = std::ranges::any_of(modules, may_keep_refs);
+  program.devices = options.devices;
+  program.lead_device = options.lead_device;
+  HALYARD_TRY(detail::add_built_ins(options, program, modules));
+  program.interruption = {detail::guard_check(options.interrupt_check), program.devices};
   for (const Module& file : files) {
     const detail::ModuleState& state = *RuntimeAccess::state(file);
-    HALYARD_TRY(detail::check_processor(*state.module, program->devices)
+    HALYARD_TRY(detail::check_processor(*state.module, program.devices)
                     .with_context("loading " + state.name));
   }
-  if (!program->devices.empty()) {
-    native::give_device(modules, program->devices[program->lead_device.value_or(0)]);
+  if (!program.devices.empty()) {
+    native::give_device(modules, program.devices[program.lead_device.value_or(0)]);
   }
-  HALYARD_ASSIGN(program->plugins, runtime::executables::load_plugins(options.executable_plugins));
-  const runtime::executables::PluginScope scope(program->plugins);
-  auto context = vm::Context::create(modules, detail::context_options(options.instruction_sink));
+  HALYARD_ASSIGN(program.plugins, runtime::executables::load_plugins(options.executable_plugins));
+  const runtime::executables::PluginScope scope(program.plugins);
+  auto context =
+      vm::Context::create(modules, detail::context_options(options.instruction_sink, program));
   if (!context.ok()) {
-    return hal::explain_start_failure(context.status(), program->devices)
+    return hal::explain_start_failure(context.status(), program.devices)
         .with_context("starting " + RuntimeAccess::state(module)->name);
   }
-  program->context = *std::move(context);
-  if (program->parameter_usage) {
-    HALYARD_TRY(program->parameter_usage->end_start_up().with_context(
+  if (program.parameter_usage) {
+    HALYARD_TRY(program.parameter_usage->end_start_up().with_context(
         "starting " + RuntimeAccess::state(module)->name));
   }
-  return RuntimeAccess::wrap<Program>(program);
+  std::vector<Device> kernel_devices = program.devices;
+  if (program.host_memory) {
+    kernel_devices.push_back(program.host_memory);
+  }
+  // A native module has been replaced by one that knows its device.
+  program.module = modules.back();
+  program.analysis = std::make_shared<detail::ProgramAnalysis>(**context, *program.module,
+                                                               std::move(kernel_devices));
+  return RuntimeAccess::wrap<Program>(
+      std::make_shared<detail::ProgramState>(program, *std::move(context)));
 }
 
 }  // namespace
@@ -270,6 +263,11 @@ std::span<const Device> Program::devices() const {
 
 bool Program::may_keep_inputs() const {
   return *this && RuntimeAccess::state(*this)->may_keep_inputs;
+}
+
+bool Program::is_stateless() const {
+  const auto& program = RuntimeAccess::state(*this);
+  return program && program->analysis->mutable_state(*program->context).is_empty();
 }
 
 std::vector<Function> Program::functions() const {

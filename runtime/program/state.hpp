@@ -1,14 +1,15 @@
 // What stands behind the handles of halyard/program.hpp.
 #pragma once
 
-#include <atomic>
-#include <thread>
-
 #include "executables/cpu_imports.hpp"
 #include "hal/access.hpp"
 #include "hal/interruption.hpp"
 #include "parameters/usage.hpp"
+#include "program/call_order.hpp"
+#include "program/input_locks.hpp"
 #include "program/inputs.hpp"
+#include "program/program_analysis.hpp"
+#include "program/signature.hpp"
 #include "program/undo_log.hpp"
 #include "vm/context.hpp"
 
@@ -19,62 +20,63 @@ struct ModuleState {
   std::string name;  // as errors call it
 };
 
-class ProgramState {
- public:
-  // A callback may still hold the log, whose objects must go before their modules.
-  ~ProgramState() { undo_log->clear(); }
-
-  // The first use of a function works these out.
-  const FunctionUses& uses_of(vm::Function function);
-
+// What a program has in common with its forks. None of these members changes after loading.
+struct ProgramParts {
   std::vector<Device> devices;
   std::optional<uint32_t> lead_device;
   Device host_memory;  // only for the inline execution models
   vm::ModulePtr module;
   runtime::executables::Plugins plugins;
   bool may_keep_inputs = false;
+  bool traces_instructions = false;
   hal::Interruption interruption;
   std::shared_ptr<parameters::Usage> parameter_usage;  // null if it takes no parameters
-  std::unique_ptr<vm::Context> context;
   std::shared_ptr<uint64_t> assertion_count = std::make_shared<uint64_t>();  // of the check module
+  std::shared_ptr<std::mutex> sink_mutex = std::make_shared<std::mutex>();
+  std::shared_ptr<ProgramAnalysis> analysis;
+};
 
-  // Each call takes the next ticket, and runs once `turns` has reached it.
-  std::atomic<uint64_t> next_ticket = 0;
-  Semaphore turns = Semaphore::create();
-  std::atomic<std::thread::id> running_on;
-  // Reached once a copy that the program may have kept has been compared with its original, before
-  // which no later call may write to it. Only the call whose turn it is uses this.
+// One instance of a program: its globals, and the calls that use them.
+class ProgramState : public ProgramParts {
+ public:
+  ProgramState(ProgramParts parts, std::unique_ptr<vm::Context> started)
+      : ProgramParts(std::move(parts)), context(std::move(started)) {}
+  ProgramState(const ProgramState&) = delete;
+  ProgramState& operator=(const ProgramState&) = delete;
+  // A callback may still hold the log, whose objects must go before their modules.
+  ~ProgramState() { undo_log->clear(); }
+
+  const std::unique_ptr<vm::Context> context;
+  CallOrder order{module->name};
+  InputLocks input_locks;
+
+  // Only a call that holds the turn uses these two.
+  const std::shared_ptr<UndoLog> undo_log = std::make_shared<UndoLog>(*context);
+  // Reached once a copy that the program may have kept has been compared with its original. No
+  // later call may write to that copy before then.
   Fence compared;
-  const std::shared_ptr<UndoLog> undo_log = std::make_shared<UndoLog>();
-
- private:
-  std::mutex analysis_mutex_;
-  std::unique_ptr<Analysis> analysis_;
-  std::map<const vm::Export*, FunctionUses> uses_;
 };
 
 struct FunctionState {
   std::shared_ptr<ProgramState> program;
-  vm::Function function;
-  bool takes_fences = false;
-  std::string signature;
-  std::string call_name;  // of the scope of each call
-  std::vector<ValueKind> inputs;
-  std::vector<ValueKind> results;
+  vm::Function function{};
+  Signature signature{};
+  std::string call_name{};  // of the scope of each call
+  std::vector<ValueKind> inputs{};
+  std::vector<ValueKind> results{};
   const FunctionUses* uses = nullptr;  // the program's
-  InputRules input_rules;
-  bool updates_state = false;  // on a device, which may go on after the function has returned
+  InputRules input_rules{};
+  bool is_stateless = false;
+  bool takes_turn = false;
+  // Whether its calls are ordered, in the sense of call_order.hpp.
+  bool orders_call = false;
+  bool orders_call_async = false;
+  bool updates_state = false;    // on a device, which may go on after the function has returned
+  bool may_share_bytes = false;  // so that mark_shared_bytes has something to do
 };
 
 // A module from the rest of an open file or stream, which stays open. Errors call it `name`.
 Result<Module> read_module(int descriptor, ModuleMode mode, std::string name);
-
-// False for the compiler's own exports.
-inline bool is_public(const vm::Export& info) {
-  return !info.name.starts_with("__") && info.name.find('$') == std::string::npos;
-}
-bool takes_fences(const vm::Export& info);
-std::string signature_of(const vm::Export& info);
 
 Result<Function> make_function(const std::shared_ptr<ProgramState>& program, std::string_view name);
 

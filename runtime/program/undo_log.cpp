@@ -9,14 +9,6 @@
 namespace halyard::detail {
 namespace {
 
-vm::Ref<vm::Object>& value_of(const StoredGlobal& global) {
-  return global.instance->global_refs[global.index];
-}
-
-const Fence& fence_in(const StoredGlobal& global) {
-  return hal::fence_of(vm::cast<hal::FenceObject>(value_of(global).get()));
-}
-
 bool has_failed(const Fence& fence) { return !fence.query().ok(); }
 
 bool is_reached(const Fence& fence) {
@@ -28,7 +20,17 @@ bool is_suspect(const UndoLog::Entry& entry) {
   return has_failed(entry.gate) || has_failed(entry.computed) || has_failed(entry.updated);
 }
 
-void restore(const UndoLog::Entry& entry) {
+}  // namespace
+
+vm::Ref<vm::Object>& UndoLog::value_of(const StoredGlobal& global) const {
+  return instances_[global.instance]->global_refs[global.index];
+}
+
+const Fence& UndoLog::fence_in(const StoredGlobal& global) const {
+  return hal::fence_of(vm::cast<hal::FenceObject>(value_of(global).get()));
+}
+
+void UndoLog::restore(const Entry& entry) const {
   for (size_t i = 0; i < entry.before.size(); ++i) {
     value_of(entry.uses->stored_globals[i]) = entry.before[i];
   }
@@ -38,7 +40,7 @@ void restore(const UndoLog::Entry& entry) {
 }
 
 // A function that sets the whole of a tensor does not wait for its fence, and so mends it.
-void mark_lost(const UndoLog::Entry& entry) {
+void UndoLog::mark_lost(const Entry& entry) const {
   const Status cause = entry.updated.query().status();
   const Semaphore lost = Semaphore::create();
   lost.fail({Code::failed_precondition,
@@ -52,16 +54,15 @@ void mark_lost(const UndoLog::Entry& entry) {
   }
 }
 
-}  // namespace
-
 UndoLog::Entry UndoLog::begin(std::string_view function, const FunctionUses& uses,
-                              const Fence& wait) {
+                              const Fence& wait) const {
   Entry entry{.function = function, .uses = &uses, .gate = wait};
   for (const StoredGlobal& global : uses.stored_globals) {
     entry.before.push_back(value_of(global));
     entry.gate.extend(fence_in(global));
-    if (entry.numbers_before.empty() || entry.numbers_before.back().first != global.instance) {
-      entry.numbers_before.emplace_back(global.instance, global.instance->global_bytes);
+    vm::Instance* instance = instances_[global.instance].get();
+    if (entry.numbers_before.empty() || entry.numbers_before.back().first != instance) {
+      entry.numbers_before.emplace_back(instance, instance->global_bytes);
     }
   }
   // Work on the state that needs no input would otherwise run even if the wait failed.
@@ -141,6 +142,13 @@ void UndoLog::undo_failures() {
   lock.lock();
   entries_.swap(entries);
   has_entries_.store(!entries_.empty(), std::memory_order_relaxed);
+}
+
+std::vector<Fence> UndoLog::updates() {
+  const std::lock_guard lock(mutex_);
+  std::vector<Fence> fences;
+  std::ranges::transform(entries_, std::back_inserter(fences), &Entry::updated);
+  return fences;
 }
 
 void UndoLog::forget_complete() {

@@ -11,7 +11,7 @@
 
 namespace halyard::detail {
 
-// Only the call whose turn it is may use it, but for `forget_complete` and `clear`.
+// Only the call whose turn it is may use the log, except for `forget_complete` and `clear`.
 class UndoLog {
  public:
   // What one call did to the globals.
@@ -27,8 +27,10 @@ class UndoLog {
     Fence updated{};   // reached once the new state is complete
   };
 
+  explicit UndoLog(const vm::Context& context) : instances_(context.instances()) {}
+
   // These go around a function that stores a fence. `end` gives `updated`.
-  static Entry begin(std::string_view function, const FunctionUses& uses, const Fence& wait);
+  Entry begin(std::string_view function, const FunctionUses& uses, const Fence& wait) const;
   Fence end(Entry entry, const Fence& computed);
 
   // Puts back the state that failed calls replaced. Where one may have changed the state's bytes,
@@ -39,13 +41,21 @@ class UndoLog {
     }
   }
 
+  // The `updated` fence of each call whose new state may not be complete.
+  std::vector<Fence> updates();
+
   // These let go of earlier state.
   void forget_complete();
   void clear();
 
  private:
+  vm::Ref<vm::Object>& value_of(const StoredGlobal& global) const;
+  const Fence& fence_in(const StoredGlobal& global) const;
+  void restore(const Entry& entry) const;
+  void mark_lost(const Entry& entry) const;
   void undo_failures();
 
+  const std::span<const std::unique_ptr<vm::Instance>> instances_;
   std::mutex mutex_;
   std::deque<Entry> entries_;  // from the oldest
   std::atomic<bool> has_entries_ = false;

@@ -43,7 +43,7 @@ Result<vm::Value> to_reference(const Value& value) {
     }
     case ValueKind::list:
     case ValueKind::object:
-      return vm::Value(held<ObjectRef>(value));
+      return vm::Value(held_object_of(value).object);
     default:
       return wrong_kind(value, "a tensor");
   }
@@ -61,7 +61,7 @@ Value from_reference(const ObjectRef& object) {
   }
   return RuntimeAccess::value(
       vm::cast<vm::List>(object.get()) != nullptr ? ValueKind::list : ValueKind::object,
-      std::make_shared<ObjectRef>(object));
+      std::make_shared<HeldObject>(HeldObject{object}));
 }
 
 Value from_result(const vm::Value& value) {
@@ -108,7 +108,7 @@ std::vector<Value> from_results(std::span<const vm::Value> values) {
 std::string_view type_name_of(const Value& value) {
   constexpr std::array<std::string_view, 7> names{
       "null", "i32", "i64", "f32", "f64", hal::BufferView::type_name, hal::BufferObject::type_name};
-  return value.kind() >= ValueKind::list ? held<ObjectRef>(value)->type().name
+  return value.kind() >= ValueKind::list ? held_object_of(value).object->type().name
                                          : names.at(static_cast<size_t>(value.kind()));
 }
 
@@ -123,23 +123,42 @@ Value::Value(const Range& range)
     : kind_(ValueKind::buffer), object_(std::make_shared<Range>(range)) {}
 
 Value Value::host_array(const Tensor& tensor, bool is_copy) {
-  Value value(tensor);
-  value.integer_ =
-      static_cast<int64_t>(is_copy ? detail::ArrayKind::copied : detail::ArrayKind::shared);
-  return value;
+  using detail::InputMode;
+  return RuntimeAccess::value(tensor, is_copy ? InputMode::copied_array : InputMode::shared_array);
+}
+
+Value Value::donate(const Tensor& tensor) {
+  return RuntimeAccess::value(tensor, detail::InputMode::donated);
 }
 
 Result<Value> Value::list(List<Value> items) try {
   const auto list = vm::make<vm::List>();
-  for (const Value& item : items) {
-    if (item.kind() == ValueKind::tensor &&
-        RuntimeAccess::array_kind(item) != detail::ArrayKind::none) {
+  Fence ready;
+  for (Value item : items) {
+    if (RuntimeAccess::is_array(item)) {
       return invalid("a list outlives a call, so it cannot hold an array; give a Tensor");
+    }
+    if (RuntimeAccess::input_mode(item) == detail::InputMode::donated) {
+      return invalid("a list outlives a call, so it cannot hold a donation; give a Tensor");
+    }
+    if (item.kind() == ValueKind::list) {
+      ready.extend(detail::held_object_of(item).ready);
+    } else if (item.kind() == ValueKind::tensor) {
+      const Tensor tensor = *item.tensor();
+      HALYARD_TRY(hal::check_usable(tensor));
+      HALYARD_TRY(tensor.placed().wait());
+      hal::state_of(tensor).shares_bytes = true;
+      if (hal::state_of(tensor).pending) {
+        ready.extend(tensor.ready());
+        HALYARD_ASSIGN(item, hal::plain_view_of(tensor));
+        detail::tensor_state_of(item).shares_bytes = true;
+      }
     }
     HALYARD_ASSIGN(vm::Value converted, detail::to_argument(item, item.kind()));
     HALYARD_TRY(list->append(std::move(converted)));
   }
-  return detail::from_reference(list);
+  return RuntimeAccess::value(
+      ValueKind::list, std::make_shared<detail::HeldObject>(detail::HeldObject{list, ready}));
 } catch (const std::bad_alloc&) {
   return Status::out_of_host_memory();
 }
@@ -181,8 +200,16 @@ Result<std::vector<Value>> Value::items() const try {
   if (kind() != ValueKind::list) {
     return detail::wrong_kind(*this, "a list");
   }
-  const auto& list = static_cast<const vm::List&>(*detail::held<detail::ObjectRef>(*this));
-  return detail::from_results(list.values());
+  const auto& list = static_cast<const vm::List&>(*detail::held_object_of(*this).object);
+  std::vector<Value> items = detail::from_results(list.values());
+  const Fence& ready = detail::held_object_of(*this).ready;
+  for (Value& item : items) {
+    if (item.kind() == ValueKind::tensor) {
+      detail::tensor_state_of(item).shares_bytes = true;
+      item = ready.empty() ? item : hal::with_fence(*item.tensor(), ready);
+    }
+  }
+  return items;
 } catch (const std::bad_alloc&) {
   return Status::out_of_host_memory();
 }

@@ -3,6 +3,7 @@ add_library(halyard_vm STATIC
   container.cpp
   context.cpp
   control.cpp
+  footprint.cpp
   linker.cpp
   list.cpp
   machine.cpp

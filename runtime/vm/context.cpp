@@ -3,9 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <atomic>
-#include <mutex>
-#include <thread>
 
 #include "halyard/log.hpp"
 #include "vm/linker.hpp"
@@ -30,9 +27,10 @@ Status create_state(Instance& instance, bool traced) {
     instance.global_bytes.resize(module.bytecode->global_bytes);
     instance.global_refs.resize(module.bytecode->global_refs);
     if (traced) {
-      HALYARD_ASSIGN(instance.traced_routines, verify_and_translate(module, true));
+      HALYARD_ASSIGN(std::vector<Routine> routines, verify_and_translate(module, true));
+      instance.traced_routines = std::make_shared<std::vector<Routine>>(std::move(routines));
     }
-    instance.routines = (traced ? instance.traced_routines : module.bytecode->routines).data();
+    instance.routines = (traced ? *instance.traced_routines : module.bytecode->routines).data();
   }
   return {};
 }
@@ -50,29 +48,42 @@ Status wrong_call(Function function, std::span<const Value> arguments, size_t re
                           : fmt::format(" and room for {} results", results))};
 }
 
+Status fork_instance(const Instance& original, Instance& copy) {
+  const Module& module = *original.module;
+  if (std::ranges::count(module.exports, "__deinit", &Export::name) > 0) {
+    return {Code::unsupported,
+            fmt::format("module {} has a __deinit, which must run once for each time that the "
+                        "module is initialised; load the program again instead",
+                        module.name)};
+  }
+  if (module.sharing == StateSharing::concurrent) {
+    copy.state = original.state;
+  } else if (module.create_state && module.sharing == StateSharing::recreated) {
+    HALYARD_ASSIGN(copy.state, module.create_state());
+  } else if (module.create_state) {
+    return {
+        Code::unsupported,
+        fmt::format(
+            "the native module {} has state that cannot be copied; load the program again instead",
+            module.name)};
+  }
+  copy.global_bytes = original.global_bytes;
+  copy.global_refs = original.global_refs;
+  copy.routines = original.routines;
+  copy.traced_routines = original.traced_routines;
+  return {};
+}
+
 }  // namespace
 
-struct Context::State {
-  explicit State(ContextOptions options) : machine(std::move(options)) {}
-
-  std::vector<std::unique_ptr<Instance>> instances;
-  Machine machine;
-  std::mutex turn;
-  std::atomic<std::thread::id> caller;
-};
-
-Context::Context(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Context::Context(ContextOptions options) : options_(std::move(options)) {}
 
 Result<std::unique_ptr<Context>> Context::create(const std::vector<ModulePtr>& modules,
                                                  ContextOptions options) {
-  std::unique_ptr<Context> context(new Context(std::make_unique<State>(std::move(options))));
-  State& state = *context->state_;
-  HALYARD_ASSIGN(state.instances, link(modules));
-  for (const auto& instance : state.instances) {
-    Status status = create_state(*instance, state.machine.traces());
-    if (instance->state) {
-      instance->state->machine = &state.machine;
-    }
+  std::unique_ptr<Context> context(new Context(std::move(options)));
+  HALYARD_ASSIGN(context->instances_, link(modules));
+  for (const auto& instance : context->instances_) {
+    Status status = create_state(*instance, context->options_.trace != nullptr);
     if (const Function init = find_export(*instance, "__init"); status.ok() && init.info) {
       status = context->call(init, {}, {});
     }
@@ -85,7 +96,7 @@ Result<std::unique_ptr<Context>> Context::create(const std::vector<ModulePtr>& m
 }
 
 Context::~Context() {
-  for (auto& instances = state_->instances; !instances.empty(); instances.pop_back()) {
+  for (auto& instances = instances_; !instances.empty(); instances.pop_back()) {
     const Function deinit = find_export(*instances.back(), "__deinit");
     if (deinit.info != nullptr && instances.back()->initialised) {
       // There is no caller to tell, and the rest must still be released.
@@ -98,8 +109,17 @@ Context::~Context() {
   }
 }
 
+Result<std::unique_ptr<Context>> Context::fork() const {
+  std::unique_ptr<Context> forked(new Context(options_));
+  forked->instances_ = copy_links(instances_);
+  for (const auto& instance : instances_) {
+    HALYARD_TRY(fork_instance(*instance, *forked->instances_[instance->position]));
+  }
+  return forked;
+}
+
 Result<Function> Context::find(std::string_view module, std::string_view name) const {
-  for (const auto& instance : state_->instances) {
+  for (const auto& instance : instances_) {
     if (instance->module->name == module) {
       if (const Function function = find_export(*instance, name); function.info != nullptr) {
         return function;
@@ -116,16 +136,7 @@ Status Context::call(Function function, std::span<const Value> arguments,
       results.size() != function.info->results().size()) {
     return wrong_call(function, arguments, results.size());
   }
-  if (state_->caller.load(std::memory_order_relaxed) == std::this_thread::get_id()) {
-    return {Code::failed_precondition, "a program cannot be called from inside one of its calls"};
-  }
-  struct Turn {
-    State& state;
-    std::lock_guard<std::mutex> lock{state.turn};
-    ~Turn() { state.caller.store({}, std::memory_order_relaxed); }
-  } turn{*state_};
-  state_->caller.store(std::this_thread::get_id(), std::memory_order_relaxed);
-  return state_->machine.run(function, arguments, results);
+  return Machine::run(options_, function, arguments, results);
 }
 
 Result<std::vector<Value>> Context::call(Function function, std::span<const Value> arguments) {

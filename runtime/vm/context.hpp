@@ -34,14 +34,23 @@ struct Function {
   const Export* info = nullptr;
 };
 
-// Different contexts run at once on different threads. Calls on one context take turns.
+// A context takes no lock. Its owner must keep a call that changes a global, or that uses a native
+// module which is not StateSharing::concurrent, apart from every other call that uses the same.
 class Context {
  public:
   // Links the modules, given in any order, and then initialises each after those it depends on.
   static Result<std::unique_ptr<Context>> create(const std::vector<ModulePtr>& modules,
                                                  ContextOptions options = {});
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
   // Runs each module's __deinit and drops its state, in the reverse order.
   ~Context();
+
+  // Each instance comes after those that it depends on.
+  std::span<const std::unique_ptr<Instance>> instances() const { return instances_; }
+  // Makes a context whose globals start with this one's values, without running an initialiser.
+  // The two share the objects that the globals refer to. No call may change a global meanwhile.
+  Result<std::unique_ptr<Context>> fork() const;
 
   Result<Function> find(std::string_view module, std::string_view name) const;
 
@@ -51,10 +60,10 @@ class Context {
   Result<std::vector<Value>> call(Function function, std::span<const Value> arguments = {});
 
  private:
-  struct State;
-  explicit Context(std::unique_ptr<State> state);
+  explicit Context(ContextOptions options);
 
-  std::unique_ptr<State> state_;
+  const ContextOptions options_;
+  std::vector<std::unique_ptr<Instance>> instances_;
 };
 
 }  // namespace halyard::vm

@@ -12,7 +12,8 @@ namespace halyard::vm {
 
 struct Instance {
   ModulePtr module;
-  std::unique_ptr<ModuleState> state;
+  uint32_t position = 0;  // among its context's instances, and the same in a fork
+  std::shared_ptr<ModuleState> state;
 
   // The rest is a bytecode module's. A missing optional import has no instance.
   std::vector<Function> imports;
@@ -21,7 +22,7 @@ struct Instance {
   std::vector<Ref<Object>> global_refs;
   // The module's routines, or those below if the context traces.
   const Routine* routines = nullptr;
-  std::vector<Routine> traced_routines;
+  std::shared_ptr<const std::vector<Routine>> traced_routines;
   bool initialised = false;
 };
 

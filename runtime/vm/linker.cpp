@@ -86,6 +86,7 @@ Result<Instances> put_in_order(const std::vector<ModulePtr>& modules, Modules wa
         waiting.erase(path.back()->name);
         instances.push_back(std::make_unique<Instance>());
         instances.back()->module = path.back();
+        instances.back()->position = instances.size() - 1;
         path.pop_back();
         continue;
       }
@@ -186,6 +187,23 @@ Result<Instances> link(const std::vector<ModulePtr>& modules) {
     }
   }
   return instances;
+}
+
+Instances copy_links(std::span<const std::unique_ptr<Instance>> instances) {
+  Instances copies;
+  for (const auto& original : instances) {
+    Instance& copy = *copies.emplace_back(std::make_unique<Instance>());
+    copy.module = original->module;
+    copy.position = original->position;
+    copy.types = original->types;
+    copy.imports = original->imports;
+    for (Function& import : copy.imports) {
+      if (import.instance != nullptr) {
+        import.instance = copies[import.instance->position].get();
+      }
+    }
+  }
+  return copies;
 }
 
 }  // namespace halyard::vm

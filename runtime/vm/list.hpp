@@ -30,6 +30,7 @@ class List final : public ObjectOf<List> {
   explicit List(ElementType element = {}) : element_(element) {}
   ~List() override;
 
+  ElementType element() const { return element_; }
   // Elements of i8 and i16 appear as i32.
   std::span<const Value> values() const { return values_; }
   Result<Value> get(int64_t index) const;

@@ -90,23 +90,76 @@ std::string describe(const Value& value) {
 
 }  // namespace
 
-Status Machine::run(Function function, std::span<const Value> arguments, std::span<Value> results) {
-  // A destructor, because a native function may throw.
-  struct Unwinder {
-    Machine& machine;
-    ~Unwinder() {
-      while (!machine.callers_.empty()) {
-        machine.pop();
+// Takes one of this thread's machines for a call. Whatever happens, its stack is empty afterwards.
+class Machine::Lease {
+ public:
+  struct OfThread {
+    Machine* running = nullptr;
+    Machine* idle = nullptr;
+    bool has_cleaner = false;
+    bool is_exiting = false;
+  };
+
+  // This has no destructor, so a call can still run late in the thread's exit.
+  static OfThread& of_thread() {
+    thread_local constinit OfThread machines;
+    return machines;
+  }
+
+  Lease() : thread_(of_thread()), machine_(thread_.idle != nullptr ? thread_.idle : create()) {
+    thread_.idle = machine_->next_;
+    machine_->next_ = std::exchange(thread_.running, machine_);
+  }
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease() {
+    while (!machine_->callers_.empty()) {
+      machine_->pop();
+    }
+    thread_.running = machine_->next_;
+    if (thread_.is_exiting) [[unlikely]] {
+      delete machine_;
+    } else {
+      machine_->next_ = std::exchange(thread_.idle, machine_);
+    }
+  }
+
+  Machine& machine() const { return *machine_; }
+
+ private:
+  struct Cleaner {
+    ~Cleaner() {
+      OfThread& thread = of_thread();
+      thread.is_exiting = true;
+      while (thread.idle != nullptr) {
+        delete std::exchange(thread.idle, thread.idle->next_);
       }
     }
-  } unwinder{*this};
-  results_ = results;
-  try {
-    return function.info->entry != nullptr ? run_native(function, arguments)
-                                           : run_bytecode(function, arguments);
-  } catch (const std::bad_alloc&) {
-    return {Code::out_of_memory, "the program ran out of host memory"};
+  };
+
+  [[gnu::noinline]] static Machine* create() {
+    if (!std::exchange(of_thread().has_cleaner, true)) {
+      thread_local const Cleaner cleaner;
+    }
+    return new Machine;
   }
+
+  OfThread& thread_;
+  Machine* const machine_;
+};
+
+Machine& Machine::current() { return *Lease::of_thread().running; }
+
+Status Machine::run(const ContextOptions& options, Function function,
+                    std::span<const Value> arguments, std::span<Value> results) try {
+  const Lease lease;
+  Machine& machine = lease.machine();
+  machine.options_ = &options;
+  machine.results_ = results;
+  return function.info->entry != nullptr ? machine.run_native(function, arguments)
+                                         : machine.run_bytecode(function, arguments);
+} catch (const std::bad_alloc&) {
+  return {Code::out_of_memory, "the program ran out of host memory"};
 }
 
 Status Machine::run_bytecode(Function function, std::span<const Value> arguments) {
@@ -309,7 +362,7 @@ bool Machine::trace(const Instruction* at) {
                 : fmt::format("{}{}({})", operand.slot.move ? "move " : "", describe(operand.slot),
                               describe(value_of(operand.slot)));
   }
-  const Status status = options_.trace({listing.opcode, std::move(text)});
+  const Status status = options_->trace({listing.opcode, std::move(text)});
   if (!status.ok()) {
     fail(at, status);
   }

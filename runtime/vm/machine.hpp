@@ -34,13 +34,18 @@ struct CallSite {
   uint32_t offset;
 };
 
+// Each thread keeps its own machines, one for each call that is nested in another, so calls on
+// different threads share no interpreter state.
 class Machine {
  public:
-  explicit Machine(ContextOptions options) : options_(std::move(options)) {}
+  // Runs the function on one of this thread's machines. The values must fit its signature.
+  static Status run(const ContextOptions& options, Function function,
+                    std::span<const Value> arguments, std::span<Value> results);
+  // For a native function: the machine that is calling it.
+  static Machine& current();
 
-  bool traces() const { return options_.trace != nullptr; }
-  // The values fit the function's signature. Whatever happens, the stack is empty afterwards.
-  Status run(Function function, std::span<const Value> arguments, std::span<Value> results);
+  // Working space that the hal module keeps here between calls, to save allocations.
+  std::unique_ptr<ModuleState> scratch;
 
   // For a native function: the calls that led to it, from the innermost.
   std::vector<CallSite> call_stack() const;
@@ -58,6 +63,8 @@ class Machine {
   [[gnu::cold]] const Instruction* fail(const Instruction* at, const Status& error);
 
  private:
+  class Lease;
+
   struct Frame {
     Instance* instance = nullptr;
     const Routine* routine = nullptr;
@@ -78,7 +85,8 @@ class Machine {
   Value value_of(Slot slot) const;
   std::string describe_stack() const;
 
-  ContextOptions options_;
+  const ContextOptions* options_ = nullptr;
+  Machine* next_ = nullptr;  // the enclosing call's machine, or while idle the next idle one
   Frame top_;
   // The first is the host's, and has no routine.
   std::vector<Frame> callers_;

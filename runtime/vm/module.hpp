@@ -1,5 +1,5 @@
 // What native and bytecode modules have in common. A module never changes, so any number of
-// contexts on any threads may share it; what does change is in the state that each context has.
+// contexts on any threads may share it. Whatever does change is in a context's Instance.
 #pragma once
 
 #include <functional>
@@ -14,14 +14,17 @@
 
 namespace halyard::vm {
 
-class Machine;
-
 // The base of a native module's state.
 class ModuleState {
  public:
   virtual ~ModuleState() = default;
+};
 
-  const Machine* machine = nullptr;  // of its context, for a function that asks who calls it
+// Who may use a native module's state.
+enum class StateSharing : uint8_t {
+  unique,      // one call at a time, and the state cannot be copied for a fork
+  recreated,   // one call at a time, and a fork does as well with a new state
+  concurrent,  // any number of calls at once, and forks share the state
 };
 
 // One argument or result of a native function. The signature says which member it is.
@@ -82,6 +85,7 @@ struct Module {
   // A native module's types, and how a context gets its state, if it has any.
   std::vector<const Type*> types;
   std::function<Result<std::unique_ptr<ModuleState>>()> create_state;
+  StateSharing sharing = StateSharing::unique;
 
   // Null in a native module.
   std::shared_ptr<const Bytecode> bytecode;

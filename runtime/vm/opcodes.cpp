@@ -1,5 +1,7 @@
 #include "vm/opcodes.hpp"
 
+#include <unordered_map>
+
 #include "vm/arithmetic.hpp"
 #include "vm/handler.hpp"
 #include "vm/storage.hpp"
@@ -237,6 +239,21 @@ const OpcodeTable& opcode_table() {
     return &sets;
   }();
   return *table;
+}
+
+const Opcode* opcode_of(const Instruction& instruction) {
+  // Never destroyed, so that a context may outlive main.
+  static const auto* const by_handler = [] {
+    auto* map = new std::unordered_map<Handler, const Opcode*>;
+    for (const auto& set : opcode_table()) {
+      for (const Opcode& opcode : set) {
+        map->emplace(opcode.run, &opcode);
+      }
+    }
+    return map;
+  }();
+  const auto found = by_handler->find(instruction.run);
+  return found == by_handler->end() ? nullptr : found->second;
 }
 
 }  // namespace halyard::vm

@@ -59,4 +59,7 @@ struct Opcode {
 using OpcodeTable = std::array<std::array<Opcode, 137>, 3>;
 const OpcodeTable& opcode_table();
 
+// The opcode of a translated instruction. Null for the handlers of control.hpp.
+const Opcode* opcode_of(const Instruction& instruction);
+
 }  // namespace halyard::vm

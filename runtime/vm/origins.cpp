@@ -1,7 +1,6 @@
 #include "vm/origins.hpp"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "vm/control.hpp"
 #include "vm/opcodes.hpp"
@@ -9,22 +8,6 @@
 
 namespace halyard::vm {
 namespace {
-
-// Null for the handlers of control.hpp.
-const Opcode* opcode_of(const Instruction& instruction) {
-  // Never destroyed, so that a context may outlive main.
-  static const auto* const by_handler = [] {
-    auto* map = new std::unordered_map<Handler, const Opcode*>;
-    for (const auto& set : opcode_table()) {
-      for (const Opcode& opcode : set) {
-        map->emplace(opcode.run, &opcode);
-      }
-    }
-    return map;
-  }();
-  const auto found = by_handler->find(instruction.run);
-  return found == by_handler->end() ? nullptr : found->second;
-}
 
 const Export* initialiser_of(const Module& module) {
   const auto found = std::ranges::find(module.exports, "__init", &Export::name);
@@ -359,6 +342,7 @@ bool OriginTracer::settle() {
     work += Walk(*this, start).run();
   }
   const bool settled = pending_.empty();
+  results_ = activations_.empty() ? Registers() : activations_[0].results.value_or(Registers());
   activations_.clear();
   activation_of_.clear();
   entries_.clear();

@@ -61,6 +61,8 @@ class OriginTracer {
   // Those of the initialisers come first.
   std::span<const Effect> effects() const { return effects_; }
   size_t first_of_function() const { return first_of_function_; }
+  // The origins of each result of the traced function. Empty if the function never returns.
+  std::span<const Origins* const> results() const { return results_; }
   // Each global.store.ref outside the initialisers, without its operands.
   std::span<const Effect> all_global_stores() const { return all_global_stores_; }
 
@@ -98,6 +100,7 @@ class OriginTracer {
   std::map<GlobalKey, Global> fixed_globals_;
   std::vector<Effect> all_global_stores_;
   std::vector<Effect> effects_;
+  Registers results_;
   size_t first_of_function_ = 0;
   bool initialisers_known_ = true;
 

@@ -29,6 +29,15 @@ halyard_add_program(torch_vmvx torch.mlir ${vmvx_backend})
 halyard_add_program(state state.mlir ${for_cpu})
 halyard_add_program(state_fences state.mlir ${for_cpu} --iree-execution-model=async-external)
 
+# Without constant evaluation, their initialisers derive their weights.
+foreach(name IN ITEMS serving session)
+  set(flags ${name}.mlir --iree-opt-const-eval=false)
+  halyard_add_program(${name} ${flags} ${for_cpu})
+  halyard_add_program(${name}_fences ${flags} ${for_cpu} --iree-execution-model=async-external)
+  halyard_add_program(${name}_vulkan ${flags} --iree-hal-target-device=vulkan)
+endforeach()
+halyard_add_program(held held.mlir ${for_cpu})
+
 file(READ branching.mlir.in branching)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS branching.mlir.in)
 set(levels "")
@@ -66,8 +75,8 @@ endforeach()
 
 add_subdirectory(modules)
 
-add_executable(halyard_program_tests inputs_test.cpp program_test.cpp several_devices_test.cpp
-               state_test.cpp x86_writes_test.cpp)
+add_executable(halyard_program_tests chain_test.cpp concurrency_test.cpp inputs_test.cpp
+               program_test.cpp several_devices_test.cpp signature_test.cpp state_test.cpp x86_writes_test.cpp)
 # The shared library hides these.
 target_sources(halyard_program_tests PRIVATE
                ${PROJECT_SOURCE_DIR}/runtime/executables/x86_instruction.cpp
@@ -84,7 +93,8 @@ add_dependencies(halyard_program_tests halyard_driver_local-task halyard_program
                  halyard_program_two_cpus_direct halyard_program_overlap
                  halyard_program_models_dynamic halyard_program_ping halyard_program_pong_optional)
 foreach(name IN ITEMS inputs inputs_fences inputs_inline inputs_inline_static inputs_vmvx torch
-                      torch_vmvx state state_fences indirect indirect_vmvx_fences tangled)
+                      torch_vmvx state state_fences indirect indirect_vmvx_fences tangled serving
+                      serving_fences session session_fences held torch_cuda)
   add_dependencies(halyard_program_tests halyard_program_${name})
 endforeach()
 gtest_discover_tests(halyard_program_tests TEST_PREFIX programs. DISCOVERY_MODE PRE_TEST

@@ -171,17 +171,21 @@ TEST_F(Contexts, TraceInstructionsWithTheirOperands) {
                   MatchesRegex(R"(\[program.remainder\+0x8] return %i.\(-3\))")));
 }
 
-TEST_F(Contexts, RefuseACallFromInsideACall) {
+TEST_F(Contexts, TakeACallFromInsideACall) {
   Context* inside = nullptr;
+  Values nested;
   const auto context = *create({.trace = [&](const Step&) {
-    return inside != nullptr ? call(*inside, "resolved").status() : Status();
+    if (Context* same = std::exchange(inside, nullptr)) {
+      nested = *call(*same, "remainder", {9, 5});
+    }
+    return Status();
   }});
   inside = context.get();
-  EXPECT_ERROR(call(*context, "resolved"), Code::failed_precondition, "from inside");
-  inside = nullptr;
+  EXPECT_EQ(*call(*context, "remainder", {-7, 4}), Values({-3}));
+  EXPECT_EQ(nested, Values({4}));
 }
 
-TEST_F(Contexts, RunAtOnceWithStateOfTheirOwnAndTakeTurnsWhenShared) {
+TEST_F(Contexts, RunAtOnceWithStateOfTheirOwnOrWithNone) {
   constexpr int threads = 4;
   constexpr int calls = 500;
   host = host_module();
@@ -193,12 +197,10 @@ TEST_F(Contexts, RunAtOnceWithStateOfTheirOwnAndTakeTurnsWhenShared) {
       for (int count = 1; count <= calls; ++count) {
         EXPECT_EQ(*call(*own, "use_library", {6L, 2L}), Values({3L, 100 + count}));
         EXPECT_OK(call(*own, "constants"));
-        EXPECT_OK(call(*shared, "use_library", {6L, 2L}));
+        EXPECT_EQ(*call(*shared, "remainder", {count, 7}), Values({count % 7}));
       }
     });
   }
-  running.clear();
-  EXPECT_EQ(*call(*shared, "use_library", {6L, 2L}), Values({3L, 101 + threads * calls}));
 }
 
 TEST(Lists, ConvertIntegersToTheirWidth) {

@@ -4,10 +4,10 @@
  * A module is a shared library that exports halyard_module_entry, and does not link Halyard. It is
  * never unloaded. The errors, and the rules by which structs grow, are those of driver.h.
  *
- * Threads: the calls of one program take turns, though not always on one thread. Different programs
- * run at once. A service that takes a hy_call is for the thread that got it, and any thread may use
- * the others. Pointers are borrowed for the call, unless it says otherwise. A C++ exception that
- * leaves `create`, `call` or `finish` counts as an error. */
+ * Threads: one program's calls of a module take turns, though not always on one thread. Different
+ * programs, and forks of one, run at once. A service that takes a hy_call is for the thread that
+ * got it, and any thread may use the others. Pointers are borrowed for the call, unless it says
+ * otherwise. A C++ exception that leaves `create`, `call` or `finish` counts as an error. */
 #ifndef HALYARD_MODULE_H
 #define HALYARD_MODULE_H
 
@@ -169,7 +169,8 @@ typedef struct hy_module {
   const hy_type* types;
   uint32_t function_count;
   uint32_t type_count;
-  /* Both are optional. Each program has a state, which is destroyed after its last `finish`. */
+  /* Both are optional. Each program has a state, which is destroyed after its last `finish`. A
+   * program whose module has `create` cannot be forked. */
   hy_status (*create)(const hy_options* options, void** state);
   void (*destroy)(void* state);
 } hy_module;

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <map>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "halyard/device.hpp"
 #include "halyard/parameters.hpp"
@@ -26,7 +29,46 @@ enum class ValueKind : uint32_t {
   buffer,
   list,
   object,     // a result of any other type, which can be passed back
-  reference,  // only in a function's signature, for anything that is not a number
+  reference,  // only in a signature: not a number, and nothing more is said
+};
+
+// Whether a call changes the bytes of an input that its caller can see.
+enum class Writes : uint32_t {
+  no,
+  maybe,  // the input reaches code that Halyard cannot read, such as a native module
+  yes,    // the function has a store to the input, though a call may not reach that store
+};
+
+// In ValueInfo::shape, an extent that is known only when the function is called.
+inline constexpr int64_t dynamic_extent = -1;
+
+// One input or result of a function, as far as its file says.
+struct ValueInfo {
+  // From `iree.abi.name`, or else "input0", "output0" and so on. A name can be any text, and two
+  // inputs can have the same one.
+  std::string name;
+  ValueKind kind = ValueKind::reference;
+  // For people: "tensor<?x4xf32>", "i32" or "!hal.buffer". Empty if the file does not say.
+  std::string type{};
+  // These two are for tensors, and are missing if the file does not say.
+  std::optional<Element> element{};
+  std::optional<std::vector<int64_t>> shape{};
+
+  // The rest is for inputs.
+  Writes written = Writes::no;
+  // Whether a call copies this input to protect it, a copy that Value::donate saves.
+  bool is_copied = false;
+  // The index of the result that is stored in this input, from `iree.abi.output`.
+  std::optional<uint32_t> storage_for{};
+};
+
+// What a function takes and gives. Fences are not among the inputs.
+struct Signature {
+  std::string name;
+  std::string text{};  // as Function::signature gives it
+  bool takes_fences = false;
+  std::vector<ValueInfo> inputs{};
+  std::vector<ValueInfo> results{};
 };
 
 // An argument or a result.
@@ -43,7 +85,13 @@ class HALYARD_API Value {
   // Bytes with no shape, such as the storage for a result. The rules of Tensor::wrap apply.
   Value(const Range& range);
   Value(const Buffer& buffer) : Value(Range(buffer)) {}
+  // A call that is given the list waits for the tensors in it. This waits until they are placed.
   static Result<Value> list(List<Value> items);
+  // An input whose memory the call may reuse, which saves the copy that would protect it. Once a
+  // call has accepted the input, the tensor must not be used again, and calls, reads and copies
+  // refuse it. The call still makes its copy if an unfinished call reads the tensor, if its memory
+  // is imported, or if it shares its bytes with a program's state, a list, an input or a result.
+  static Value donate(const Tensor& tensor);
   // An input that stands for an application's array, as in a binding for another language. No call
   // changes it, and one that is meant to write there is refused. Its bytes must be ready when the
   // call is made, and no list can hold it. `is_copy` says that nothing else will use the tensor,
@@ -51,12 +99,12 @@ class HALYARD_API Value {
   static Value host_array(const Tensor& tensor, bool is_copy = false);
 
   ValueKind kind() const;
-  // Each is an error for a value of another kind.
+  // Each of these is an error for a value of another kind.
   Result<int64_t> integer() const;
   Result<double> real() const;
   Result<Tensor> tensor() const;
   Result<Range> buffer() const;
-  // Those of a list, as they are now. No call that has the list may be running.
+  // The items of a list, as they are now. No call that has the list may be running.
   Result<std::vector<Value>> items() const;
 
  private:
@@ -72,15 +120,24 @@ class HALYARD_API Call : public detail::Handle<detail::CallState> {
  public:
   // Reached once the results and the program's new state are complete. It fails if the call does.
   Fence done() const;
-  // Waits for that, and gives the results.
+  // Waits for `done`, and gives the results.
   Result<std::vector<Value>> wait(Deadline deadline = {}) const;
-  // Waits only for the function to return. One that was compiled to take fences returns while the
-  // device works, so whatever uses the bytes of these results has to wait for done().
+  // Gives one result at once, even before the function has started. The tensor carries `done`, so
+  // it can go straight into another call, of any program. If this call fails, that one fails too.
+  // The signature must show the result as a tensor.
+  Result<Tensor> tensor(size_t index = 0) const;
+  // The same for all results.
+  Result<std::vector<Tensor>> tensors() const;
+  // Waits only for the function to return. A function that was compiled to take fences returns
+  // while the device works. Tensors among these results carry `done`, but whatever uses the bytes
+  // of a buffer or a list has to wait for `done` itself.
   Result<std::vector<Value>> pending_results(Deadline deadline = {}) const;
 };
 
-// An exported function, which keeps its program loaded. The calls of one program run one at a
-// time, in the order in which they are made. Both ways to call suit every function.
+// An exported function, which keeps its program loaded. Any thread may call it, in either way.
+//
+// Calls that use a program's mutable state run one at a time, in the order in which they are made.
+// Calls of stateless functions from different threads run at once. docs/programs.md has the rules.
 //
 // An input that the signature shows as a tensor never changes, unless it has `iree.abi.output`:
 // the call copies it if the compiled code works in place. The same holds for the tensors in an
@@ -90,15 +147,22 @@ class HALYARD_API Function : public detail::Handle<const detail::FunctionState> 
   std::string_view name() const;
   // "@main(%input0: tensor<?x4xf32>) -> (%output0: i32)", as far as the file says.
   std::string_view signature() const;
+  // The name, type and shape of each input and result. It is valid as long as the function.
+  const Signature& describe() const;
   // The type of each number, and `reference` for anything else. Fences are not among the inputs.
   std::span<const ValueKind> inputs() const;
   std::span<const ValueKind> results() const;
+  // True if the function neither reads nor changes anything in the program that a call can change.
+  bool is_stateless() const;
 
   // Runs on this thread, and returns once the results are complete.
   Result<std::vector<Value>> call(List<Value> inputs = {}) const;
-  // Never blocks. The bytes of a Tensor are not used until `wait` is reached. Later calls
-  // of the program may wait for it too, so it must not depend on them. Failing it ends the call,
-  // and leaves the program's state as it was.
+  // Starts a call, and does not wait for it. The bytes of a Tensor are not used until `wait` and
+  // the tensor's own fence are reached. Later calls of the program may wait for those too, so they
+  // must not depend on a later call. If one fails, the call ends and the state stays as it was.
+  //
+  // This pauses only while over a thousand of the program's calls have yet to run. A pause ends by
+  // itself if those calls make no progress, so it cannot deadlock.
   Result<Call> call_async(List<Value> inputs = {}, const Fence& wait = {}) const;
 };
 
@@ -119,15 +183,20 @@ class HALYARD_API Module : public detail::Handle<const detail::ModuleState> {
   // is the function that it exports, and empty means halyard_module_entry.
   static Result<Module> open_native(const std::filesystem::path& path, std::string_view entry = {},
                                     const std::map<std::string, std::string>& options = {});
+
+  // Describes the functions that Program::functions would give. This opens no device and runs none
+  // of the file's code, so an undeclared input that a CPU kernel binds shows as Writes::maybe.
+  Result<std::vector<Signature>> signatures() const;
 };
 
-// Sinks run inside a call, on its thread, and may not call the same program. An error or an
-// exception ends the call. The tensors may be kept, but the program may reuse their bytes later.
+// A sink runs inside a call, on that call's thread, and may not call the same program or a fork of
+// it. The sinks of a program and its forks run one at a time. An error or an exception ends the
+// call. A sink may keep the tensors, but the program may reuse their bytes later.
 using TraceSink = std::function<Status(std::string_view key, std::span<const Tensor> tensors)>;
 using InstructionSink = std::function<Status(std::string_view line)>;
 
 struct ProgramOptions {
-  std::vector<Device> devices{};       // none means local-task, if the program needs a device
+  std::vector<Device> devices{};       // none means the default, if the program needs a device
   std::vector<Module> dependencies{};  // the modules that it imports
   TraceSink trace_sink{};              // for tensors that it traces; empty means standard error
   InstructionSink instruction_sink{};  // gets a line for each instruction that runs
@@ -141,8 +210,9 @@ struct ProgramOptions {
   // The index of the device that holds inputs, computed tensors and what the devices share. With
   // none it is the first, but results stay where the program puts them.
   std::optional<uint32_t> lead_device{};
-  // Runs as a sink does, now and then during a call: before each wait for a device, and
-  // during one unless all the devices are local-task or local-sync.
+  // Runs on a call's thread before each wait for a device, and now and then during the wait unless
+  // every device has DeviceInfo::waiters_run_work. An error ends the call. Calls that run at once
+  // also run this at once, so it must be thread-safe.
   std::function<Status()> interrupt_check{};
 };
 
@@ -150,14 +220,24 @@ struct ProgramOptions {
 class HALYARD_API Program : public detail::Handle<detail::ProgramState> {
  public:
   std::span<const Device> devices() const;
-  // The best place for inputs, though any of those will do. Empty if there is no device.
+  // The best place for inputs, though any of the program's devices will do. Empty if there is no
+  // device.
   Device lead_device() const;
   // False if, once a call is complete, only its results can still refer to the bytes of its inputs.
   bool may_keep_inputs() const;
-  // In the file's order, without the compiler's own: those that start with __ or hold a $.
+  // The exported functions in the file's order, without the compiler's own: those that start with
+  // __ or hold a $.
   std::vector<Function> functions() const;
-  // With no name, the only one there is.
+  // With no name, this gives the program's only function.
   Result<Function> function(std::string_view name = {}) const;
+
+  // True if every function is stateless, so that one Program serves any number of threads.
+  bool is_stateless() const;
+  // Makes a second instance, whose state starts as a copy of this one's after all calls made so
+  // far. It waits for those calls. The two instances share kernels, weights and whatever the
+  // initialiser derived from them, and either may outlive the other. State that cannot be copied,
+  // such as a native module's or a channel, gives Code::unsupported with the cause.
+  Result<Program> fork() const;
 };
 
 HALYARD_API Result<Program> load_program(const Module& module, const ProgramOptions& options = {});

@@ -14,18 +14,22 @@ struct TensorState;
 
 }  // namespace detail
 
-// The numbers are the compiler's: a kind in the top byte, and a count of bits in the lowest. A
-// type with no name here passes through as its number. Elements of 2 or 4 bits are packed, and
-// other odd widths round up to a power of two bytes: an i3 takes 1, and an i48 takes 8.
+// The type of a tensor's elements. Each number is the compiler's, with a kind in the top byte and a
+// count of bits in the lowest. A type with no name here passes through as its number. Elements of 2
+// or 4 bits are packed, and other odd widths round up to a power of two bytes: an i3 takes 1, and
+// an i48 takes 8.
 enum class Element : uint32_t {
-  i8 = 0x10000008,  // i8 to i64 have no sign of their own
+  i4 = 0x10000004,  // i4 to i64 have no sign of their own
+  i8 = 0x10000008,
   i16 = 0x10000010,
   i32 = 0x10000020,
   i64 = 0x10000040,
+  si4 = 0x11000004,
   si8 = 0x11000008,
   si16 = 0x11000010,
   si32 = 0x11000020,
   si64 = 0x11000040,
+  ui4 = 0x12000004,
   ui8 = 0x12000008,
   ui16 = 0x12000010,
   ui32 = 0x12000020,
@@ -60,26 +64,54 @@ consteval Element element_of() {
   }
 }
 
-// A dense, row-major array in a device's buffer. Its type and place never change.
+// A dense, row-major array in a device's buffer. Its type and its place never change.
+//
+// A tensor may carry a fence, `ready`, before which its bytes are not complete. Calls, `read` and
+// `copy_to` wait for that fence, and fail if it fails. Work that you queue on `range` yourself must
+// wait for it too.
+//
+// A tensor from Call::tensor can exist before its function has run. Such a tensor has no buffer
+// until the function returns, and is "placed" from then on.
 class HALYARD_API Tensor : public detail::Handle<const detail::TensorState> {
  public:
-  // A new buffer that holds a copy of the elements.
+  // Makes a tensor in a new buffer that holds a copy of the elements.
   static Result<Tensor> upload(const Device& device, Element element, List<uint64_t> shape,
                                std::span<const std::byte> bytes);
   template <class T>
   static Result<Tensor> upload(const Device& device, List<uint64_t> shape, List<T> elements) {
     return upload(device, element_of<T>(), shape, std::as_bytes(std::span<const T>(elements)));
   }
-  // The start of the range, with no copy. It is refused unless its offset, and the address of
-  // any imported memory, are multiples of 64, as compiled kernels need.
-  static Result<Tensor> wrap(const Range& range, Element element, List<uint64_t> shape);
+  // Makes a tensor over the start of the range, with no copy. The range's offset, and the address
+  // of any imported memory, must be multiples of 64, as compiled kernels need. The bytes count as
+  // complete once `ready` is reached.
+  static Result<Tensor> wrap(const Range& range, Element element, List<uint64_t> shape,
+                             const Fence& ready = {});
 
+  // These three wait until the tensor is placed, unless the compiled code settles the answer, as it
+  // does for a static shape. If the tensor's call fails first, an unsettled answer is empty.
   Element element() const;
   std::span<const uint64_t> shape() const;
-  // Exactly its bytes.
+  Device device() const;
+  // Exactly the tensor's bytes. This waits until the tensor is placed, but not until it is ready.
+  // The range has no buffer if the tensor was donated, or if its call failed before placing it.
   const Range& range() const;
 
-  // Copies all of it to the host. The element must be its own, but for an integer's sign.
+  // Reached once the bytes are complete. The fence is empty for a tensor that was never pending.
+  Fence ready() const;
+  // Reached once the tensor is placed, so that none of the accessors above can block.
+  Fence placed() const;
+  // Whether the shape and the element are known yet.
+  bool has_shape() const;
+  // Waits until the bytes are complete. It fails if `ready` does, or if the tensor was donated.
+  Status wait(Deadline deadline = {}) const;
+  // Whether the tensor was given to a call with Value::donate. Using it again is an error.
+  bool is_donated() const;
+
+  // Starts a copy into a new buffer of any device, and does not wait. The copy carries a fence.
+  Result<Tensor> copy_to(const Device& device) const;
+
+  // Waits until the tensor is ready, and copies all of it to the host. `wanted` must be the
+  // tensor's own element type, though an integer's sign may differ.
   Status read(Element wanted, std::span<std::byte> target) const;
   template <class T>
     requires(!std::is_same_v<T, bool>)

@@ -1,0 +1,22 @@
+// Decides when a call may reuse the memory of a donated input.
+//
+// Compiled code can return one of its inputs, a constant, or part of its state, and it can return
+// one tensor twice. So each call marks the tensors that it leaves sharing their bytes, and a later
+// donation of such a tensor gets the usual protective copy.
+#pragma once
+
+#include "program/state.hpp"
+
+namespace halyard::detail {
+
+// Turns each donation whose bytes something else may use into a plain input. All must be placed.
+void withdraw_unsafe_donations(std::span<Value> inputs);
+
+// Makes later uses of the donated tensors errors.
+void accept_donations(std::span<const Value> inputs);
+
+// For a function that has just returned these results.
+void mark_shared_bytes(const FunctionState& function, std::span<const Value> inputs,
+                       std::span<const Value> results);
+
+}  // namespace halyard::detail
