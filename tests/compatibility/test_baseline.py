@@ -71,6 +71,15 @@ def test_an_addition_is_no_break(tree):
     succeeded(baseline("check", tree))
 
 
+def test_a_frozen_c_api_may_not_change_a_function_or_a_struct(tree):
+    succeeded(baseline("freeze", tree))
+    edit(tree, "halyard.h", "halyard_semaphore_create(uint64_t", "halyard_semaphore_create(int")
+    edit(tree, "halyard.h", "} halyard_range;", "int more; } halyard_range;")
+    process = baseline("check", tree)
+    assert process.returncode == 1 and "built for 99.7" in process.stderr
+    assert "halyard_semaphore_create is" in process.stdout and "halyard_range is" in process.stdout
+
+
 def test_a_release_is_frozen_once_and_holds_only_c_headers(tree):
     succeeded(baseline("freeze", tree))
     headers = list(tree.glob(f"{FROZEN}/99.7/include/halyard/*"))

@@ -1,4 +1,4 @@
-"""The public headers under each compiler, and the layout that abi.txt pins."""
+"""The public headers under each compiler, and what abi.txt and functions.txt pin."""
 
 import functools
 import json
@@ -7,11 +7,12 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import SOURCE, missing, run, succeeded
+from harness import BUILD, SOURCE, missing, run, succeeded
 
 INCLUDE = SOURCE / "core/include"
-FOLDERS = [INCLUDE, SOURCE / "runtime/include"]
+FOLDERS = [INCLUDE, SOURCE / "runtime/include", SOURCE / "capi/include"]
 C_HEADERS = sorted(file.name for folder in FOLDERS for file in folder.glob("halyard/*.h"))
+PREFIXES = ("hy_", "halyard_")
 CLANG = "clang-19"
 C = ["-x", "c", "-std=c11"]
 CXX = ["-x", "c++", "-std=c++20"]
@@ -51,9 +52,10 @@ def test_the_c_headers_compile_alone_and_together(dialect):
 
 
 @pytest.mark.parametrize("dialect", ["gcc-c++20", "clang-c++20"])
-def test_the_cxx_headers_compile(dialect):
+def test_the_cxx_headers_compile_beside_the_c_headers(dialect):
     headers = sorted(file.name for folder in FOLDERS for file in folder.glob("halyard/*.hpp"))
-    succeeded(check_syntax(DIALECTS[dialect], includes(headers), *STRICT, "-Wno-shadow"))
+    text = includes(C_HEADERS + headers if dialect == "gcc-c++20" else headers + C_HEADERS)
+    succeeded(check_syntax(DIALECTS[dialect], text, *STRICT, "-Wno-shadow"))
 
 
 @pytest.mark.parametrize("dialect", ["gcc-c11", "clang-c11"])
@@ -97,11 +99,15 @@ def test_the_layout_is_as_pinned(dialect):
 
 
 @functools.cache
+def declarations(*headers):
+    dump = check_syntax([CLANG, *C], includes(headers), "-Xclang", "-ast-dump=json")
+    return json.loads(succeeded(dump))["inner"]
+
+
 def declared():
     """The headers' enumerators, and their structs with the names of the fields."""
-    dump = check_syntax([CLANG, *C], includes(C_HEADERS), "-Xclang", "-ast-dump=json")
     found = {}
-    for node in json.loads(succeeded(dump))["inner"]:
+    for node in declarations(*C_HEADERS):
         inner = node.get("inner", [])
         if node["kind"] == "EnumDecl":
             found |= {each["name"]: [] for each in inner if each["kind"] == "EnumConstantDecl"}
@@ -109,7 +115,7 @@ def declared():
             found[node.get("name", "")] = [
                 each["name"] for each in inner if each["kind"] == "FieldDecl"
             ]
-    return {name: fields for name, fields in found.items() if name.lower().startswith("hy_")}
+    return {name: fields for name, fields in found.items() if name.lower().startswith(PREFIXES)}
 
 
 def test_everything_is_pinned():
@@ -123,3 +129,37 @@ def test_structs_that_can_grow_end_in_no_padding():
     for name, size, fields in growing:
         assert fields["size"] == "0+4", name
         assert sum(map(int, list(fields.values())[-1].split("+"))) == size, name
+
+
+def lines_of(name):
+    lines = Path(__file__).with_name(name).read_text().splitlines()
+    return {line for line in lines if line and not line.startswith("#")}
+
+
+def exports(library):
+    printed = succeeded(run("nm", "--dynamic", "--defined-only", BUILD / "lib" / library))
+    return {line.split()[-1] for line in printed.splitlines()}
+
+
+def test_the_functions_and_typedefs_of_the_c_api_are_as_pinned():
+    found = {
+        f"{node['name']}: {node['type']['qualType']}"
+        for node in declarations("halyard.h")
+        if node["kind"] in ("FunctionDecl", "TypedefDecl") and node["name"].startswith("halyard_")
+    }
+    assert {line for line in found if ": struct " not in line} == lines_of("functions.txt")
+
+
+def test_the_c_library_exports_its_functions_and_nothing_else():
+    functions = [node for node in declarations("halyard.h") if node["kind"] == "FunctionDecl"]
+    assert exports("libhalyard_c.so") == {node["name"] for node in functions}
+
+
+def test_the_structs_of_the_c_api_are_multiples_of_8_bytes():
+    """The library refuses any other `size`."""
+    sizes = [size for name, size, _ in pinned() if name.startswith("halyard_")]
+    assert sizes and all(size % 8 == 0 for size in sizes)
+
+
+def test_the_library_for_mlir_keeps_its_functions():
+    assert lines_of("mlir_async_exports.txt") <= exports("libhalyard_mlir_async.so")

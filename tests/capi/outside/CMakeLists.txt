@@ -1,0 +1,1 @@
+halyard_add_pytest(capi.outside capi plain)
