@@ -199,6 +199,12 @@ void wait(hy_device* device, const hy_timepoint* timepoints, uint32_t count, uin
   }
 }
 
+void trim(hy_device* device) {
+  for (uint32_t queue = 0; queue < device->description.info().queue_count; ++queue) {
+    device->work.queues[queue]->trim();
+  }
+}
+
 hy_status flush(hy_device* device, hy_span span) {
   return on_device(device, [&] { block_of(span).flush(span.offset, span.length); });
 }
@@ -245,7 +251,8 @@ constexpr hy_device_vtable device_vtable{.size = sizeof(hy_device_vtable),
                                          .load_executable = load_executable,
                                          .free_executable = free_executable,
                                          .poll = poll,
-                                         .find_extension = find_extension};
+                                         .find_extension = find_extension,
+                                         .trim = trim};
 
 // A signal follows all that was submitted to its queue before it.
 constexpr hy_semaphore_vtable semaphore_vtable{

@@ -17,8 +17,8 @@ namespace halyard::vulkan {
   X(GetDeviceProcAddr) X(GetPhysicalDeviceExternalBufferProperties)                               \
   X(GetPhysicalDeviceExternalSemaphoreProperties) X(GetPhysicalDeviceFeatures2)                   \
   X(GetPhysicalDeviceMemoryProperties) X(GetPhysicalDeviceMemoryProperties2)                      \
-  X(GetPhysicalDeviceProperties)                                                                  \
-  X(GetPhysicalDeviceProperties2) X(GetPhysicalDeviceQueueFamilyProperties)
+  X(GetPhysicalDeviceProperties) X(GetPhysicalDeviceProperties2)                                  \
+  X(GetPhysicalDeviceQueueFamilyProperties)
 
 #define HALYARD_VULKAN_DEVICE_FUNCTIONS(X)                                                        \
   X(AllocateCommandBuffers) X(AllocateDescriptorSets) X(AllocateMemory) X(BeginCommandBuffer)     \
@@ -31,12 +31,12 @@ namespace halyard::vulkan {
   X(DestroyBuffer) X(DestroyCommandPool) X(DestroyDescriptorPool) X(DestroyDescriptorSetLayout)   \
   X(DestroyDevice) X(DestroyPipeline) X(DestroyPipelineCache) X(DestroyPipelineLayout)            \
   X(DestroyQueryPool) X(DestroySemaphore) X(DestroyShaderModule) X(DeviceWaitIdle)                \
-  X(EndCommandBuffer) X(FlushMappedMemoryRanges) X(FreeMemory) X(GetBufferDeviceAddress)          \
-  X(GetBufferMemoryRequirements)                                                                  \
-  X(GetDeviceQueue) X(GetMemoryFdKHR) X(GetMemoryFdPropertiesKHR)                                 \
-  X(GetMemoryHostPointerPropertiesEXT) X(GetPipelineCacheData) X(GetSemaphoreCounterValue)        \
-  X(GetSemaphoreFdKHR) X(InvalidateMappedMemoryRanges) X(MapMemory) X(QueueSubmit)                \
-  X(ResetCommandBuffer) X(ResetDescriptorPool) X(UpdateDescriptorSets) X(WaitSemaphores)
+  X(EndCommandBuffer) X(FlushMappedMemoryRanges) X(FreeCommandBuffers) X(FreeMemory)              \
+  X(GetBufferDeviceAddress) X(GetBufferMemoryRequirements) X(GetDeviceQueue) X(GetMemoryFdKHR)    \
+  X(GetMemoryFdPropertiesKHR) X(GetMemoryHostPointerPropertiesEXT) X(GetPipelineCacheData)        \
+  X(GetSemaphoreCounterValue) X(GetSemaphoreFdKHR) X(InvalidateMappedMemoryRanges) X(MapMemory)   \
+  X(QueueSubmit) X(ResetCommandBuffer) X(ResetDescriptorPool) X(TrimCommandPool)                  \
+  X(UpdateDescriptorSets) X(WaitSemaphores)
 // clang-format on
 
 #define HALYARD_VULKAN_DECLARE(name) PFN_vk##name name = nullptr;

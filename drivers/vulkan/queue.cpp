@@ -133,6 +133,7 @@ uint32_t Queue::record_and_launch(std::span<const hy_submission* const> batch) {
     const std::lock_guard lock(mutex_);
     idle_.insert(idle_.end(), recorded_.begin(), recorded_.end());
     recorded_.clear();
+    recording_ = false;
     throw;
   }
   return static_cast<uint32_t>(taken);
@@ -176,6 +177,7 @@ void Queue::set_key(const hy_submission& submission, bool starts_with_barrier) {
 // flight is never among them, so submitting it again meanwhile makes a second copy.
 Queue::Run& Queue::idle_run(const Engine& engine) {
   std::unique_lock lock(mutex_);
+  recording_ = true;
   Run* blank = nullptr;
   Run* oldest = nullptr;
   Run* oldest_variant = nullptr;
@@ -216,6 +218,22 @@ void Queue::forget(const Prepared& prepared) {
     if (run->key.prepared == &prepared) {
       run->key.prepared = nullptr;
     }
+  }
+}
+
+void Queue::trim() {
+  const std::lock_guard lock(mutex_);
+  if (recording_) {
+    return;
+  }
+  for (const Run* run : idle_) {
+    context_.vk.FreeCommandBuffers(context_.device, run->encoder.engine().pool.get(), 1,
+                                   &run->encoder.handle());
+    runs_.erase(std::ranges::find(runs_, run, &std::unique_ptr<Run>::get));
+  }
+  idle_.clear();
+  for (const Engine& engine : engines_) {
+    context_.vk.TrimCommandPool(context_.device, engine.pool.get(), 0);
   }
 }
 
@@ -333,6 +351,7 @@ void Queue::launch(const Engine& engine) {
         "submit work");
   in_flight_.insert(in_flight_.end(), recorded_.begin(), recorded_.end());
   recorded_.clear();
+  recording_ = false;
   last_engine_ = &engine;
   ++batches_in_flight_;
   launched_.notify_all();

@@ -46,6 +46,8 @@ class Queue {
   uint64_t retired() const { return retired_; }
   // Its recordings become free for other work.
   void forget(const Prepared& prepared);
+  // Frees the idle command buffers and all that they hold, unless work is being recorded.
+  void trim();
 
   const Engine& engine() const { return engines_.back(); }
   VkSemaphore timeline() const { return timeline_.get(); }
@@ -93,7 +95,7 @@ class Queue {
   std::vector<Engine> engines_;
   Owned<VkSemaphore> timeline_;
 
-  // Only submit uses these, which is all the locking that the command pools need.
+  // These and the command pools belong to submit while `recording_` is set, and otherwise to trim.
   Builtins builtins_;
   const Engine* last_engine_ = nullptr;
   Key key_;  // of the run being added
@@ -106,6 +108,7 @@ class Queue {
 
   std::mutex mutex_;  // guards the rest, though the atomics may be read without it
   std::condition_variable launched_;
+  bool recording_ = false;
   std::vector<Run*> idle_;       // longest idle first
   std::vector<Run*> in_flight_;  // oldest first
   std::atomic<uint32_t> batches_in_flight_ = 0;

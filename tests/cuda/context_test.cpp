@@ -48,6 +48,21 @@ TEST_F(Context, ListingCreatesNoContext) {
   EXPECT_EQ(cuda_double::statistics().contexts_created, 0);
 }
 
+TEST_F(Context, TheComputeCapabilityIsAPropertyWhetherListedOrOpen) {
+  change_settings([](auto& settings) { settings.architecture = 86; });
+  const decltype(DeviceInfo::properties) expected{{"compute_capability_major", "8"},
+                                                  {"compute_capability_minor", "6"}};
+  EXPECT_EQ(listed_devices().at(0).properties, expected);
+  EXPECT_EQ(open().info().properties, expected);
+}
+
+TEST_F(Context, TheMemoryOfAnIntegratedGpuIsCountedOnce) {
+  const std::vector<HeapInfo> heaps = listed_devices().at(0).heaps;
+  EXPECT_EQ(open().memory_statistics().limit, heaps.at(0).capacity + heaps.at(1).capacity);
+  change_settings([](auto& settings) { settings.integrated = true; });
+  EXPECT_EQ(open().memory_statistics().limit, heaps.at(0).capacity);
+}
+
 TEST_F(Context, ChoosesByIndexOrUuid) {
   change_settings([](auto& settings) { settings.devices = 2; });
   EXPECT_EQ(open().info().name, "CUDA test double 0");

@@ -2,6 +2,7 @@
 #include "halyard/interop.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <bit>
@@ -44,6 +45,7 @@ TEST_F(NativeHandles, NameThisDeviceAndItsQueues) {
     EXPECT_EQ(queue, native<VkQueue>(device, "VkQueue", index));
   }
   EXPECT_ERROR(native_handle(device, "CUstream"), Code::unsupported, "CUstream");
+  EXPECT_ERROR(native_handle(device, "shaderInt8"), Code::unsupported, "DeviceInfo::properties");
 }
 
 TEST_F(NativeHandles, EachTimelineCountsItsQueuesSerials) {
@@ -183,6 +185,20 @@ TEST_P(SharedMemory, IsOwnedOnlyDuringASubmissionAndOnlyWhereItIsUsed) {
   const uint32_t outside = type == "dma_buf" ? foreign : external;
   EXPECT_THAT(loader_state().transfers, ElementsAre(OwnershipTransfer{outside, own, 256, 260},
                                                     OwnershipTransfer{own, outside, 256, 260}));
+}
+
+TEST_P(SharedMemory, AnOpaqueDescriptorOfAFarLargerAllocationIsRefused) {
+  const Buffer shared = allocate_shared(device, type, 8 << 20).value();
+  const OwnedFd fd(export_memory(shared, type)->handle);
+  struct stat file{};
+  if (fstat(fd.get(), &file) != 0 || file.st_size == 0) {
+    GTEST_SKIP() << "the device's descriptors do not tell their size";
+  }
+  EXPECT_OK(import_memory(device, type, fd.get(), 8 << 20));
+  if (type == "opaque_fd") {
+    EXPECT_ERROR(import_memory(device, type, fd.get(), 4096), Code::invalid_argument,
+                 "the size that it was allocated with");
+  }
 }
 
 TEST_P(SharedMemory, OnlyWhatWasAllocatedForTheTypeIsExported) {

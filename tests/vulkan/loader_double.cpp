@@ -384,6 +384,13 @@ VkResult allocate_command_buffers(VkDevice device, const VkCommandBufferAllocate
   return result;
 }
 
+void free_command_buffers(VkDevice device, VkCommandPool pool, uint32_t count,
+                          const VkCommandBuffer* buffers) {
+  const Lock lock(mutex);
+  state.freed_command_buffers += count;
+  REAL(vkFreeCommandBuffers)(device, pool, count, buffers);
+}
+
 VkResult begin_recording(VkCommandBuffer commands, const VkCommandBufferBeginInfo* info) {
   const Lock lock(mutex);
   ++state.recordings;
@@ -551,6 +558,20 @@ VkResult get_counter(VkDevice device, VkSemaphore semaphore, uint64_t* value) {
   return REAL(vkGetSemaphoreCounterValue)(device, semaphore, value);
 }
 
+// This and the next two stand in only on a device that can only compile.
+VkResult create_null_semaphore(VkDevice /*device*/, const VkSemaphoreCreateInfo* /*info*/,
+                               const VkAllocationCallbacks* /*allocator*/, VkSemaphore* semaphore) {
+  *semaphore = VK_NULL_HANDLE;
+  return VK_SUCCESS;
+}
+
+VkResult refuse_work(VkQueue /*queue*/, uint32_t /*count*/, const VkSubmitInfo* /*infos*/,
+                     VkFence /*fence*/) {
+  return VK_ERROR_DEVICE_LOST;
+}
+
+VkResult wait_for_nothing(VkDevice /*device*/) { return VK_SUCCESS; }
+
 PFN_vkVoidFunction find_for_device(VkDevice device, const char* name);
 
 PFN_vkVoidFunction replacement(std::string_view name) {
@@ -572,6 +593,7 @@ PFN_vkVoidFunction replacement(std::string_view name) {
       REPLACE(vkCreateShaderModule, create_shader),
       REPLACE(vkEnumerateDeviceExtensionProperties, get_extensions),
       REPLACE(vkEnumeratePhysicalDevices, enumerate_devices),
+      REPLACE(vkFreeCommandBuffers, free_command_buffers),
       REPLACE(vkGetBufferMemoryRequirements, get_requirements),
       REPLACE(vkGetDeviceProcAddr, find_for_device),
       REPLACE(vkGetDeviceQueue, get_queue),
@@ -590,6 +612,12 @@ PFN_vkVoidFunction replacement(std::string_view name) {
       REPLACE(vkCreateSemaphore, create_semaphore), REPLACE(vkGetMemoryFdKHR, export_memory),
       REPLACE(vkGetMemoryFdPropertiesKHR, get_dma_buf_types),
       REPLACE(vkGetSemaphoreFdKHR, export_sync_file)};
+  static const std::map<std::string_view, PFN_vkVoidFunction> for_compiling{
+      REPLACE(vkCreateSemaphore, create_null_semaphore), REPLACE(vkQueueSubmit, refuse_work),
+      REPLACE(vkDeviceWaitIdle, wait_for_nothing)};
+  if (state.compiles_only && for_compiling.contains(name)) {
+    return for_compiling.at(name);
+  }
   if (shares_like_a_gpu() && for_sharing.contains(name)) {
     return for_sharing.at(name);
   }

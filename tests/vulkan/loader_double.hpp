@@ -97,6 +97,8 @@ struct LoaderState {
   uint64_t heap_usage = 0;
   // Asks the real device about each pipeline, through VK_KHR_pipeline_executable_properties.
   bool inspect_pipelines = false;
+  // For a real device that can only compile: semaphores are null, and every submission fails.
+  bool compiles_only = false;
 
   // What it saw.
   std::set<std::string>
@@ -111,6 +113,7 @@ struct LoaderState {
   std::vector<OwnershipTransfer> transfers;
   uint32_t dedicated_allocations = 0;
   uint32_t command_buffers = 0;
+  uint32_t freed_command_buffers = 0;
   uint32_t recordings = 0;
   uint32_t descriptor_pools = 0;
   size_t initial_cache_bytes = 0;

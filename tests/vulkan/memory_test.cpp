@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "fixture.hpp"
+#include "halyard/interop.hpp"
 
 namespace halyard::testing {
 namespace {
@@ -56,6 +57,37 @@ TEST_F(Heaps, TheHostPrefersCachedToCoherentMemory) {
   EXPECT_TRUE(heaps[1].cached && !heaps[1].coherent);
 }
 
+TEST_F(Heaps, TwoTypesOfTheSameMemoryAreCountedOnce) {
+  pretend({{.heaps = {{4 * gib}}, .memory_types = {{local | coherent, 0}, {local | cached, 0}}}});
+  EXPECT_EQ(open().memory_statistics().limit, 4 * gib);
+  pretend({{.heaps = {{4 * gib}, {2 * gib}}, .memory_types = {{local, 0}, {coherent, 1}}}});
+  EXPECT_EQ(open().memory_statistics().limit, 6 * gib);
+}
+
+TEST_F(Heaps, UncachedMemoryIsReadThroughStagingOnlyIfThatIsCached) {
+  const std::vector<uint32_t> words(16384, 7);
+  for (const bool has_cached_type : {false, true}) {
+    FakeDevice fake{.heaps = {{gib}}, .memory_types = {{local | coherent, 0}}};
+    if (has_cached_type) {
+      fake.memory_types.push_back({coherent | cached, 0});
+    }
+    pretend({fake});
+    const Device device = open();
+    EXPECT_EQ(words_of(upload(device, words)), words);
+    EXPECT_EQ(native_submissions().empty(), !has_cached_type);
+  }
+}
+
+TEST_F(Heaps, OnlyTheStorageAlignmentRestrictsEveryBinding) {
+  const uint32_t alignment = 2 * open().info().limits.binding_alignment;
+  pretend({{.storage_alignment = alignment, .uniform_alignment = 4 * alignment}});
+  const Device device = open();
+  EXPECT_EQ(device.info().limits.binding_alignment, alignment);
+  const Buffer sums = upload(device, std::vector<uint32_t>(alignment / 4 + 1, 40));
+  ASSERT_OK(run(device, kernel(device, "add"), {sums.range(alignment)}, {2}));
+  EXPECT_EQ(words_of(sums).back(), 42);
+}
+
 TEST_F(Heaps, SpecialMemoryTypesAreNotUsed) {
   pretend({{.heaps = {{4 * gib}, {8 * gib}},
             .memory_types = {{local | VK_MEMORY_PROPERTY_PROTECTED_BIT, 1},
@@ -102,6 +134,34 @@ TEST_F(Blocks, RunningOutOfMemoryLeavesTheDeviceUsable) {
   EXPECT_ERROR(device.allocate(64), Code::out_of_memory, "out of memory");
   change_loader([](LoaderState& state) { state.refuse_memory = false; });
   EXPECT_THAT(words_of(upload(device, {7})), ElementsAre(7));
+}
+
+TEST_F(Blocks, PassingTheBudgetIsOutOfMemoryBeforeTheDeviceIsAsked) {
+  pretend({{.features = {{"VK_EXT_memory_budget", true}}}});
+  const Device device = open();
+  const auto use = [](uint64_t bytes) {
+    change_loader([&](LoaderState& state) {
+      state.heap_budget = 100 * mib;
+      state.heap_usage = bytes;
+    });
+  };
+  // Another program can shrink the budget to less than this process already uses.
+  for (const uint64_t used : {93 * mib, 200 * mib}) {
+    use(used);
+    EXPECT_ERROR(device.allocate(8 * mib), Code::out_of_memory, "its budget of 104857600");
+    for (const std::string& type : device.info().shared_types) {
+      EXPECT_ERROR(allocate_shared(device, type, 8 * mib), Code::out_of_memory, "its budget");
+    }
+  }
+  EXPECT_THAT(loader_state().allocated_types, IsEmpty());
+
+  // The pool's usual block does not fit here, but one of the buffer's own size does.
+  use(99 * mib);
+  const Buffer sum = upload(device, {40});
+  ASSERT_OK(run(device, kernel(device, "add"), {sum}, {2}));
+  EXPECT_THAT(words_of(sum), ElementsAre(42));
+  use(92 * mib);
+  EXPECT_OK(device.allocate(7 * mib));
 }
 
 TEST_F(Blocks, PagesThatCannotBePinnedAreNotALackOfMemory) {

@@ -1,7 +1,9 @@
 // Recordings that are kept for command buffers that come again, and timestamps.
 #include <algorithm>
+#include <thread>
 
 #include "fixture.hpp"
+#include "halyard/interop.hpp"
 
 namespace halyard::testing {
 namespace {
@@ -72,18 +74,48 @@ TEST_F(KeptRecordings, ALongerSlotIsRecordedAgain) {
 
 // The new block is likely to get the old one's address, and Vulkan's handles too.
 TEST_F(KeptRecordings, ABlockThatReplacesAFreedOneIsRecordedAgain) {
+  if (std::ranges::count(device.info().shared_types, "opaque_fd") == 0) {
+    GTEST_SKIP() << "only shared memory is freed without a trim, which drops the recordings too";
+  }
   const CommandBuffer commands = increment();
   for (int round = 0; round < 8; ++round) {
     const uint32_t before = loader_state().recordings;
-    {
-      const Buffer sum = upload(device, {0});
-      ASSERT_OK(execute(commands, {sum}, 3));
-      EXPECT_THAT(words_of(sum), ElementsAre(3));
-    }
-    device.trim();
-    ASSERT_EQ(device.memory_statistics().blocks, 0);
+    const Buffer sum = allocate_shared(device, "opaque_fd", 4).value();
+    ASSERT_OK(sum.write(std::array<std::byte, 4>{}));
+    ASSERT_OK(execute(commands, {sum}, 3));
+    EXPECT_THAT(words_of(sum), ElementsAre(3));
     EXPECT_GT(loader_state().recordings, before);
   }
+}
+
+TEST_F(KeptRecordings, TrimFreesThoseThatAreIdleAndSparesThoseInFlight) {
+  const CommandBuffer commands = increment();
+  const Buffer sum = upload(device, {0});
+  ASSERT_OK(execute(commands, {sum}, 3));
+  hold_work();
+  submit(commands, {sum});
+  submit(commands, {sum});
+  device.trim();
+  EXPECT_EQ(loader_state().command_buffers - loader_state().freed_command_buffers, 2);
+  release_work();
+  ASSERT_OK(step.wait(count, patience));
+  device.trim();
+  EXPECT_EQ(loader_state().freed_command_buffers, loader_state().command_buffers);
+
+  ASSERT_OK(execute(commands, {sum}, 3));
+  EXPECT_THAT(words_of(sum), ElementsAre(8));
+}
+
+TEST_F(KeptRecordings, AnotherThreadMayTrimAtAnyTime) {
+  const CommandBuffer commands = increment();
+  const Buffer sum = upload(device, {0});
+  const std::jthread trimmer([this] {
+    for (uint64_t done = 0; done < 100 && step.wait(done, patience).ok(); ++done) {
+      device.trim();
+    }
+  });
+  ASSERT_OK(execute(commands, {sum}, 100));
+  EXPECT_THAT(words_of(sum), ElementsAre(100));
 }
 
 TEST_F(KeptRecordings, DroppedCommandsGiveWayToOthers) {

@@ -19,6 +19,7 @@ struct Settings {
   int version = 13000;
   int devices = 1;  // up to 4
   int architecture = 80;
+  bool integrated = false;              // changes only what the device says of itself
   uint64_t memory = uint64_t{4} << 30;  // of each device, and of pinned memory
   // Whether kernels reach registered memory at its host address.
   bool host_pointers = true;
