@@ -50,7 +50,9 @@ Result<Pool::Piece> Allocator::try_allocate_now(uint32_t heap, uint64_t size,
   } else if (host_call) {
     host_call->set_waits_for_memory(false);
   }
-  catch_up(lock);
+  if (retry_is_due_) {
+    catch_up(lock);
+  }
   return piece;
 }
 

@@ -51,9 +51,10 @@ class EarlierWork {
  public:
   explicit EarlierWork(LiveOperations& live) : live_(live) {}
 
-  // Whether some of it is unfinished, and needs nothing from outside the core to finish.
+  // Whether some of that work is unfinished, and needs nothing from outside the core to finish.
   bool is_running();
-  // For the next allocation in line. The known work stays, as it usually gives the answer.
+  // Call this for the next allocation in line. The known work stays, as it usually gives the
+  // answer.
   void renew() { complete_ = false; }
   void clear() {
     operations_.clear();
@@ -65,7 +66,7 @@ class EarlierWork {
 
   LiveOperations& live_;
   std::vector<Ref<>> operations_;  // the oldest last
-  bool complete_ = false;          // it has all that was submitted before the allocation asked
+  bool complete_ = false;  // the list has all that was submitted before the allocation asked
 };
 
 }  // namespace halyard::detail

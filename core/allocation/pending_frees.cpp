@@ -54,8 +54,10 @@ std::shared_ptr<Storage> PendingFrees::take_over(AllocateOperation& allocation, 
       continue;
     }
     const bool adds_wait = !allocation.follows(free.timepoint());
-    if (adds_wait &&
-        !(may_add_wait && (free.queue() == allocation.queue() || free.is_accepted()))) {
+    // One queue's submissions reach the driver in order. Another queue's must be there already.
+    const bool can_wait =
+        may_add_wait && (free.queue() == allocation.queue() || free.is_accepted());
+    if (adds_wait && !can_wait) {
       continue;
     }
     auto claimed =

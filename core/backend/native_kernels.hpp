@@ -1,4 +1,4 @@
-// The format halyard-cpu: shared objects written against halyard/kernel.h.
+// Loads the format halyard-cpu, which is shared objects written against halyard/kernel.h.
 #pragma once
 
 #include "halyard/extend.hpp"

@@ -20,7 +20,7 @@ inline constexpr bool checks_enabled = false;
 
 // `invariant` is a sentence that is true when the condition holds. The condition must have no
 // effect that the code relies on. Bad input is never an assertion: it gets a Status.
-#define HALYARD_ASSERT(condition, invariant)                                         \
-  (::halyard::detail::checks_enabled && !(condition)                                 \
-       ? ::halyard::detail::abort_with("%s:%d: %s", __FILE__, __LINE__, (invariant)) \
-       : static_cast<void>(0))
+#define HALYARD_ASSERT(condition, invariant)         \
+  (!::halyard::detail::checks_enabled || (condition) \
+       ? static_cast<void>(0)                        \
+       : ::halyard::detail::abort_with("%s:%d: %s", __FILE__, __LINE__, (invariant)))

@@ -103,10 +103,10 @@ class ChannelState {
   void fulfil(uint64_t position, CollectiveCall& call);
   // Breaks the channel, once the earlier calls have started.
   void forfeit(uint64_t position, const Status& cause);
-  // Breaks it now, and fails what has started too.
+  // Breaks the channel now, and fails the calls that have started too.
   void abandon(const Status& cause);
 
-  // For a collective that was valid, but could not be submitted. It opens a cascade.
+  // Forfeits the position of a valid collective that could not be submitted. This opens a cascade.
   void fail_next_position(const Status& cause);
 
   // The latest operation before that position which is not ready to start, if there is one.
@@ -132,7 +132,7 @@ class ChannelState {
   uint32_t rank_;
   uint32_t count_;
   ChannelEnd provider_end_;
-  ChannelEnd driver_end_;  // after the scheduler, so that it goes first
+  ChannelEnd driver_end_;  // after the scheduler, so that it is destroyed first
   CollectiveSupport by_driver_;
   ProcessTag process_;
   FirstError failure_;

@@ -14,12 +14,12 @@ struct Explanation {
 };
 
 Explanation explain_wait(std::span<const Timepoint> entries, bool any);
-// The same, but it follows only so many operations that a wait ends on time and polling stays
-// cheap.
+// As explain_wait, but it follows a limited number of operations, so that a wait ends on time and
+// polling stays cheap.
 Explanation explain_timeout(std::span<const Timepoint> entries, bool any);
 Explanation explain_operation(Operation& operation);
 
-// For a poll, which is told nothing more.
+// Names only the semaphore and its values, for a wait whose deadline is immediate.
 std::string describe_rise(const Timepoint& entry);
 
 }  // namespace halyard::detail

@@ -1,4 +1,5 @@
-// The two ways in which a proactor has system calls made for it. Only its thread uses one.
+// Makes a proactor's system calls, through io_uring or on threads. Only the proactor's own thread
+// uses its backend.
 #pragma once
 
 #include "base/chain.hpp"

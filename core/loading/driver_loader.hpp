@@ -7,7 +7,7 @@
 namespace halyard::detail {
 
 Result<const Driver*> load_driver(const PluginFile& file);
-// The first plugin of that name that loads.
+// Returns the first plugin of that name that loads.
 Result<const Driver*> find_driver(std::string_view name, const DriverPath& driver_path);
 
 }  // namespace halyard::detail

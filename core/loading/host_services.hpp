@@ -4,7 +4,7 @@
 
 namespace halyard::detail {
 
-// All that a plugin can ask of the core.
+// The table of everything that a plugin can ask of the core.
 const hy_host& host_services();
 
 }  // namespace halyard::detail

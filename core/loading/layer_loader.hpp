@@ -5,7 +5,8 @@
 
 namespace halyard::detail {
 
-// Attaches those that HALYARD_LAYERS names, once in a process. Every call gives the same answer.
+// Attaches the layers that HALYARD_LAYERS names, once in a process. Every call gives the same
+// answer.
 Status load_environment_layers();
 
 }  // namespace halyard::detail

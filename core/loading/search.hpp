@@ -18,7 +18,7 @@ struct PluginFile {
   Status status;  // why it cannot be a plugin, as far as its path tells
 };
 
-// In order of precedence. It loads nothing.
+// Lists the files in order of precedence, and loads none of them.
 std::vector<PluginFile> find_plugin_files(std::string_view kind, const DriverPath& driver_path);
 
 // Tries the files of that name in turn, until `load` takes one.
@@ -28,8 +28,8 @@ Status load_first(std::string_view kind, std::string_view name, const DriverPath
 // Loads the file, and gives the table of its halyard_KIND_entry.
 Result<const void*> enter_plugin(std::string_view kind, const PluginFile& file);
 
-// For a plugin that does not load. Whatever is wrong with the file, it is no mistake of the
-// caller's.
+// Gives the error for a plugin that does not load. Whatever is wrong with the file, the caller has
+// made no mistake, so the code is `unavailable`.
 Status as_unavailable(const Status& failure);
 
 }  // namespace halyard::detail

@@ -47,10 +47,11 @@ class BufferState {
   Result<uint64_t> check_range(uint64_t offset, uint64_t length) const;
 
   bool has_storage();
-  // 0 with none. Storage that was taken over from a free may be longer than the buffer.
+  // Returns 0 if there is no storage. Storage that was taken over from a free may be longer than
+  // the buffer.
   uint64_t storage_length();
   Result<std::shared_ptr<Storage>> storage();
-  // Null during a rewrite, which the commands then have to wait for.
+  // Returns null during a rewrite, which the commands then have to wait for.
   Result<std::shared_ptr<Storage>> storage_for_commands();
   // Also counts a mapping, in one step, so that a free cannot pass the storage on in between.
   Result<std::shared_ptr<Storage>> storage_for_mapping();

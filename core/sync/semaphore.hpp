@@ -53,7 +53,7 @@ class SemaphoreState {
   bool is_over(uint64_t value) const { return reached(value) || failure_.has_value(); }
   bool has_waiters() const { return has_waiters_.load(std::memory_order_relaxed); }
 
-  // An error if a signal of this value, now or later, could not raise it.
+  // Returns an error if a signal of this value, now or later, could not raise the semaphore.
   Status check_signal(uint64_t value) const {
     HALYARD_TRY(check_process());
     return reached(value) ? would_not_rise(value) : Status();
@@ -68,8 +68,9 @@ class SemaphoreState {
 
   void add_producer(Producer& producer);
 
-  // False, with nothing registered, if the wait is over already. Otherwise `inspect` gets, under
-  // the lock, the producer of the lowest value that would meet the wait, or null.
+  // Returns false, with nothing registered, if the wait is over already. Otherwise it calls
+  // `inspect` under the lock, with the producer of the lowest value that would meet the wait, or
+  // null.
   template <class Inspect>
   bool add_waiter(Waiter& waiter, const Inspect& inspect) {
     const std::lock_guard lock(mutex_);
@@ -82,7 +83,7 @@ class SemaphoreState {
     return true;
   }
 
-  // False if it was never added, or if `resolve` has been or is about to be called.
+  // Returns false if the waiter was never added, or if `resolve` has been or is about to be called.
   bool remove_waiter(Waiter& waiter);
 
   // As add_waiter, but registers nothing.

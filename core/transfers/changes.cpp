@@ -46,7 +46,7 @@ void apply_changes(std::span<const std::byte> before, std::span<const std::byte>
   });
 }
 
-// For a buffer that the host cannot map coherently, so that its device has to copy the bytes.
+// Writes changes to a buffer that the host cannot map coherently, by having the device copy them.
 class StagedChanges {
  public:
   StagedChanges(const Buffer& buffer, std::span<const std::byte> before,
@@ -82,7 +82,7 @@ class StagedChanges {
     if (!storage) {
       return copy_each_run();
     }
-    // Under another name, which the rewrite does not keep commands off.
+    // The rewrite's own commands use a second buffer over the same storage, which is not blocked.
     Status rewritten = catch_bad_alloc([&] {
       const Buffer alias =
           make_buffer(buffer_->backend(), buffer_->size(), 0, storage, {HY_OBJECT_BY_CORE});

@@ -17,9 +17,9 @@ class FileTransfer : public std::enable_shared_from_this<FileTransfer> {
   FileTransfer(uint32_t kind, std::shared_ptr<FileState> file, uint64_t offset, Range range,
                uint64_t layer_id);
 
-  // It drops the file and the buffer, and then calls `done`, once nothing touches their memory.
+  // Once nothing touches their memory, the transfer drops the file and the buffer and calls `done`.
   void start(std::function<void(const Status&)> done);
-  // Ends it early with this cause, even before it starts.
+  // Ends the transfer early with this cause, even before it starts.
   void stop(const Status& cause);
 
  private:

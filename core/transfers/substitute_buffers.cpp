@@ -8,7 +8,7 @@
 namespace halyard::detail {
 namespace {
 
-// One for each buffer, since slots may overlap.
+// There is one substitute for each buffer, and not for each slot, since slots may overlap.
 struct Substitute {
   uint64_t start = UINT64_MAX;
   uint64_t end = 0;

@@ -1,5 +1,5 @@
 // Runs commands on copies of the buffers that their device has refused to import. A driver may
-// refuse any memory, and only an attempt tells, by when the commands have been accepted.
+// refuse any memory, and the core learns that only at hand-over, when it has accepted the commands.
 #pragma once
 
 #include "transfers/splitting.hpp"
