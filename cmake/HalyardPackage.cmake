@@ -56,9 +56,16 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   # For packages that link the library. CPack's own list would warn about every plugin.
+  # Only the C library keeps its soname in the next minor release.
+  math(EXPR next_minor "${PROJECT_VERSION_MINOR} + 1")
+  set(this_or_later "halyard (>= ${PROJECT_VERSION})")
+  set(this_minor "${this_or_later}, halyard (<< ${PROJECT_VERSION_MAJOR}.${next_minor})")
   get_target_property(soversion halyard SOVERSION)
-  set(provided "${soversion} halyard (>= ${PROJECT_VERSION})\n")
-  file(CONFIGURE OUTPUT shlibs CONTENT "libhalyard ${provided}libhalyard_runtime ${provided}")
+  get_target_property(c_soversion halyard_c SOVERSION)
+  string(CONCAT shlibs "libhalyard ${soversion} ${this_minor}\n"
+                       "libhalyard_runtime ${soversion} ${this_minor}\n"
+                       "libhalyard_c ${c_soversion} ${this_or_later}\n")
+  file(CONFIGURE OUTPUT shlibs CONTENT "${shlibs}")
   set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/shlibs)
   # Backends are opened at run time, where dpkg-shlibdeps cannot see them.
   if(TARGET halyard_driver_vulkan)

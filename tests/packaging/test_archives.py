@@ -43,5 +43,12 @@ def test_the_deb_names_what_it_needs(prefix):
     # A backend is opened at run time, and may be absent.
     for package in ("halyard", "vulkan", "cuda", "nvidia"):
         assert package not in depends
+    # A package that links one of the libraries learns from these lines what to depend on.
+    provided = succeeded(run("dpkg-deb", "--info", archive, "shlibs")).splitlines()
+    for line in provided:
+        name, version, _ = line.split(maxsplit=2)
+        assert list(prefix.glob(f"lib*/{name}.so.{version}")), line
+        assert ("<<" in line) == (name != "libhalyard_c")
+    assert len(provided) == 3
     succeeded(run("dpkg-deb", "--extract", archive, "unpacked"))
     check_tree(Path("unpacked/usr"), prefix)
