@@ -21,13 +21,13 @@ add_executable(halyard_command
   devices.cpp
   dispatch.cpp
   dispatch_arguments.cpp
-  executable_scan.cpp
   file_conflicts.cpp
   flag_file.cpp
   inspect.cpp
   interruption.cpp
   iree_flags.cpp
   main.cpp
+  module_files.cpp
   new_driver.cpp
   parameter_flags.cpp
   program_flags.cpp
@@ -46,8 +46,8 @@ set_target_properties(halyard_command PROPERTIES OUTPUT_NAME halyard EXPORT_NAME
 # It uses the names of its folder unqualified, and some of those are the other files' too.
 set_source_files_properties(conform.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(halyard_command PRIVATE .)
-target_link_libraries(halyard_command PRIVATE halyard_capture halyard_programs CLI11::CLI11
-                      nlohmann_json::nlohmann_json)
+target_link_libraries(halyard_command PRIVATE Halyard::runtime halyard_capture
+                      halyard_tensor_conversion CLI11::CLI11 nlohmann_json::nlohmann_json)
 include(new_driver.cmake)
 add_executable(Halyard::command ALIAS halyard_command)
 install(TARGETS halyard_command EXPORT Halyard)

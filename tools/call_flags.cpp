@@ -4,7 +4,6 @@
 #include "formats/tensor/conversion.hpp"
 #include "formats/tensor/reader.hpp"
 #include "numbers.hpp"
-#include "program/state.hpp"
 #include "support/text.hpp"
 
 namespace halyard::tools {
@@ -85,7 +84,8 @@ Outcome with_call(const CallFlags& flags, const std::function<Outcome(const Prep
     }
     Device lead = program.lead_device();
     if (!lead) {
-      HALYARD_ASSIGN(lead, detail::open_host_memory());
+      // The program needs no device, but its inputs need buffers.
+      HALYARD_ASSIGN(lead, open_host_device());
     }
     HALYARD_ASSIGN(const auto read, formats::read_values(lead, *values));
     for (size_t i = 0; i < read.size(); ++i) {

@@ -3,7 +3,6 @@
 #include "console.hpp"
 #include "formats/tensor/conversion.hpp"
 #include "numbers.hpp"
-#include "program/values.hpp"
 #include "support/text.hpp"
 
 namespace halyard::tools {
@@ -27,13 +26,13 @@ Result<formats::Tensor> bytes_of(const Value& result, const Device& device) {
     case ValueKind::buffer:
       return formats::to_stored_bytes(*result.buffer());
     default:
-      return invalid("a {} cannot be saved or compared", detail::type_name_of(result));
+      return invalid("a {} cannot be saved or compared", result.type_name());
   }
 }
 
 // Of a list, only the heading.
 Status print_item(const Value& value, const ResultOptions& options) {
-  const std::string_view type = detail::type_name_of(value);
+  const std::string_view type = value.type_name();
   switch (value.kind()) {
     case ValueKind::null:
       return print("(null)\n");

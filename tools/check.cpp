@@ -4,7 +4,6 @@
 #include <ranges>
 
 #include "console.hpp"
-#include "program/state.hpp"
 #include "program_flags.hpp"
 
 namespace halyard::tools {
@@ -30,7 +29,7 @@ Status run_test(const ProgramParts& parts, std::string_view name, uint64_t& asse
   HALYARD_ASSIGN(const Program program, parts.load());
   HALYARD_ASSIGN(const Function test, program.function(name));
   Status result = test.call().status();
-  assertions += *detail::RuntimeAccess::state(program)->assertion_count;
+  assertions += program.assertion_count();
   return result;
 }
 

@@ -4,7 +4,6 @@
 
 #include "common_flags.hpp"
 #include "console.hpp"
-#include "program/devices.hpp"
 #include "support/text.hpp"
 
 namespace halyard::tools {
@@ -73,20 +72,25 @@ void add_device_flags(std::vector<Flag>& flags, DeviceFlags& options) {
 }
 
 Outcome choose_devices(const DeviceFlags& flags, bool needed, ProgramOptions& options) {
-  ProgramOptions named{.driver_path = flags.driver_path, .lead_device = flags.lead};
-  for (const std::string& uri : flags.uris.empty() ? std::vector<std::string>(1) : flags.uris) {
-    named.device_uris.push_back(with_workers(uri, flags.workers));
+  std::vector<std::string> uris = flags.uris.empty() ? std::vector<std::string>(1) : flags.uris;
+  for (std::string& uri : uris) {
+    uri = with_workers(uri, flags.workers);
   }
-  if (const Status checked = detail::check_device_options(named); !checked.ok()) {
-    return {Exit::wrong_call, checked.with_context("--device_lead_allocator")};
+  // This is checked first, so that a wrong call opens no device.
+  if (flags.lead && *flags.lead >= uris.size()) {
+    return {Exit::wrong_call,
+            Status(Code::out_of_range,
+                   fmt::format("--device_lead_allocator: the lead device {} is out of range: with "
+                               "{}, the highest index is {}",
+                               *flags.lead, counted(uris.size(), "device"), uris.size() - 1))};
   }
   if (needed) {
-    const Result<std::vector<Device>> devices = detail::open_devices(named);
-    if (!devices.ok()) {
-      const bool malformed = devices.status().code() == Code::invalid_argument;
-      return {malformed ? Exit::wrong_call : Exit::failure, devices.status()};
+    const Result<DeviceGroup> group = DeviceGroup::open(uris, flags.driver_path);
+    if (!group.ok()) {
+      const bool malformed = group.status().code() == Code::invalid_argument;
+      return {malformed ? Exit::wrong_call : Exit::failure, group.status()};
     }
-    options.devices = *devices;
+    options.devices.assign(group->devices().begin(), group->devices().end());
     options.lead_device = flags.lead;
     options.driver_path = flags.driver_path;
   }

@@ -12,7 +12,6 @@
 #include "formats/tensor/value_syntax.hpp"
 #include "halyard/channel.hpp"
 #include "parameter_flags.hpp"
-#include "parameters/formats.hpp"
 #include "support/text.hpp"
 #include "support/uri.hpp"
 
@@ -125,7 +124,7 @@ Status FileConflicts::check() const {
   for (const Use& use : read_) {
     HALYARD_TRY(check_use(identify_file(use.path), use));
     if (use.has_shards) {
-      for (const std::filesystem::path& shard : parameters::shards_of(use.path)) {
+      for (const std::filesystem::path& shard : Parameters::shards_of(use.path)) {
         HALYARD_TRY(check_use(identify_file(shard), {use.flag, shard}));
       }
     }

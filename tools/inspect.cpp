@@ -4,13 +4,12 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "command.hpp"
 #include "common_flags.hpp"
 #include "console.hpp"
-#include "executable_scan.hpp"
-#include "formats/tensor/input_file.hpp"
-#include "parameters/formats.hpp"
-#include "program/state.hpp"
-#include "program_flags.hpp"
+#include "formats/tensor/conversion.hpp"
+#include "halyard/inspect.hpp"
+#include "module_files.hpp"
 #include "support/text.hpp"
 
 namespace halyard::tools {
@@ -25,7 +24,8 @@ std::string dump(const nlohmann::ordered_json& value) {
   return value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
-// One item to a line in either form, and no tree of them all, since there may be millions.
+// Prints a report as text or as JSON. It prints as it goes and builds no tree of all the items,
+// since there may be millions.
 class Report {
  public:
   Report(bool json, std::string_view title, const nlohmann::ordered_json& facts)
@@ -35,14 +35,14 @@ class Report {
     }
   }
 
-  // `describe` gives an item's line of text, and `to_json` its object.
+  // Adds a section. `describe` gives an item's line or lines of text, and `to_json` its object.
   Status add(std::string_view name, const auto& items, const auto& describe, const auto& to_json) {
     constexpr size_t batch = 64 << 10;
     text_ += json_ ? fmt::format(",\n\"{}\":[", name)
                    : fmt::format("\n{}:{}", name, items.empty() ? " none" : "");
     for (const auto& item : items) {
       text_ += json_ && &item != &items.front() ? ",\n  " : "\n  ";
-      text_ += json_ ? dump(to_json(item)) : printable(describe(item));
+      text_ += json_ ? dump(to_json(item)) : as_lines(describe(item));
       if (text_.size() > batch) {
         HALYARD_TRY(print(std::exchange(text_, {})));
       }
@@ -54,51 +54,121 @@ class Report {
   Status finish() const { return print(text_ + (json_ ? "}\n" : "\n")); }
 
  private:
+  static std::string as_lines(const std::string& line) { return printable(line); }
+  // The lines after the first are indented under it.
+  static std::string as_lines(std::vector<std::string> lines) {
+    std::ranges::transform(lines, lines.begin(), printable);
+    return fmt::to_string(fmt::join(lines, "\n    "));
+  }
+
   bool json_;
   std::string text_;
 };
 
+std::string_view kind_word(ValueKind kind) {
+  constexpr std::array<std::string_view, 10> words{
+      "null", "i32", "i64", "f32", "f64", "tensor", "buffer", "list", "object", "reference"};
+  return words.at(static_cast<size_t>(kind));
+}
+
+bool is_number(ValueKind kind) { return kind >= ValueKind::i32 && kind <= ValueKind::f64; }
+
+std::string describe_value(const ValueInfo& value) {
+  return fmt::format("{}: {}", value.name, value.type.empty() ? kind_word(value.kind) : value.type);
+}
+
+std::string describe_input(const ValueInfo& input) {
+  constexpr std::array<std::string_view, 3> writes{"not written", "may be written", "written"};
+  std::string text = describe_value(input);
+  if (!is_number(input.kind)) {
+    text += fmt::format(", {}", writes.at(static_cast<size_t>(input.written)));
+  }
+  if (input.storage_for) {
+    text += fmt::format(", holds result {}", *input.storage_for);
+  }
+  return input.is_copied ? text + ", copied by each call" : text;
+}
+
+std::vector<std::string> describe_function(const Signature& function) {
+  std::vector<std::string> lines{function.text + (function.takes_fences ? ", with fences" : "")};
+  for (const ValueInfo& input : function.inputs) {
+    lines.push_back("input   " + describe_input(input));
+  }
+  for (const ValueInfo& result : function.results) {
+    lines.push_back("result  " + describe_value(result));
+  }
+  return lines;
+}
+
+// What the file does not say is null, as is a dynamic extent.
+nlohmann::ordered_json value_to_json(const ValueInfo& value) {
+  using Object = nlohmann::ordered_json;
+  Object shape;
+  if (value.shape) {
+    shape = Object::array();
+    for (const int64_t extent : *value.shape) {
+      shape.push_back(extent == dynamic_extent ? Object() : Object(extent));
+    }
+  }
+  return {{"name", value.name},
+          {"kind", kind_word(value.kind)},
+          {"type", value.type.empty() ? Object() : Object(value.type)},
+          {"element", value.element ? Object(formats::element_name(*value.element)) : Object()},
+          {"shape", shape}};
+}
+
+nlohmann::ordered_json function_to_json(const Signature& function) {
+  using Object = nlohmann::ordered_json;
+  constexpr std::array<std::string_view, 3> writes{"no", "maybe", "yes"};
+  Object inputs = Object::array();
+  for (const ValueInfo& input : function.inputs) {
+    Object& added = inputs.emplace_back(value_to_json(input));
+    added["written"] = writes.at(static_cast<size_t>(input.written));
+    added["copied"] = input.is_copied;
+    added["storage_for"] = input.storage_for ? Object(*input.storage_for) : Object();
+  }
+  Object results = Object::array();
+  for (const ValueInfo& result : function.results) {
+    results.push_back(value_to_json(result));
+  }
+  return {{"name", function.name},
+          {"signature", function.text},
+          {"fences", function.takes_fences},
+          {"inputs", inputs},
+          {"results", results}};
+}
+
 Status inspect_program(const InspectOptions& options) {
   using Object = nlohmann::ordered_json;
   HALYARD_ASSIGN(const Module file, open_bytecode(options.file, ModuleMode::mmap));
-  const vm::Module& module = *detail::RuntimeAccess::state(file)->module;
-  HALYARD_ASSIGN(const auto formats, scan_executables(module));
-  std::vector<vm::Export> functions;
-  std::ranges::copy_if(module.exports, std::back_inserter(functions), detail::is_public);
+  HALYARD_ASSIGN(const ModuleInfo module, describe_module(file));
+  HALYARD_ASSIGN(const auto executables, list_executables(file));
+  HALYARD_ASSIGN(const std::vector<Signature> functions, file.signatures());
 
   Report report(options.json, fmt::format("program {}, version {}", module.name, module.version),
                 {{"version", 1},
                  {"kind", "program"},
                  {"name", module.name},
                  {"module_version", module.version}});
-  HALYARD_TRY(report.add(
-      "functions", functions,
-      [](const vm::Export& each) {
-        return detail::signature_of(each) + (detail::takes_fences(each) ? ", with fences" : "");
-      },
-      [](const vm::Export& each) {
-        return Object{{"name", each.name},
-                      {"signature", detail::signature_of(each)},
-                      {"fences", detail::takes_fences(each)}};
-      }));
+  HALYARD_TRY(report.add("functions", functions, describe_function, function_to_json));
   HALYARD_TRY(report.add(
       "dependencies", module.dependencies,
-      [](const vm::Dependency& each) {
+      [](const ModuleDependency& each) {
         return fmt::format("{}, version {} or later{}", each.name, each.minimum_version,
                            each.optional ? ", optional" : "");
       },
-      [](const vm::Dependency& each) {
+      [](const ModuleDependency& each) {
         return Object{{"name", each.name},
                       {"minimum_version", each.minimum_version},
                       {"optional", each.optional}};
       }));
   HALYARD_TRY(report.add(
-      "executables", formats,
-      [](const ExecutableFormat& each) {
-        return fmt::format("{}: {}, in {} bytes", each.name, each.count, each.bytes);
+      "executables", executables,
+      [](const ExecutableSummary& each) {
+        return fmt::format("{}: {}, in {} bytes", each.format, each.count, each.bytes);
       },
-      [](const ExecutableFormat& each) {
-        return Object{{"format", each.name}, {"count", each.count}, {"bytes", each.bytes}};
+      [](const ExecutableSummary& each) {
+        return Object{{"format", each.format}, {"count", each.count}, {"bytes", each.bytes}};
       }));
   return report.finish();
 }
@@ -151,10 +221,8 @@ bool holds_parameters(const std::filesystem::path& path) {
   if (path == "-" || !std::filesystem::is_regular_file(path, error)) {
     return false;
   }
-  Result<formats::InputFile> file = formats::InputFile::open(path);
-  const auto start = file.ok() ? file->peek(parameters::telling_bytes) : file.status();
   return std::ranges::count(extensions, path.extension().native()) > 0 ||
-         (start.ok() && parameters::recognise(*start).has_value());
+         Parameters::recognises(path);
 }
 
 }  // namespace

@@ -5,8 +5,7 @@
 
 #include "common_flags.hpp"
 #include "console.hpp"
-#include "native/module.hpp"
-#include "program/state.hpp"
+#include "module_files.hpp"
 #include "support/text.hpp"
 
 namespace halyard::tools {
@@ -27,21 +26,17 @@ Status print_instruction(std::string_view line) {
 Outcome assemble(const ProgramFlags& flags,
                  const std::function<Outcome(const ProgramParts&)>& job) {
   ProgramParts parts;
-  for (const std::filesystem::path& path : flags.modules) {
-    const auto library = native::open_if_native(path.native());
-    HALYARD_ASSIGN(parts.options.dependencies.emplace_back(),
-                   library ? *library : open_bytecode(path, flags.module_mode));
-  }
-  parts.options.executable_plugins = flags.executable_plugins;
   std::vector<Module>& modules = parts.options.dependencies;
-  const bool needs_devices = detail::needs_devices(modules);
-  const auto main = modules.begin() + static_cast<ptrdiff_t>(detail::find_main_module(modules));
-  parts.module = *main;
-  modules.erase(main);
+  for (const std::filesystem::path& path : flags.modules) {
+    HALYARD_ASSIGN(modules.emplace_back(), open_module(path, flags.module_mode));
+  }
+  const bool uses_devices = needs_devices(modules);
+  HALYARD_ASSIGN(parts.module, take_main_module(modules));
+  parts.options.executable_plugins = flags.executable_plugins;
   if (flags.trace_execution) {
     parts.options.instruction_sink = print_instruction;
   }
-  if (Outcome chosen = choose_devices(flags.devices, needs_devices, parts.options);
+  if (Outcome chosen = choose_devices(flags.devices, uses_devices, parts.options);
       chosen.exit != Exit::success) {
     return chosen;
   }
@@ -54,11 +49,6 @@ Outcome assemble(const ProgramFlags& flags,
 }
 
 }  // namespace
-
-Result<Module> open_bytecode(const std::filesystem::path& path, ModuleMode mode) {
-  return path == "-" ? detail::read_module(fileno(stdin), mode, "standard input")
-                     : Module::open(path, mode);
-}
 
 std::vector<Flag> program_flags(ProgramFlags& options) {
   constexpr Flag::Use repeated = Flag::Use::repeated;

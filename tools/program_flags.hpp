@@ -19,9 +19,6 @@ struct ProgramFlags {
   bool trace_execution = false;
 };
 
-// "-" is standard input.
-Result<Module> open_bytecode(const std::filesystem::path& path, ModuleMode mode);
-
 // The options must outlive the flags.
 std::vector<Flag> program_flags(ProgramFlags& options);
 

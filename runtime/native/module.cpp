@@ -195,14 +195,6 @@ Result<vm::ModulePtr> open_library(const std::filesystem::path& path, const std:
   return make_vm_module(starter);
 }
 
-// "x.so" or "x.so.1.2".
-bool is_library_name(std::string_view name) {
-  const size_t suffix = name.rfind(".so");
-  const std::string_view version = name.substr(std::min(suffix + 3, name.size()));
-  return suffix != std::string_view::npos && (version.empty() || version.starts_with('.')) &&
-         version.find_first_not_of(".0123456789") == std::string_view::npos;
-}
-
 }  // namespace
 
 void give_device(std::span<vm::ModulePtr> modules, const Device& device) {
@@ -211,27 +203,6 @@ void give_device(std::span<vm::ModulePtr> modules, const Device& device) {
       module = make_vm_module({starter->module, starter->options, device});
     }
   }
-}
-
-std::optional<Result<Module>> open_if_native(std::string_view text) {
-  // A folder's name may hold @ or ?, so the file ends at the first that follows a library's name.
-  size_t end = 0;
-  do {
-    end = std::min(text.find_first_of("@?", end + 1), text.size());
-  } while (end < text.size() && !is_library_name(text.substr(0, end)));
-  const std::string_view file = text.substr(0, end);
-  const std::string_view rest = text.substr(end);
-  const std::string_view entry = rest.substr(0, rest.find('?'));
-  if (!is_library_name(file) || entry.find('/') != std::string_view::npos) {
-    return std::nullopt;
-  }
-  // The options are written as those of a layer are.
-  const auto uri = detail::LayerUri::parse(fmt::format("module{}", rest.substr(entry.size())));
-  if (!uri.ok()) {
-    return uri.status().with_context(fmt::format("loading {}", file));
-  }
-  return Module::open_native(file, entry.substr(entry.empty() ? 0 : 1),
-                             {uri->options.begin(), uri->options.end()});
 }
 
 }  // namespace halyard::native

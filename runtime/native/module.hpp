@@ -10,7 +10,4 @@ namespace halyard::native {
 // are in host memory.
 void give_device(std::span<vm::ModulePtr> modules, const Device& device);
 
-// Opens what --module names, if that is written as FILE.so[@entry][?key=value&...].
-std::optional<Result<Module>> open_if_native(std::string_view text);
-
 }  // namespace halyard::native

@@ -26,9 +26,6 @@ Status read_safetensors(Cursor& file, Catalogue& catalogue);
 using ShardIndex = std::map<std::filesystem::path, std::vector<std::string>>;
 Result<ShardIndex> read_shard_index(Cursor& file);
 
-// The shards that a file names, if it is a sound index.
-std::vector<std::filesystem::path> shards_of(const std::filesystem::path& path);
-
 // Gives an archive's entry the type and shape that iree-turbine records, if the next `length` bytes
 // are such a record and agree with the entry's size. Other writers may put anything there.
 void read_turbine_metadata(Cursor& file, uint64_t length, Entry& entry);

@@ -127,12 +127,17 @@ Status read_catalogue(const std::filesystem::path& path, ParameterMode mode,
 }
 
 }  // namespace
+}  // namespace parameters
 
-std::vector<std::filesystem::path> shards_of(const std::filesystem::path& path) {
+bool Parameters::recognises(const std::filesystem::path& path) {
+  return parameters::open_file(path, ParameterMode::file).ok();
+}
+
+std::vector<std::filesystem::path> Parameters::shards_of(const std::filesystem::path& path) {
   std::vector<std::filesystem::path> shards;
-  Result<OpenFile> file = open_file(path, ParameterMode::file);
-  if (file.ok() && file->format == Format::shard_index) {
-    if (const Result<ShardIndex> index = read_shard_index(file->cursor); index.ok()) {
+  Result<parameters::OpenFile> file = parameters::open_file(path, ParameterMode::file);
+  if (file.ok() && file->format == parameters::Format::shard_index) {
+    if (const auto index = parameters::read_shard_index(file->cursor); index.ok()) {
       for (const auto& [shard, names] : *index) {
         shards.push_back(path.parent_path() / shard);
       }
@@ -140,8 +145,6 @@ std::vector<std::filesystem::path> shards_of(const std::filesystem::path& path) 
   }
   return shards;
 }
-
-}  // namespace parameters
 
 Result<Parameters> Parameters::open(const std::filesystem::path& path, ParameterMode mode,
                                     const ProgressSink& progress) {

@@ -1,4 +1,4 @@
-# The command links these objects, to reach what the shared library hides.
+# Some tests link these objects, to reach what the shared library hides.
 add_library(halyard_programs OBJECT analysis.cpp arguments.cpp async_call.cpp call_order.cpp
             declaration.cpp devices.cpp donation.cpp fork.cpp function.cpp input_locks.cpp
             inputs.cpp module_file.cpp mutable_state.cpp program.cpp program_analysis.cpp run.cpp

@@ -108,8 +108,10 @@ Result<Module> make_module(std::string name, const std::function<Result<vm::Modu
 
 }  // namespace
 
-Result<Module> detail::read_module(int descriptor, ModuleMode mode, std::string name) {
-  return make_module(std::move(name), [&] { return load_file(descriptor, mode); });
+Result<Module> Module::from_descriptor(int descriptor, ModuleMode mode, std::string_view name) try {
+  return make_module(std::string(name), [&] { return load_file(descriptor, mode); });
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
 
 Result<Module> Module::open(const std::filesystem::path& path, ModuleMode mode) try {

@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "check/module.hpp"
 #include "hal/module.hpp"
@@ -163,20 +164,6 @@ std::string list_names(std::span<const std::string_view> names) {
 
 Result<Device> open_host_memory() { return open_host_device(); }
 
-bool needs_devices(std::span<const Module> files) {
-  return any_needs(contents_of(files), Needs::devices);
-}
-
-size_t find_main_module(std::span<const Module> files) {
-  const std::vector<vm::ModulePtr> modules = contents_of(files);
-  for (size_t i = modules.size(); i-- > 0;) {
-    if (modules[i]->bytecode && !any_depends_on(modules, modules[i]->name)) {
-      return i;
-    }
-  }
-  return files.size() - 1;
-}
-
 }  // namespace detail
 
 using detail::RuntimeAccess;
@@ -248,6 +235,10 @@ Result<Program> assemble_program(const Module& module, const ProgramOptions& opt
 
 }  // namespace
 
+bool needs_devices(List<Module> modules) {
+  return detail::any_needs(detail::contents_of(modules), detail::Needs::devices);
+}
+
 Result<Program> load_program(const Module& module, const ProgramOptions& options) {
   return detail::guarded("loading", [&] { return assemble_program(module, options); });
 }
@@ -263,6 +254,10 @@ std::span<const Device> Program::devices() const {
 
 bool Program::may_keep_inputs() const {
   return *this && RuntimeAccess::state(*this)->may_keep_inputs;
+}
+
+uint64_t Program::assertion_count() const {
+  return *this ? std::atomic_ref(*RuntimeAccess::state(*this)->assertion_count).load() : 0;
 }
 
 bool Program::is_stateless() const {

@@ -75,16 +75,7 @@ struct FunctionState {
   bool may_share_bytes = false;  // so that mark_shared_bytes has something to do
 };
 
-// A module from the rest of an open file or stream, which stays open. Errors call it `name`.
-Result<Module> read_module(int descriptor, ModuleMode mode, std::string name);
-
 Result<Function> make_function(const std::shared_ptr<ProgramState>& program, std::string_view name);
-
-// Whether a program of these modules sends work to devices.
-bool needs_devices(std::span<const Module> files);
-
-// Of at least one module in any order, the program: the last in bytecode that no other imports.
-size_t find_main_module(std::span<const Module> files);
 
 // Every buffer belongs to a device, so this stands in where a program needs none but has tensors.
 // It has no thread, and whoever dispatches a kernel on it runs that kernel.

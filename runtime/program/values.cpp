@@ -105,16 +105,16 @@ std::vector<Value> from_results(std::span<const vm::Value> values) {
   return results;
 }
 
-std::string_view type_name_of(const Value& value) {
-  constexpr std::array<std::string_view, 7> names{
-      "null", "i32", "i64", "f32", "f64", hal::BufferView::type_name, hal::BufferObject::type_name};
-  return value.kind() >= ValueKind::list ? held_object_of(value).object->type().name
-                                         : names.at(static_cast<size_t>(value.kind()));
-}
-
 }  // namespace detail
 
 using detail::RuntimeAccess;
+
+std::string_view Value::type_name() const {
+  constexpr std::array<std::string_view, 7> names{
+      "null", "i32", "i64", "f32", "f64", hal::BufferView::type_name, hal::BufferObject::type_name};
+  return kind() >= ValueKind::list ? detail::held_object_of(*this).object->type().name
+                                   : names.at(static_cast<size_t>(kind()));
+}
 
 Value::Value(const Tensor& tensor)
     : kind_(ValueKind::tensor), object_(RuntimeAccess::state(tensor)) {}

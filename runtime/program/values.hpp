@@ -26,7 +26,4 @@ Result<vm::Value> to_argument(const Value& value, ValueKind parameter);
 
 std::vector<Value> from_results(std::span<const vm::Value> values);
 
-// As programs call it: "i32", "hal.buffer_view", "vm.list" or "null".
-std::string_view type_name_of(const Value& value);
-
 }  // namespace halyard::detail

@@ -64,6 +64,12 @@ class HALYARD_API Parameters : public detail::Handle<const detail::ParametersSta
   static Result<Parameters> open(const std::filesystem::path& path,
                                  ParameterMode mode = ParameterMode::file,
                                  const ProgressSink& progress = {});
+  // Whether the path names a regular file that starts like one of those formats. It reads only the
+  // first bytes, so `open` may still refuse the file.
+  static bool recognises(const std::filesystem::path& path);
+  // The files that an index of shards names, without opening them. The list is empty for any other
+  // file, and for an index that cannot be read.
+  static std::vector<std::filesystem::path> shards_of(const std::filesystem::path& path);
   static Result<Parameters> from_memory(List<MemoryParameter> parameters);
   // The same parameters, for a program that is meant to read only the start of one. One that is too
   // short, or whose file has changed, is still refused.

@@ -99,6 +99,9 @@ class HALYARD_API Value {
   static Value host_array(const Tensor& tensor, bool is_copy = false);
 
   ValueKind kind() const;
+  // The type as programs name it, such as "i32", "hal.buffer_view", "vm.list" or "null". The text
+  // is valid as long as this value.
+  std::string_view type_name() const;
   // Each of these is an error for a value of another kind.
   Result<int64_t> integer() const;
   Result<double> real() const;
@@ -177,6 +180,9 @@ class HALYARD_API Module : public detail::Handle<const detail::ModuleState> {
  public:
   static Result<Module> open(const std::filesystem::path& path,
                              ModuleMode mode = ModuleMode::preload);
+  // Reads the rest of an open file or pipe, such as standard input, and leaves the descriptor open.
+  // `name` is what errors call the module. A pipe is read at once in either mode.
+  static Result<Module> from_descriptor(int descriptor, ModuleMode mode, std::string_view name);
   // The bytes are copied.
   static Result<Module> from_bytes(std::span<const std::byte> bytes);
   // A library that was written against halyard/module.h, for ProgramOptions::dependencies. `entry`
@@ -225,6 +231,8 @@ class HALYARD_API Program : public detail::Handle<detail::ProgramState> {
   Device lead_device() const;
   // False if, once a call is complete, only its results can still refer to the bytes of its inputs.
   bool may_keep_inputs() const;
+  // How many assertions, such as check.expect_eq, have run in this program and its forks.
+  uint64_t assertion_count() const;
   // The exported functions in the file's order, without the compiler's own: those that start with
   // __ or hold a $.
   std::vector<Function> functions() const;
@@ -239,6 +247,10 @@ class HALYARD_API Program : public detail::Handle<detail::ProgramState> {
   // such as a native module's or a channel, gives Code::unsupported with the cause.
   Result<Program> fork() const;
 };
+
+// Whether a program of these modules, in any order, sends work to devices. If it does not, there is
+// no need to open any for ProgramOptions::devices. Empty handles are ignored.
+HALYARD_API bool needs_devices(List<Module> modules);
 
 HALYARD_API Result<Program> load_program(const Module& module, const ProgramOptions& options = {});
 HALYARD_API Result<Program> load_program(const std::filesystem::path& path,

@@ -1,19 +1,20 @@
-// A file has no table of its executables: they are constants that its code passes to a loader.
-#include "executable_scan.hpp"
-
+// A module has no table of its executables. They are constants that its code passes to a loader, so
+// this follows the code and tracks which constant each register holds.
 #include <algorithm>
 #include <set>
 
+#include "halyard/inspect.hpp"
+#include "inspect/contents.hpp"
 #include "vm/control.hpp"
 #include "vm/opcodes.hpp"
 #include "vm/verifier.hpp"
 
-namespace halyard::tools {
+namespace halyard {
 namespace {
 
-// Which constant each register holds, of those that hold one.
+// For each register that holds a constant, the index of that constant.
 using HeldConstants = std::map<uint16_t, uint32_t>;
-// The constants that are the format's name and the executable.
+// For each call of a loader, the indices of two constants: the format's name and the executable.
 using Loads = std::set<std::pair<uint32_t, uint32_t>>;
 
 void copy_constant(HeldConstants& held, uint16_t from, uint16_t to) {
@@ -98,9 +99,10 @@ Status find_loads(const vm::Routine& routine, Loads& loads, size_t& budget) {
                              "executables to be listed");
 }
 
-}  // namespace
-
-Result<std::vector<ExecutableFormat>> scan_executables(const vm::Module& module) {
+Result<std::vector<ExecutableSummary>> scan_executables(const vm::Module& module) {
+  if (!module.bytecode) {
+    return std::vector<ExecutableSummary>();
+  }
   HALYARD_ASSIGN(const auto routines, vm::verify_and_translate(module, /*traced=*/true));
   Loads loads;
   size_t budget = 1 << 20;  // of constants that are copied from one path to another
@@ -108,13 +110,13 @@ Result<std::vector<ExecutableFormat>> scan_executables(const vm::Module& module)
     HALYARD_TRY(find_loads(routine, loads, budget));
   }
   const auto& constants = module.bytecode->rodata;
-  std::map<std::string_view, ExecutableFormat> by_name;
+  std::map<std::string_view, ExecutableSummary> by_name;
   for (const auto& [format, data] : loads) {
-    ExecutableFormat& entry = by_name[constants[format]->text()];
+    ExecutableSummary& entry = by_name[constants[format]->text()];
     ++entry.count;
     entry.bytes += constants[data]->bytes().size();
   }
-  std::vector<ExecutableFormat> formats;
+  std::vector<ExecutableSummary> formats;
   formats.reserve(by_name.size());
   for (const auto& [name, entry] : by_name) {
     formats.push_back({std::string(name), entry.count, entry.bytes});
@@ -122,4 +124,10 @@ Result<std::vector<ExecutableFormat>> scan_executables(const vm::Module& module)
   return formats;
 }
 
-}  // namespace halyard::tools
+}  // namespace
+
+Result<std::vector<ExecutableSummary>> list_executables(const Module& module) {
+  return detail::query_module<std::vector<ExecutableSummary>>(module, scan_executables);
+}
+
+}  // namespace halyard
