@@ -86,7 +86,7 @@ std::string describe_input(const ValueInfo& input) {
   if (input.storage_for) {
     text += fmt::format(", holds result {}", *input.storage_for);
   }
-  return input.is_copied ? text + ", copied by each call" : text;
+  return text;
 }
 
 std::vector<std::string> describe_function(const Signature& function) {
@@ -124,7 +124,6 @@ nlohmann::ordered_json function_to_json(const Signature& function) {
   for (const ValueInfo& input : function.inputs) {
     Object& added = inputs.emplace_back(value_to_json(input));
     added["written"] = writes.at(static_cast<size_t>(input.written));
-    added["copied"] = input.is_copied;
     added["storage_for"] = input.storage_for ? Object(*input.storage_for) : Object();
   }
   Object results = Object::array();

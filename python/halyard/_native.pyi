@@ -168,6 +168,10 @@ class Buffer:
         """Names it in traces, captures and hang reports."""
 
     @property
+    def device(self) -> Device:
+        """The device that allocated or imported it."""
+
+    @property
     def size(self) -> int:
         """In bytes."""
 
@@ -226,6 +230,9 @@ class File:
     def size(self) -> int:
         """How many bytes it has now."""
 
+class Donation:
+    """What Tensor.donate gives."""
+
 class Tensor(halyard._tensor.ArrayMethods):
     """
     A dense array in a device's memory, with the operators and methods of a NumPy array. Those
@@ -249,8 +256,31 @@ class Tensor(halyard._tensor.ArrayMethods):
         """
 
     @property
+    def device(self) -> Device:
+        """The device whose memory holds it."""
+
+    @property
     def range(self) -> Range:
-        """Exactly its bytes."""
+        """Exactly its bytes. Work that you queue on them must wait for `fence`."""
+
+    @property
+    def fence(self) -> Fence:
+        """
+        Reached once its bytes are complete. Calls, reads and `to` wait for that themselves.
+        """
+
+    def to(self, device: Device) -> Tensor:
+        """
+        Starts a copy to any device, and gives the copy without waiting for it.
+        """
+
+    def donate(self) -> Donation:
+        """
+        An input whose memory the call may reuse. Do not use the tensor after that call.
+        """
+
+    @property
+    def _has_shape(self) -> bool: ...
 
     @property
     def _element(self) -> int: ...
@@ -322,17 +352,31 @@ class Kernel:
 
     @property
     def binding_count(self) -> int | None:
-        """None if the format does not say."""
+        """
+        Where bindings have numbers, this counts every number up to the last. None if
+        the format does not say.
+        """
+
+    @property
+    def binding_numbers(self) -> list[int]:
+        """
+        The numbers of the bindings that it uses. A dispatch may give a range for only these.
+        """
 
     @property
     def constant_count(self) -> int | None:
-        """None if the format does not say."""
+        """In 32-bit words. None if the format does not say."""
 
     @property
     def constant_types(self) -> str:
         """
-        A letter for each constant, as far as the format says: 'f', 'i', or '?' if unknown.
+        A letter for each word: 'f' or 'i', 'F' or 'I' with 64 bits, '-' for the second word of
+        those or for padding, and '?' if the format does not say.
         """
+
+    @property
+    def subgroup_size(self) -> int:
+        """The size that its subgroups are sure to have, or 0 if it may vary."""
 
     @property
     def workgroup_size(self) -> tuple[int, int, int]:
@@ -436,10 +480,10 @@ class CommandRecorder:
     def copy(self, source: halyard._types.RangeLike, target: halyard._types.RangeLike) -> CommandRecorder:
         """Copies all of the source."""
 
-    def dispatch(self, kernel: Kernel, grid: int | Sequence[int], bindings: Iterable[halyard._types.RangeLike], constants: Iterable[SupportsFloat] = ()) -> CommandRecorder:
+    def dispatch(self, kernel: Kernel, grid: int | Sequence[int], bindings: Iterable[halyard._types.RangeLike], constants: Iterable[SupportsFloat | bytes] = ()) -> CommandRecorder:
         """Runs a kernel."""
 
-    def dispatch_indirect(self, kernel: Kernel, grid: halyard._types.RangeLike, bindings: Iterable[halyard._types.RangeLike], constants: Iterable[SupportsFloat] = ()) -> CommandRecorder:
+    def dispatch_indirect(self, kernel: Kernel, grid: halyard._types.RangeLike, bindings: Iterable[halyard._types.RangeLike], constants: Iterable[SupportsFloat | bytes] = ()) -> CommandRecorder:
         """Runs a kernel on a grid that is in memory."""
 
     def timestamp(self, target: halyard._types.RangeLike) -> CommandRecorder:
@@ -461,22 +505,30 @@ class Queue:
     while thousands of earlier ones are unfinished and the device is working through them.
     """
 
+    @property
+    def device(self) -> Device:
+        """The device that it belongs to."""
+
+    @property
+    def index(self) -> int:
+        """Its place in device.info.queues."""
+
     def execute(self, commands: CommandBuffer, binding_table: Iterable[halyard._types.RangeLike] = (), *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
         """Runs a command buffer. The table's entries stand for its slots."""
 
-    def dispatch(self, kernel: Kernel, grid: int | Sequence[int], bindings: Iterable[halyard._types.RangeLike], constants: Iterable[SupportsFloat] = (), *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
+    def dispatch(self, kernel: Kernel, grid: int | Sequence[int], bindings: Iterable[halyard._types.RangeLike], constants: Iterable[SupportsFloat | bytes] = (), *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
         """
-        Runs a kernel on a grid of workgroups. Each constant is an int or a float, of 32 bits. An int
-        becomes a float where Kernel.constant_types asks for one.
+        Runs a kernel on a grid of workgroups. Each constant is an int or a float, and takes the
+        type that Kernel.constant_types gives, or else 32 bits. A bytes object gives its own bits.
         """
 
-    def dispatch_indirect(self, kernel: Kernel, grid: halyard._types.RangeLike, bindings: Iterable[halyard._types.RangeLike], constants: Iterable[SupportsFloat] = (), *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
+    def dispatch_indirect(self, kernel: Kernel, grid: halyard._types.RangeLike, bindings: Iterable[halyard._types.RangeLike], constants: Iterable[SupportsFloat | bytes] = (), *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
         """As dispatch, with the grid as three uint32 that are read when it runs."""
 
     def fill(self, target: halyard._types.RangeLike, pattern: halyard._types.PatternLike, *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
         """
         Sets each element of a tensor to a number. In other memory it repeats an int or a float as
-        32 bits, or bytes or a NumPy number of 1, 2 or 4 bytes.
+        32 bits, a narrower NumPy number, or 1, 2, 4 or 8 bytes.
         """
 
     def update(self, target: halyard._types.RangeLike, data: halyard._types.ArrayLike, *, wait: halyard._types.FenceLike | None = None, signal: halyard._types.FenceLike | None = None) -> Fence:
@@ -552,6 +604,12 @@ class Device:
     def import_host_memory(self, array: halyard._types.ArrayLike) -> Buffer:
         """A buffer over a dense, writable and aligned array, with no copy."""
 
+    def can_bind(self, memory: halyard._types.RangeLike) -> bool:
+        """
+        Whether this device's commands can use a buffer, range or tensor where it is. If not,
+        Queue.copy brings the bytes here.
+        """
+
     def tensor(self, array: halyard._types.ArrayLike, *, copy: bool | None = True) -> Tensor:
         """
         The array as a tensor. As for numpy.array, copy=None shares its memory where it can,
@@ -581,6 +639,10 @@ class Device:
     def __enter__(self) -> Device: ...
 
     def __exit__(self, *args: object) -> None: ...
+
+    def __eq__(self, other: object, /) -> bool: ...
+
+    def __hash__(self) -> int: ...
 
     def __repr__(self) -> str: ...
 
@@ -729,6 +791,8 @@ class StartedCall:
     @property
     def fence(self) -> Fence: ...
 
+    def tensors(self) -> Any: ...
+
     def results(self, timeout: float | None) -> Any: ...
 
     def pending_results(self, timeout: float | None) -> Any: ...
@@ -738,7 +802,13 @@ class LoadedProgram:
 
     def names(self) -> list[str]: ...
 
-    def find(self, name: str) -> tuple[int, str, str]: ...
+    def is_stateless(self) -> bool: ...
+
+    def fork(self) -> LoadedProgram: ...
+
+    def describe(self, index: int) -> tuple[list[Any], list[Any]]: ...
+
+    def find(self, name: str) -> tuple[int, str, str, bool]: ...
 
     def call(self, index: int, inputs: tuple[object, ...], /) -> Any: ...
 

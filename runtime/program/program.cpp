@@ -162,8 +162,6 @@ std::string list_names(std::span<const std::string_view> names) {
 
 }  // namespace
 
-Result<Device> open_host_memory() { return open_host_device(); }
-
 }  // namespace detail
 
 using detail::RuntimeAccess;

@@ -77,8 +77,4 @@ struct FunctionState {
 
 Result<Function> make_function(const std::shared_ptr<ProgramState>& program, std::string_view name);
 
-// Every buffer belongs to a device, so this stands in where a program needs none but has tensors.
-// It has no thread, and whoever dispatches a kernel on it runs that kernel.
-Result<Device> open_host_memory();
-
 }  // namespace halyard::detail

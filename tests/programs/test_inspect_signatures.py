@@ -17,18 +17,19 @@ def functions_of(program):
 def test_json_has_the_name_type_and_shape_of_each_value():
     twice = functions_of("inputs")["twice"]
     vector = {"kind": "tensor", "type": "tensor<?xf32>", "element": "f32", "shape": [None]}
-    only_read = {"written": "no", "copied": False, "storage_for": None}
+    only_read = {"written": "no", "storage_for": None}
     assert twice["inputs"] == [{"name": "input0", **vector, **only_read}]
     assert twice["results"] == [{"name": "output0", **vector}]
 
 
-def test_json_says_which_inputs_are_written_or_copied():
+def test_json_says_which_inputs_are_written():
     functions = functions_of("inputs")
     matrix, storage = functions["square_into"]["inputs"]
     assert (matrix["shape"], matrix["written"], matrix["storage_for"]) == ([2, 2], "no", None)
     assert (storage["written"], storage["storage_for"]) == ("yes", 0)
+    # The compiled code works in place, but on a copy.
     [sorted_in_place] = functions["sort"]["inputs"]
-    assert (sorted_in_place["written"], sorted_in_place["copied"]) == ("no", True)
+    assert sorted_in_place["written"] == "no"
 
 
 def test_the_text_has_a_line_for_each_value():
@@ -39,4 +40,3 @@ def test_the_text_has_a_line_for_each_value():
         "    input   input1: tensor<2x2xf32>, written, holds result 0",
         "    result  output0: tensor<2x2xf32>",
     ]
-    assert "    input   input0: tensor<4xf32>, not written, copied by each call" in lines
