@@ -1,5 +1,7 @@
 #include "memory/buffer.hpp"
 
+#include <algorithm>
+
 #include "async/task_pool.hpp"
 #include "hooks/layers.hpp"
 #include "memory/layer_events.hpp"
