@@ -5,9 +5,19 @@ add_library(halyard_executables STATIC
   cpu_imports.cpp
   cpu_library.cpp
   cpu_plugin.cpp
+  dispatch_conditions.cpp
   executables.cpp
   kernel_guard.cpp
+  kernel_names.cpp
+  program_targets.cpp
+  spirv_integers.cpp
+  spirv_loader.cpp
   spirv_module.cpp
+  spirv_narrow_types.cpp
+  spirv_overruns.cpp
+  spirv_repairs.cpp
+  spirv_signs.cpp
+  spirv_writes.cpp
   vmvx_library.cpp
   vulkan_features.cpp
   x86_instruction.cpp

@@ -42,7 +42,7 @@ Elf64_Phdr code_segment(std::span<const std::byte> file) {
 ExecutableWrites::ExecutableWrites(std::string_view format, std::span<const std::byte> bytes) {
   if (format == embedded_elf_format || format == system_elf_format) {
     find_cpu_kernels(bytes);
-  } else if (format == spirv_container_format) {
+  } else if (format == spirv_container_format || format == address_container_format) {
     known_ = writes_in_spirv_container(bytes);
   } else if (format == ptx_container_format) {
     known_ = writes_in_ptx_container(bytes);

@@ -3,20 +3,25 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 
-#include "executables/spirv_module.hpp"
-#include "executables/vulkan_features.hpp"
+#include "executables/spirv_loader.hpp"
+#include "executables/spirv_writes.hpp"
 #include "flat_table.hpp"
 
 namespace halyard::runtime::executables {
 namespace {
 
 // The numbers of the fields that are read.
-namespace spirv {
+namespace vke {
 constexpr uint16_t pipelines = 0, shaders = 3;                                 // of the root
 constexpr uint16_t shader = 0, name = 1, subgroup_size = 3, dispatch_abi = 5;  // of a pipeline
 constexpr uint16_t code = 0;                                                   // of a shader
-}  // namespace spirv
+constexpr uint16_t address_layout = 6;                                         // of a pipeline too
+// These are of a layout for addresses.
+constexpr uint16_t version = 0, root_offset = 1, root_length = 2, constant_offset = 3;
+constexpr uint16_t entry_type = 5, binding_count = 6;
+}  // namespace vke
 
 namespace ptx {
 constexpr uint16_t exports = 0, modules = 1;                            // of the root
@@ -34,10 +39,9 @@ struct Module {
 struct Entry {
   uint32_t module = 0;
   std::string_view name;
-  uint32_t subgroup_size = 0;  // these two are for SPIR-V
-  bool by_address = false;
-  size_t binding_count = 0;  // and these for PTX
-  uint32_t constant_count = 0;
+  uint32_t subgroup_size = 0;  // for SPIR-V
+  size_t binding_count = 0;
+  uint32_t constant_count = 0;  // this and the rest are for PTX
   std::array<uint32_t, 3> block{};
   uint32_t shared_memory = 0;
 };
@@ -117,76 +121,92 @@ Result<std::vector<Kernel>> load_entries(const Device& device, std::span<const M
   return kernels;
 }
 
-Status check_pipeline(const Device& device, const Entry& entry, bool has_subgroups) {
-  const std::string_view name = entry.name;
-  if (entry.by_address) {
-    return {Code::unsupported, fmt::format("the kernel '{}' takes buffers by address, so compile "
-                                           "without --iree-vulkan-dispatch-abi",
-                                           name)};
+spirv::Abi abi_of(const FlatTable& pipeline) {
+  return pipeline.scalar<uint8_t>(vke::dispatch_abi) != 0 ? spirv::Abi::addresses
+                                                          : spirv::Abi::descriptors;
+}
+
+// The container could describe other ways to pass addresses than the one that the driver has.
+bool has_known_abi(const FlatTable& pipeline, spirv::Abi abi) {
+  constexpr uint32_t root_length = spirv::root_words * sizeof(uint32_t);
+  const FlatTable layout = pipeline.table(vke::address_layout);
+  if (abi == spirv::Abi::descriptors) {
+    return abi_of(pipeline) == abi;
   }
-  // With subgroups of another size, such a kernel would run and give wrong results.
-  const uint32_t wanted = entry.subgroup_size;
-  if (wanted == 0 || !has_subgroups) {
-    return {};
-  }
-  const std::optional<uint32_t> size = vulkan_subgroup_size(device);
-  if (size == wanted) {
-    return {};
-  }
-  return {Code::unsupported,
-          fmt::format("the kernel '{}' needs subgroups of {}, but the device's size is {}; compile "
-                      "it with no --iree-vulkan-target, or one that has that size",
-                      name, wanted, size ? std::to_string(*size) : "unknown")};
+  return pipeline.scalar<uint8_t>(vke::dispatch_abi) == 1 && layout &&
+         layout.scalar<uint32_t>(vke::version, 1) == 1 &&
+         layout.scalar<uint32_t>(vke::root_offset) == 0 &&
+         layout.scalar<uint32_t>(vke::root_length, root_length) == root_length &&
+         layout.scalar<uint32_t>(vke::constant_offset, root_length) == root_length &&
+         layout.scalar<uint8_t>(vke::entry_type) == 0;
 }
 
 }  // namespace
 
-Result<std::vector<Kernel>> load_spirv_container(const Device& device,
-                                                 std::span<const std::byte> bytes,
-                                                 const std::vector<Specialization>& constants) {
-  HALYARD_ASSIGN(const std::vector<std::byte> payload, read_payload(bytes, "VKE1"));
+Result<std::vector<LoadedKernel>> load_spirv_container(const Device& device,
+                                                       const Container& container) {
+  HALYARD_ASSIGN(const std::vector<std::byte> payload, read_payload(container.bytes, "VKE1"));
   FlatBuffer buffer(payload);
   const FlatTable root = buffer.root();
-  const std::vector<FlatTable> shaders = root.tables(spirv::shaders);
-  const std::vector<FlatTable> pipelines = root.tables(spirv::pipelines);
+  const std::vector<FlatTable> shaders = root.tables(vke::shaders);
+  const std::vector<FlatTable> pipelines = root.tables(vke::pipelines);
+  const spirv::Abi abi = container.format == address_container_format ? spirv::Abi::addresses
+                                                                      : spirv::Abi::descriptors;
 
   std::vector<Module> modules(shaders.size());
   std::ranges::transform(shaders, modules.begin(), [](const FlatTable& shader) {
-    return Module{std::as_bytes(shader.vector<uint32_t>(spirv::code)), {}};
+    return Module{std::as_bytes(shader.vector<uint32_t>(vke::code)), {}};
   });
   std::vector<Entry> entries(pipelines.size());
   std::ranges::transform(pipelines, entries.begin(), [](const FlatTable& pipeline) {
-    return Entry{.module = pipeline.scalar<uint32_t>(spirv::shader),
-                 .name = pipeline.string(spirv::name),
-                 .subgroup_size = pipeline.scalar<uint32_t>(spirv::subgroup_size),
-                 .by_address = pipeline.scalar<uint8_t>(spirv::dispatch_abi) != 0};
+    return Entry{
+        .module = pipeline.scalar<uint32_t>(vke::shader),
+        .name = pipeline.string(vke::name),
+        .subgroup_size = pipeline.scalar<uint32_t>(vke::subgroup_size),
+        .binding_count = pipeline.table(vke::address_layout).scalar<uint32_t>(vke::binding_count)};
   });
+  const bool is_known = std::ranges::all_of(
+      pipelines, [&](const FlatTable& pipeline) { return has_known_abi(pipeline, abi); });
   HALYARD_TRY(check_structure(buffer, payload.size(), entries, modules));
-
-  std::vector<std::vector<uint32_t>> corrected(modules.size());
-  std::vector<bool> has_subgroups(modules.size());
-  for (const Entry& entry : entries) {
-    if (std::vector<uint32_t>& words = corrected[entry.module]; words.empty()) {
-      words = with_version_corrected(shaders[entry.module].vector<uint32_t>(spirv::code));
-      has_subgroups[entry.module] = uses_subgroups(words);
-      modules[entry.module] = {std::as_bytes(std::span(words)), {spirv_format, constants}};
-    }
-    HALYARD_TRY(check_pipeline(device, entry, has_subgroups[entry.module]));
+  if (!is_known) {
+    return Status(Code::unsupported,
+                  "a kernel takes its buffers in a way that this format did not have in IREE 3.13, "
+                  "so compile with that release");
   }
-  return load_entries(device, modules, entries);
+
+  std::vector<std::vector<spirv::Pipeline>> pipelines_by_module(modules.size());
+  std::vector<std::vector<size_t>> ordinals_by_module(modules.size());
+  for (size_t ordinal = 0; const Entry& entry : entries) {
+    pipelines_by_module[entry.module].push_back(
+        {entry.name, entry.subgroup_size, static_cast<uint32_t>(entry.binding_count)});
+    ordinals_by_module[entry.module].push_back(ordinal++);
+  }
+  const spirv::Surroundings surroundings{
+      container.program,
+      container.program ? vulkan_target_of(*container.program, container.format) : VulkanTarget(),
+      container.constants};
+  std::vector<LoadedKernel> kernels(entries.size());
+  for (size_t index = 0; index < modules.size(); ++index) {
+    const spirv::Module module(shaders[index].vector<uint32_t>(vke::code), abi);
+    HALYARD_ASSIGN(std::vector<LoadedKernel> loaded,
+                   spirv::load_pipelines(device, module, pipelines_by_module[index], surroundings));
+    for (size_t i = 0; i < loaded.size(); ++i) {
+      kernels[ordinals_by_module[index][i]] = std::move(loaded[i]);
+    }
+  }
+  return kernels;
 }
 
-Result<std::vector<Kernel>> load_ptx_container(const Device& device,
-                                               std::span<const std::byte> bytes,
-                                               const std::vector<Specialization>& constants) {
-  HALYARD_ASSIGN(const std::vector<std::byte> payload, read_payload(bytes, "CDA1"));
+Result<std::vector<LoadedKernel>> load_ptx_container(const Device& device,
+                                                     const Container& container) {
+  HALYARD_ASSIGN(const std::vector<std::byte> payload, read_payload(container.bytes, "CDA1"));
   FlatBuffer buffer(payload);
   const FlatTable root = buffer.root();
 
   std::vector<Module> modules;
   for (const FlatTable& module : root.tables(ptx::modules)) {
     modules.push_back(
-        {std::as_bytes(std::span(module.string(ptx::text))), {ptx_format, constants}});
+        {std::as_bytes(std::span(module.string(ptx::text))), {ptx_format, container.constants}});
   }
   std::vector<Entry> entries;
   for (const FlatTable& kernel : root.tables(ptx::exports)) {
@@ -203,7 +223,8 @@ Result<std::vector<Kernel>> load_ptx_container(const Device& device,
         {entry.block, entry.shared_memory, std::string(entry.name)});
   }
 
-  HALYARD_ASSIGN(std::vector<Kernel> kernels, load_entries(device, modules, entries));
+  HALYARD_ASSIGN(const std::vector<Kernel> kernels, load_entries(device, modules, entries));
+  std::vector<LoadedKernel> loaded;
   for (size_t i = 0; i < kernels.size(); ++i) {
     const size_t bindings = entries[i].binding_count;
     const uint32_t words = entries[i].constant_count;
@@ -214,8 +235,9 @@ Result<std::vector<Kernel>> load_ptx_container(const Device& device,
                                 "that the container lists",
                                 entries[i].name, bindings, words));
     }
+    loaded.push_back({std::string(entries[i].name), kernels[i]});
   }
-  return kernels;
+  return loaded;
 }
 
 WritesByKernel writes_in_spirv_container(std::span<const std::byte> bytes) {
@@ -224,12 +246,12 @@ WritesByKernel writes_in_spirv_container(std::span<const std::byte> bytes) {
     return {};
   }
   FlatBuffer buffer(*payload);
-  const std::vector<FlatTable> shaders = buffer.root().tables(spirv::shaders);
+  const std::vector<FlatTable> shaders = buffer.root().tables(vke::shaders);
   WritesByKernel writes;
-  for (const FlatTable& pipeline : buffer.root().tables(spirv::pipelines)) {
-    if (const auto shader = pipeline.scalar<uint32_t>(spirv::shader); shader < shaders.size()) {
-      writes.emplace(pipeline.string(spirv::name),
-                     writes_of_spirv_module(shaders[shader].vector<uint32_t>(spirv::code)));
+  for (const FlatTable& pipeline : buffer.root().tables(vke::pipelines)) {
+    if (const auto shader = pipeline.scalar<uint32_t>(vke::shader); shader < shaders.size()) {
+      const spirv::Module module(shaders[shader].vector<uint32_t>(vke::code), abi_of(pipeline));
+      writes.emplace(pipeline.string(vke::name), spirv::writes_of(module));
     }
   }
   return buffer.damaged() ? WritesByKernel() : writes;

@@ -2,25 +2,32 @@
 #pragma once
 
 #include "executables/binding_writes.hpp"
-#include "halyard/device.hpp"
+#include "executables/dispatch_conditions.hpp"
+#include "executables/program_targets.hpp"
 
 namespace halyard::runtime::executables {
 
-// The compiler's names for them.
+// The compiler's names for the containers. The first two have the same layout, and their kernels
+// take buffers by descriptor and by address.
 inline constexpr char spirv_container_format[] = "vulkan-spirv-fb";
+inline constexpr char address_container_format[] = "vulkan-spirv-bda-v1";
 inline constexpr char ptx_container_format[] = "cuda-nvptx-fb";
 
-// The drivers' names for what is inside.
-inline constexpr char spirv_format[] = "spirv";
+// The driver's name for what is inside the last.
 inline constexpr char ptx_format[] = "cuda";
 
+struct Container {
+  std::string_view format;
+  std::span<const std::byte> bytes;
+  std::vector<Specialization> constants;
+  const vm::Module* program;  // the one that holds the container, or null
+};
+
 // Each gives the kernels in the order of their ordinals.
-Result<std::vector<Kernel>> load_spirv_container(const Device& device,
-                                                 std::span<const std::byte> bytes,
-                                                 const std::vector<Specialization>& constants);
-Result<std::vector<Kernel>> load_ptx_container(const Device& device,
-                                               std::span<const std::byte> bytes,
-                                               const std::vector<Specialization>& constants);
+Result<std::vector<LoadedKernel>> load_spirv_container(const Device& device,
+                                                       const Container& container);
+Result<std::vector<LoadedKernel>> load_ptx_container(const Device& device,
+                                                     const Container& container);
 
 // Each gives nothing for a container that is damaged.
 WritesByKernel writes_in_spirv_container(std::span<const std::byte> bytes);

@@ -8,9 +8,9 @@
 #include "executables/cpu_features.hpp"
 #include "executables/cpu_library.hpp"
 #include "executables/kernel_guard.hpp"
+#include "executables/spirv_loader.hpp"
 #include "executables/vmvx_library.hpp"
 #include "executables/vulkan_features.hpp"
-#include "halyard/interop.hpp"
 
 namespace halyard::runtime::executables {
 namespace {
@@ -35,18 +35,25 @@ struct Target {
   std::string_view format;
   std::string_view driver_format;  // what a device must list to run it
   std::string_view device;
-  std::string_view more_flags;
+  std::string (*flags)(const Device&);
   decltype(load_spirv_container)* unwrap = nullptr;
 };
 
-constexpr std::string_view cpu_flags =
-    " --iree-hal-local-target-device-backends=llvm-cpu --iree-llvmcpu-target-cpu=host";
+std::string cpu_flags(const Device&) {
+  return "--iree-hal-target-device=local --iree-hal-local-target-device-backends=llvm-cpu "
+         "--iree-llvmcpu-target-cpu=host";
+}
 
+std::string cuda_flags(const Device&) { return "--iree-hal-target-device=cuda"; }
+
+// The advice for a device is that of the first target that it takes.
 constexpr Target targets[] = {
     {embedded_elf_format, embedded_elf_format, "local", cpu_flags},
     {system_elf_format, system_elf_format, "local", cpu_flags},
-    {spirv_container_format, spirv_format, "vulkan", "", load_spirv_container},
-    {ptx_container_format, ptx_format, "cuda", "", load_ptx_container},
+    {spirv_container_format, spirv::descriptor_format, "vulkan", vulkan_flags,
+     load_spirv_container},
+    {address_container_format, spirv::address_format, "vulkan", vulkan_flags, load_spirv_container},
+    {ptx_container_format, ptx_format, "cuda", cuda_flags, load_ptx_container},
 };
 
 bool lists(const Device& device, std::string_view format) {
@@ -55,25 +62,25 @@ bool lists(const Device& device, std::string_view format) {
 
 const Target* find_target(const Device& device, std::string_view format) {
   const Target* target = std::ranges::find(targets, format, &Target::format);
-  return target != std::end(targets) && lists(device, target->driver_format) ? target : nullptr;
+  const bool is_taken = target != std::end(targets) && lists(device, target->driver_format) &&
+                        features_lacking_for(device, format).empty();
+  return is_taken ? target : nullptr;
 }
 
-Result<std::vector<Kernel>> load_kernels(const Device& device, std::string_view format,
-                                         std::span<const std::byte> bytes,
-                                         std::span<const uint32_t> constants) {
-  std::vector<Specialization> specializations;
-  for (const uint32_t value : constants) {
-    specializations.push_back({static_cast<uint32_t>(specializations.size()), value});
-  }
-  if (lists(device, format)) {
+Result<std::vector<LoadedKernel>> load_kernels(const Device& device, const Container& container) {
+  if (lists(device, container.format)) {
     HALYARD_ASSIGN(const Executable executable,
-                   device.load_executable(bytes, {.format = std::string(format),
-                                                  .specializations = specializations,
-                                                  .loose_bindings = true}));
-    return executable.kernels();
+                   device.load_executable(container.bytes, {.format = std::string(container.format),
+                                                            .specializations = container.constants,
+                                                            .loose_bindings = true}));
+    std::vector<LoadedKernel> loaded;
+    for (const Kernel& kernel : executable.kernels()) {
+      loaded.push_back({std::string(kernel.name()), kernel});
+    }
+    return loaded;
   }
-  if (const Target* target = find_target(device, format); target && target->unwrap) {
-    return target->unwrap(device, bytes, specializations);
+  if (const Target* target = find_target(device, container.format); target && target->unwrap) {
+    return target->unwrap(device, container);
   }
   return Status(Code::unsupported, compile_advice(device));
 }
@@ -108,15 +115,14 @@ std::optional<int64_t> answer_query(const Device& device, std::string_view categ
   if (category == "hal.executable.format") {
     return takes_format(device, key) ? 1 : 0;
   }
-  if (category == "hal.dispatch" && lists(device, spirv_format)) {
+  if (category == "hal.dispatch" && lists(device, spirv::descriptor_format)) {
     return vulkan_feature_mask(device, key);
   }
-  if (category.starts_with("vulkan.") && lists(device, spirv_format)) {
+  if (category.starts_with("vulkan.") && lists(device, spirv::descriptor_format)) {
     return answer_vulkan_query(device, category, key);
   }
   if (category == "cuda.device" && key.starts_with("compute_capability_")) {
-    const Result<uint64_t> number = number_property(device, key);
-    return number.ok() ? std::optional<int64_t>(*number) : std::nullopt;
+    return number_property(device, key);
   }
   if (category == "hal.cpu" && lists(device, embedded_elf_format)) {
     return host_has(key);
@@ -132,23 +138,37 @@ std::string compile_advice(const Device& device) {
     return fmt::format("{} takes {}, so compile with the back end of its vendor", info.uri,
                        fmt::join(info.formats, " or "));
   }
-  return fmt::format("{} takes {}, so compile with --iree-hal-target-device={}{}{}", info.uri,
-                     target->format, target->device, target->more_flags,
-                     info.name.starts_with("llvmpipe") ? " --iree-vulkan-target=llvmpipe" : "");
+  return fmt::format("{} takes {}, so compile with {}", info.uri, target->format,
+                     target->flags(device));
+}
+
+// The compiler's kernels compute addresses with 64-bit integers.
+std::vector<std::string_view> features_lacking_for(const Device& device, std::string_view format) {
+  std::vector<std::string_view> lacking;
+  if (format == address_container_format && lists(device, spirv::descriptor_format)) {
+    lacking = {"bufferDeviceAddress", "shaderInt64"};
+    std::erase_if(lacking, [&](std::string_view name) { return has_vulkan_feature(device, name); });
+  }
+  return lacking;
 }
 
 Result<Exports> Exports::load(const Device& device, std::string_view format,
-                              std::span<const std::byte> bytes,
-                              std::span<const uint32_t> constants) {
-  Result<std::vector<Kernel>> kernels = load_kernels(device, format, bytes, constants);
+                              std::span<const std::byte> bytes, std::span<const uint32_t> constants,
+                              const vm::Module* program) {
+  Container container{format, bytes, {}, program};
+  for (uint32_t id = 0; const uint32_t value : constants) {
+    container.constants.push_back({id++, value});
+  }
+  Result<std::vector<LoadedKernel>> kernels = load_kernels(device, container);
   if (!kernels.ok()) {
     return kernels.status().with_context(
         fmt::format("loading an executable in the format {}", format));
   }
   Exports exports;
-  exports.kernels_ = *std::move(kernels);
-  for (uint32_t ordinal = 0; const Kernel& kernel : exports.kernels_) {
-    exports.ordinals_.emplace(kernel.name(), ordinal++);
+  exports.loaded_ = *std::move(kernels);
+  for (uint32_t ordinal = 0; const LoadedKernel& loaded : exports.loaded_) {
+    exports.kernels_.push_back(loaded.kernel);
+    exports.ordinals_.emplace(loaded.name, ordinal++);
   }
   return exports;
 }

@@ -1,132 +1,195 @@
 #include "executables/spirv_module.hpp"
 
 #include <algorithm>
-#include <optional>
-#include <set>
-#include <unordered_map>
 
-namespace halyard::runtime::executables {
+namespace halyard::runtime::executables::spirv {
 namespace {
 
-using Words = std::span<const uint32_t>;
-
-constexpr size_t version_word = 1;
-constexpr size_t header_words = 5;
-constexpr uint32_t version_1_4 = 0x10400;
-
-enum class Op : uint16_t {
-  entry_point = 15,
-  capability = 17,
-  variable = 59,
-  store = 62,
-  copy_memory_sized = 64,
-  access_chain = 65,
-  pointer_access_chain = 67,
-  decorate = 71,
-  atomic_store = 228,
-  atomic_xor = 242,
-  matrix_store = 4458,
-  matrix_store_nv = 5360,
-  atomic_float_min = 5614,
-  atomic_float_max = 5615,
-  atomic_float_add = 6035,
-};
-
-// `visit` gets each instruction's opcode and operands.
-void for_each_instruction(Words module, const auto& visit) {
-  for (size_t at = header_words; at < module.size();) {
-    const size_t length = module[at] >> 16U;
-    if (length == 0 || length > module.size() - at) {
-      break;
-    }
-    visit(static_cast<Op>(module[at]), module.subspan(at + 1, length - 1));
-    at += length;
-  }
+bool declares_type(Op op) {
+  return (op >= Op::type_void && op <= Op::type_function) || op == Op::type_matrix;
 }
 
-// The operands of each such instruction that has at least `least` of them.
-std::vector<Words> find_all(Words module, Op op, size_t least) {
-  std::vector<Words> found;
-  for_each_instruction(module, [&](Op each, Words operands) {
-    if (each == op && operands.size() >= least) {
-      found.push_back(operands);
-    }
-  });
-  return found;
-}
-
-// Which operand is the pointer that the instruction writes through, if any.
-std::optional<size_t> written_operand(Op op) {
-  if ((op >= Op::store && op <= Op::copy_memory_sized) || op == Op::atomic_store ||
-      op == Op::matrix_store || op == Op::matrix_store_nv) {
-    return 0;
-  }
-  const bool modifies = (op > Op::atomic_store && op <= Op::atomic_xor) ||
-                        op == Op::atomic_float_min || op == Op::atomic_float_max ||
-                        op == Op::atomic_float_add;
-  return modifies ? std::optional<size_t>(2) : std::nullopt;
-}
-
-// Before version 1.4, an entry point lists only its inputs and outputs.
-bool entry_lists_a_buffer(Words module) {
-  constexpr uint32_t storage_buffer = 12;
-  std::set<uint32_t> listed;
-  for (const Words operands : find_all(module, Op::entry_point, 3)) {
-    const auto ends_name = [](uint32_t word) { return word >> 24U == 0; };
-    const auto name_end = std::ranges::find_if(operands.subspan(2), ends_name);
-    if (name_end != operands.end()) {
-      listed.insert(name_end + 1, operands.end());
-    }
-  }
-  return std::ranges::any_of(find_all(module, Op::variable, 3), [&](Words operands) {
-    return operands[2] == storage_buffer && listed.contains(operands[1]);
-  });
+bool is_subgroup_capability(uint32_t capability) {
+  constexpr uint32_t group_non_uniform = 61, group_non_uniform_quad = 68;
+  constexpr uint32_t others[] = {
+      18,    // Groups
+      4423,  // SubgroupBallotKHR
+      4431,  // SubgroupVoteKHR
+      5297,  // GroupNonUniformPartitionedNV
+      5357,  // CooperativeMatrixNV
+      6022,  // CooperativeMatrixKHR
+      6026,  // GroupNonUniformRotateKHR
+  };
+  return (capability >= group_non_uniform && capability <= group_non_uniform_quad) ||
+         std::ranges::count(others, capability) > 0;
 }
 
 }  // namespace
 
-bool uses_subgroups(Words module) {
-  constexpr uint32_t group_non_uniform = 61;
-  constexpr uint32_t group_non_uniform_quad = 68;
-  return std::ranges::any_of(find_all(module, Op::capability, 1), [](Words operands) {
-    return operands[0] >= group_non_uniform && operands[0] <= group_non_uniform_quad;
-  });
+bool is_access_chain(Op op) { return op >= Op::access_chain && op <= Op::pointer_access_chain; }
+
+bool is_atomic_update(Op op) {
+  return (op > Op::atomic_store && op <= Op::atomic_xor) || op == Op::atomic_float_min ||
+         op == Op::atomic_float_max || op == Op::atomic_float_add;
 }
 
-std::vector<uint32_t> with_version_corrected(Words module) {
-  std::vector<uint32_t> corrected(module.begin(), module.end());
-  if (entry_lists_a_buffer(module)) {
-    corrected[version_word] = std::max(module[version_word], version_1_4);
+std::span<const uint32_t> value_operands(const Instruction& instruction) {
+  const std::span<const uint32_t> all = instruction.operands;
+  switch (instruction.op) {
+    case Op::constant:
+    case Op::variable:
+    case Op::function:
+      return {};
+    case Op::load:
+    case Op::composite_extract:
+      return all.first(std::min<size_t>(all.size(), 1));
+    case Op::store:
+    case Op::vector_shuffle:
+    case Op::composite_insert:
+      return all.first(std::min<size_t>(all.size(), 2));
+    case Op::ext_inst:
+      return all.subspan(std::min<size_t>(all.size(), 2));
+    default:
+      return instruction.type != 0 ? all : all.first(0);
   }
-  return corrected;
 }
 
-BindingWrites writes_of_spirv_module(Words module) {
-  constexpr uint32_t binding_decoration = 33;
-  // For each pointer into a variable, the bit of its binding, or 0 if it has none.
-  std::unordered_map<uint32_t, uint64_t> pointers;
-  BindingWrites writes{0, 0};
-  size_t kernels = 0;
-  for_each_instruction(module, [&](Op op, Words operands) {
-    kernels += op == Op::entry_point ? 1 : 0;
-    if (const auto written = written_operand(op); written && *written < operands.size()) {
-      const auto pointer = pointers.find(operands[*written]);
-      writes.certain |= pointer != pointers.end() ? pointer->second : 0;
-      writes.possible |= pointer != pointers.end() ? 0 : UINT64_MAX;
-    } else if (operands.size() < 3) {
-      return;
-    } else if (op == Op::decorate && operands[1] == binding_decoration &&
-               operands[2] < BindingWrites::most_bindings) {
-      pointers[operands[0]] = uint64_t{1} << operands[2];
-    } else if (op == Op::variable) {
-      pointers.emplace(operands[1], 0);
-    } else if (op >= Op::access_chain && op <= Op::pointer_access_chain &&
-               pointers.contains(operands[2])) {
-      pointers.emplace(operands[1], pointers.at(operands[2]));
+Module::Module(std::span<const uint32_t> words, Abi abi) : words_(words), abi_(abi) {
+  for (size_t at = header_words; at < words.size();) {
+    const size_t length = words[at] >> 16U;
+    if (length == 0 || length > words.size() - at) {
+      break;
     }
-  });
-  // With several kernels, a store may be another's.
-  return kernels == 1 ? writes : BindingWrites{0, writes.certain | writes.possible};
+    Instruction instruction{.op = static_cast<Op>(words[at]),
+                            .words = words.subspan(at, length),
+                            .operands = words.subspan(at + 1, length - 1)};
+    // After the types have been declared, only an instruction with a result starts with a type.
+    if (length >= 2 && (declares_type(instruction.op) || instruction.op == Op::label)) {
+      instruction.result = instruction[0];
+      instruction.operands = instruction.operands.subspan(1);
+    } else if (length >= 3 && declares_type((*this)[instruction[0]].op)) {
+      instruction.type = instruction[0];
+      instruction.result = instruction[1];
+      instruction.operands = instruction.operands.subspan(2);
+    }
+    if (instruction.result != 0) {
+      definitions_.emplace(instruction.result, instructions_.size());
+    }
+    instructions_.push_back(instruction);
+    trace_pointer(instruction);
+    at += length;
+  }
 }
 
-}  // namespace halyard::runtime::executables
+void Module::trace_pointer(const Instruction& instruction) {
+  constexpr uint32_t built_in_decoration = 11, binding_decoration = 33;
+  const Op op = instruction.op;
+  if (op == Op::decorate && instruction[1] == built_in_decoration) {
+    built_ins_[instruction[0]] = static_cast<BuiltIn>(instruction[2]);
+  } else if (op == Op::decorate && instruction[1] == binding_decoration) {
+    bindings_[instruction[0]] = instruction[2];
+  } else if (op == Op::variable) {
+    bindings_.emplace(instruction.result, no_binding);
+  } else if (is_access_chain(op) || op == Op::convert_pointer_to_unsigned ||
+             op == Op::convert_unsigned_to_pointer) {
+    if (const auto base = bindings_.find(instruction[0]); base != bindings_.end()) {
+      const uint32_t binding = base->second;
+      bindings_.emplace(instruction.result, binding);
+    }
+  } else if (op == Op::load && abi_ == Abi::addresses) {
+    const Instruction& entry = (*this)[instruction[0]];
+    const std::optional<uint32_t> index = constant(entry[1]);
+    if (entry.op == Op::access_chain && entry.operands.size() == 2 && index &&
+        is_binding_table(entry[0])) {
+      bindings_.emplace(instruction.result, *index);
+    }
+  }
+}
+
+// The compiler joins the first two push constants, and converts them to a pointer to a struct
+// whose members are the addresses of the bindings.
+bool Module::is_binding_table(uint32_t pointer) const {
+  const Instruction* step = &(*this)[pointer];
+  for (const Op op :
+       {Op::convert_unsigned_to_pointer, Op::bitwise_or, Op::convert_unsigned, Op::load}) {
+    if (step->op != op) {
+      return false;
+    }
+    step = &(*this)[(*step)[0]];
+  }
+  return is_generated() && step->op == Op::access_chain &&
+         storage(step->result) == Storage::push_constant && constant((*step)[2]) == 0U;
+}
+
+size_t Module::count(Op op) const {
+  return static_cast<size_t>(std::ranges::count(instructions_, op, &Instruction::op));
+}
+
+const Instruction& Module::operator[](uint32_t id) const {
+  static constexpr Instruction absent{};
+  const auto found = definitions_.find(id);
+  return found != definitions_.end() ? instructions_[found->second] : absent;
+}
+
+std::optional<uint32_t> Module::constant(uint32_t id) const {
+  const Instruction& value = (*this)[id];
+  if (value.op != Op::constant || (*this)[value.type].op != Op::type_int || value[1] != 0) {
+    return std::nullopt;
+  }
+  return value[0];
+}
+
+std::optional<BuiltIn> Module::built_in(uint32_t variable) const {
+  const auto found = built_ins_.find(variable);
+  return found != built_ins_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+const Instruction& Module::pointee(uint32_t pointer) const {
+  return (*this)[(*this)[(*this)[pointer].type][1]];
+}
+
+Storage Module::storage(uint32_t pointer) const {
+  return static_cast<Storage>((*this)[(*this)[pointer].type][0]);
+}
+
+std::optional<uint32_t> Module::binding(uint32_t pointer) const {
+  const auto found = bindings_.find(pointer);
+  if (found == bindings_.end() || found->second == no_binding) {
+    return std::nullopt;
+  }
+  return found->second;
+}
+
+bool Module::is_local(uint32_t pointer) const {
+  const auto found = bindings_.find(pointer);
+  return found != bindings_.end() && found->second == no_binding;
+}
+
+bool Module::is_generated() const {
+  constexpr size_t generator_word = 2;
+  constexpr uint32_t mlir = 22;  // in Khronos's registry of the tools that write SPIR-V
+  return words_.size() > generator_word && words_[generator_word] >> 16U == mlir;
+}
+
+bool Module::has_capability(uint32_t capability) const {
+  return std::ranges::any_of(instructions_, [&](const Instruction& each) {
+    return each.op == Op::capability && each[0] == capability;
+  });
+}
+
+bool Module::has_type(Op kind, uint32_t bits) const {
+  return std::ranges::any_of(
+      instructions_, [&](const Instruction& each) { return each.op == kind && each[0] == bits; });
+}
+
+// Every subgroup operation and built-in needs one of the capabilities. A barrier needs none.
+bool Module::depends_on_subgroups() const {
+  constexpr uint32_t subgroup_scope = 3;
+  return std::ranges::any_of(instructions_, [&](const Instruction& each) {
+    const bool is_barrier = each.op == Op::control_barrier || each.op == Op::memory_barrier;
+    return (each.op == Op::capability && is_subgroup_capability(each[0])) ||
+           (is_barrier && constant(each[0]) == subgroup_scope);
+  });
+}
+
+}  // namespace halyard::runtime::executables::spirv

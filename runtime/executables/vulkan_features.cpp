@@ -1,16 +1,19 @@
 #include "executables/vulkan_features.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
-#include <cstdlib>
+
+#include "support/text.hpp"
 
 namespace halyard::runtime::executables {
 namespace {
 
-// One bit of an answer, and the number of the driver's that decides it.
+// One bit of an answer, and the property that decides it.
 struct FeatureBit {
   std::string_view key;
   int64_t bit;
-  std::string_view number;
+  std::string_view property;
   uint64_t mask = 1;
 };
 
@@ -27,12 +30,13 @@ constexpr FeatureBit feature_bits[] = {
     {"subgroup.ops", 1, "subgroupSupportedOperations", subgroup_shuffle},
     {"subgroup.ops", 2, "subgroupSupportedOperations", subgroup_arithmetic},
     {"dotprod.ops", 1, "shaderIntegerDotProduct"},
+    {"address.mode", 1, "bufferDeviceAddress"},
 };
 
-// A key of a program's, and the driver's name for that number, which is Vulkan's.
+// A key that a program asks for, and the property that answers it.
 struct VulkanKey {
   std::string_view key;
-  std::string_view number;
+  std::string_view property;
 };
 
 constexpr VulkanKey device_keys[] = {
@@ -67,15 +71,79 @@ constexpr VulkanKey feature_keys[] = {
     {"vulkan_memory_model_device_scope", "vulkanMemoryModelDeviceScope"},
 };
 
-}  // namespace
-
-Result<uint64_t> number_property(const Device& device, std::string_view name) {
+std::string_view text_property(const Device& device, std::string_view name) {
   const auto& properties = device.info().properties;
   const auto found = properties.find(name);
-  if (found == properties.end()) {
-    return Status(Code::not_found, "the device has no such property");
+  return found != properties.end() ? found->second : std::string_view();
+}
+
+bool has_bits(const Device& device, std::string_view property, uint64_t mask) {
+  return (static_cast<uint64_t>(number_property(device, property).value_or(0)) & mask) != 0;
+}
+
+// An item of a list in a target's description, and the feature that allows it.
+struct TargetItem {
+  std::string_view name;
+  std::string_view feature = {};  // empty if every device has it
+};
+
+std::string list_allowed(const Device& device, std::initializer_list<TargetItem> items) {
+  std::vector<std::string_view> names;
+  for (const TargetItem& item : items) {
+    if (item.feature.empty() || has_vulkan_feature(device, item.feature)) {
+      names.push_back(item.name);
+    }
   }
-  return uint64_t{std::strtoull(found->second.c_str(), nullptr, 10)};
+  return fmt::format("{}", fmt::join(names, "|"));
+}
+
+// The attribute #iree_gpu.target. A limit that the driver does not report is Vulkan's minimum.
+std::string describe_target(const Device& device) {
+  const auto limit = [&](const std::string& name, int64_t least) {
+    return std::min<int64_t>(number_property(device, name).value_or(least), INT32_MAX);
+  };
+  const auto limits = [&](std::string_view name, std::array<int64_t, 3> values) {
+    for (size_t axis = 0; axis < values.size(); ++axis) {
+      values[axis] = limit(fmt::format("{}[{}]", name, axis), values[axis]);
+    }
+    return fmt::format("[{}]", fmt::join(values, ", "));
+  };
+  constexpr int64_t vulkan_1_3 = 1 << 22 | 3 << 12;
+  // The compiler's reductions need both kinds of subgroup operation.
+  const bool has_subgroups = vulkan_feature_mask(device, "subgroup.ops") == 3;
+  const bool has_dot_products = has_vulkan_feature(device, "shaderIntegerDotProduct") &&
+                                has_vulkan_feature(device, "shaderInt8");
+  return fmt::format(
+      "#iree_gpu.target<arch = \"\", features = \"spirv:v1.{},cap:Shader\", wgp = <compute = {}, "
+      "storage = {}, subgroup = {}{}, subgroup_size_choices = [{}], max_workgroup_sizes = {}, "
+      "max_thread_count_per_workgroup = {}, max_workgroup_memory_bytes = {}, "
+      "max_workgroup_counts = {}>>",
+      limit("apiVersion", 0) >= vulkan_1_3 ? 6 : 5,
+      list_allowed(device, {{"fp64", "shaderFloat64"},
+                            {"fp32"},
+                            {"fp16", "shaderFloat16"},
+                            {"int64", "shaderInt64"},
+                            {"int32"},
+                            {"int16", "shaderInt16"},
+                            {"int8", "shaderInt8"}}),
+      list_allowed(device, {{"b64", "shaderInt64"},
+                            {"b32"},
+                            {"b16", "storageBuffer16BitAccess"},
+                            {"b8", "storageBuffer8BitAccess"}}),
+      has_subgroups ? "shuffle|arithmetic" : "none", has_dot_products ? ", dot = dp4xi8toi32" : "",
+      limit("subgroupSize", 1), limits("maxComputeWorkGroupSize", {128, 128, 64}),
+      limit("maxComputeWorkGroupInvocations", 128), limit("maxComputeSharedMemorySize", 16384),
+      limits("maxComputeWorkGroupCount", {65535, 65535, 65535}));
+}
+
+}  // namespace
+
+std::optional<int64_t> number_property(const Device& device, std::string_view name) {
+  return parse_unsigned(text_property(device, name));
+}
+
+bool has_vulkan_feature(const Device& device, std::string_view name) {
+  return has_bits(device, name, 1);
 }
 
 std::optional<int64_t> answer_vulkan_query(const Device& device, std::string_view category,
@@ -89,31 +157,35 @@ std::optional<int64_t> answer_vulkan_query(const Device& device, std::string_vie
   if (known == keys.end()) {
     return std::nullopt;
   }
-  if (const Result<uint64_t> number = number_property(device, known->number); number.ok()) {
-    return *number;
-  }
-  return is_feature ? std::optional<int64_t>(0) : std::nullopt;
+  const std::optional<int64_t> number = number_property(device, known->property);
+  return is_feature ? number.value_or(0) : number;
 }
 
 std::optional<int64_t> vulkan_feature_mask(const Device& device, std::string_view key) {
-  // Neither cooperative matrices nor buffer addresses are supported.
-  if (key == "coopmatrix.ops" || key == "address.mode") {
-    return 0;
+  if (key == "coopmatrix.ops") {
+    // The only bit that the compiler defines is for this shape.
+    const auto shapes = split(text_property(device, "cooperativeMatrixShapes"), ' ');
+    return has_vulkan_feature(device, "cooperativeMatrix") &&
+           std::ranges::count(shapes, "16x16x16:f16,f16,f16,f16") > 0;
   }
   std::optional<int64_t> answer;
   for (const FeatureBit& feature : feature_bits) {
     if (feature.key == key) {
-      const Result<uint64_t> number = number_property(device, feature.number);
-      const bool enabled = number.ok() && (*number & feature.mask) != 0;
+      const bool enabled = has_bits(device, feature.property, feature.mask);
       answer = answer.value_or(0) | (enabled ? feature.bit : 0);
     }
   }
   return answer;
 }
 
-std::optional<uint32_t> vulkan_subgroup_size(const Device& device) {
-  const Result<uint64_t> size = number_property(device, "subgroupSize");
-  return size.ok() ? std::optional(static_cast<uint32_t>(*size)) : std::nullopt;
+std::string vulkan_flags(const Device& device) {
+  if (const std::string_view name = text_property(device, "architecture"); !name.empty()) {
+    return fmt::format("--iree-hal-target-device=vulkan --iree-vulkan-target={}", name);
+  }
+  return fmt::format(
+      "--iree-hal-target-device='#hal.device.target<\"vulkan\", [#hal.executable.target<"
+      "\"vulkan-spirv\", \"vulkan-spirv-fb\", {{iree_codegen.target_info = {}}}>]>'",
+      describe_target(device));
 }
 
 }  // namespace halyard::runtime::executables

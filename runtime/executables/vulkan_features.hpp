@@ -5,7 +5,11 @@
 
 namespace halyard::runtime::executables {
 
-Result<uint64_t> number_property(const Device& device, std::string_view name);
+// Empty if the device has no such property, or if it is not a number.
+std::optional<int64_t> number_property(const Device& device, std::string_view name);
+
+// By Vulkan's name for the feature, such as "shaderFloat16".
+bool has_vulkan_feature(const Device& device, std::string_view name);
 
 // The bit mask for a key of the category hal.dispatch, or nothing for another key. A feature that
 // the driver does not report is absent.
@@ -15,7 +19,8 @@ std::optional<int64_t> vulkan_feature_mask(const Device& device, std::string_vie
 std::optional<int64_t> answer_vulkan_query(const Device& device, std::string_view category,
                                            std::string_view key);
 
-// Empty if the driver does not report it.
-std::optional<uint32_t> vulkan_subgroup_size(const Device& device);
+// The flags with which iree-compile makes kernels for this device, quoted for a shell. They name
+// the architecture that the driver reports, or else describe the device's features and limits.
+std::string vulkan_flags(const Device& device);
 
 }  // namespace halyard::runtime::executables

@@ -47,7 +47,9 @@ Ref<CommandBufferObject> create(DeviceObject& device, uint32_t modes, uint32_t /
 
 Status finalize(CommandBufferObject& list) {
   HALYARD_TRY(check_recording(list));
-  HALYARD_ASSIGN(list.commands, list.recorder.finish());
+  if (list.refusal.ok()) {
+    HALYARD_ASSIGN(list.commands, list.recorder.finish());
+  }
   return {};
 }
 
@@ -149,13 +151,25 @@ Result<const Kernel*> prepare_dispatch(Scratch& scratch, CommandBufferObject& li
   return choose_kernel(scratch, executable, id, constants);
 }
 
+// A program records the commands of all its functions as it starts. So a kernel that cannot run is
+// no error here, and fails only the calls that execute its command buffer.
+bool admits(CommandBufferObject& list, const ExecutableObject& executable, uint64_t id, Grid grid,
+            const Scratch& scratch) {
+  if (list.refusal.ok()) {
+    list.refusal = executable.exports.check_dispatch(id, grid, scratch.ranges, scratch.constants);
+  }
+  return list.refusal.ok();
+}
+
 Status dispatch(CommandBufferObject& list, const ExecutableObject& executable, uint64_t id,
                 uint32_t x, uint32_t y, uint32_t z, uint64_t /*flags*/,
                 Repeated<uint32_t> constants, Bindings bindings) {
   Scratch scratch;
   HALYARD_ASSIGN(const Kernel* kernel,
                  prepare_dispatch(scratch, list, executable, id, constants, bindings));
-  list.recorder.dispatch(*kernel, {x, y, z}, scratch.ranges, scratch.constants);
+  if (admits(list, executable, id, {x, y, z}, scratch)) {
+    list.recorder.dispatch(*kernel, {x, y, z}, scratch.ranges, scratch.constants);
+  }
   return check_recording(list);
 }
 
@@ -167,7 +181,9 @@ Status dispatch_indirect(CommandBufferObject& list, const ExecutableObject& exec
                  prepare_dispatch(scratch, list, executable, id, constants, bindings));
   HALYARD_ASSIGN(const Range grid,
                  locate(list, grid_buffer, grid_slot, grid_offset, sizeof(Grid), Access::read));
-  list.recorder.dispatch_indirect(*kernel, grid, scratch.ranges, scratch.constants);
+  if (admits(list, executable, id, {0, 0, 0}, scratch)) {
+    list.recorder.dispatch_indirect(*kernel, grid, scratch.ranges, scratch.constants);
+  }
   return check_recording(list);
 }
 
@@ -200,8 +216,11 @@ Result<Pattern> make_pattern(uint64_t bits, uint32_t size) {
   if (size == 4 || (size == 8 && low == bits >> 32)) {
     return Pattern(low);
   }
+  if (size == 8) {
+    return Pattern(bits);
+  }
   return Status(Code::unsupported,
-                fmt::format("a fill takes a pattern of 1, 2 or 4 bytes, not {}", size));
+                fmt::format("a fill takes a pattern of 1, 2, 4 or 8 bytes, not {}", size));
 }
 
 ExportList command_exports() {

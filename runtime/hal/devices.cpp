@@ -64,7 +64,8 @@ Result<Ref<ExecutableObject>> create_executable(const DeviceObject& device, uint
   const std::vector<vm::CallSite> stack = vm::Machine::current().call_stack();
   const executables::KernelGuardScope scope(
       {.catches_illegal_instructions = stack.empty() || asks_about_processor(*stack[0].module)});
-  return load_exports(device.device, format, data, constants);
+  return load_exports(device.device, format, data, constants,
+                      stack.empty() ? nullptr : stack[0].module);
 }
 
 }  // namespace
@@ -76,7 +77,8 @@ bool asks_about_processor(const vm::Module& module) {
 }
 
 Result<Ref<ExecutableObject>> load_exports(const Device& device, const vm::Buffer& format,
-                                           const vm::Buffer& data, const vm::Buffer* constants) {
+                                           const vm::Buffer& data, const vm::Buffer* constants,
+                                           const vm::Module* program) {
   const auto bytes = constants != nullptr ? constants->bytes() : std::span<const std::byte>();
   if (bytes.size() % sizeof(uint32_t) != 0) {
     return invalid("an executable's constants are 4 bytes each, but {} were given", bytes.size());
@@ -84,7 +86,7 @@ Result<Ref<ExecutableObject>> load_exports(const Device& device, const vm::Buffe
   std::vector<uint32_t> words(bytes.size() / sizeof(uint32_t));
   std::ranges::copy(bytes, std::as_writable_bytes(std::span(words)).begin());
   HALYARD_ASSIGN(auto exports,
-                 executables::Exports::load(device, format.text(), data.bytes(), words));
+                 executables::Exports::load(device, format.text(), data.bytes(), words, program));
   return vm::make<ExecutableObject>(std::move(exports));
 }
 

@@ -69,7 +69,8 @@ ExportList queue_exports();
 bool answers_to(const Device& device, std::string_view pattern);
 
 Result<Ref<ExecutableObject>> load_exports(const Device& device, const vm::Buffer& format,
-                                           const vm::Buffer& data, const vm::Buffer* constants);
+                                           const vm::Buffer& data, const vm::Buffer* constants,
+                                           const vm::Module* program = nullptr);
 
 // Whether the module may choose among its kernels by the processor's features.
 bool asks_about_processor(const vm::Module& module);

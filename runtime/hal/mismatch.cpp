@@ -32,6 +32,21 @@ std::string offers(std::span<const Device> devices) {
   return fmt::format("{}", fmt::join(clauses, "; "));
 }
 
+// For a device of the right kind that cannot take a format: "vulkan://0 lacks shaderInt64, and ".
+std::string lacks(std::span<const Device> devices, std::span<const std::string_view> formats) {
+  std::string clauses;
+  for (const Device& device : devices) {
+    for (const std::string_view format : formats) {
+      if (const auto features = executables::features_lacking_for(device, format);
+          !features.empty()) {
+        clauses +=
+            fmt::format("{} lacks {}, and ", device.info().uri, fmt::join(features, " and "));
+      }
+    }
+  }
+  return clauses;
+}
+
 // The program's own error is the only place in the file that says what it needs. It has the form
 // #hal.device.target<"ID", [#hal.executable.target<"BACKEND", "FORMAT", ...
 std::string explain_device(std::string_view text, std::span<const Device> devices) {
@@ -58,7 +73,8 @@ std::string explain_device(std::string_view text, std::span<const Device> device
     return fmt::format("the program needs another {}, besides the {} that it was given", need,
                        count);
   }
-  return fmt::format("the program needs a {}, but {}{}", need, offers(devices),
+  return fmt::format("the program needs a {}, but {}{}{}", need, lacks(devices, formats),
+                     offers(devices),
                      std::ranges::any_of(devices, is_of_the_kind) ? "" : ", or add such a device");
 }
 

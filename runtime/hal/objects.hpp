@@ -161,13 +161,15 @@ class CommandBufferObject final : public vm::ObjectOf<CommandBufferObject> {
         is_reusable(is_reusable),
         recorder(device.device) {}
 
-  bool is_finalised() const { return static_cast<bool>(commands); }
+  bool is_finalised() const { return commands || !refusal.ok(); }
 
   const vm::Ref<DeviceObject> device;
   const uint32_t slot_count;
   const bool is_reusable;
   CommandRecorder recorder;
   CommandBuffer commands;
+  // Why one of its kernels cannot run. It then never has commands, and executing it fails.
+  Status refusal;
   // Buffers that the commands name, but reach through the slots after the program's own: those
   // that the device cannot bind, and in reusable commands those that a fork may have to replace.
   std::vector<vm::Ref<BufferObject>> extra_slots;

@@ -93,6 +93,7 @@ Status execute_with_table(const DeviceObject& device, uint64_t affinity, MaybeFe
                           MaybeFence signal, const CommandBufferObject& list, uint64_t /*flags*/,
                           Repeated<const BufferObject*, uint64_t, uint64_t> table) {
   if (!list.commands) {
+    HALYARD_TRY(list.refusal);
     return {Code::failed_precondition, "the command buffer has not been finalised"};
   }
   Scratch scratch;

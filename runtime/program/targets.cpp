@@ -8,21 +8,11 @@
 #include "executables/executables.hpp"
 #include "hal/exports.hpp"
 #include "support/text.hpp"
-#include "vm/bytecode.hpp"
 
 namespace halyard::detail {
 namespace {
 
-// What follows each `opening`, as far as the next.
-std::vector<std::string_view> pieces_after(std::string_view text, std::string_view opening) {
-  std::vector<std::string_view> pieces;
-  for (size_t at = text.find(opening); at != std::string_view::npos;) {
-    text.remove_prefix(at + opening.size());
-    at = text.find(opening);
-    pieces.push_back(text.substr(0, at));
-  }
-  return pieces;
-}
+using runtime::executables::pieces_after;
 
 // Each once, although a target's settings may list its features several times.
 std::vector<std::string_view> lacking_features(const CompiledTarget& target) {
@@ -54,28 +44,6 @@ std::string describe_lack(std::span<const std::string_view> lacking, bool anothe
 }
 
 }  // namespace
-
-std::vector<std::vector<CompiledTarget>> compiled_targets(const vm::Module& module) {
-  std::vector<std::vector<CompiledTarget>> devices;
-  if (!module.bytecode) {
-    return devices;
-  }
-  for (const vm::FunctionBody& function : module.bytecode->functions) {
-    const std::string_view code(reinterpret_cast<const char*>(function.code.data()),
-                                function.code.size());
-    for (const auto device : pieces_after(code, "not found or unavailable: #hal.device.")) {
-      std::vector<CompiledTarget>& targets = devices.emplace_back();
-      // Each goes on as: BACKEND", "FORMAT", {...
-      for (const std::string_view target : pieces_after(device, "#hal.executable.target<\"")) {
-        const size_t brace = std::min(target.find('{'), target.size());
-        if (const auto quoted = split(target.substr(0, brace), '"'); quoted.size() > 2) {
-          targets.push_back({quoted[2], target.substr(brace)});
-        }
-      }
-    }
-  }
-  return devices;
-}
 
 Status check_processor(const vm::Module& module, std::span<const Device> devices) {
   if (std::ranges::count(module.imports, "hal.executable.create", &vm::Import::name) == 0) {

@@ -5,8 +5,14 @@
 
 #include <numeric>
 
+#include "executables/binding_writes.hpp"
 #include "executables/cpu_imports.hpp"
 #include "executables/cpu_library.hpp"
+#include "executables/spirv_narrow_types.hpp"
+#include "executables/spirv_overruns.hpp"
+#include "executables/spirv_repairs.hpp"
+#include "executables/spirv_signs.hpp"
+#include "executables/spirv_writes.hpp"
 #include "executables/vulkan_features.hpp"
 #include "support/descriptors.hpp"
 #include "support/scratch.hpp"
@@ -21,6 +27,7 @@ using ::testing::HasSubstr;
 using Words = std::vector<uint32_t>;
 
 constexpr char vulkan_format[] = "vulkan-spirv-fb";
+constexpr char address_format[] = "vulkan-spirv-bda-v1";
 constexpr char cuda_format[] = "cuda-nvptx-fb";
 
 Device open(std::string_view uri) {
@@ -242,11 +249,20 @@ TEST(VendorFormats, ReachTheDriverUntouched) {
 
 #ifdef HALYARD_HAS_VULKAN
 
+// The words of the first SPIR-V module in a container.
+Words first_module(const std::string& container) {
+  const size_t start = container.find("\x03\x02\x23\x07");
+  uint32_t length = 0;
+  std::memcpy(&length, &container.at(start - sizeof(length)), sizeof(length));
+  Words words(length);
+  std::memcpy(words.data(), &container.at(start), length * sizeof(uint32_t));
+  return words;
+}
+
 TEST(SpirvContainers, DamageGivesAnErrorOrKernels) {
   const std::string bytes = compiled("subgroups_8");
   const size_t start = bytes.find("\x03\x02\x23\x07");
-  uint32_t words = 0;
-  std::memcpy(&words, &bytes.at(start - sizeof(words)), sizeof(words));
+  const size_t words = first_module(bytes).size();
   expect_damage_to_be_survived(open("vulkan"), vulkan_format, bytes,
                                [&](size_t i) { return i >= start && i < start + 4UL * words; });
 }
@@ -254,22 +270,85 @@ TEST(SpirvContainers, DamageGivesAnErrorOrKernels) {
 TEST(SpirvContainers, AKernelRunsOnlyWithTheSubgroupsThatItWasCompiledFor) {
   const Device device = open("vulkan");
   for (const uint32_t size : {4, 8}) {
-    const auto exports = load(device, vulkan_format, compiled("subgroups_" + std::to_string(size)));
-    if (vulkan_subgroup_size(device) != size) {
-      EXPECT_ERROR(exports, Code::unsupported, "needs subgroups of " + std::to_string(size));
+    const Exports exports =
+        load(device, vulkan_format, compiled("subgroups_" + std::to_string(size))).value();
+    const Status allowed = exports.check_dispatch(0, {1}, {}, {});
+    if (size < number_property(device, "minSubgroupSize") ||
+        size > number_property(device, "maxSubgroupSize")) {
+      EXPECT_ERROR(allowed, Code::unsupported, "needs subgroups of " + std::to_string(size));
       continue;
     }
+    ASSERT_OK(allowed);
+    EXPECT_EQ(exports.kernels()[0].subgroup_size(), size);
     const Buffer out = upload(device, {0});
-    ASSERT_OK(run(device, exports->kernels()[0], {1}, {out}));
+    ASSERT_OK(run(device, exports.kernels()[0], {1}, {out}));
     EXPECT_THAT(download(out), ElementsAre(size));
   }
 }
 
-TEST(SpirvContainers, BuffersByAddressAreRefused) {
+TEST(SpirvContainers, WithNoRecordedSizeAndNoProgramSubgroupsAreRefused) {
+  const Exports exports =
+      load(open("vulkan"), vulkan_format, compiled("subgroups_unsized")).value();
+  EXPECT_ERROR(exports.check_dispatch(0, {1}, {}, {}), Code::unsupported,
+               "the size that it was compiled for is not known");
+}
+
+TEST(SpirvContainers, KernelsThatTakeAddressesNeedAllTheirBindings) {
   const Device device = open("vulkan");
-  EXPECT_FALSE(takes_format(device, "vulkan-spirv-bda-v1"));
-  EXPECT_ERROR(load(device, vulkan_format, compiled("addresses")), Code::unsupported,
-               "without --iree-vulkan-dispatch-abi");
+  const std::string bytes = compiled("addresses");
+  EXPECT_ERROR(load(device, vulkan_format, bytes), Code::unsupported, "takes its buffers in a way");
+  const Exports exports = load(device, address_format, bytes).value();
+  EXPECT_ERROR(exports.check_dispatch(0, {1}, std::vector<Range>(1), {}), Code::invalid_argument,
+               "takes 2 bindings, but the program gives it 1");
+  EXPECT_OK(exports.check_dispatch(0, {1}, std::vector<Range>(2), {}));
+}
+
+TEST(SpirvContainers, WritesAreTracedThroughTheTableOfAddresses) {
+  const std::string bytes = compiled("addresses");
+  ExecutableWrites writes(address_format, std::as_bytes(std::span(bytes)));
+  EXPECT_EQ(writes.of("copy").at(0), Written::never);
+  EXPECT_EQ(writes.of("copy").at(1), Written::certainly);
+}
+
+TEST(SpirvModules, AStoreByAnAddressOfUnknownOriginMayWriteAnyBinding) {
+  const Words words = first_module(compiled("addresses"));
+  const BindingWrites writes = spirv::writes_of(spirv::Module(words, spirv::Abi::descriptors));
+  EXPECT_EQ(writes.at(0), Written::possibly);
+  EXPECT_EQ(writes.at(1), Written::possibly);
+}
+
+TEST(SpirvModules, OnlyGeneratedCodeIsRepaired) {
+  Words words = first_module(compiled("llvmpipe"));
+  EXPECT_EQ(words[1], 0x10000);
+  EXPECT_EQ(spirv::repaired(spirv::Module(words, spirv::Abi::descriptors), false)[1], 0x10400);
+  words[2] = 8 << 16;  // the generator is glslang
+  EXPECT_EQ(spirv::repaired(spirv::Module(words, spirv::Abi::descriptors), true), words);
+}
+
+// A sanitizer's build finds the stray accesses.
+TEST(SpirvModules, DamagedCodeIsReadWithinItsBounds) {
+  const Words original = first_module(compiled("addresses"));
+  const KernelName name("f_dispatch_0_matmul_4x4x4_i8xbf16xi16");
+  for (size_t i = spirv::header_words; i < original.size(); ++i) {
+    for (const uint32_t word : {~original[i], original[i] + 1, original[i] - 0x10000}) {
+      Words words = original;
+      words[i] = word;
+      const spirv::Module module(words, spirv::Abi::addresses);
+      EXPECT_GE(spirv::repaired(module, true).size(), words.size());
+      EXPECT_EQ(spirv::judge_unpacking(module, name, ""), spirv::Unpacking::right);
+      static_cast<void>(spirv::miscompiled_type(module, name, "(%a: tensor<f16>) -> ()", {}));
+      static_cast<void>(spirv::writes_of(module));
+      EXPECT_FALSE(spirv::OverrunFinder(module).find({1}, std::vector<Range>(2), {}));
+    }
+  }
+}
+
+TEST(KernelNames, TheFunctionsOwnNameIsNotTakenForTypes) {
+  const KernelName name("f16_dispatch_2_dispatch_10_softmax_4x8xbf16_dispatch_tensor_store");
+  EXPECT_EQ(name.function, "f16_dispatch_2");
+  EXPECT_TRUE(name.has_word("bf16"));
+  EXPECT_FALSE(name.has_word("f16"));
+  EXPECT_FALSE(KernelName("scale_f16").has_word("f16"));
 }
 
 TEST(VulkanQueries, AreAnsweredFromTheDevice) {
@@ -281,7 +360,8 @@ TEST(VulkanQueries, AreAnsweredFromTheDevice) {
   EXPECT_EQ(answer_query(device, "hal.dispatch", "compute.bitwidths.int"), 7);
   EXPECT_EQ(answer_query(device, "hal.dispatch", "storage.bitwidths"), 3);
   EXPECT_EQ(answer_query(device, "hal.dispatch", "subgroup.ops"), 3);
-  EXPECT_EQ(answer_query(device, "hal.dispatch", "address.mode"), 0);
+  EXPECT_EQ(answer_query(device, "hal.dispatch", "address.mode"), 1);
+  EXPECT_EQ(answer_query(device, "hal.dispatch", "coopmatrix.ops"), 0);
   EXPECT_EQ(answer_query(device, "vulkan.feature", "shader_float16"), 1);
   EXPECT_EQ(answer_query(device, "vulkan.feature", "buffer_device_address"), 1);
   EXPECT_EQ(answer_query(device, "vulkan.feature", "no_such"), std::nullopt);
@@ -291,7 +371,7 @@ TEST(VulkanQueries, AreAnsweredFromTheDevice) {
   EXPECT_EQ(answer_query(weakest, "vulkan.device", "max_compute_workgroup_size_z"), 64);
   EXPECT_EQ(answer_query(weakest, "vulkan.device", "max_compute_workgroup_count_x"), 65535);
   EXPECT_THAT(compile_advice(device), HasSubstr("--iree-vulkan-target=llvmpipe"));
-  EXPECT_EQ(answer_query(open("vulkan://?disable=interop"), "hal.dispatch", "subgroup.ops"), 0);
+  EXPECT_EQ(answer_query(open("vulkan://?disable=interop"), "hal.dispatch", "subgroup.ops"), 3);
 }
 
 #endif
