@@ -128,6 +128,7 @@ class AsyncJob : public std::enable_shared_from_this<AsyncJob> {
     }
     bool is_suspended = false;
     auto results = detail::guarded("the call", [&]() -> Result<std::vector<Value>> {
+      HALYARD_TRY(entry_->predecessors().wait());
       HALYARD_TRY(gate_.wait());
       // A function with fences may still block on its wait, so nothing must queue up behind it.
       is_suspended =

@@ -114,8 +114,8 @@ CallOrder::Entry::~Entry() {
 }
 
 CallOrder::Turn::Turn(CallOrder& order) : order_(order), ticket_(order.next_ticket_++) {
-  // The semaphore never fails, so only a shortage of memory can end the wait early.
-  while (!order.turns_.wait(ticket_).ok()) {
+  // A wait needs a little memory, and giving up would let the next call in too early.
+  while ((status_ = order.turns_.wait(ticket_)).code() == Code::out_of_memory) {
     std::this_thread::yield();
   }
 }

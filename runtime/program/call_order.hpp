@@ -23,7 +23,7 @@ namespace halyard::detail {
 class CallOrder {
  public:
   // An asynchronous call's entry in the order, from when the call is made until its function has
-  // returned. The fences that it gives never fail.
+  // returned. The fences that it gives fail only in a child process that inherited them.
   class Entry {
    public:
     // `is_ready` says that the call has nothing of its own to wait for.
@@ -61,9 +61,13 @@ class CallOrder {
     Turn& operator=(const Turn&) = delete;
     ~Turn() { (void)order_.turns_.signal(ticket_ + 1); }
 
+    // An error in a child process that inherited the program while another call had the turn.
+    const Status& status() const { return status_; }
+
    private:
     CallOrder& order_;
     const uint64_t ticket_;
+    Status status_;
   };
 
   explicit CallOrder(std::string_view program_name);

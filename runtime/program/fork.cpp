@@ -28,7 +28,7 @@ Result<Program> fork_program(ProgramState& program) {
   std::optional<CallOrder::Turn> turn;
   if (!state.is_empty()) {
     HALYARD_TRY(program.interruption.wait(program.order.predecessors(/*is_ordered=*/true)));
-    turn.emplace(program.order);
+    HALYARD_TRY(turn.emplace(program.order).status());
     HALYARD_TRY(finish_updates(program));
   }
   HALYARD_ASSIGN(std::unique_ptr<vm::Context> context, program.context->fork());

@@ -174,11 +174,11 @@ bool is_pending(const Fence& fence) {
 Result<std::vector<Value>> run_function(const FunctionState& function, Arguments& arguments,
                                         const RunRequest& request) {
   ProgramState& program = *function.program;
-  auto results = detail::guarded("the call", [&] {
+  auto results = detail::guarded("the call", [&]() -> Result<std::vector<Value>> {
     const RunningCall running(program);
     std::optional<CallOrder::Turn> turn;
     if (request.takes_turn) {
-      turn.emplace(program.order);
+      HALYARD_TRY(turn.emplace(program.order).status());
     }
     std::optional<InputLocks::Hold> hold;
     if (program.analysis->has_input_writers.load(std::memory_order_relaxed)) {
