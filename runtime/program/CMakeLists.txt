@@ -2,7 +2,7 @@
 add_library(halyard_programs OBJECT analysis.cpp arguments.cpp async_call.cpp call_order.cpp
             declaration.cpp devices.cpp donation.cpp fork.cpp function.cpp input_locks.cpp
             inputs.cpp module_file.cpp mutable_state.cpp program.cpp program_analysis.cpp run.cpp
-            signature.cpp state_copy.cpp targets.cpp undo_log.cpp values.cpp)
+            signature.cpp state_copy.cpp targets.cpp undo_log.cpp unloaded_library.cpp values.cpp)
 target_link_libraries(halyard_programs PUBLIC halyard_hal INTERFACE $<TARGET_OBJECTS:halyard_hal>)
 target_link_libraries(halyard_programs INTERFACE $<TARGET_OBJECTS:halyard_parameters>)
 target_link_libraries(halyard_programs PRIVATE halyard_check halyard_hal_inline halyard_vmvx)

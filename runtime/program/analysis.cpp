@@ -346,17 +346,13 @@ class Analysis::Reader {
       if (analysis_.devices_ && std::ranges::none_of(*analysis_.devices_, takes)) {
         continue;
       }
-      if (!analysis_.devices_ && (format->text() == runtime::executables::embedded_elf_format ||
-                                  format->text() == runtime::executables::system_elf_format)) {
-        return std::max(written, Written::possibly);
-      }
-      auto& writes =
-          analysis_.executables_.try_emplace(code, format->text(), code->bytes()).first->second;
       for (const Origin& kernel : *target.kernel) {
         const Effect* lookup = made_by(kernel, {"executable.lookup.function"});
         const vm::Buffer* name = lookup != nullptr ? rodata_in(*lookup->references[1]) : nullptr;
-        written = std::max(written, name != nullptr ? writes.of(name->text()).at(target.binding)
-                                                    : Written::possibly);
+        written = std::max(
+            written, name != nullptr
+                         ? analysis_.writes_of(*format, *code, name->text()).at(target.binding)
+                         : Written::possibly);
       }
     }
     return written;
@@ -380,6 +376,16 @@ class Analysis::Reader {
   std::map<uint64_t, std::vector<const Origins*>> put_in_globals_;  // by index, in any module
   std::set<size_t> asserted_;
 };
+
+runtime::executables::BindingWrites Analysis::writes_of(const vm::Buffer& format,
+                                                        const vm::Buffer& code,
+                                                        std::string_view kernel) {
+  if (!devices_ && (format.text() == runtime::executables::embedded_elf_format ||
+                    format.text() == runtime::executables::system_elf_format)) {
+    return unloaded_libraries_.try_emplace(&code, code.bytes()).first->second.writes_of(kernel);
+  }
+  return executables_.try_emplace(&code, format.text(), code.bytes()).first->second.of(kernel);
+}
 
 bool Analysis::changes_held_bytes(vm::Function function) {
   const FunctionUses uses = analyse(function, /*follows_state=*/true);

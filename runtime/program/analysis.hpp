@@ -4,6 +4,7 @@
 
 #include "executables/binding_writes.hpp"
 #include "halyard/program.hpp"
+#include "program/unloaded_library.hpp"
 #include "vm/origins.hpp"
 
 namespace halyard::detail {
@@ -69,9 +70,13 @@ class Analysis {
 
   FunctionUses analyse(vm::Function function, bool follows_state);
 
+  runtime::executables::BindingWrites writes_of(const vm::Buffer& format, const vm::Buffer& code,
+                                                std::string_view kernel);
+
   vm::OriginTracer tracer_;
   std::optional<std::vector<Device>> devices_;
   std::map<const vm::Buffer*, runtime::executables::ExecutableWrites> executables_;
+  std::map<const vm::Buffer*, UnloadedLibrary> unloaded_libraries_;
 };
 
 }  // namespace halyard::detail

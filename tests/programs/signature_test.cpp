@@ -61,6 +61,11 @@ TEST(Signatures, NeedNoDeviceAndNoOtherModule) {
   EXPECT_EQ(cuda[0].inputs.at(0).written, Writes::yes);
   EXPECT_EQ(cuda[0].inputs.at(1).written, Writes::no);
   EXPECT_EQ(cuda[1].inputs.at(1).shape, (Extents{dynamic_extent, 4}));
+#ifdef __x86_64__
+  const Signature cpu = Module::open(program_path("torch"))->signatures()->at(0);
+  EXPECT_EQ(cpu.inputs.at(0).written, Writes::yes);
+  EXPECT_EQ(cpu.inputs.at(1).written, Writes::no);
+#endif
   EXPECT_FALSE(Module::open(program_path("ping"))->signatures()->empty());
   EXPECT_ERROR(Module().signatures(), Code::invalid_argument, "Module handle is empty");
 }

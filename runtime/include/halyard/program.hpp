@@ -191,7 +191,7 @@ class HALYARD_API Module : public detail::Handle<const detail::ModuleState> {
                                     const std::map<std::string, std::string>& options = {});
 
   // Describes the functions that Program::functions would give. This opens no device and runs none
-  // of the file's code, so an undeclared input that a CPU kernel binds shows as Writes::maybe.
+  // of the file's code.
   Result<std::vector<Signature>> signatures() const;
 };
 
