@@ -214,22 +214,24 @@ step_program() {
   fi
 }
 
-# Prints the Vulkan target that Halyard advises when it refuses a program for another driver.
-advised_target() {
+# Prints the compiler's flags that Halyard advises when it refuses a program for another driver.
+advised_flags() {
   { timeout 60 "$kit/bin/halyard" run --device=vulkan "--module=$kit/programs/kit_cuda.vmfb" \
     "--flagfile=$kit/programs/program.flags" </dev/null 2>&1 || true; } |
-    sed -n 's/.*--iree-vulkan-target=//p'
+    sed -n 's/.*\(--iree-hal-target-device=\)/\1/p'
 }
 
 step_f16() {
-  local stem=$kit/programs/kit_f16 program=$f16_program which="from $f16_program" target
+  local stem=$kit/programs/kit_f16 program=$f16_program which="from $f16_program" flags
   if [[ ! $program ]]; then
-    target=$(advised_target)
-    program=${stem}_${target%%[^a-z0-9_]*}.vmfb
-    which="for the target ${target%%[^a-z0-9_]*}"
+    flags=$(advised_flags)
+    if [[ $flags =~ --iree-vulkan-target=([a-z0-9_]+) ]]; then
+      program=${stem}_${BASH_REMATCH[1]}.vmfb
+      which="for the target ${BASH_REMATCH[1]}"
+    fi
     if [[ ! -e $program ]]; then
       steps_left=$((steps_left - 1))
-      printf '\n== %s ==\n%s\n' "$1 f16" "Halyard advises --iree-vulkan-target=$target" | record
+      printf '\n== %s ==\n%s\n' "$1 f16" "Halyard advises $flags" | record
       note "$1 f16" "NOT RUN: the kit lacks this device's target; see --f16_program"
       return
     fi

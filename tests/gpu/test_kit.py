@@ -230,7 +230,7 @@ def test_the_f16_step_says_when_it_lacks_the_target_and_notices_a_wrong_product(
     program = (kit / "programs/kit_f16_llvmpipe.vmfb").rename(tmp_path / "own.vmfb")
     _, report = machine.run(kit, "--step=f16")
     assert_lines(
-        report, "Halyard advises --iree-vulkan-target=llvmpipe.*", "vulkan f16 +NOT RUN: .*"
+        report, "Halyard advises .*--iree-vulkan-target=llvmpipe.*", "vulkan f16 +NOT RUN: .*"
     )
 
     status, report = machine.run(kit, "--step=f16", f"--f16_program={program}")
