@@ -26,11 +26,12 @@ add_executable(halyard_bench
   programs.cpp
   python.cpp
   scaling.cpp
+  serving.cpp
   tools.cpp
   transfers.cpp
   vulkan.cpp)
 target_include_directories(halyard_bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(halyard_bench PRIVATE Halyard::runtime CLI11::CLI11 fmt::fmt
+target_link_libraries(halyard_bench PRIVATE Halyard::c Halyard::runtime CLI11::CLI11 fmt::fmt
                       nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX PkgConfig::hwloc)
 target_compile_definitions(halyard_bench PRIVATE HALYARD_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(halyard_bench bench_kernels_cpu halyard_command halyard_driver_local-task)
@@ -41,6 +42,13 @@ target_include_directories(kernel_clock PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
 target_link_options(kernel_clock PRIVATE LINKER:--as-needed)
 add_dependencies(halyard_bench kernel_clock halyard_layer_hazards halyard_layer_record
                  halyard_layer_trace)
+
+# One row measures this example, which a build without the examples lacks.
+if(NOT TARGET serve_model)
+  add_executable(serve_model ../examples/models/serve_model.c)
+  target_link_libraries(serve_model PRIVATE Halyard::c Threads::Threads)
+endif()
+add_dependencies(halyard_bench serve_model)
 
 include(async.cmake)
 include(collectives.cmake)

@@ -14,16 +14,7 @@
 namespace halyard::bench {
 namespace {
 
-CallFlags prepare_call(const ProgramCase& program) {
-  const DeviceInfo device = open_or_skip(program.device).info();
-  if (program.name == "ResNet-18" && device.driver == "vulkan" && device.kind == DeviceKind::cpu) {
-    throw Skipped("a software device takes minutes for its convolutions");
-  }
-  if (program.name == "DistilGPT-2" &&
-      device.limits.max_binding_length < uint64_t{50257} * 768 * sizeof(float)) {
-    throw Skipped("the device cannot bind the 147 MiB of its embeddings");
-  }
-  const std::string peer = iree_command("iree-run-module");
+Command make_program(const ProgramCase& program) {
   const Finished made =
       run_command({python_command(), "-B", source_folder() / "benchmarks/program_flags.py",
                    program.name, program.system_library ? "system-library" : program.device},
@@ -38,6 +29,20 @@ CallFlags prepare_call(const ProgramCase& program) {
   for (std::string line; std::getline(lines, line);) {
     call.push_back(line);
   }
+  return call;
+}
+
+CallFlags prepare_call(const ProgramCase& program) {
+  const DeviceInfo device = open_or_skip(program.device).info();
+  if (program.name == "ResNet-18" && device.driver == "vulkan" && device.kind == DeviceKind::cpu) {
+    throw Skipped("a software device takes minutes for its convolutions");
+  }
+  if (program.name == "DistilGPT-2" &&
+      device.limits.max_binding_length < uint64_t{50257} * 768 * sizeof(float)) {
+    throw Skipped("the device cannot bind the 147 MiB of its embeddings");
+  }
+  const std::string peer = iree_command("iree-run-module");
+  const Command call = make_program(program);
   const std::string result = program_folder() / (program.name + "-" + program.device + ".npy");
   const Command check = {"--expected_output=@" + result};
   const Command on_device = Command{"--device=" + program.device} + call;
@@ -83,6 +88,10 @@ const CallFlags& flags_of(const ProgramCase& program) {
     prepared[program] = prepare_call(program);
   }
   return prepared[program];
+}
+
+std::filesystem::path module_of(const ProgramCase& program) {
+  return make_program(program).at(0).substr(std::string_view("--module=").size());
 }
 
 Command best_iree_settings(const ProgramCase& program, const std::string& device, int workers,

@@ -27,6 +27,8 @@ struct CallFlags {
 
 // Makes the program the first time.
 const CallFlags& flags_of(const ProgramCase& program);
+// Makes the program, and gives its file. It does not need IREE's runtime.
+std::filesystem::path module_of(const ProgramCase& program);
 
 // The flags that make `cost` least, of those that might help IREE's tools on the device. Any with
 // which it throws are passed over, but for the plainest.

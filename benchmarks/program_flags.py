@@ -58,6 +58,9 @@ def flags_of(name: str, target: str) -> list[str]:
         program = hub_models.compiled(hub_models.DISTILGPT2, target)
         weights = hub_models.download(hub_models.DISTILGPT2, "model.safetensors")
         call = ["--function=main", tokens, f"--parameters=model={weights}"]
+    elif name == "stateful":
+        program = hub_models.compile_mlir(Path(__file__).with_name("stateful.mlir"), target)
+        call = []  # serving.cpp gives it weights from memory
     elif name == "chain":
         program = hub_models.compile_mlir(chain_source(1000), target)
         call = ["--function=chain", "--input=256xf32=0"]

@@ -18,6 +18,7 @@ Rows parameter_rows();
 Rows program_rows();
 Rows python_rows();
 Rows scaling_rows();
+Rows serving_rows();
 Rows tool_rows();
 Rows transfer_rows();
 Rows vulkan_rows();
