@@ -14,7 +14,7 @@ struct alignas(__STDCPP_DEFAULT_NEW_ALIGNMENT__) ThreadSpares::Slab {
   static void* make(size_t size_class, Stack<kept_of_each_size>* spares) {
     const size_t stride = stride_of(size_class);
     const size_t count =
-        spares ? std::clamp<size_t>(usual_length / stride, 1, kept_of_each_size / 2) : 1;
+        spares ? std::clamp<size_t>(usual_length / stride, 1, half_full(size_class)) : 1;
     auto* const slab = new (::operator new(sizeof(Slab) + count * stride)) Slab{count};
     std::byte* const first = reinterpret_cast<std::byte*>(slab) + sizeof(Slab);
     for (size_t i = count; i-- > 0;) {
@@ -54,9 +54,9 @@ struct alignas(64) ThreadSpares::Depot {
     return depots[size_class];
   }
 
-  void fill(Stack<kept_of_each_size>& spares) {
+  void fill(Stack<kept_of_each_size>& spares, size_t wanted) {
     if (!busy.test_and_set(std::memory_order_acquire)) {
-      while (stack.count > 0 && spares.count < kept_of_each_size / 2) {
+      while (stack.count > 0 && spares.count < wanted) {
         spares.push(stack.pop());
       }
       busy.clear(std::memory_order_release);
@@ -113,7 +113,7 @@ void* ThreadSpares::refill_and_take(size_t size_class) {
     return Slab::make(size_class, nullptr);
   }
   auto& spares = (*cache)[size_class];
-  Depot::of(size_class).fill(spares);
+  Depot::of(size_class).fill(spares, half_full(size_class));
   return spares.count > 0 ? spares.pop() : Slab::make(size_class, &spares);
 }
 
@@ -124,7 +124,7 @@ void ThreadSpares::spill_and_keep(void* block, size_t size_class) noexcept {
     return;
   }
   auto& spares = (*cache)[size_class];
-  Depot::of(size_class).drain(spares, kept_of_each_size / 2, size_class);
+  Depot::of(size_class).drain(spares, half_full(size_class), size_class);
   spares.push(block);
 }
 

@@ -7,6 +7,7 @@
 // heap with its last block. Sanitizer builds take the same path, with spare blocks poisoned.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -22,7 +23,9 @@ class ThreadSpares {
  public:
   // Larger objects go straight to the heap.
   static constexpr size_t largest_kept = 2040;
+  // A thread keeps at most this many spare blocks of one size, and about this many bytes of them.
   static constexpr uint32_t kept_of_each_size = 32;
+  static constexpr size_t bytes_kept_of_each_size = 4096;
 
   // The block is aligned as one from operator new. It may throw std::bad_alloc.
   static void* take(size_t size) {
@@ -45,7 +48,7 @@ class ThreadSpares {
     }
     const size_t size_class = class_of(size);
     poison_memory(block, stride_of(size_class));
-    if (Cache* const cache = cache_; cache && (*cache)[size_class].count < kept_of_each_size) {
+    if (Cache* const cache = cache_; cache && has_room((*cache)[size_class].count, size_class)) {
       (*cache)[size_class].push(block);
     } else {
       spill_and_keep(block, size_class);
@@ -72,6 +75,14 @@ class ThreadSpares {
   }
   static constexpr size_t stride_of(size_t size_class) {
     return size_class < 16 ? (size_class + 1) * 16 : (size_class - 13) * 128;
+  }
+
+  static constexpr bool has_room(size_t count, size_t size_class) {
+    return count < kept_of_each_size && count * stride_of(size_class) < bytes_kept_of_each_size;
+  }
+  // How many spare blocks a thread is left with after it has been to the depot.
+  static constexpr size_t half_full(size_t size_class) {
+    return std::min<size_t>(kept_of_each_size, bytes_kept_of_each_size / stride_of(size_class)) / 2;
   }
 
   using Cache = std::array<Stack<kept_of_each_size>, class_count>;
