@@ -32,5 +32,13 @@ TEST_F(Radv, CompilesAShaderThatNamesNoSizeAsWave64) {
   EXPECT_EQ(loader_state().pipelines.at(0).compiled_subgroup_size, 64);
 }
 
+TEST_F(Radv, CompilesTheSumForRdna3AsWave32) {
+  ASSERT_OK(load_program(HALYARD_PROGRAM_DIR "/vulkan_sum_rdna3.vmfb", {.devices = {device}}));
+  const std::vector<PipelineRequest> pipelines = loader_state().pipelines;
+  ASSERT_EQ(pipelines.size(), 1);
+  EXPECT_EQ(pipelines[0].required_subgroup_size, 32);
+  EXPECT_EQ(pipelines[0].compiled_subgroup_size, 32);
+}
+
 }  // namespace
 }  // namespace halyard::testing
