@@ -37,7 +37,7 @@ add_executable(halyard_command
   replay/dump.cpp
   replay/pass.cpp
   replay/player.cpp
-  replay/stage.cpp
+  replay/environment.cpp
   replay/survey.cpp
   replay/wording.cpp
   results.cpp

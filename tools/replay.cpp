@@ -21,8 +21,8 @@ struct ReplayOptions {
   std::filesystem::path path;
   std::optional<DumpForm> dump;
   Selection selection;
-  StageOptions first{.substitute_flag = "substitute"};
-  StageOptions second{.substitute_flag = "compare_substitute"};
+  EnvironmentOptions first{.substitute_flag = "substitute"};
+  EnvironmentOptions second{.substitute_flag = "compare_substitute"};
   std::vector<capture::Relocation> relocations;
   FloatTolerance tolerance;
   std::optional<uint64_t> repeat;
@@ -82,35 +82,38 @@ Status check_combination(const ReplayOptions& options) {
   return {};
 }
 
-Status check_stage(const StageOptions& stage, std::string_view device_flag, const Survey& found) {
-  if (stage.uris.size() > 1 && stage.uris.size() != found.devices) {
-    return invalid("--{} is given {} times, but the capture has {}", device_flag, stage.uris.size(),
-                   counted(found.devices, "device"));
+Status check_environment(const EnvironmentOptions& environment, std::string_view device_flag,
+                         const Survey& found) {
+  if (environment.uris.size() > 1 && environment.uris.size() != found.devices) {
+    return invalid("--{} is given {} times, but the capture has {}", device_flag,
+                   environment.uris.size(), counted(found.devices, "device"));
   }
   std::set<capture::Id> seen;
-  for (const Substitute& substitute : stage.substitutes) {
+  for (const Substitute& substitute : environment.substitutes) {
     if (substitute.executable == 0 || substitute.executable > found.executables) {
       return invalid("--{}: there is no executable {}, as the capture has {}, counted from 1",
-                     stage.substitute_flag, substitute.executable, found.executables);
+                     environment.substitute_flag, substitute.executable, found.executables);
     }
     if (!seen.insert(substitute.executable).second) {
-      return invalid("--{} names executable {} twice", stage.substitute_flag,
+      return invalid("--{} names executable {} twice", environment.substitute_flag,
                      substitute.executable);
     }
   }
   return {};
 }
 
-std::string summary_of(const Tally& tally, std::span<const Stage> stages, bool exact) {
-  const auto devices = [](const Stage& stage) {
-    return stage.uris().empty() ? "no device" : fmt::to_string(fmt::join(stage.uris(), " and "));
+std::string summary_of(const Tally& tally, std::span<const Environment> environments, bool exact) {
+  const auto devices = [](const Environment& environment) {
+    return environment.uris().empty() ? "no device"
+                                      : fmt::to_string(fmt::join(environment.uris(), " and "));
   };
   const std::string operations = counted(tally.operations, "operation");
   const std::string_view how = exact ? "bit for bit" : "within the tolerance";
-  const std::string text = stages.size() == 1
-                               ? fmt::format("replayed {} on {}\n", operations, devices(stages[0]))
-                               : fmt::format("{} agrees with {} {} over {}\n", devices(stages[1]),
-                                             devices(stages[0]), how, operations);
+  const std::string text =
+      environments.size() == 1
+          ? fmt::format("replayed {} on {}\n", operations, devices(environments[0]))
+          : fmt::format("{} agrees with {} {} over {}\n", devices(environments[1]),
+                        devices(environments[0]), how, operations);
   if (tally.reads == 0) {
     return text + "the host read nothing back, so nothing was checked against the capture\n";
   }
@@ -136,24 +139,24 @@ Status verdict_of(const Tally& tally) {
                                      tally.differing_reads, counted(tally.reads, "read"))};
 }
 
-Status run_passes(const ReplayOptions& options, const Script& script) {
-  std::vector<Stage> stages;
-  stages.emplace_back(options.first, options.driver_path, options.repeat.has_value());
+Status run_passes(const ReplayOptions& options, const PassInputs& inputs) {
+  std::vector<Environment> environments;
+  environments.emplace_back(options.first, options.driver_path, options.repeat.has_value());
   if (!options.second.uris.empty()) {
-    stages.emplace_back(options.second, options.driver_path, false);
+    environments.emplace_back(options.second, options.driver_path, false);
   }
   std::vector<std::chrono::duration<double, std::milli>> busy;
   std::vector<std::chrono::duration<double, std::milli>> whole_pass;
   // The first opens the devices and loads the executables, and is not timed.
   for (uint64_t pass = 0; pass <= options.repeat.value_or(0); ++pass) {
     const auto start = std::chrono::steady_clock::now();
-    const Tally tally = Pass(script, stages).run();
+    const Tally tally = Pass(inputs, environments).run();
     if (!tally.clean()) {
       return pass == 0 ? verdict_of(tally)
                        : verdict_of(tally).with_context(fmt::format("in repeat {}", pass));
     }
     if (pass == 0) {
-      HALYARD_TRY(print(summary_of(tally, stages, options.tolerance.amount == 0)));
+      HALYARD_TRY(print(summary_of(tally, environments, options.tolerance.amount == 0)));
     } else {
       whole_pass.emplace_back(std::chrono::steady_clock::now() - start);
       busy.emplace_back(tally.busy);
@@ -209,8 +212,8 @@ Outcome run_replay(const ReplayOptions& options) {
   capture::ExternalFiles external(options.relocations);
   Selection selection = options.selection;
   const Survey found = survey(file, external, selection);
-  for (const Status& suits : {check_stage(options.first, "device", found),
-                              check_stage(options.second, "compare", found)}) {
+  for (const Status& suits : {check_environment(options.first, "device", found),
+                              check_environment(options.second, "compare", found)}) {
     if (!suits.ok()) {
       return {Exit::wrong_call, suits};
     }
@@ -218,9 +221,9 @@ Outcome run_replay(const ReplayOptions& options) {
   for (const std::string& warning : found.warnings) {
     report(Status(Code::out_of_range, "warning: " + warning));
   }
-  const Script script{file, external, selection, found.last_position, options.tolerance};
+  const PassInputs inputs{file, external, selection, found.last_position, options.tolerance};
   return with_debugging(options.debugging, options.driver_path, [&] {
-    return reporting_errors(options, [&] { return run_passes(options, script); });
+    return reporting_errors(options, [&] { return run_passes(options, inputs); });
   });
 }
 

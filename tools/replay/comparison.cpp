@@ -153,8 +153,8 @@ std::optional<std::string> Comparison::compare_bytes(const Ranges& ranges, bool 
 }
 
 std::string Comparison::sides(std::string_view on_first, std::string_view on_second) const {
-  return fmt::format("  on {}: {}\n  on {}: {}\n", first_.stage().uri(operation_.device), on_first,
-                     second_.stage().uri(operation_.device), on_second);
+  return fmt::format("  on {}: {}\n  on {}: {}\n", first_.environment().uri(operation_.device),
+                     on_first, second_.environment().uri(operation_.device), on_second);
 }
 
 }  // namespace halyard::tools::replay

@@ -17,10 +17,10 @@ bool runs_on_device(const capture::Operation& operation) {
 
 }  // namespace
 
-Pass::Pass(const Script& script, std::span<Stage> stages)
-    : script_(script), reader_(script.file, capture::Reader::Contents::skip) {
-  for (Stage& stage : stages) {
-    players_.emplace_back(stage, reader_, script.file, /*zeroed=*/stages.size() > 1);
+Pass::Pass(const PassInputs& inputs, std::span<Environment> environments)
+    : inputs_(inputs), reader_(inputs.file, capture::Reader::Contents::skip) {
+  for (Environment& environment : environments) {
+    players_.emplace_back(environment, reader_, inputs.file, /*zeroed=*/environments.size() > 1);
   }
 }
 
@@ -31,7 +31,7 @@ Tally Pass::run() {
       break;
     }
     std::visit([this](const auto& each) { this->play(each); }, *record);
-    if (reader_.position() >= script_.last_position) {
+    if (reader_.position() >= inputs_.last_position) {
       break;
     }
   }
@@ -42,10 +42,10 @@ Tally Pass::run() {
     }
   }
   // So may a load that never returned.
-  if (!stopped_ && !reader_.ended() && script_.selection.everything()) {
+  if (!stopped_ && !reader_.ended() && inputs_.selection.everything()) {
     for (const auto& [id, executable] : reader_.executables()) {
       if (executable.kernels.empty()) {
-        std::ignore = players_[0].stage().try_load(executable, false, script_.file);
+        std::ignore = players_[0].environment().try_load(executable, false, inputs_.file);
       }
     }
   }
@@ -54,7 +54,7 @@ Tally Pass::run() {
 
 void Pass::play(const capture::Device& record) {
   for (Player& player : players_) {
-    player.stage().open(record);
+    player.environment().open(record);
   }
 }
 
@@ -66,7 +66,7 @@ void Pass::play(const capture::Buffer& record) {
 
 void Pass::play(const capture::Loaded& record) {
   for (Player& player : players_) {
-    player.stage().load(reader_.executable(record.executable), record, script_.file);
+    player.environment().load(reader_.executable(record.executable), record, inputs_.file);
   }
 }
 
@@ -83,8 +83,8 @@ void Pass::play(const capture::Release& record) {
 }
 
 std::string_view Pass::load(const capture::Piece& piece) {
-  return piece.file == 0 ? script_.file.load(piece)
-                         : script_.external.load(reader_.file(piece.file), piece);
+  return piece.file == 0 ? inputs_.file.load(piece)
+                         : inputs_.external.load(reader_.file(piece.file), piece);
 }
 
 void Pass::play(const capture::Write& record) {
@@ -95,7 +95,7 @@ void Pass::play(const capture::Write& record) {
 }
 
 void Pass::play(const capture::Read& record) {
-  if (!script_.selection.has(record.scope)) {
+  if (!inputs_.selection.has(record.scope)) {
     return;
   }
   const std::string_view recorded = load(record.data);
@@ -104,7 +104,7 @@ void Pass::play(const capture::Read& record) {
   for (Player& player : players_) {
     const auto found =
         first_difference(recorded, player.read({record.buffer, record.offset, recorded.size()}),
-                         record.offset, script_.tolerance);
+                         record.offset, inputs_.tolerance);
     if (!found) {
       continue;
     }
@@ -113,7 +113,7 @@ void Pass::play(const capture::Read& record) {
                 "what the host reads differs in {} at offset {}{}\n  recorded: {}\n  on {}: {}\n",
                 describe_buffer(reader_, record.buffer), found->offset,
                 record.operation == 0 ? "" : fmt::format(", after operation {}", record.operation),
-                found->expected, player.stage().uri(reader_.buffer(record.buffer).device),
+                found->expected, player.environment().uri(reader_.buffer(record.buffer).device),
                 found->actual))
           .check();
     }
@@ -123,7 +123,7 @@ void Pass::play(const capture::Read& record) {
 
 void Pass::play(const capture::Start& record) {
   const capture::Operation& operation = reader_.operation(record.operation);
-  const bool selected = script_.selection.has(operation.scope);
+  const bool selected = inputs_.selection.has(operation.scope);
   tally_.operations += selected ? 1 : 0;
   // What a host call or a file transfer did is in the Write and Read records that follow.
   if (!runs_on_device(operation)) {
@@ -140,7 +140,7 @@ void Pass::play(const capture::Start& record) {
     players_[0].start(operation);
     players_[1].start(operation);
   } else {
-    Comparison comparison(players_[0], players_[1], reader_, operation, script_.tolerance);
+    Comparison comparison(players_[0], players_[1], reader_, operation, inputs_.tolerance);
     if (!selected) {
       comparison.run_unchecked();
     } else if (const std::optional<std::string> report = comparison.run()) {
@@ -165,7 +165,7 @@ Status Pass::finish(const capture::Operation& operation) {
       outcome = std::move(ended);
     }
   }
-  if (players_.size() == 1 && script_.selection.has(operation.scope) && --in_flight_ == 0) {
+  if (players_.size() == 1 && inputs_.selection.has(operation.scope) && --in_flight_ == 0) {
     tally_.busy += Clock::now() - busy_since_;
   }
   return outcome;

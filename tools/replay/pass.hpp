@@ -11,7 +11,7 @@
 namespace halyard::tools::replay {
 
 // What is the same for every pass.
-struct Script {
+struct PassInputs {
   capture::RecordFile& file;
   capture::ExternalFiles& external;
   const Selection& selection;
@@ -34,8 +34,8 @@ struct Tally {
 
 class Pass {
  public:
-  // With two stages, it compares them.
-  Pass(const Script& script, std::span<Stage> stages);
+  // Given two environments, the pass compares them.
+  Pass(const PassInputs& inputs, std::span<Environment> environments);
 
   // Prints each finding. It throws if it cannot go on.
   Tally run();
@@ -61,7 +61,7 @@ class Pass {
   void judge(const capture::Operation& operation, const Status& outcome,
              const capture::Complete* recorded);
 
-  const Script& script_;
+  const PassInputs& inputs_;
   capture::Reader reader_;
   std::deque<Player> players_;
   // Those between Start and Complete. A comparison ends one at once, and keeps its outcome here.

@@ -50,7 +50,7 @@ Range table_range(const capture::SlotRange& range) {
 
 void Player::add(const capture::Buffer& record) {
   if (!record.queue_ordered) {
-    const Result<Buffer> made = make_recorded_buffer(stage_.device(record.device), record);
+    const Result<Buffer> made = make_recorded_buffer(environment_.device(record.device), record);
     made.status().with_context(fmt::format("making buffer {}", record.id)).check();
     adopt(record, *made);
   }
@@ -87,7 +87,7 @@ void Player::release(const capture::Release& record) {
   } else if (record.kind == capture::ObjectKind::command_buffer) {
     command_buffers_.erase(record.id);
   }
-  stage_.release(record);
+  environment_.release(record);
 }
 
 const Buffer& Player::buffer(capture::Id id) {
@@ -115,7 +115,7 @@ std::string Player::read(const capture::BufferRange& range) {
 }
 
 Queue Player::queue_for(const capture::Operation& operation) const {
-  const Device& device = stage_.device(operation.device);
+  const Device& device = environment_.device(operation.device);
   const std::vector<QueueInfo>& queues = device.info().queues;
   const bool suits =
       operation.queue < queues.size() &&
@@ -225,9 +225,9 @@ std::vector<Range> Player::table_of(const capture::Operation& operation) {
 
 Result<CommandBuffer> Player::record_commands(capture::Id device,
                                               std::span<const capture::Command> commands) {
-  CommandRecorder recorder(stage_.device(device));
+  CommandRecorder recorder(environment_.device(device));
   for (const capture::Command& command : commands) {
-    if (command.dispatches() && !stage_.kernel(command)) {
+    if (command.dispatches() && !environment_.kernel(command)) {
       capture::fail("executable {} now has no kernel {}", command.executable,
                     formats::quoted(reader_.kernel_name(command)));
     }
@@ -256,11 +256,11 @@ void Player::record_command(CommandRecorder& recorder, const capture::Command& c
       recorder.copy(ranges[0], ranges[1]);
       break;
     case CommandKind::dispatch:
-      recorder.dispatch(stage_.kernel(command), {command.grid[0], command.grid[1], command.grid[2]},
-                        ranges, constants);
+      recorder.dispatch(environment_.kernel(command),
+                        {command.grid[0], command.grid[1], command.grid[2]}, ranges, constants);
       break;
     case CommandKind::dispatch_indirect:
-      recorder.dispatch_indirect(stage_.kernel(command), ranges.back(),
+      recorder.dispatch_indirect(environment_.kernel(command), ranges.back(),
                                  std::span<const Range>(ranges).first(ranges.size() - 1),
                                  constants);
       break;

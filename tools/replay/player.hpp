@@ -1,4 +1,4 @@
-// One run of a capture's buffers and operations on a stage.
+// One run of a capture's buffers and operations in an environment.
 //
 // An operation is submitted at its Start record, and awaited at its Complete. So the driver gets
 // the same work in the same order, and with the same work still in flight. The core hands an
@@ -6,7 +6,7 @@
 // only waits left to make, and no capture can wait for something that never comes.
 #pragma once
 
-#include "replay/stage.hpp"
+#include "replay/environment.hpp"
 
 namespace halyard::tools::replay {
 
@@ -14,10 +14,11 @@ namespace halyard::tools::replay {
 class Player {
  public:
   // With `zeroed`, new buffers are cleared, so that bytes which nothing writes agree among players.
-  Player(Stage& stage, const capture::Reader& reader, capture::RecordFile& file, bool zeroed)
-      : stage_(stage), reader_(reader), file_(file), zeroed_(zeroed) {}
+  Player(Environment& environment, const capture::Reader& reader, capture::RecordFile& file,
+         bool zeroed)
+      : environment_(environment), reader_(reader), file_(file), zeroed_(zeroed) {}
 
-  Stage& stage() const { return stage_; }
+  Environment& environment() const { return environment_; }
 
   void add(const capture::Buffer& record);
   void rename(const capture::Name& record);
@@ -56,7 +57,7 @@ class Player {
                                         std::span<const capture::Command> commands);
   void record_command(CommandRecorder& recorder, const capture::Command& command);
 
-  Stage& stage_;
+  Environment& environment_;
   const capture::Reader& reader_;
   capture::RecordFile& file_;
   bool zeroed_;

@@ -30,7 +30,8 @@ class RunOutcome {
   void note_failure() { failed_ = true; }
 
   // Call this once the file is complete. `layer` and `noun` are for the warning.
-  void settle(formats::LayerFile& file, const char* layer, const char* noun) const {
+  void keep_or_replace_earlier(formats::LayerFile& file, const char* layer,
+                               const char* noun) const {
     const bool failed = failed_ || exit_failed();
     if (!file.is_beside_earlier()) {
       return;

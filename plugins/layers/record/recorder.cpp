@@ -65,7 +65,7 @@ void Recorder::finish() {
   }
   writer_.finish();
   run_.note_work();
-  run_.settle(writer_.file(), "record", "capture");
+  run_.keep_or_replace_earlier(writer_.file(), "record", "capture");
 }
 
 capture::Id Recorder::id_of(uint64_t object) const {

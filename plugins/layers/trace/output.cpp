@@ -116,7 +116,7 @@ void Output::finish(const plugin::RunOutcome& run) {
   try {
     if (file_ && problem_.empty()) {
       file_->check_written();
-      run.settle(*file_, "trace", "trace");
+      run.keep_or_replace_earlier(*file_, "trace", "trace");
     }
   } catch (const std::runtime_error& error) {
     problem_ = error.what();

@@ -17,17 +17,17 @@ struct Substitute {
   static Result<Substitute> parse(std::string_view text);
 };
 
-struct StageOptions {
+struct EnvironmentOptions {
   std::vector<std::string> uris;  // none for the recorded ones, one for all, or one for each
   std::vector<Substitute> substitutes;
   std::string substitute_flag;  // for advice
 };
 
-// Its functions throw.
-class Stage {
+// The devices of one replay, with the executables that are loaded on them. Its functions throw.
+class Environment {
  public:
   // With `keep`, nothing is released, so that a later run finds devices open and kernels compiled.
-  Stage(StageOptions options, DriverPath driver_path, bool keep)
+  Environment(EnvironmentOptions options, DriverPath driver_path, bool keep)
       : options_(std::move(options)), driver_path_(std::move(driver_path)), keep_(keep) {}
 
   void open(const capture::Device& record);
@@ -51,7 +51,7 @@ class Stage {
     std::string uri;
   };
 
-  StageOptions options_;
+  EnvironmentOptions options_;
   DriverPath driver_path_;
   bool keep_;
   std::vector<std::string> uris_;

@@ -1,4 +1,4 @@
-#include "replay/stage.hpp"
+#include "replay/environment.hpp"
 
 #include <algorithm>
 #include <unordered_map>
@@ -34,7 +34,7 @@ Result<Substitute> Substitute::parse(std::string_view text) {
                     text.substr(equals + 1)};
 }
 
-void Stage::open(const capture::Device& record) {
+void Environment::open(const capture::Device& record) {
   if (devices_.contains(record.id)) {
     return;
   }
@@ -53,8 +53,8 @@ void Stage::open(const capture::Device& record) {
   }
 }
 
-Result<Executable> Stage::try_load(const capture::Executable& record, bool loose_bindings,
-                                   capture::RecordFile& file) const {
+Result<Executable> Environment::try_load(const capture::Executable& record, bool loose_bindings,
+                                         capture::RecordFile& file) const {
   const Device& target = device(record.device);
   ExecutableOptions options = recorded_options(record);
   options.loose_bindings = loose_bindings;
@@ -81,8 +81,8 @@ Result<Executable> Stage::try_load(const capture::Executable& record, bool loose
                             options_.substitute_flag, record.id));
 }
 
-void Stage::load(const capture::Executable& source, const capture::Loaded& record,
-                 capture::RecordFile& file) {
+void Environment::load(const capture::Executable& source, const capture::Loaded& record,
+                       capture::RecordFile& file) {
   if (executables_.contains(source.id)) {
     return;
   }
@@ -101,11 +101,11 @@ void Stage::load(const capture::Executable& source, const capture::Loaded& recor
   }
 }
 
-const Kernel& Stage::kernel(const capture::Command& command) const {
+const Kernel& Environment::kernel(const capture::Command& command) const {
   return executables_.at(command.executable).at(command.kernel);
 }
 
-void Stage::release(const capture::Release& record) {
+void Environment::release(const capture::Release& record) {
   if (!keep_ && record.kind == capture::ObjectKind::device) {
     devices_.erase(record.id);
   } else if (!keep_ && record.kind == capture::ObjectKind::executable) {
