@@ -44,7 +44,7 @@ class ModelError(Exception):
 
 
 class Unavailable(ModelError):
-    """The cause is this machine: it cannot reach the hub, lacks PyTorch, or names no GPU."""
+    """The cause is this machine: it cannot reach the hub, or lacks PyTorch."""
 
 
 def target_of(device: str) -> str:
@@ -130,9 +130,4 @@ def compile_mlir(source: Path, target: str) -> Path:
 
 def compiled(model: str, target: str = "cpu") -> Path:
     """A program with one function. That of DistilGPT-2 takes its weights as parameters."""
-    if (model, target) == (RESNET, "vulkan") and not VULKAN_TARGET:
-        raise Unavailable(
-            "ResNet-18's kernels for the default Vulkan target have a race; "
-            "set HALYARD_VULKAN_TARGET to the GPU's, such as ampere"
-        )
     return compile_mlir(imported(model), target)
