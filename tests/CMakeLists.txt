@@ -61,8 +61,9 @@ if(HALYARD_SANITIZE)
   list(APPEND unneeded halyard_driver_opencl)
 endif()
 if(HALYARD_SANITIZE MATCHES thread)
-  list(APPEND unneeded call_from_c call_program first_program halyard_demo halyard_driver_moody
-       halyard_dump_parameters hangs matmul_cpu matmul_cuda pipeline sharded_matmul stream)
+  list(APPEND unneeded call_from_c call_program first_program halyard_capi_shortage_tests
+       halyard_demo halyard_driver_moody halyard_dump_parameters hangs matmul_cpu matmul_cuda
+       pipeline sharded_matmul stream)
 endif()
 foreach(target IN LISTS unneeded)
   if(TARGET ${target})
