@@ -21,8 +21,8 @@ Result<HostExecutable> load_guarded(const hy_host& host, const hy_executable_sou
   return guard_kernels(host, std::move(kernels), is_machine_code);
 }
 
-// Before main, because a device lists only the formats that there were when it was opened. It can
-// fail only for a format that has a loader already, which then serves.
+// Runs when the library is loaded, and reaches the devices that are already open too. It can fail
+// only for a format that has a loader already, which then serves.
 [[gnu::constructor]] void offer_cpu_formats() {
   for (const char* format : {embedded_elf_format, system_elf_format}) {
     static_cast<void>(register_host_loader(format, load_guarded<load_cpu_library, true>));

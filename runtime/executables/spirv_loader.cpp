@@ -18,7 +18,11 @@ std::string_view declaration_of(const vm::Module* program, std::string_view func
   if (program == nullptr || function.empty()) {
     return {};
   }
-  const auto found = std::ranges::find(program->exports, function, &vm::Export::name);
+  auto found = std::ranges::find(program->exports, function, &vm::Export::name);
+  // A function that the compiler has not inlined into its exported wrapper gains an underscore.
+  if (found == program->exports.end() && function.starts_with('_')) {
+    found = std::ranges::find(program->exports, function.substr(1), &vm::Export::name);
+  }
   if (found == program->exports.end()) {
     return {};
   }

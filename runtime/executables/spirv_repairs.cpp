@@ -45,20 +45,19 @@ std::array<bool, 3> axes_in_use(const Module& module) {
   std::unordered_set<uint32_t> distinct;
   for (const Instruction& each : module.instructions()) {
     const std::optional<BuiltIn> built_in = module.built_in(each.result);
+    // Unlike other atomics, these two can be repeated with no effect on memory.
+    const bool stores_part_of_word = each.op == Op::atomic_and || each.op == Op::atomic_or;
     if (built_in && built_in != BuiltIn::workgroup_id && built_in != BuiltIn::workgroup_count) {
       if (built_in != BuiltIn::local_invocation_id) {
         return all;
       }
       distinct.insert(each.result);
-    } else if (each.op == Op::load && distinct.contains(each[0])) {
+    } else if ((each.op == Op::load && distinct.contains(each[0])) || stores_part_of_word) {
       distinct.insert(each.result);
     } else if (each.op == Op::composite_extract) {
       if (distinct.contains(each[0]) && each[1] < used.size()) {
         used[each[1]] = true;
       }
-    } else if (each.op == Op::atomic_and || each.op == Op::atomic_or) {
-      // These two store part of a word, and repeating them changes nothing.
-      distinct.insert(each.result);
     } else if (is_atomic_update(each.op)) {
       return all;
     }
