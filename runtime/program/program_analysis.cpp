@@ -15,7 +15,10 @@ ProgramAnalysis::ProgramAnalysis(const vm::Context& context, const vm::Module& m
 
 // The caller puts it back after use, so an analysis that an exception interrupts is not used again.
 std::unique_ptr<Analysis> ProgramAnalysis::take_analysis() {
-  return analysis_ ? std::move(analysis_) : std::make_unique<Analysis>(main_, devices_);
+  if (!analysis_) {
+    analysis_ = std::make_unique<Analysis>(main_, devices_);
+  }
+  return std::move(analysis_);
 }
 
 const MutableState& ProgramAnalysis::mutable_state(const vm::Context& context) {

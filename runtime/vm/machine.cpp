@@ -148,6 +148,7 @@ class Machine::Lease {
   Machine* const machine_;
 };
 
+// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.UndefReturn): only a running call asks
 Machine& Machine::current() { return *Lease::of_thread().running; }
 
 Status Machine::run(const ContextOptions& options, Function function,

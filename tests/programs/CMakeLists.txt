@@ -2,7 +2,7 @@ set(cpu_backend --iree-hal-local-target-device-backends=llvm-cpu --iree-llvmcpu-
 set(for_cpu --iree-hal-target-device=local ${cpu_backend})
 halyard_add_program(tour tour.mlir ${for_cpu})
 halyard_add_program(tour_fences tour.mlir ${for_cpu} --iree-execution-model=async-external)
-# For its default target, which has no f16, the compiler gives wrong f16 results on any runtime.
+# The default target has no f16, so Halyard would refuse those functions.
 halyard_add_program(tour_vulkan tour.mlir --iree-hal-target-device=vulkan
                     --iree-vulkan-target=llvmpipe)
 halyard_add_program(direct direct.mlir ${for_cpu} --iree-input-demote-f64-to-f32=false)
