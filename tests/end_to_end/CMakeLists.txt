@@ -19,6 +19,7 @@ function(halyard_add_pytest name)
   add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -rs -p no:cacheprovider
                                 --noconftest -p conftest ${CMAKE_CURRENT_SOURCE_DIR})
   set(environment
+    ORT_DISABLE_TELEMETRY=1
     PYTHONPATH=${harness}
     HALYARD_TEST_BUILD=${PROJECT_BINARY_DIR}
     HALYARD_TEST_CMAKE=${CMAKE_COMMAND}

@@ -10,8 +10,6 @@ import numpy as np
 import pytest
 from harness import BUILD, SANITIZED, run
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-
 SERVER = BUILD / "bin/serve_model"
 # Each differs from the others, so that an answer which reached the wrong thread would show.
 REQUESTS = [
