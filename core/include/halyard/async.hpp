@@ -1,4 +1,5 @@
-// Async values: results that host tasks set once, and that join the graph of device work as fences.
+// Async values are results that a host task sets once. Each converts to a Fence, so device work can
+// wait for host tasks, and host tasks for device work.
 #pragma once
 
 #include <coroutine>
@@ -25,9 +26,10 @@ template <class T>
 class ValuePromise;
 }  // namespace detail
 
-// What tokens, values and groups share: it is pending, and then for good either available or
-// failed. It is a reference-counted handle like the others. If the last handle of a pending one
-// goes, whatever follows it gets Code::cancelled.
+// The base of Token, AsyncValue and Group. A completion starts as pending, and then becomes either
+// available or failed, permanently. It is a reference-counted handle that any thread may use. If
+// the last handle of a pending completion is dropped, everything that depends on the completion
+// fails with Code::cancelled.
 class HALYARD_API Completion {
  public:
   Completion() = default;
@@ -46,22 +48,26 @@ class HALYARD_API Completion {
   explicit operator bool() const { return state_ != nullptr; }
   friend bool operator==(const Completion&, const Completion&) = default;
 
-  // Whether it is available, or its error.
+  // Returns true if the completion is available, false if it is pending, or its error.
   Result<bool> query() const;
-  // Running out of time is Code::deadline_exceeded, and harms nothing.
+  // Blocks until the completion is available, or returns its error. A timeout returns
+  // Code::deadline_exceeded, and leaves the completion unchanged.
   Status wait(Deadline deadline = {}) const;
-  // Reached when this is available, and failed with its error.
+  // The fence is reached when the completion is available, and fails with the completion's error.
   operator Fence() const;
 
-  // Once this is no longer pending, executes function(const Status&), and returns as execute does.
+  // Posts function(const Status&) to the runner once the completion is available or has failed.
+  // Returns a Token or an AsyncValue for the function's result, as `execute` does.
   template <class Function>
   auto then(Function function, Runner runner = Runner::current()) const;
 
-  // A cheaper `then` on the inline runner, which passes nothing to the task and returns nothing.
+  // Runs the task on the inline runner once the completion is available or has failed. This is
+  // cheaper than `then`, because the task gets no outcome and gives no result.
   void on_done(Task task) const;
 
-  // For C interfaces: a handle as a pointer, and back again as the Token or AsyncValue<T> that it
-  // was.
+  // These two pass a handle through a C interface. into_pointer moves the handle's reference into
+  // the pointer. from_pointer takes that reference back, and `Handle` must be the original Token or
+  // AsyncValue<T> type.
   void* into_pointer() && { return std::exchange(state_, nullptr); }
   template <class Handle>
   static Handle from_pointer(void* pointer) {
@@ -77,59 +83,72 @@ class HALYARD_API Completion {
   detail::AsyncState* state_ = nullptr;
 };
 
-// A completion with no payload. As a coroutine's return type, it takes `co_return Status`.
+// A completion that carries no value. A coroutine that returns a Token ends with `co_return` of a
+// Status.
 class HALYARD_API Token : public Completion {
  public:
   using promise_type = detail::TokenPromise;
 
+  // Returns a pending token. Complete it with set_available or set_error.
   static Token create();
+  // Returns a token that is available already, or that has failed with the outcome.
   static Token from(const Status& outcome);
+  // Returns a token that is available once the fence is reached, and fails if the fence does.
   static Token from(const Fence& fence);
-  // A future that is not ready takes a thread until it is.
+  // If the future is not ready, this starts a thread that waits for it.
   static Token from(std::future<void> future);
 
-  // Only the first call of either succeeds. An ok cause counts as Code::cancelled.
+  // These complete the token. Only the first call of either succeeds, and later calls return
+  // Code::failed_precondition. An ok `cause` counts as Code::cancelled.
   Status set_available() const;
   Status set_error(const Status& cause) const;
 };
 
-// A completion with a T. As a coroutine's return type, it takes a T, a Result<T> or an error.
-// Each reader gets a copy of the T; if it cannot be copied, the first reader takes it.
+// A completion that carries a T. A coroutine that returns an AsyncValue<T> ends with `co_return` of
+// a T, a Result<T> or an error. Each reader gets a copy of the T. If T cannot be copied, the first
+// reader takes the T, and later readers get Code::failed_precondition.
 template <class T>
 class AsyncValue : public Completion {
  public:
   using promise_type = detail::ValuePromise<T>;
 
-  // It has no storage until `allocate` or `set`.
+  // Returns a pending value, which holds no T until `allocate` or `set` is called.
   static AsyncValue create();
   static AsyncValue from(Result<T> result);
+  // If the future is not ready, this starts a thread that waits for it.
   static AsyncValue from(std::future<T> future);
-  // Holds `value`, and is available once the fence is reached.
+  // Returns an async value that holds `value`, and becomes available once the fence is reached.
   static AsyncValue from(const Fence& fence, T value);
 
-  // Constructs the T, once, for the producer to fill in before set_available.
+  // Constructs the T, which the producer fills in before it calls set_available. The async value
+  // owns the T. A second call fails, as does a call after the value has completed.
   template <class... Arguments>
   Result<T*> allocate(Arguments&&... arguments) const;
-  // The T itself, or null before it is allocated. It lives as long as any handle.
+  // Returns the T itself, or null before it is allocated. The T lives as long as any handle does.
   T* storage() const;
 
-  // Only the first call of these three succeeds.
+  // These complete the value, and only the first completion succeeds. set_available needs an
+  // earlier `allocate`.
   Status set(T value) const;
   Status set_available() const;
   Status set_error(const Status& cause) const;
 
+  // Waits as Completion::wait does, and then returns the T.
   Result<T> get(Deadline deadline = {}) const;
-  // As Completion::then, for function(Result<T>).
+  // As Completion::then, but the function takes a Result<T>.
   template <class Function>
   auto then(Function function, Runner runner = Runner::current()) const;
 };
 
-// Completes when `size` members have been added and all have completed, with the first error.
+// A completion that joins others. The group completes once `size` members have been added and all
+// of them have completed. If any failed, the group fails with the first error. Dropping the last
+// Group handle before all members are added fails the group with Code::cancelled.
 class HALYARD_API Group : public Completion {
  public:
   static Group create(size_t size);
 
-  // Returns the member's rank, counted from 0. An error if the group is full.
+  // Adds a member, and returns its position in the group, counted from 0. Returns
+  // Code::out_of_range if the group is full.
   Result<size_t> add(const Completion& member) const;
   Result<size_t> add(const Fence& member) const try {
     return add(Token::from(member));
@@ -141,13 +160,15 @@ class HALYARD_API Group : public Completion {
   std::shared_ptr<detail::GroupState> members_;
 };
 
-// Runs function() as a task. One that returns void, Status or Token gives a Token, and one that
-// returns T, Result<T> or AsyncValue<T> gives a AsyncValue<T>. An exception becomes the error.
+// Posts function() to the runner as a task. If the function returns void, a Status or a Token, this
+// returns a Token. If it returns a T, a Result<T> or an AsyncValue<T>, this returns an
+// AsyncValue<T>. An exception from the function becomes the error of that result.
 template <class Function>
 auto execute(Function function, const Runner& runner = Runner::current());
 
-// Awaiting yields a Status, or a value's Result<T>. A coroutine that has to wait resumes on the
-// runner that was current. Whatever converts to a Fence can be awaited too.
+// `co_await` yields a Status, or a Result<T> for an AsyncValue<T>. A coroutine that suspends is
+// resumed on the runner that was current when it suspended. Anything that converts to a Fence can
+// be awaited too.
 inline detail::Awaiter<Completion> operator co_await(Completion completion);
 inline detail::Awaiter<Completion> operator co_await(const Fence & fence);
 template <class T>

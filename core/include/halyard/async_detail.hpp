@@ -1,14 +1,15 @@
-// The templates behind halyard/async.hpp, which includes this file. Applications name nothing here,
-// but they compile it in, so Listener and AsyncAccess are part of the binary interface.
+// The templates behind halyard/async.hpp, which includes this file. Applications compile this code,
+// but must not use its names.
 #pragma once
 
 namespace halyard {
 namespace detail {
 
-// It holds no handle of what it listens to, so that a value that nobody can set is noticed.
+// A callback that is registered with a completion. A listener holds no handle of that completion,
+// so the core can notice when a pending completion loses its last handle, and fail it.
 class HALYARD_API Listener {
  public:
-  // Called once, under no lock. It may destroy the listener.
+  // Called once, with no lock held, when the source completes. The call may destroy the listener.
   virtual void resolve(const Completion& source) noexcept = 0;
 
   Listener* next = nullptr;
@@ -17,26 +18,32 @@ class HALYARD_API Listener {
   ~Listener() = default;
 };
 
+// The functions of libhalyard that the templates below call.
 struct HALYARD_API AsyncAccess {
   static Completion create();
+  // Completes the target. Returns an error if the target has completed already.
   static Status settle(const Completion& target, const Status& outcome);
-  // For a producer, which has nothing to do if someone else came first.
+  // As `settle`, but does nothing if the target has completed already.
   static void offer(const Completion& target, const Status& outcome) noexcept;
+  // The listener must stay alive until it is resolved, which may happen inside this call.
   static void listen(const Completion& source, Listener& listener) noexcept;
 
-  // On success, the value owns the object.
+  // On success, the value owns the object, and later frees it with `destroy`.
   static Status give_storage(const Completion& value, void* object, void (*destroy)(void*));
   static void* storage(const Completion& value);
-  // Succeeds once.
+  // Claims the right to move the object out of the value. Only the first call succeeds.
   static Status take_storage(const Completion& value);
 
   static Status start_thread(Task task);
+  // Converts the exception that is being handled into an error.
   static Status current_exception();
+  // Returns the error for the result of a task that is destroyed before it has run.
   static Status dropped_task();
 
   static AsyncState* state(const Completion& handle) { return handle.state_; }
 };
 
+// Converts a completion back to its Token or AsyncValue<T> type.
 template <class Public>
 Public downcast(Completion completion) {
   Public handle;
@@ -44,6 +51,7 @@ Public downcast(Completion completion) {
   return handle;
 }
 
+// Returns the outcome of a source that has completed.
 inline Status read(const Completion& source) { return source.query().status(); }
 
 template <class T>
@@ -57,13 +65,14 @@ Result<T> read(const AsyncValue<T>& source) {
   }
 }
 
-// The duty to complete a token or a value, which fails if this is destroyed first.
+// Makes sure that a token or a value completes. If the guard is destroyed before `finish` is
+// called, it fails the target.
 template <class Target>
-class Duty {
+class CompletionGuard {
  public:
-  explicit Duty(Target target) : target_(std::move(target)) {}
-  Duty(Duty&&) noexcept = default;
-  ~Duty() {
+  explicit CompletionGuard(Target target) : target_(std::move(target)) {}
+  CompletionGuard(CompletionGuard&&) noexcept = default;
+  ~CompletionGuard() {
     if (target_) {
       finish(AsyncAccess::dropped_task());
     }
@@ -76,7 +85,7 @@ class Duty {
   Target target_;
 };
 
-// Stores what a function returned, if the target has room for anything, and gives the outcome.
+// Stores a function's result in the target, unless the target is a Token, and returns the outcome.
 inline Status store(const Token& /*target*/, Status outcome) { return outcome; }
 
 template <class T>
@@ -84,6 +93,7 @@ Status store(const AsyncValue<T>& target, std::type_identity_t<Result<T>> result
   return result.ok() ? target.allocate(std::move(result).value()).status() : result.status();
 }
 
+// Creates the pending Token or AsyncValue for a function that returns `Returned`.
 template <class Returned>
 auto target_for() {
   // NOLINTNEXTLINE(bugprone-branch-clone): void has to be ruled out before the next two tests.
@@ -110,7 +120,7 @@ class CallListener final : public Listener {
     try {
       function_(downcast<Source>(source));
     } catch (const std::bad_alloc&) {
-      return;  // a task that could not be made is dropped, which cancels its result
+      return;  // the task is dropped, which cancels its result
     }
   }
 
@@ -124,7 +134,8 @@ void listen(const Source& source, Function function) {
   AsyncAccess::listen(source, *new CallListener<Source, Function>(std::move(function)));
 }
 
-// A call whose outcome completes a token or a value, after the function has been destroyed.
+// A function together with the token or value that receives its result. The function is destroyed
+// before that target completes.
 template <class Function, class... Arguments>
 class Call {
  public:
@@ -132,11 +143,11 @@ class Call {
   using Target = decltype(target_for<Returned>());
 
   explicit Call(Function function)
-      : duty_(target_for<Returned>()), function_(hold(std::move(function))) {}
+      : guard_(target_for<Returned>()), function_(hold(std::move(function))) {}
 
-  const Target& target() const { return duty_.target(); }
+  const Target& target() const { return guard_.target(); }
 
-  // Reading a value copies it, which may throw too.
+  // Reading a source copies its value, which may throw, so the reads are guarded too.
   template <class... Sources>
   void operator()(const Sources&... sources) {
     if constexpr (std::is_base_of_v<Completion, Returned>) {
@@ -152,7 +163,8 @@ class Call {
   }
 
  private:
-  // A function that returns a completion may be a coroutine, whose captures must stay in place.
+  // A function that returns a completion may be a coroutine, whose captures must not move while it
+  // is suspended. Such a function is kept on the heap.
   static auto hold(Function function) {
     if constexpr (std::is_base_of_v<Completion, Returned>) {
       return std::make_unique<Function>(std::move(function));
@@ -161,6 +173,7 @@ class Call {
     }
   }
 
+  // Completes the target when the completion that the function returned does.
   void follow(const Target& inner) {
     listen(inner, [call = std::move(*this)](const Target& source) mutable {
       call.guarded([&] { call.finish(store(call.target(), read(source))); });
@@ -182,10 +195,10 @@ class Call {
 
   void finish(const Status& outcome) {
     function_.reset();
-    duty_.finish(outcome);
+    guard_.finish(outcome);
   }
 
-  Duty<Target> duty_;
+  CompletionGuard<Target> guard_;
   decltype(hold(std::declval<Function>())) function_;
 };
 
@@ -233,7 +246,8 @@ class Awaiter final : Listener {
   void await_suspend(std::coroutine_handle<> coroutine) {
     coroutine_ = coroutine;
     runner_ = Runner::current();
-    // Once it listens, the coroutine may resume on another thread and destroy this awaiter.
+    // Once the awaiter is registered, another thread may resume the coroutine and destroy the
+    // awaiter. So the handle moves to a local variable first.
     const Source source = std::move(source_);
     AsyncAccess::listen(source, *this);
   }
@@ -265,7 +279,7 @@ class Awaiter final : Listener {
 template <class Target>
 class Promise {
  public:
-  Target get_return_object() const { return duty_.target(); }
+  Target get_return_object() const { return guard_.target(); }
   std::suspend_never initial_suspend() const noexcept { return {}; }
   auto final_suspend() noexcept { return Finish{{}, this}; }
   void unhandled_exception() { outcome_ = AsyncAccess::current_exception(); }
@@ -273,23 +287,24 @@ class Promise {
  protected:
   template <class Returned>
   void keep(Returned returned) {
-    outcome_ = store(duty_.target(), std::move(returned));
+    outcome_ = store(guard_.target(), std::move(returned));
   }
 
  private:
-  // The frame goes first, so that whoever waits finds the coroutine's arguments released.
+  // Destroys the coroutine's frame before its result completes, so that a waiter finds the
+  // coroutine's arguments released.
   struct Finish : std::suspend_always {
     void await_suspend(std::coroutine_handle<> coroutine) const noexcept {
-      Duty<Target> duty = std::move(promise->duty_);
+      CompletionGuard<Target> guard = std::move(promise->guard_);
       const Status outcome = std::move(promise->outcome_);
       coroutine.destroy();
-      duty.finish(outcome);
+      guard.finish(outcome);
     }
 
     Promise* promise;
   };
 
-  Duty<Target> duty_{Target::create()};
+  CompletionGuard<Target> guard_{Target::create()};
   Status outcome_;
 };
 

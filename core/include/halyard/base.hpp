@@ -1,4 +1,4 @@
-// Small types that the rest of the C++ API is written in.
+// Small types that the rest of the C++ API uses.
 #pragma once
 
 #include <chrono>
@@ -15,8 +15,10 @@ namespace detail {
 
 struct Access;
 
-// A reference-counted handle: copies are the same object, and any thread may use it. One that was
-// default-constructed or moved from is empty, and using it gives an error.
+// The base of the API's reference-counted handles. Copies of a handle refer to the same object, and
+// any thread may use that object, at the same time as other threads. A default-constructed or
+// moved-from handle is empty. A call on an empty handle returns Code::invalid_argument where it can
+// return an error, and otherwise does nothing or returns an empty result.
 template <class State>
 class Handle {
  public:
@@ -30,7 +32,8 @@ class Handle {
 
 }  // namespace detail
 
-// A parameter that takes a braced list as well as any contiguous range. It borrows the elements.
+// A parameter type that accepts a braced list as well as any contiguous range. A List borrows its
+// elements, so do not keep one after the call.
 template <class T>
 class List : public std::span<const T> {
  public:
@@ -39,7 +42,8 @@ class List : public std::span<const T> {
   List(std::initializer_list<T> elements) : std::span<const T>(elements.begin(), elements.size()) {}
 };
 
-// When a wait gives up: never, after a duration from now, or at a time. Huge durations mean never.
+// The time at which a wait gives up: never (the default), after a duration from now, or at a point
+// in time. A duration of zero or less only polls, and one of 100 years or more means never.
 class Deadline {
  public:
   using Clock = std::chrono::steady_clock;
@@ -48,7 +52,7 @@ class Deadline {
   Deadline(Clock::time_point time) : time_(time) {}
   template <class Rep, class Period>
   Deadline(std::chrono::duration<Rep, Period> timeout) {
-    // Floating point, because converting a huge count to nanoseconds would overflow.
+    // This is floating point, because converting a huge count to nanoseconds would overflow.
     const std::chrono::duration<double> seconds = timeout;
     if (seconds.count() <= 0) {
       time_ = Clock::time_point::min();
@@ -64,7 +68,7 @@ class Deadline {
   Clock::time_point time_ = Clock::time_point::max();
 };
 
-// The library's version, such as "0.2.0".
+// Returns the library's version, such as "0.2.0".
 HALYARD_API const char* version();
 
 }  // namespace halyard

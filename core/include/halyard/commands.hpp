@@ -17,15 +17,15 @@ struct Recording;
 
 class Device;
 
-// Counts of workgroups. A count of zero runs nothing.
+// The number of workgroups along each axis. If any count is zero, the dispatch runs nothing.
 struct Grid {
   uint32_t x = 1;
   uint32_t y = 1;
   uint32_t z = 1;
 };
 
-// An argument of a kernel, of 32 or 64 bits. A kernel reads its constants as one C struct, so a
-// 64-bit constant starts at a multiple of 8 bytes, after padding if that is needed.
+// A kernel argument of 32 or 64 bits. A kernel reads its constants as one C struct, so a 64-bit
+// constant starts at a multiple of 8 bytes, after padding if necessary.
 struct Constant {
   Constant(uint32_t value) : bits(value) {}
   Constant(int32_t value) : bits(std::bit_cast<uint32_t>(value)) {}
@@ -42,7 +42,8 @@ struct Constant {
   uint32_t size = 4;  // in bytes
 };
 
-// A value of 1, 2, 4 or 8 bytes to fill with. The fill may start anywhere, and holds whole values.
+// A value of 1, 2, 4 or 8 bytes that a fill repeats. A fill may start at any offset, and its length
+// must be a multiple of the pattern's size.
 struct Pattern {
   template <class T>
     requires(std::is_arithmetic_v<T> && sizeof(T) <= 8)
@@ -54,18 +55,19 @@ struct Pattern {
   uint32_t size;
 };
 
-// Finished commands. They never change, and may be in flight many times at once.
+// A finished recording, which Queue::execute submits. A command buffer is immutable, and may be in
+// flight many times at once. It keeps its buffers and kernels alive.
 class HALYARD_API CommandBuffer : public detail::Handle<const detail::Recording> {
  public:
-  // How many entries its binding table needs.
+  // The number of entries that the binding table needs.
   uint32_t slot_count() const;
-  // For traces, captures and hang reports.
+  // Names the command buffer in traces, captures and hang reports.
   void set_name(std::string_view name) const;
 };
 
-// Records commands, which run in any order except across a barrier. Arguments, the bytes of an
-// update included, are captured at once. finish reports the first mistake. For one thread at a
-// time.
+// Records commands for one device. The commands may run in any order, except across a barrier. Each
+// call copies its arguments, including the bytes of an update. The recording calls return no
+// errors: `finish` reports the first one. Use a recorder from one thread at a time.
 class HALYARD_API CommandRecorder {
  public:
   explicit CommandRecorder(const Device& device);
@@ -74,24 +76,31 @@ class HALYARD_API CommandRecorder {
   ~CommandRecorder();
 
   CommandRecorder& fill(const Range& target, Pattern pattern);
-  // The target's length is that of the data, or `whole`.
+  // Writes `data` to the target. The target's length must equal the data's, or be `whole`.
   CommandRecorder& update(const Range& target, std::span<const std::byte> data);
-  // Copies all of the source. The target's length is the same, or `whole`. They may not overlap.
+  // Copies all of the source. The target's length must equal the source's, or be `whole`. The two
+  // ranges must not overlap.
   CommandRecorder& copy(const Range& source, const Range& target);
+  // The kernel must have been loaded on this device. Each binding's offset must be a multiple of
+  // Limits::binding_alignment.
   CommandRecorder& dispatch(const Kernel& kernel, Grid grid, List<Range> bindings,
                             List<Constant> constants = {});
-  // The grid is three uint32_t at the start of the range, aligned to 4, read when the command runs.
+  // As `dispatch`, but the workgroup counts are read from `grid` when the command runs. They are
+  // three uint32_t at the start of that range, aligned to 4 bytes.
   CommandRecorder& dispatch_indirect(const Kernel& kernel, const Range& grid, List<Range> bindings,
                                      List<Constant> constants = {});
-  // Writes the device's time, in nanoseconds, as a uint64_t at the start of the range, aligned
-  // to 8. Like any command, it is ordered only by barriers. Only differences on one device have a
-  // meaning.
+  // Writes the device's time in nanoseconds, as a uint64_t at the start of the range, aligned to 8
+  // bytes. Like any command, a timestamp is ordered only by barriers. Only differences between
+  // timestamps of one device are meaningful.
   CommandRecorder& timestamp(const Range& target);
-  // The channel is one of this device's. Each submission counts as a submission of the collective.
+  // The channel must have been opened on this device. Each submission of the command buffer submits
+  // the collective again.
   CommandRecorder& collective(const Channel& channel, const Collective& collective);
+  // Commands after the barrier start only when those before it have finished.
   CommandRecorder& barrier();
 
-  // Ends the recording, for good.
+  // Returns the command buffer, or the first error of the recording. Afterwards the recorder
+  // ignores commands, and a second `finish` fails.
   Result<CommandBuffer> finish();
 
  private:

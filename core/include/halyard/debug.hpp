@@ -1,4 +1,4 @@
-// Telling debugging tools what a program is doing, and finding out why it hangs.
+// Tells debugging tools what a program is doing, and finds out why a program hangs.
 #pragma once
 
 #include <functional>
@@ -12,7 +12,8 @@ namespace detail {
 class Watchdog;
 }  // namespace detail
 
-// Names a stretch of the program in traces and captures, from here until it is destroyed.
+// Names a stretch of the program in traces and captures. The scope lasts from the construction of
+// this object until its destruction. A scope that begins with no layer attached reports nothing.
 class HALYARD_API Scope {
  public:
   Scope() = default;
@@ -28,21 +29,25 @@ class HALYARD_API Scope {
   uint64_t id_ = 0;
 };
 
-// Why the fence is not reached: a verdict, and then a line for each wait that leads to its cause.
-// The error of a wait that times out says the same.
+// Returns text that says why the fence is not reached: a verdict, and then a line for each wait in
+// the chain that leads to the cause. The error of a wait that times out has the same text.
 HALYARD_API std::string explain(const Fence& fence);
 
 // Whether submitted work will reach any of the timepoints that are still pending, with no further
-// signal from the host. The answer is exact only while nothing moves.
+// signal from the host. Work continues during the call, so the answer is exact only if no work is
+// submitted or finishes meanwhile.
 HALYARD_API bool any_will_be_reached(List<Timepoint> timepoints);
 
-// Dropping the last copy ends the watch, and waits for a report that is being delivered.
+// Keeps a hang watch running. Dropping the last copy stops the watch, and waits for any report that
+// is being delivered.
 class HALYARD_API HangWatch : public detail::Handle<detail::Watchdog> {};
 
-// Reports, once, each wait that begins from now on and each device's oldest operation, if it lasts
-// longer than `timeout`, in the whole process. It fails nothing. `deliver` runs on a thread of its
-// own, and if it is empty the report goes to the log as an error. The timeout is from a millisecond
-// to a year.
+// Watches the whole process for hangs. The watch covers each wait that begins from now on, and each
+// device's oldest operation. It reports, once, any that lasts longer than `timeout`, and it fails
+// nothing.
+//
+// `deliver` runs on the watch's own thread. If `deliver` is empty, reports go to the log as errors.
+// A timeout below a millisecond or above a year is Code::invalid_argument.
 HALYARD_API Result<HangWatch> watch_for_hangs(
     std::chrono::duration<double> timeout,
     std::function<void(const std::string& report)> deliver = {});

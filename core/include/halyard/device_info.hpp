@@ -12,11 +12,13 @@ namespace halyard {
 
 enum class DeviceKind : uint32_t { other, cpu, discrete, integrated };
 
+// What one queue can do. Every queue can do transfers.
 struct QueueInfo {
   bool dispatch = false;
-  bool dispatch_indirect = false;  // without it, an indirect dispatch goes through the host
+  bool dispatch_indirect = false;  // if false, the core reads an indirect grid through the host
 };
 
+// One kind of memory that a device allocates from. The sizes are in bytes.
 struct HeapInfo {
   bool device_local = false;
   bool mappable = false;
@@ -26,6 +28,8 @@ struct HeapInfo {
   uint64_t max_allocation = 0;
 };
 
+// The limits on one dispatch. Constants are counted in 32-bit words, and the alignment and the
+// length in bytes.
 struct Limits {
   std::array<uint32_t, 3> max_workgroups{};
   uint32_t max_bindings = 0;
@@ -40,19 +44,23 @@ struct DeviceInfo {
   std::string name;
   std::string uuid;  // "6d657361-3232-2e33-2e36-000000000000"
   DeviceKind kind = DeviceKind::other;
+  // The names by which compiled programs refer to the device.
   std::vector<std::string> ids;
+  // The executable formats that the device loads, with the default first.
   std::vector<std::string> formats;
   std::vector<QueueInfo> queues;
   std::vector<HeapInfo> heaps;
   Limits limits;
+  // The operating system's number for the nearest NUMA node, or -1 if that is unknown.
   int numa_node = -1;
-  int io_node = 0;           // the NUMA node whose proactor serves it
-  uint32_t concurrency = 0;  // 0 if unknown
-  // The optional vtables ("semaphore", "fence") and, once the device is open, extensions in use.
+  int io_node = 0;           // the NUMA node whose proactor serves the device
+  uint32_t concurrency = 0;  // how many workgroups can run at once, or 0 if unknown
+  // The driver's optional vtables ("semaphore" and "fence"). For an open device, the list has only
+  // those in use, and adds the extensions in use and "dispatch_indirect" if a queue has it.
   std::vector<std::string> abilities;
-  // Once the device is open: the types that allocate_shared takes.
+  // The types that allocate_shared accepts. The list is empty until the device is open.
   std::vector<std::string> shared_types;
-  // Further facts, whose names and values the driver's manual gives.
+  // Further facts about the device. The driver's manual gives their names and values.
   std::map<std::string, std::string, std::less<>> properties;
   // Whether a thread that waits with no deadline runs the device's work, as on the host's own CPU.
   bool waiters_run_work = false;
@@ -61,23 +69,26 @@ struct DeviceInfo {
 struct DriverInfo {
   std::string name;
   std::filesystem::path path;
-  Status status;  // why it was passed over, or why it has no devices
+  Status status;  // why the driver was skipped, or why it has no devices
   std::string summary;
-  std::vector<std::string> options;  // the keys that its URIs take
+  std::vector<std::string> options;  // the keys that the driver's URIs accept
   std::vector<DeviceInfo> devices;
 };
 
 struct NumaNodeInfo {
   int id = 0;  // the operating system's number
   uint64_t memory = 0;
-  std::vector<int> cpus;  // those that this process may use
-  uint32_t workers = 0;   // of the default count, those placed here
+  std::vector<int> cpus;  // the node's CPUs that this process may use
+  uint32_t workers = 0;   // how many of the default workers are placed on this node
 };
 
-// Plugin files, or folders of them, searched before HALYARD_DRIVER_PATH and the installed drivers.
+// Plugin files, or folders of plugin files, to search before HALYARD_DRIVER_PATH and the installed
+// drivers.
 using DriverPath = std::vector<std::filesystem::path>;
 
-// Loads every driver found, and lists it with its devices, sorted by name. It opens no device.
+// Loads every driver that is found, and returns the drivers with their devices, sorted by name. The
+// call opens no device. A driver that cannot be used is listed too, with the reason in its
+// `status`.
 HALYARD_API std::vector<DriverInfo> list_drivers(const DriverPath& driver_path = {});
 
 HALYARD_API std::vector<NumaNodeInfo> list_numa_nodes();

@@ -1,4 +1,5 @@
-// Optional help for drivers in C++: errors as exceptions that stop at the edge of the plugin.
+// Optional helpers for drivers that are written in C++. Such a driver throws Error, and `guarded`
+// converts the exception to a hy_status before it can leave the plugin.
 #pragma once
 
 #include <new>
@@ -9,21 +10,24 @@
 
 namespace halyard::plugin {
 
-// Set it in halyard_driver_entry. Hidden, so that each plugin has its own.
+// Set this in halyard_driver_entry. The variable is hidden, so each plugin has its own copy.
 [[gnu::visibility("hidden")]] inline const hy_host* host = nullptr;
 
+// An exception with one of the error codes of halyard/driver.h.
 class Error : public std::runtime_error {
  public:
   Error(uint32_t code, const std::string& message) : std::runtime_error(message), code_(code) {}
 
   uint32_t code() const { return code_; }
+  // Returns a new error, which the caller owns.
   hy_status status() const { return host->error(code_, "%s", what()); }
 
  private:
   uint32_t code_;
 };
 
-// Wrap the body of each function that the core calls. `subject` says in an error whose code threw.
+// Calls the function, and returns HY_OK or an error for whatever it threw. Wrap the body of each
+// function that the core calls in this. `subject` names the plugin in the error's message.
 template <class Function>
 hy_status guarded(const Function& function, const char* subject = "driver") noexcept {
   try {

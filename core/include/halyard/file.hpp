@@ -1,4 +1,4 @@
-// What reads and writes act on: a path, a descriptor, or host memory.
+// The files that reads and writes act on. A File stands for a path, a descriptor or host memory.
 #pragma once
 
 #include <cstddef>
@@ -14,35 +14,44 @@ class FileState;
 
 enum class FileMode : uint32_t {
   read,
-  update,  // reading and writing one that exists
-  create,  // the same, but it is made or emptied first
-  write,   // made or emptied, for writing only; the mode for a pipe or standard output
+  update,  // reads and writes a file that exists
+  create,  // reads and writes a file that is first created or emptied
+  write,   // only writes a file that is first created or emptied; use it for pipes and stdout
 };
 
-// Direct I/O bypasses the page cache wherever alignment and the file system allow, and the rest of
-// a transfer goes through the cache.
+// Direct I/O bypasses the page cache wherever alignment and the file system allow. The rest of a
+// transfer still goes through the cache.
 enum class FileCaching : uint32_t { buffered, direct };
 
+// How File::from_descriptor holds the caller's descriptor.
 enum class DescriptorUse : uint32_t {
-  duplicate,  // the caller may close its own at once
-  borrow,     // it stays open until the work ends; this keeps the process's POSIX locks on the file
+  // The File owns a duplicate, so the caller may close its own descriptor immediately.
+  duplicate,
+  // The caller keeps the descriptor open until the work ends. This preserves the process's POSIX
+  // locks on the file, which closing a duplicate would release.
+  borrow,
 };
 
-// Work in flight keeps it open. A pipe, socket or terminal ignores offsets, so order its transfers.
+// An open file, which any thread may use. Work in flight keeps the file open. A pipe, socket or
+// terminal ignores offsets, so order its transfers with fences.
 class HALYARD_API File : public detail::Handle<detail::FileState> {
  public:
+  // A missing file is Code::not_found, and a folder is an error. Other errors give the system's
+  // cause.
   static Result<File> open(const std::filesystem::path& path, FileMode mode = FileMode::read,
                            FileCaching caching = FileCaching::buffered);
   static Result<File> from_descriptor(int fd, DescriptorUse use = DescriptorUse::duplicate);
-  // `owner` is kept until neither the file nor any work needs the bytes.
+  // These two return a file whose contents are the caller's bytes, without a copy. The file cannot
+  // grow. `owner` is kept until neither the file nor any work needs the bytes.
   static File from_memory(std::span<std::byte> bytes, std::shared_ptr<void> owner = {});
   static File from_constant_memory(std::span<const std::byte> bytes,
                                    std::shared_ptr<const void> owner = {});
 
-  // As errors call it.
+  // The name that error messages use for the file. The view is valid as long as the file exists.
   std::string_view name() const;
+  // Returns the current size in bytes. A stream, such as a pipe, gives Code::unsupported.
   Result<uint64_t> size() const;
-  // Its descriptor, which stays the file's own, or -1 for a file in memory.
+  // Returns the file's descriptor, which the caller must not close, or -1 for a file in memory.
   int descriptor() const;
 };
 

@@ -17,7 +17,8 @@
 
 #define HY_KERNEL_ABI_VERSION 1U
 
-/* The same for every workgroup of a dispatch. */
+/* The arguments of one dispatch, which are the same for all of its workgroups. The pointers are
+ * valid only while the kernel runs. */
 typedef struct hy_kernel_call {
   uint32_t size;
   uint32_t workgroup_count[3];
@@ -31,14 +32,15 @@ typedef struct hy_kernel_call {
 typedef struct hy_workgroup {
   uint32_t size;
   uint32_t id[3];
-  void* scratch;   /* scratch_length bytes, aligned to 64, private and not cleared */
+  void* scratch;   /* scratch_length bytes, aligned to 64, private to the call and not cleared */
   uint32_t worker; /* unique among the threads that are running this dispatch */
   uint32_t reserved;
 } hy_workgroup;
 
-/* Called once for each workgroup. Anything but 0 fails the dispatch. */
+/* Called once for each workgroup. Return 0 for success. Any other value fails the dispatch. */
 typedef int (*hy_kernel_function)(const hy_kernel_call* call, const hy_workgroup* group);
 
+/* Describes one kernel. `constant_count` is in 32-bit words, and `scratch_length` in bytes. */
 typedef struct hy_kernel {
   uint32_t size;
   uint32_t binding_count;
@@ -46,8 +48,9 @@ typedef struct hy_kernel {
   uint32_t scratch_length;
   const char* name;
   hy_kernel_function function;
-  /* Optional, for the hazard check: for each binding 'r' if it is only read, 'a' if only atomics
-   * touch it, and else 'w'. */
+  /* Optional, for the hazard check and the check of constant buffers. One letter for each binding:
+   * 'r' if the kernel only reads the binding, 'a' if it uses only atomics on it, and otherwise
+   * 'w'. */
   const char* access;
 } hy_kernel;
 
@@ -67,6 +70,8 @@ __attribute__((visibility("default"))) const hy_kernel_library* halyard_kernel_l
 }
 #endif
 
+/* These three macros each initialise a hy_kernel. `bindings` and `constants` are counts. `access`
+ * is a string literal, whose length gives the count of bindings. */
 #define HY_KERNEL_WITH_SCRATCH(name, function, bindings, constants, scratch_length) \
   {sizeof(hy_kernel), (bindings), (constants), (scratch_length), (name), (function), ""}
 #define HY_KERNEL_WITH_ACCESS(name, function, access, constants) \
@@ -74,7 +79,7 @@ __attribute__((visibility("default"))) const hy_kernel_library* halyard_kernel_l
 #define HY_KERNEL(name, function, bindings, constants) \
   HY_KERNEL_WITH_SCRATCH(name, function, bindings, constants, 0)
 
-/* Use once in a shared object, with a list of HY_KERNEL. */
+/* Exports the kernels of a shared object. Use this once, with a list of the HY_KERNEL macros. */
 #define HY_EXPORT_KERNELS(...)                                                                   \
   const hy_kernel_library* halyard_kernel_library(void) {                                        \
     static const hy_kernel kernels[] = {__VA_ARGS__};                                            \
@@ -83,6 +88,7 @@ __attribute__((visibility("default"))) const hy_kernel_library* halyard_kernel_l
     return &library;                                                                             \
   }
 
+/* Returns one of the dispatch's constants as a float. */
 static inline float hy_constant_f32(const hy_kernel_call* call, uint32_t index) {
   float value;
   __builtin_memcpy(&value, &call->constants[index], sizeof(value));

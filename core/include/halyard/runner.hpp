@@ -1,4 +1,5 @@
-// Where host tasks run. halyard/async.hpp gives them results and dependencies.
+// Runners, which decide where host tasks run. halyard/async.hpp adds results and dependencies to
+// tasks.
 #pragma once
 
 #include <array>
@@ -16,11 +17,12 @@ namespace detail {
 class RunnerState;
 }  // namespace detail
 
-// A function to be called once. Destroying a task that has not run cancels what it would produce.
+// A move-only function that is called at most once. Destroying a task that has not run cancels the
+// token or value that the task would have produced.
 class HALYARD_API Task {
  public:
   Task() = default;
-  // Allocates nothing for a function that captures only two pointers or so.
+  // This allocates nothing if the function is trivially copyable and no larger than two pointers.
   template <class Function>
     requires std::is_invocable_r_v<void, Function&>
   Task(Function function) {
@@ -56,7 +58,8 @@ class HALYARD_API Task {
   }
 
   explicit operator bool() const { return finish_ != nullptr; }
-  // Leaves the task empty, and does nothing if it is. An exception from the function is logged.
+  // Calls the function, and leaves the task empty. An empty task does nothing. An exception from
+  // the function is logged.
   void run() noexcept;
 
  private:
@@ -66,20 +69,24 @@ class HALYARD_API Task {
   alignas(void*) Bytes bytes_{};
 };
 
+// A place where tasks run. Any thread may post to a runner.
 class HALYARD_API Runner : public detail::Handle<detail::RunnerState> {
  public:
-  // The workers that also run CPU kernels. One that sleeps on a value or a fence is replaced.
+  // Runs tasks on the workers that also run CPU kernels. While a task sleeps in a wait for a value
+  // or a fence, another thread takes its worker's place.
   static Runner pool();
-  // The thread that posts the task, or that sets the value that it follows.
+  // Runs a task on the thread that posts it. For a continuation, that is the thread which completes
+  // the value.
   static Runner inlined();
-  // The application's own. `post` is called from any thread, and sees to it that the task runs.
+  // Returns a runner that hands each task to the application's `post`. Any thread may call `post`,
+  // which must arrange for the task to be run.
   static Runner create(std::function<void(Task)> post);
-  // The runner of the task that is calling, and otherwise the pool.
+  // Returns the runner of the calling task, or the pool if the caller is not a task.
   static Runner current();
 
-  // An empty handle drops the task.
+  // If this handle is empty, the task is destroyed without running.
   void post(Task task) const noexcept;
-  // How many tasks the pool runs at once.
+  // The number of tasks that the pool runs at once.
   static uint32_t pool_size();
 };
 

@@ -1,6 +1,7 @@
-// Errors are values. A function that returns a Status or a Result reports a failed host allocation
-// in it, as Code::out_of_memory. Any other function that allocates throws std::bad_alloc, as the
-// standard library does. Status::check and Result::value throw, for callers who prefer that.
+// Errors are returned as values. A function that returns a Status or a Result reports a failed host
+// allocation that way too, as Code::out_of_memory. Any other function that allocates throws
+// std::bad_alloc, as the standard library does. For callers who prefer exceptions, Status::check
+// and Result::value throw Exception on an error.
 #pragma once
 
 #include <optional>
@@ -13,7 +14,7 @@
 
 namespace halyard {
 
-// The numbers are those of halyard/driver.h.
+// The kinds of error. Their numbers equal those of the codes in halyard/driver.h.
 enum class Code : uint32_t {
   ok = 0,
   invalid_argument,
@@ -31,24 +32,28 @@ enum class Code : uint32_t {
   internal,
 };
 
-// Success, or a code with a cause and a chain of context. Cheap to copy.
+// Either success, or an error with a code, a cause and a chain of context. An error is immutable
+// and shared between copies, so a Status is cheap to copy and safe to pass between threads.
 class [[nodiscard]] HALYARD_API Status {
  public:
   Status() = default;
-  // With no memory for the error, it is out_of_host_memory.
+  // Code::ok gives success, and ignores the cause. If there is no memory to hold the error, the
+  // result is out_of_host_memory.
   Status(Code code, std::string cause);
-  // The error for a failed host allocation. Neither this call nor a copy allocates.
+  // Returns the error for a failed host allocation. Neither this call nor copying its result
+  // allocates.
   static const Status& out_of_host_memory() noexcept;
 
   bool ok() const { return error_ == nullptr; }
   Code code() const;
-  // What first went wrong, with no context.
+  // Returns what first went wrong, without context. The view is valid as long as this Status is.
   std::string_view cause() const;
-  // The whole chain, outermost first: "loading a.spv: the file is empty".
+  // Returns the context and the cause, outermost first: "loading a.spv: the file is empty".
   std::string message() const;
-  // The same error, saying what was being done. Success stays success.
+  // Returns the same error, with what was being done added to the front of its message. Success
+  // stays success. If memory runs out, the error is returned without the new context.
   Status with_context(std::string context) const;
-  // Throws Exception unless ok.
+  // Throws Exception if this is an error.
   void check() const;
 
  private:
@@ -56,6 +61,7 @@ class [[nodiscard]] HALYARD_API Status {
   std::shared_ptr<const Error> error_;
 };
 
+// A Status as an exception. what() is the status's message.
 class HALYARD_API Exception : public std::runtime_error {
  public:
   explicit Exception(Status status);
@@ -65,7 +71,8 @@ class HALYARD_API Exception : public std::runtime_error {
   Status status_;
 };
 
-// A value, or the error that prevented it. Reading a value that is not there throws Exception.
+// A value, or the error that prevented it. If the result holds an error, `value`, `*` and `->`
+// throw Exception.
 template <class T>
 class [[nodiscard]] Result {
  public:
@@ -101,7 +108,7 @@ class [[nodiscard]] Result {
 
 }  // namespace halyard
 
-// Returns the Status from the enclosing function, unless it is ok.
+// Evaluates a Status, and returns it from the enclosing function if it is an error.
 #define HALYARD_TRY(...)                                                          \
   do {                                                                            \
     if (::halyard::Status halyard_status = (__VA_ARGS__); !halyard_status.ok()) { \
