@@ -1,4 +1,4 @@
-// The core's way into the public handles.
+// Lets Halyard's own code reach the state inside a public handle, and wrap a state in a new handle.
 #pragma once
 
 #include "halyard/base.hpp"

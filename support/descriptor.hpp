@@ -11,7 +11,7 @@
 
 namespace halyard::detail {
 
-// Closes its file descriptor, if that is not negative.
+// Owns a file descriptor, and closes it on destruction. A negative number means no descriptor.
 class Descriptor {
  public:
   Descriptor() = default;
@@ -35,11 +35,13 @@ class Descriptor {
   int fd_ = -1;
 };
 
-// Whether the process or the system ran out of something. That says nothing about the file.
+// Whether the errno means that the process or the system ran out of descriptors or memory. Such an
+// error says nothing about the file itself.
 inline bool is_shortage(int number) {
   return number == EMFILE || number == ENFILE || number == ENOMEM;
 }
 
+// Converts an errno to a Status.
 inline Status system_error(int number = errno) {
   if (number == EMFILE) {
     return error(Code::io_error, "{} (close some, or raise the limit with ulimit -n)",

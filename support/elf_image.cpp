@@ -21,8 +21,8 @@ uint64_t align_segment(uint64_t value) {
   return (value + added_segment_alignment - 1) / added_segment_alignment * added_segment_alignment;
 }
 
-// Reads the tables that the loader reads, since the section headers may have been stripped. What
-// lies outside the image reads as zero, which ends every table.
+// Reads the tables that the system's loader reads, because the section headers may have been
+// stripped. Bytes outside the image read as zero, which ends every table.
 class ElfTables {
  public:
   struct DynamicEntry {
@@ -55,7 +55,7 @@ class ElfTables {
     return value;
   }
 
-  // 0 if there is no such entry.
+  // Returns the value of a dynamic entry, or 0 if there is no entry with that tag.
   uint64_t value_of(Elf64_Sxword tag) const {
     const auto found =
         std::ranges::find(dynamic_, tag, [](const DynamicEntry& item) { return item.entry.d_tag; });
@@ -70,7 +70,7 @@ class ElfTables {
     return {first, strnlen(first, image_.size() - strings_ - index)};
   }
 
-  // Where their entries are in the image.
+  // Returns the offsets in the image of the STB_GNU_UNIQUE symbols that the image defines.
   std::vector<uint64_t> unique_definitions() const {
     std::vector<uint64_t> offsets;
     const uint64_t table = offset_of(value_of(DT_SYMTAB));
@@ -86,7 +86,8 @@ class ElfTables {
   }
 
  private:
-  // The image's size for the address 0, and for one that no segment takes from the file.
+  // Converts an address to an offset in the image. Returns the image's size for the address 0, and
+  // for an address that no segment loads from the file.
   uint64_t offset_of(uint64_t address) const {
     for (const Elf64_Phdr& segment : segments_) {
       if (address != 0 && segment.p_type == PT_LOAD && address >= segment.p_vaddr &&
@@ -97,7 +98,8 @@ class ElfTables {
     return image_.size();
   }
 
-  // Only the hash tables tell. In GNU's, the last symbol ends the chain of the highest bucket.
+  // Only the hash tables give the number of symbols. In the GNU hash table, the last symbol ends
+  // the chain of the highest bucket.
   uint64_t symbol_count() const {
     constexpr uint64_t word = sizeof(uint32_t);
     if (value_of(DT_GNU_HASH) == 0) {
@@ -127,7 +129,8 @@ class ElfTables {
   uint64_t strings_ = 0;
 };
 
-// By its mangled name: after the marks for a guard, a local or a nested name comes std::.
+// Whether a mangled name is in std:: or __gnu_cxx::, after any prefixes for a guard variable, a
+// local name or a nested name.
 bool is_of_standard_library(std::string_view name) {
   if (!name.starts_with("_Z")) {
     return false;
@@ -150,8 +153,9 @@ void overwrite(std::vector<std::byte>& image, uint64_t offset, const T& value) {
   std::memcpy(&image[offset], &value, sizeof(T));
 }
 
-// The longer strings do not fit in their table. They go in a new segment at the end, after the
-// table of segments, which has to grow too.
+// Replaces $ORIGIN in the copy's library paths. The longer strings do not fit in the string table,
+// so they go in a new segment at the end of the file. That segment starts with the program header
+// table, which has to grow too.
 void fix_origin(const ElfTables& tables, const std::string& origin, std::vector<std::byte>& copy) {
   std::vector<Elf64_Phdr> segments = tables.segments();
   uint64_t end = 0;

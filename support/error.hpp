@@ -1,4 +1,4 @@
-// Making errors, and passing them through the C ABI and between threads.
+// Makes errors, and passes them through the C ABI and between threads.
 #pragma once
 
 #include <fmt/core.h>
@@ -16,7 +16,8 @@ struct hy_error {
 
 namespace halyard::detail {
 
-// It never throws std::bad_alloc, so cascades and destructors may use it.
+// Makes an error with a formatted cause. This never throws std::bad_alloc, so cascades and
+// destructors may call it.
 template <class... Args>
 [[gnu::cold]] Status error(Code code, fmt::format_string<Args...> format, Args&&... args) try {
   return {code, fmt::format(format, std::forward<Args>(args)...)};
@@ -24,7 +25,8 @@ template <class... Args>
   return Status::out_of_host_memory();
 }
 
-// Returns the function's Status or Result, or the error of a host allocation that failed in it.
+// Returns the function's Status or Result, or out_of_host_memory if the function throws
+// std::bad_alloc.
 template <class Function>
 std::invoke_result_t<Function> catch_bad_alloc(const Function& function) try {
   return function();
@@ -36,16 +38,18 @@ inline Status empty_handle(std::string_view type) {
   return error(Code::invalid_argument, "the {} handle is empty", type);
 }
 
-// The rules are those of docs/rules.md.
+// Makes the error for a driver that broke one of the rules in docs/rules.md.
 inline Status broken_rule(std::string_view rule, std::string_view how) {
   return error(Code::internal, "the driver broke the rule {}: {}", rule, how);
 }
 
-// Stands for an error that there was no memory to hold. It is only ever compared.
+// A sentinel for an error that there was no memory to hold. Compare the pointer, and never delete
+// it.
 inline hy_status unallocated_error() {
   return reinterpret_cast<hy_status>(const_cast<Status*>(&Status::out_of_host_memory()));
 }
 
+// Takes ownership of a status from the C ABI.
 inline Status adopt(hy_status status) {
   if (status == HY_OK) {
     return {};
@@ -57,6 +61,7 @@ inline Status adopt(hy_status status) {
   return std::move(owned->status);
 }
 
+// Converts a Status for the C ABI. The receiver owns the result.
 inline hy_status give_away(Status status) {
   if (status.ok()) {
     return HY_OK;
@@ -73,7 +78,8 @@ class FirstError {
   FirstError& operator=(const FirstError&) = delete;
   ~FirstError() { discard(error_.load(std::memory_order_relaxed)); }
 
-  // True if this call stored the error, or with no memory for it, Status::out_of_host_memory.
+  // Returns true if this call stored an error. If there is no memory for a copy of the status,
+  // Status::out_of_host_memory is stored in its place.
   bool set(const Status& status) {
     if (status.ok() || has_value()) {
       return false;
@@ -105,7 +111,8 @@ class FirstError {
 };
 
 // Calls a function that returns a Status or a Result, and turns whatever it throws into an error.
-// `name` says in that error whose code threw, such as "the trace sink". It may be empty.
+// `name` tells the reader of that error whose code threw, such as "the trace sink", and may be
+// empty.
 template <class Function>
 std::invoke_result_t<Function> guarded(std::string_view name, const Function& function) {
   try {

@@ -7,7 +7,8 @@
 
 namespace halyard::detail {
 
-// Up to `limit` bytes from the start of a file or pipe. The error does not repeat the path.
+// Reads up to `limit` bytes from the start of a file or pipe. An error's message does not include
+// the path.
 Result<std::string> read_file(const std::filesystem::path& path, size_t limit);
 
 }  // namespace halyard::detail

@@ -28,7 +28,7 @@ inline void poison_memory(const void* start, size_t size) {
 inline void unpoison_memory(const void* start, size_t size) {
   __asan_unpoison_memory_region(start, size);
 }
-// The leak check then counts this heap object, and all that it points to, as reachable.
+// Makes the leak check count this heap object, and everything that it points to, as reachable.
 inline void ignore_leak(const void* object) { __lsan_ignore_object(object); }
 #else
 inline void poison_memory(const void* /*start*/, size_t /*size*/) {}

@@ -26,14 +26,14 @@ struct ResidentLibrary {
   std::filesystem::path path;
   struct stat file{};
   void* handle = nullptr;
-  Descriptor image;  // for a debugger
+  Descriptor image;  // kept open only for a debugger
   const ResidentLibrary* earlier = nullptr;
 };
 
-// It takes no lock, since a library's constructors may open another.
+// The list is lock-free, because a library's constructors may open another library.
 std::atomic<const ResidentLibrary*> newest_resident = nullptr;
 
-// Only the pages that are looked at are read.
+// Maps a library's file, so that only the pages that are inspected are read.
 class MappedLibrary {
  public:
   MappedLibrary() = default;
@@ -69,9 +69,10 @@ class MappedLibrary {
   std::span<std::byte> bytes_;
 };
 
-// The loader takes a name that it knows for the library that had it, though the name may lead to
-// another file by now. So this spells the file's inode number into its path, in steps that go
-// nowhere. No other file gets that number while this one is loaded.
+// Returns a spelling of the path that is unique to this file. If the loader has seen a name before,
+// it returns the library that it loaded then, even if the name now leads to another file. So the
+// inode number is encoded in the path, as "./" and "/" steps that change nothing. No other file
+// gets that number while this file is loaded.
 std::string unique_name(const std::filesystem::path& path, ino_t inode) {
   std::string name = path.parent_path().native() + "/";
   for (; inode != 0; inode /= 2) {
@@ -102,8 +103,8 @@ bool has_debugger() {
          status->find("TracerPid:\t0") == std::string::npos;
 }
 
-// The library's mappings keep the file, so only a debugger, which opens it again by name, needs the
-// descriptor to be kept.
+// Loads a library from a file in memory. The library's mappings keep that file alive, so the
+// descriptor is stored in `kept` only for a debugger, which opens the file again by name.
 Result<void*> load_image(std::span<const std::byte> image, int flags, Descriptor& kept) {
   const bool is_debugged = has_debugger();
   Descriptor file(memfd_create("halyard-kernels", MFD_CLOEXEC));
@@ -118,7 +119,8 @@ Result<void*> load_image(std::span<const std::byte> image, int flags, Descriptor
     }
     image = image.subspan(written);
   }
-  // By number, since a debugger that opens /proc/self would get one of its own descriptors.
+  // The path uses the process id, because a debugger that opened /proc/self would get one of its
+  // own descriptors.
   std::error_code problem;
   const std::filesystem::path descriptors = std::filesystem::canonical("/proc/self/fd", problem);
   if (problem) {
@@ -150,7 +152,7 @@ Result<void*> load_resident(const std::filesystem::path& path) {
   const std::string name =
       replaces_another ? unique_name(library->path, library->file.st_ino) : library->path.native();
   if (defines_unique_symbols(mapped.bytes())) {
-    // An application that has loaded the file itself expects to share its variables.
+    // If the application has loaded the file itself, it expects to share the library's variables.
     library->handle = dlopen(name.c_str(), RTLD_NOW | RTLD_NOLOAD);
     if (!library->handle) {
       const auto copy = without_unique_symbols(mapped.bytes(), library->path.parent_path());

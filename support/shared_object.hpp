@@ -1,4 +1,5 @@
-// Loading native libraries, with a clear error for a file that would confuse or crash the loader.
+// Loads native libraries, with a clear error for a file that would confuse or crash the system's
+// loader.
 #pragma once
 
 #include <filesystem>
@@ -7,13 +8,14 @@
 
 namespace halyard::detail {
 
-// Each library keeps its own C++ statics, whatever their names. None holds a descriptor, unless a
-// debugger was attached when it was loaded.
+// Each library keeps its own C++ statics, even if another library uses the same names. A loaded
+// library holds no descriptor, unless a debugger was attached when it was loaded.
 class SharedObject {
  public:
-  // It stays loaded for good, and opening the same file again gives the same library.
+  // The library stays loaded until the process ends, and opening the same file again returns the
+  // same library.
   static Result<std::unique_ptr<SharedObject>> open(const std::filesystem::path& path);
-  // A new library, which is unloaded with this object.
+  // Loads a new library from the bytes. The library is unloaded when this object is destroyed.
   static Result<std::unique_ptr<SharedObject>> open(std::span<const std::byte> image);
 
   SharedObject() = default;
@@ -21,7 +23,7 @@ class SharedObject {
   SharedObject& operator=(const SharedObject&) = delete;
   ~SharedObject();
 
-  // Null if it is missing.
+  // Returns null if the library does not export the name.
   template <class Function>
   Function* find(const char* name) const {
     return reinterpret_cast<Function*>(symbol(name));
@@ -32,7 +34,7 @@ class SharedObject {
 
   void* handle_ = nullptr;
   bool unloads_ = false;
-  Descriptor image_;  // for a debugger
+  Descriptor image_;  // kept open only for a debugger
 };
 
 }  // namespace halyard::detail

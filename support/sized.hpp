@@ -1,4 +1,5 @@
-// Reading the C structs that start with their size, which a plugin may know shorter or longer.
+// Reads the C structs that start with their size. A plugin's version of such a struct may be
+// shorter or longer than Halyard's.
 #pragma once
 
 #include <algorithm>
@@ -9,7 +10,8 @@
 
 namespace halyard::detail {
 
-// Fields that the plugin does not know are zero, as is all of an absent struct.
+// Returns a full-sized copy. Fields that the plugin does not know are zero, and a null pointer
+// gives all zeros.
 template <class T>
 T read_sized(const T* source) {
   T copy{};
@@ -21,7 +23,7 @@ T read_sized(const T* source) {
   return copy;
 }
 
-// The stride is the plugin's size of an element.
+// Copies an array whose stride is the `size` of its first element.
 template <class T>
 std::vector<T> read_sized_array(const T* first, uint32_t count) {
   std::vector<T> elements;
@@ -33,6 +35,7 @@ std::vector<T> read_sized_array(const T* first, uint32_t count) {
   return elements;
 }
 
+// Copies a list of strings that ends with null. The list itself may be null.
 inline std::vector<std::string> read_names(const char* const* names) {
   std::vector<std::string> list;
   for (; names && *names; ++names) {

@@ -12,7 +12,8 @@
 namespace halyard {
 namespace {
 
-// Unlike from_chars, these take a plus sign, and round a tiny number instead of refusing it.
+// Unlike from_chars, the strto functions accept a plus sign, and round a tiny number instead of
+// refusing it.
 template <class Real>
 Real convert_real(const char* text, char** end) {
   static auto* const c_locale = ::newlocale(LC_ALL_MASK, "C", nullptr);

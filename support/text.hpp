@@ -1,4 +1,5 @@
-// Words and numbers in text that a user typed or a file holds. None of it depends on the locale.
+// Formats and parses the words and numbers in text that a user typed or a file holds. None of these
+// functions depends on the locale.
 #pragma once
 
 #include <fmt/format.h>
@@ -17,27 +18,31 @@ Status invalid(fmt::format_string<Arguments...> format, Arguments&&... arguments
   return {Code::invalid_argument, fmt::format(format, std::forward<Arguments>(arguments)...)};
 }
 
-// Makes untrusted text fit for a message: quoted, escaped and short.
+// Prepares untrusted text for a message, by quoting, escaping and shortening it.
 std::string quote(std::string_view text);
-// "1 value", "2 values".
+// Returns text such as "1 value" or "2 values".
 std::string counted(uint64_t count, std::string_view noun);
-// "a, b, c", or "none".
+// Returns text such as "a, b, c", or "none" for an empty list.
 std::string listed(std::span<const std::string> names);
 
 std::string_view trim(std::string_view text);
-// Trims it, and drops the quotes that remain where no shell saw it, as in a file of flags.
+// Trims the text, and removes surrounding double quotes. Quotes remain in text that no shell has
+// processed, such as a file of flags.
 std::string_view unquote(std::string_view text);
-// The trimmed pieces between separators, empty ones included.
+// Returns the trimmed pieces between separators, including empty pieces.
 std::vector<std::string_view> split(std::string_view text, char separator);
-// The pieces between separators as they are, without the empty ones. It suits lists of paths.
+// Returns the pieces between separators, untrimmed and without the empty pieces. This suits lists
+// of paths.
 std::vector<std::string> split_nonempty(std::string_view text, char separator);
 
-// Decimal digits alone.
+// Accepts only decimal digits. Returns nothing for other text, or on overflow.
 std::optional<uint64_t> parse_unsigned(std::string_view text);
-// An integer of either sign, in decimal or after 0x, as the bits of its two's complement.
+// Parses an integer of either sign, in decimal or after 0x, and returns its two's complement bits.
+// A value outside `lowest` to `highest` is an error.
 Result<uint64_t> parse_integer(std::string_view text, int64_t lowest, uint64_t highest);
 
-// For float, double and long double. Too small a number becomes zero, and too large is an error.
+// Parses a float, double or long double. A number that is too small becomes zero, and one that is
+// too large is an error.
 template <class Real>
 Result<Real> parse_real(std::string_view text);
 

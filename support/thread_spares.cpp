@@ -5,9 +5,9 @@
 
 namespace halyard::detail {
 
-// One heap allocation: this header, and then blocks of one size.
+// A slab is one heap allocation, with this header followed by blocks of one size.
 struct alignas(__STDCPP_DEFAULT_NEW_ALIGNMENT__) ThreadSpares::Slab {
-  // This bounds the memory that one long-lived object can keep from the heap.
+  // A short slab limits how much memory one long-lived object can keep from the heap.
   static constexpr size_t usual_length = 960;
 
   // Returns one block of a new slab, and puts the others in `spares`, which is empty or null.
@@ -27,7 +27,7 @@ struct alignas(__STDCPP_DEFAULT_NEW_ALIGNMENT__) ThreadSpares::Slab {
     return first;
   }
 
-  // The block will never be used again.
+  // Marks a block as never to be used again, and frees the slab with its last block.
   static void retire(void* block, size_t size_class) {
     Slab** const pointer = pointer_in(block, size_class);
     unpoison_memory(static_cast<void*>(pointer), sizeof(void*));
@@ -63,7 +63,7 @@ struct alignas(64) ThreadSpares::Depot {
     }
   }
 
-  // Leaves at most `kept` blocks in `spares`. Those that the depot cannot take are retired.
+  // Leaves at most `kept` blocks in `spares`. Blocks that the depot cannot take are retired.
   void drain(Stack<kept_of_each_size>& spares, size_t kept, size_t size_class) {
     if (spares.count > kept && !busy.test_and_set(std::memory_order_acquire)) {
       while (spares.count > kept && stack.count < most_blocks) {
@@ -94,13 +94,13 @@ struct ThreadSpares::CacheOwner {
   }
 };
 
-// Null if the thread is exiting, or if the host has no memory for a cache.
+// Returns null if the thread is exiting, or if the host has no memory for a cache.
 ThreadSpares::Cache* ThreadSpares::open_cache() noexcept {
   if (!cache_ && !CacheOwner::has_exited) {
     thread_local const CacheOwner owner;
     cache_ = new (std::nothrow) Cache;
     if (cache_) {
-      // A forked child has this cache but not its thread.
+      // A forked child inherits this cache without its thread, which would look like a leak.
       ignore_leak(cache_);
     }
   }

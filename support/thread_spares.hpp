@@ -27,7 +27,7 @@ class ThreadSpares {
   static constexpr uint32_t kept_of_each_size = 32;
   static constexpr size_t bytes_kept_of_each_size = 4096;
 
-  // The block is aligned as one from operator new. It may throw std::bad_alloc.
+  // Returns a block with the alignment of operator new. This may throw std::bad_alloc.
   static void* take(size_t size) {
     if (size > largest_kept) {
       return ::operator new(size);
@@ -66,8 +66,8 @@ class ThreadSpares {
     std::array<void*, capacity> blocks{};
   };
 
-  // A block ends with a pointer to its slab. Blocks are 16 bytes apart in size up to 256 bytes, and
-  // 128 bytes apart from there on.
+  // A block ends with a pointer to its slab. The size classes are 16 bytes apart up to 256 bytes,
+  // and 128 bytes apart above that.
   static constexpr size_t class_count = 30;
   static constexpr size_t class_of(size_t size) {
     const size_t last_byte = size + sizeof(void*) - 1;
@@ -80,7 +80,7 @@ class ThreadSpares {
   static constexpr bool has_room(size_t count, size_t size_class) {
     return count < kept_of_each_size && count * stride_of(size_class) < bytes_kept_of_each_size;
   }
-  // How many spare blocks a thread is left with after it has been to the depot.
+  // How many spare blocks a thread has after it has refilled from the depot, or spilled to it.
   static constexpr size_t half_full(size_t size_class) {
     return std::min<size_t>(kept_of_each_size, bytes_kept_of_each_size / stride_of(size_class)) / 2;
   }
@@ -112,7 +112,7 @@ struct SpareAllocator {
   bool operator==(const SpareAllocator&) const = default;
 };
 
-// As std::make_shared.
+// As std::make_shared, but the memory comes from ThreadSpares.
 template <class T, class... Arguments>
 std::shared_ptr<T> make_shared_from_spares(Arguments&&... arguments) {
   return std::allocate_shared<T>(SpareAllocator<T>(), std::forward<Arguments>(arguments)...);

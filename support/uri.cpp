@@ -10,11 +10,11 @@ namespace halyard::detail {
 namespace {
 
 constexpr std::string_view default_driver = "local-task";
-// A name becomes part of a file's name, so it must not be able to reach another folder.
+// A name becomes part of a file name, so it must not be able to reach another folder.
 constexpr std::string_view name_characters =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
 
-// Returns what follows the separator, and leaves what precedes it.
+// Returns the text after the first separator, and leaves the text before it in `text`.
 std::string_view cut(std::string_view& text, std::string_view separator) {
   const size_t at = std::min(text.find(separator), text.size());
   const std::string_view rest = text.substr(std::min(at + separator.size(), text.size()));
@@ -22,7 +22,8 @@ std::string_view cut(std::string_view& text, std::string_view separator) {
   return rest;
 }
 
-// %26 stands for &. A % that two hexadecimal digits do not follow stands for itself.
+// Decodes escapes such as %26 for &. A % that two hexadecimal digits do not follow stays as it is,
+// and so does %00.
 std::string unescaped(std::string_view text) {
   std::string plain;
   for (size_t i = 0; i < text.size(); ++i) {
@@ -58,7 +59,7 @@ bool is_name(std::string_view text) {
   return !text.empty() && text.find_first_not_of(name_characters) == std::string_view::npos;
 }
 
-// `text` is the whole URI, for errors.
+// `text` is the whole URI, for error messages.
 Status read_options(std::string_view query, std::string_view text, UriOptions& uri) {
   for (const std::string& option : split_nonempty(query, '&')) {
     std::string_view key = option;

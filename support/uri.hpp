@@ -1,4 +1,4 @@
-// How users name a device or a layer, with its options.
+// Parses the URIs by which users name a device or a layer, with its options.
 #pragma once
 
 #include <map>
@@ -9,11 +9,11 @@
 namespace halyard::detail {
 
 struct UriOptions {
-  // Names the first key that is not one of these.
+  // Returns an error that names the first key which is not in `known`.
   Status check_keys(std::span<const std::string> known) const;
-  // Null if the option is absent.
+  // Returns null if the option is absent.
   const char* option_text(std::string_view key) const;
-  // An absent option leaves the value as it is.
+  // Parses a number up to `max`. An absent option leaves `value` unchanged.
   Status option_number(std::string_view key, uint64_t max, uint64_t& value) const;
 
   std::map<std::string, std::string, std::less<>> options;
@@ -25,7 +25,7 @@ struct DeviceUri : UriOptions {
 
   std::string driver;
   std::string device;
-  std::string text;  // all of it, as it was given
+  std::string text;  // the whole URI, as it was given
 };
 
 // name[?key=value&...]

@@ -22,7 +22,8 @@ class AsyncState final : public AllocatedFromSpares {
     storage_taken = 4,
     sleepers_woken = 8,
   };
-  // In `followers`: a bit beside the list, and the value that replaces both.
+  // Special values for `followers`. has_sleepers is a bit that is stored with the list's pointer,
+  // and `complete` replaces both.
   static constexpr uintptr_t has_sleepers = 1;
   static constexpr uintptr_t complete = 2;
 
@@ -36,12 +37,12 @@ class AsyncState final : public AllocatedFromSpares {
   }
 
   bool is_complete() const { return followers.load(std::memory_order_acquire) == complete; }
-  // True for the one caller that finds the flag clear.
+  // Sets the flag, and returns true for the one caller that found it clear.
   bool claim(Flag flag) { return !(flags.fetch_or(flag) & flag); }
   Status check_process() const { return process.check("async value"); }
 
   std::atomic<uint32_t> handles = 1;
-  std::atomic<uint32_t> flags = 0;       // also the futex
+  std::atomic<uint32_t> flags = 0;       // also the futex on which waiters sleep
   std::atomic<uintptr_t> followers = 0;  // the listeners, newest first
   Status failure;
   std::atomic<void*> storage = nullptr;
@@ -72,7 +73,8 @@ bool try_settle(const Completion& target, const Status& outcome) {
     return false;
   }
   state.failure = outcome;
-  // A waiter may destroy the caller's handle the moment that the value is complete.
+  // A waiter may destroy the caller's handle as soon as the value is complete. So a value with
+  // followers is kept alive by a copy of the handle.
   if (uintptr_t none = 0; state.followers.compare_exchange_strong(none, AsyncState::complete)) {
     return true;
   }

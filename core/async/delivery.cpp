@@ -13,10 +13,10 @@ struct Delivery {
 };
 using Deliveries = std::vector<Delivery>;
 
-// What the listener that this thread is resolving has released so far.
+// The deliveries that have been triggered so far by the listener which this thread is running.
 thread_local Deliveries* postponed = nullptr;
 
-// Resolves listeners, and then those that they release, a generation at a time.
+// A trampoline. It resolves listeners, and then the listeners that those trigger, breadth first.
 class DeliveryLoop {
  public:
   DeliveryLoop() : outer_(std::exchange(postponed, &latest_)) {}
@@ -42,7 +42,8 @@ class DeliveryLoop {
   }
 
  private:
-  // With no memory they stay where they are, and are resolved from there.
+  // Moves the latest deliveries to the next generation. If memory runs out, they stay in `latest_`,
+  // and the destructor resolves them from there.
   bool defer_latest() try {
     next_generation_.insert(next_generation_.end(), std::make_move_iterator(latest_.begin()),
                             std::make_move_iterator(latest_.end()));
@@ -57,7 +58,8 @@ class DeliveryLoop {
   Deliveries* outer_;
 };
 
-// False if the caller has to resolve them.
+// Leaves the listeners to this thread's running loop. Returns false if the caller has to resolve
+// them itself.
 bool postpone(const Completion& source, Listener* listeners) try {
   if (postponed) {
     postponed->push_back({source, listeners});

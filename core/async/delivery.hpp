@@ -1,8 +1,9 @@
 // Tells listeners that a value is complete. A listener may complete another value, and so on
-// without limit, so the outermost call on a thread resolves them all in a loop.
+// without limit. To avoid unbounded recursion, the outermost call on a thread resolves them all in
+// a loop.
 //
-// This is not a Cascade, because listeners are application code. They may block, and then the loop
-// has to nest, whereas the steps of a cascade wait for the outermost cascade to end.
+// This is not a Cascade, because listeners are application code. A listener may block, and then the
+// loop has to nest, whereas the steps of a cascade wait for the outermost cascade to end.
 #pragma once
 
 namespace halyard {
@@ -13,11 +14,13 @@ namespace halyard::detail {
 
 class Listener;
 
-// Takes a list linked through Listener::next. If it has several, the handle must outlive them.
+// Resolves a list of listeners that is linked through Listener::next. If the list has several
+// listeners, the `source` handle must outlive them.
 void deliver(const Completion& source, Listener* listeners);
 
-// Resolves what the running listener has released, since it may be about to wait for that. Other
-// listeners keep their turn: they may depend on this one, and would pile up on its stack.
+// Call this before blocking. It resolves the listeners that the running listener has triggered,
+// because the thread may be about to wait for their results. Other pending listeners keep their
+// place in line: they may depend on the running listener, and would pile up on its stack.
 void deliver_postponed();
 
 }  // namespace halyard::detail

@@ -7,7 +7,7 @@ namespace halyard {
 namespace detail {
 namespace {
 
-// Counts a group's members down, and deletes itself after the last.
+// Counts a group's unfinished members. After the last, it completes the group and deletes itself.
 class Countdown {
  public:
   Countdown(size_t size, Completion group) : remaining_(size), group_(std::move(group)) {}
@@ -33,7 +33,8 @@ class Countdown {
     Countdown* countdown;
   };
 
-  // On a cache line of its own, because one thread usually adds members while others complete them.
+  // This has its own cache line, because one thread usually adds members while other threads
+  // complete them.
   alignas(64) std::atomic<size_t> remaining_;
   FirstError failure_;
   Completion group_;
@@ -41,7 +42,8 @@ class Countdown {
 
 }  // namespace
 
-// The handles' share of a group. The countdown lives at least as long as a rank is unclaimed.
+// The state that Group handles share. The countdown stays alive as long as any member has yet to be
+// added.
 class GroupState {
  public:
   GroupState(size_t size, const Completion& group)
@@ -69,7 +71,7 @@ class GroupState {
       try {
         AsyncAccess::listen(member, countdown_->make_listener());
       } catch (const std::bad_alloc&) {
-        // The rank is taken, so the group must not wait for it.
+        // The member's position is taken, so the group must not wait for that member.
         countdown_->count(1, Status::out_of_host_memory());
         return Status::out_of_host_memory();
       }

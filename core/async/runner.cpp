@@ -19,7 +19,7 @@ class RunnerState {
 
 namespace {
 
-// Null stands for the pool.
+// The runner of the task that this thread is running. Null means the pool.
 thread_local const Runner* current_runner = nullptr;
 
 void run_on_behalf_of(const Runner& runner, Task& task) {
@@ -43,7 +43,8 @@ class ApplicationRunner final : public RunnerState {
   explicit ApplicationRunner(std::function<void(Task)> post) : post_(std::move(post)) {}
 
   void post(const Runner& self, Task task) const override {
-    // Once the task has run, nothing else need keep this runner alive.
+    // This copy keeps the runner alive until `post_` returns. The task may run before then, and
+    // drop every other handle.
     const Runner kept = self;  // NOLINT(performance-unnecessary-copy-initialization)
     post_([kept, task = std::move(task)]() mutable { run_on_behalf_of(kept, task); });
   }
@@ -52,7 +53,7 @@ class ApplicationRunner final : public RunnerState {
   std::function<void(Task)> post_;
 };
 
-// The handle owns nothing, so copying it touches no shared count.
+// Returns a handle that owns nothing, so copying the handle touches no shared reference count.
 template <class State>
 Runner built_in() {
   static constinit State state;
@@ -64,7 +65,7 @@ Runner built_in() {
 
 void Task::run() noexcept {
   if (const auto finish = std::exchange(finish_, nullptr)) {
-    // A copy, because the function may overwrite or destroy this task.
+    // The bytes are copied, because the function may overwrite or destroy this task.
     alignas(void*) Bytes bytes = bytes_;
     detail::log_exceptions(LogLevel::warning, "a task threw an exception",
                            [&] { finish(bytes.data(), true); });

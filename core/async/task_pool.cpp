@@ -1,6 +1,7 @@
-// Workers that take tasks from the queue are *active*. While there could be more of those, one
-// further worker is on *standby*, and joins them if tasks are kept waiting. Tiny tasks thus stay
-// on one worker, where they run faster than on several that contend for them.
+// A worker that takes tasks from the queue is *active*. While there is room for more active
+// workers, one further worker is on *standby*, and becomes active if tasks are kept waiting. So
+// tiny tasks stay on one worker, where they run faster than on several workers that contend for
+// them.
 #include "async/task_pool.hpp"
 
 #include <cfenv>
@@ -18,13 +19,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Looking no more often than this lets a batch gather, and leaves the poster its cache lines.
+// An idle worker checks the queue this often. The gap lets a batch of tasks gather, and avoids
+// taking cache lines from the posting thread.
 constexpr auto task_look_interval = 2us;
-// How long the last active worker looks for more tasks.
+// How long the last active worker keeps checking for more tasks.
 constexpr auto linger_time = 20us;
-// When tasks start more often than this, another worker would only slow them.
+// If tasks start at shorter intervals than this, another worker would only slow them down.
 constexpr auto tiny_task_time = 500ns;
-// The standby worker's pause while that lasts.
+// How long the standby worker sleeps between checks while such tiny tasks keep coming.
 constexpr auto standby_nap_time = 100us;
 
 void spin_for(Clock::duration time) {
@@ -33,15 +35,15 @@ void spin_for(Clock::duration time) {
   }
 }
 
-// A worker's time among the active ones.
+// The state of a worker for as long as it is active.
 struct ActivePeriod {
-  bool replaced = false;  // it slept, and another thread has its place now
+  bool replaced = false;  // the worker slept, and another thread has taken its place
   ProcessTag process;
 };
 
 thread_local ActivePeriod* current_period = nullptr;
 
-// Set while this thread drops tasks for which no thread can start.
+// Holds the cause while this thread drops tasks for which no thread can start.
 thread_local const Status* refusal_of_tasks = nullptr;
 
 class TaskPool final : private BlockingJob {
@@ -53,7 +55,7 @@ class TaskPool final : private BlockingJob {
 
   void join() { ++active_; }
 
-  // A poster that saw the old count has left its task for this thread to find.
+  // A poster that saw the old count recruited no worker, so this thread checks the queue again.
   void leave() {
     --active_;
     recruit_if_needed();
@@ -117,7 +119,7 @@ class TaskPool final : private BlockingJob {
   }
 
   void run_tasks() {
-    // A thread starts in its creator's mode, which may flush denormals.
+    // A thread inherits its creator's floating-point mode, which may flush denormals.
     std::fesetenv(FE_DFL_ENV);
     ActivePeriod period;
     current_period = &period;
@@ -156,7 +158,7 @@ class TaskPool final : private BlockingJob {
   WorkerPool& workers_ = WorkerPool::instance();
   const Topology& topology_ = topology();
   std::atomic<uint32_t> active_ = 0;
-  std::atomic<bool> has_standby_ = false;  // from the moment that one is asked for
+  std::atomic<bool> has_standby_ = false;  // true from the moment that a standby is requested
   TaskQueue queue_;
 };
 

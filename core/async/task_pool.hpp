@@ -10,11 +10,12 @@ class Task;
 namespace halyard::detail {
 
 void post_to_pool(Task task);
-// The error for what a task would have produced, which this thread is destroying before it has run.
+// Returns the error for the result of a task that this thread is destroying before it has run.
 Status why_task_is_dropped();
 
-// Surrounds a sleep. If the thread is running a task of the pool, another may take its place, so
-// that what it waits for can run even in a pool of one.
+// Keep one of these alive while the thread sleeps. If the thread is running a task of the pool,
+// another thread may take its place meanwhile. So the awaited work can run even in a pool of one
+// worker.
 class SleepingTask {
  public:
   SleepingTask();

@@ -1,5 +1,5 @@
-// An unbounded first-in, first-out queue. Each end has its own lock and cache lines, so a thread
-// that posts and one that runs tasks seldom touch the same memory.
+// An unbounded first-in, first-out queue of tasks. Each end has its own lock and cache lines, so a
+// thread that posts tasks and a thread that runs them seldom touch the same memory.
 #pragma once
 
 #include "base/mutex.hpp"
@@ -13,12 +13,12 @@ class TaskQueue {
   TaskQueue(const TaskQueue&) = delete;
   TaskQueue& operator=(const TaskQueue&) = delete;
 
-  // Totals since the start.
+  // These two count all tasks since the queue was made.
   uint64_t pushed() const { return pushed_.load(); }
   uint64_t popped() const { return popped_.load(std::memory_order_relaxed); }
   bool empty() const { return popped() >= pushed(); }
 
-  // Sequentially consistent with `empty`.
+  // The push is sequentially consistent with `empty`.
   void push(Task task) {
     const std::lock_guard lock(back_mutex_);
     const size_t slot = back_count_ % segment_length;
@@ -31,7 +31,7 @@ class TaskQueue {
     pushed_.store(++back_count_);
   }
 
-  // An empty task if there is none.
+  // Returns an empty task if the queue is empty.
   Task pop() {
     const std::lock_guard lock(front_mutex_);
     const uint64_t index = popped();
@@ -50,7 +50,8 @@ class TaskQueue {
   }
 
  private:
-  // Under a kilobyte, since a larger request makes glibc flush its lists of small free blocks.
+  // This keeps a segment under a kilobyte, because a larger allocation makes glibc flush its lists
+  // of small free blocks.
   static constexpr size_t segment_length = 32;
 
   struct Segment {

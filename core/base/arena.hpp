@@ -1,4 +1,4 @@
-// Arrays placed after an object, in the same allocation.
+// A bump allocator for arrays that follow an object in the same heap allocation.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +11,7 @@ class Arena {
  public:
   static constexpr size_t alignment = 8;
 
-  // What take<T>(count) uses up. The owner allocates the sum beforehand.
+  // The bytes that take<T>(count) uses. The owner allocates the sum of these beforehand.
   template <class T>
   static constexpr size_t room_for(size_t count) {
     static_assert(alignof(T) <= alignment);
@@ -20,7 +20,7 @@ class Arena {
 
   explicit Arena(void* start) : next_(static_cast<std::byte*>(start)) {}
 
-  // The caller destroys the elements.
+  // Default-constructs an array. The caller destroys the elements.
   template <class T>
   std::span<T> take(size_t count) {
     auto* first = reinterpret_cast<T*>(next_);

@@ -18,8 +18,8 @@ inline constexpr bool checks_enabled = false;
 
 }  // namespace halyard::detail
 
-// `invariant` is a sentence that is true when the condition holds. The condition must have no
-// effect that the code relies on. Bad input is never an assertion: it gets a Status.
+// `invariant` is a sentence that is true when the condition holds. The condition must have no side
+// effect that the code relies on. Never assert on bad input: return a Status instead.
 #define HALYARD_ASSERT(condition, invariant)         \
   (!::halyard::detail::checks_enabled || (condition) \
        ? static_cast<void>(0)                        \

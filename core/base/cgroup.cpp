@@ -12,7 +12,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// `read` gives one group's limit. No limit is written as "max" or -1, and reads as zero or less.
+// Returns the lowest limit among the process's cgroups, and at most `most`. `read` returns one
+// group's limit. A group without a limit has "max" or -1 in its file, which reads as zero or less.
 int64_t tightest(const fs::path& root, std::string_view controller, int64_t most,
                  int64_t (*read)(const fs::path& folder, bool unified)) {
   std::ifstream groups(root / "proc/self/cgroup");
@@ -25,7 +26,7 @@ int64_t tightest(const fs::path& root, std::string_view controller, int64_t most
     if (!unified && std::ranges::count(split_nonempty(controllers, ','), controller) == 0) {
       continue;
     }
-    // Every ancestor binds too. In a container, the mount's root may be the only one visible.
+    // Every ancestor's limit applies too. In a container, only the mount's root may be visible.
     std::vector<std::string> names = split_nonempty(path, '/');
     names.insert(names.begin(), controllers);
     fs::path folder = root / "sys/fs/cgroup";

@@ -1,4 +1,4 @@
-// The tightest limits that the cgroups around this process set. /proc and /sys are under `root`.
+// The tightest limits that this process's cgroups set. /proc and /sys are read under `root`.
 #pragma once
 
 #include <cstdint>
@@ -7,12 +7,12 @@
 
 namespace halyard::detail {
 
-// In CPUs' worth of time, rounded up.
+// Returns the CPU quota in whole CPUs, rounded up, or nothing if there is no quota.
 std::optional<uint32_t> cpu_quota(const std::filesystem::path& root = "/");
-// In bytes, and no more than the machine has.
+// Returns the memory limit in bytes, which is at most the machine's memory.
 uint64_t host_memory(const std::filesystem::path& root = "/");
 
-// The machine's memory, whatever the cgroups allow.
+// Returns the machine's memory in bytes, ignoring cgroups.
 uint64_t physical_memory();
 
 }  // namespace halyard::detail

@@ -1,12 +1,12 @@
-// A doubly linked list whose links live in the elements, so that it never allocates.
+// An intrusive doubly linked list. The links live in the elements, so the list never allocates.
 #pragma once
 
 #include "base/assert.hpp"
 
 namespace halyard::detail {
 
-// A base of the element. An element that is in several chains has a Link for each, told apart by
-// Tag.
+// A base class of each element. An element that is in several chains has one Link for each, with a
+// different Tag.
 template <class Tag>
 struct Link {
   Link* previous = nullptr;
@@ -53,7 +53,7 @@ class Chain {
     return static_cast<T&>(*first);
   }
 
-  // Moves all of the other's elements to the end.
+  // Moves all elements of `other` to the end of this chain.
   void append(Chain& other) {
     if (!other.empty()) {
       other.ends_.following->previous = ends_.previous;

@@ -1,4 +1,4 @@
-// This process's place in its job, from the launcher's variables.
+// Reads this process's position in its job from the launcher's environment variables.
 #include <cstdlib>
 
 #include "halyard/channel.hpp"
@@ -14,7 +14,7 @@ struct Launcher {
   const char* local_count;
 };
 
-// mpirun comes before srun, as it may run inside one of srun's steps.
+// mpirun's variables are checked before srun's, because mpirun may run inside an srun step.
 constexpr Launcher launchers[] = {
     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK",
      "OMPI_COMM_WORLD_LOCAL_SIZE"},

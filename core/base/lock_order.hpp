@@ -11,7 +11,7 @@
 
 namespace halyard::detail {
 
-// Outermost first.
+// The outermost lock is first.
 #define HALYARD_LOCK_RANKS(RANK)                                                            \
   /* These guard set-up that happens once, and are held while a plugin's file is loaded. */ \
   RANK(environment_layers)                                                                  \
@@ -57,10 +57,10 @@ enum class LockRank : uint8_t {
 #undef HALYARD_ENUMERATOR
 };
 
-// The ranks that the calling thread holds.
+// Tracks the ranks of the locks that the calling thread holds.
 class HeldLocks {
  public:
-  // Call this before waiting for the lock, so that a wrong order aborts and does not deadlock.
+  // Call this before waiting for the lock, so that a wrong order aborts instead of deadlocking.
   static void add(LockRank rank) {
     if constexpr (checks_enabled) {
       check_and_add(rank);

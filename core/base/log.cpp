@@ -44,7 +44,7 @@ struct SinkMutex : detail::Mutex {
   SinkMutex() : Mutex(detail::LockRank::log_sink) {}
 };
 
-// Never destroyed, because core threads may log while the process exits.
+// The sink is never destroyed, because core threads may log while the process exits.
 LogSink& current_sink() {
   static auto* sink = new LogSink;
   return *sink;

@@ -10,7 +10,7 @@ namespace halyard::detail {
 bool log_enabled(LogLevel level);
 void write_log(LogLevel level, std::string_view source, std::string_view message);
 
-// It never throws std::bad_alloc, so cascades and destructors may use it.
+// This never throws std::bad_alloc, so cascades and destructors may call it.
 template <class... Args>
 void log(LogLevel level, fmt::format_string<Args...> format, Args&&... args) try {
   if (log_enabled(level)) {
@@ -20,7 +20,7 @@ void log(LogLevel level, fmt::format_string<Args...> format, Args&&... args) try
   write_log(level, "core", "a message was lost, as the host is out of memory");
 }
 
-// Logs "CONTEXT: MESSAGE", or the message alone, unless the status is ok. It never throws either.
+// Logs "CONTEXT: MESSAGE", or the message alone, unless the status is ok. This never throws either.
 void log_failure(LogLevel level, const Status& status, std::string_view context = {});
 
 // Calls a function that has no caller to throw to, and logs whatever it throws.

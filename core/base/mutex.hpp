@@ -1,4 +1,4 @@
-// The core's one kind of lock. lock_order.hpp has the rules for using it.
+// The core's only kind of lock. lock_order.hpp has the rules for using it.
 #pragma once
 
 #include <mutex>
@@ -8,8 +8,9 @@
 
 namespace halyard::detail {
 
-// Unlike std::mutex, this takes four bytes, and it spins briefly before it sleeps, because a sleep
-// costs far more than most critical sections. To wait for a condition, use it with an EventCount.
+// Unlike std::mutex, a Mutex takes four bytes in an optimised build. It spins briefly before it
+// sleeps, because a sleep costs far more than most critical sections. To wait for a condition, use
+// a Mutex with an EventCount.
 class Mutex {
  public:
 #ifdef HALYARD_CHECKS

@@ -1,4 +1,4 @@
-// State that belongs to one process, and must not be used by a child that forked from it.
+// State that belongs to one process, and that a forked child must not use.
 #pragma once
 
 #include <atomic>
@@ -8,11 +8,11 @@
 
 namespace halyard::detail {
 
-// Rises in the child at each fork.
+// Each fork increments this in the child.
 extern std::atomic<uint32_t> fork_generation;
 
-// Remembers which process made an object. In any other, its locks may be held for good and the
-// threads that serve it are gone.
+// Remembers which process made an object. In a forked child, the object's locks may be held for
+// ever, and the threads that serve the object no longer exist.
 class ProcessTag {
  public:
   bool inherited() const { return generation_ != fork_generation.load(std::memory_order_relaxed); }
@@ -24,14 +24,15 @@ class ProcessTag {
   uint32_t generation_ = fork_generation.load(std::memory_order_relaxed);
 };
 
-// The process's one T, made on first use and never destroyed, since threads outlive main. Racing
-// threads may each make one, so the constructor must have no lasting effect.
+// Returns the process's one T. The T is made on first use, and again in a forked child. It is never
+// destroyed, because threads outlive main. Racing threads may each construct a T, of which one is
+// kept, so the constructor must have no lasting side effect.
 template <class T>
 T& per_process() {
   struct Instance {
     T value{};
     ProcessTag tag;
-    Instance* of_parent = nullptr;  // stays reachable, for leak checkers
+    Instance* of_parent = nullptr;  // keeps the parent's instance reachable for leak checkers
   };
   static std::atomic<Instance*> current = nullptr;
 
@@ -47,7 +48,7 @@ T& per_process() {
   return instance->value;
 }
 
-// Keeps an object alive until the process ends, without taking a lock. It cannot fail.
+// Keeps an object alive until the process ends. This takes no lock, and cannot fail.
 void keep_forever(std::shared_ptr<const void> object);
 
 }  // namespace halyard::detail

@@ -2,18 +2,19 @@
 
 namespace halyard {
 
-// One link of the chain. The innermost holds the cause.
+// An error has at most two links. The outer link holds all the context, and the inner link holds
+// the cause.
 struct Status::Error {
   Code code;
   std::string text;
   std::shared_ptr<const Error> inner;
-  const char* literal = nullptr;  // replaces `text`, in the error that cannot allocate
+  const char* literal = nullptr;  // replaces `text` in out_of_host_memory, which cannot allocate
 
   std::string_view view() const { return literal ? std::string_view(literal) : text; }
 };
 
 const Status& Status::out_of_host_memory() noexcept {
-  // Never destroyed, because core threads outlive main.
+  // The error is never destroyed, because core threads outlive main.
   union Permanent {
     Permanent() : parts{{Code::out_of_memory, {}, nullptr, "the host is out of memory"}, {}} {
       parts.status.error_ = {std::shared_ptr<void>(), &parts.error};

@@ -15,7 +15,7 @@ namespace halyard::detail {
 namespace {
 
 constexpr size_t thread_stack = 8 << 20;
-constexpr size_t kernel_stack = (256 + 32) << 10;  // the promise, and the core's own frames
+constexpr size_t kernel_stack = (256 + 32) << 10;  // kernel.h's promise, plus the core's frames
 
 #if defined(__x86_64__)
 constexpr uint64_t kernel_float_mode = 0x9FC0;  // MXCSR: FTZ, DAZ, all exceptions masked
@@ -78,7 +78,7 @@ uint64_t page_size() { return sysconf(_SC_PAGESIZE); }
 int current_thread_id() { return gettid(); }
 
 bool is_runnable(int thread_id) try {
-  // The state follows the name, which is in parentheses.
+  // In the stat file, the state follows the thread's name, which is in parentheses.
   const auto stat = read_file(fmt::format("/proc/self/task/{}/stat", thread_id), 64);
   return stat.ok() && stat->find(") R ") != std::string::npos;
 } catch (const std::bad_alloc&) {
@@ -87,7 +87,7 @@ bool is_runnable(int thread_id) try {
 
 bool has_kernel_stack() {
   thread_local const StackBounds stack;
-  // On a fiber's stack, of unknown size, this falls outside the bounds.
+  // A fiber's stack has an unknown size. It lies outside the thread's bounds, so the answer is no.
   const uintptr_t left = reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) -
                          reinterpret_cast<uintptr_t>(stack.lowest);
   return left >= kernel_stack && left <= stack.length;

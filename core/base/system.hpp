@@ -17,9 +17,9 @@ inline bool has_passed(Deadline deadline) {
   return !deadline.never() && Clock::now() >= deadline.time();
 }
 
-// Sleeps while the word holds `expected`. It may return early, so callers loop.
+// Sleeps while the word holds `expected`. The call may return early, so callers loop.
 void futex_wait(const std::atomic<uint32_t>& word, uint32_t expected, Deadline deadline = {});
-// The word may have been destroyed already.
+// This is safe even if the word has been destroyed already.
 void futex_wake(const std::atomic<uint32_t>* word, int threads = INT32_MAX);
 
 inline void cpu_relax() {
@@ -30,7 +30,7 @@ inline void cpu_relax() {
 #endif
 }
 
-// The operating system's number for the CPU that runs this thread, or -1.
+// Returns the operating system's number for the CPU that is running this thread, or -1.
 int current_cpu();
 uint64_t page_size();
 
@@ -38,10 +38,10 @@ int current_thread_id();
 // Whether a thread of this process is running or waiting for a CPU, as opposed to asleep.
 bool is_runnable(int thread_id);
 
-// Whether this thread has the stack that halyard/kernel.h promises.
+// Whether this thread has as much stack left as halyard/kernel.h promises to a kernel.
 bool has_kernel_stack();
 
-// Flushes denormals and rounds to nearest, until it is destroyed.
+// Makes this thread flush denormals and round to nearest, until the object is destroyed.
 class KernelFloatMode {
  public:
   KernelFloatMode();
@@ -53,8 +53,8 @@ class KernelFloatMode {
   uint64_t saved_;
 };
 
-// A thread with a fixed stack and a guard page, which takes none of the application's signals.
-// Unless it is joined, it runs on by itself.
+// A thread with a fixed stack size and a guard region, which receives none of the application's
+// signals. Destroying this object without `join` detaches the thread.
 class Thread {
  public:
   Thread() = default;
@@ -62,7 +62,7 @@ class Thread {
   Thread& operator=(const Thread&) = delete;
   ~Thread();
 
-  // It throws nothing, and a body that captures two pointers at most takes no memory to pass.
+  // This never throws. Passing a body that captures at most two pointers allocates nothing.
   Status start(const char* name, std::function<void()> body);
   bool started() const { return handle_.has_value(); }
   void join();

@@ -46,7 +46,7 @@ void ChannelState::answer(uint64_t position, CollectiveCall* call, const Status&
   std::unique_lock lock(mutex_);
   HALYARD_ASSERT(position >= first_position_ && !positions_[position - first_position_].answered,
                  "a position is fulfilled or forfeited once");
-  // On a broken channel, nothing has to wait for its position.
+  // On a broken channel, a call is refused immediately, without waiting for earlier positions.
   CollectiveCall* refused = failure_.has_value() ? std::exchange(call, nullptr) : nullptr;
   positions_[position - first_position_] = {nullptr, call, true, forfeit};
   if (!std::exchange(starting_, true)) {
@@ -110,7 +110,7 @@ void ChannelState::leave(const Status& cause, bool abandon) {
   if (!failure_.set(cause) && !abandon) {
     return;
   }
-  // The other ranks have to hear of it even if there is no memory for the message.
+  // The other ranks must be told even if there is no memory for the message.
   std::string message;
   std::ignore = catch_bad_alloc([&] {
     message = cause.message();
@@ -123,7 +123,7 @@ void ChannelState::leave(const Status& cause, bool abandon) {
     }
   }
   provider_.poller.linger();
-  // They are linked through themselves, so that this needs no memory either.
+  // The waiting calls are collected in an intrusive list, so that refusing them allocates nothing.
   CollectiveCall* waiting = nullptr;
   {
     const std::lock_guard lock(mutex_);

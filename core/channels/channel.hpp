@@ -13,17 +13,19 @@
 
 namespace halyard::detail {
 
-// One rank's end of a channel, in one transport. Every call of a transport about a channel goes
-// through here. The transport's table outlives this object.
+// One rank's end of a channel, in one transport. Every call into a transport about a channel goes
+// through this class. The transport's table must outlive this object.
 class ChannelEnd {
  public:
   ChannelEnd() = default;
-  // The end that a provider gives on joining is never destroyed, so it is not `owned`.
+  // The end that a provider returns from `join` is never destroyed, so pass false as `owned` for
+  // it.
   ChannelEnd(const hy_transport& transport, hy_channel* handle, bool owned = true)
       : transport_(&transport), handle_(handle, {owned ? transport.destroy : nullptr}) {}
 
   explicit operator bool() const { return handle_ != nullptr; }
   const hy_transport& transport() const { return *transport_; }
+  // Drops the end without calling the transport, as a forked child must.
   void forget() { std::ignore = handle_.release(); }
 
   // Calls a function of the transport, with this end as its first argument. Hold no lock.
@@ -51,12 +53,13 @@ class ChannelEnd {
 // A collective that is ready for a transport to start.
 class CollectiveCall {
  public:
-  // Called once, in a cascade. It may destroy this object.
+  // Called once, in a cascade. The call may destroy this object. `keeps_memory` is
+  // HY_COLLECTIVE_KEEPS_MEMORY.
   virtual void call_ended(const Status& outcome, bool keeps_memory) = 0;
 
   hy_collective request{};
   bool by_driver = false;
-  bool urgent = false;  // as for CollectivePoller::started
+  bool urgent = false;  // see CollectivePoller::started
 
  protected:
   ~CollectiveCall() = default;
@@ -67,7 +70,8 @@ class CollectiveCall {
   CollectiveCall* next_refused_ = nullptr;
 };
 
-// An all-gather among the ranks' cores. `all` has equal parts, and this rank has filled its own.
+// Describes an all-gather for the core's own data. `all` has one equal part for each rank, and this
+// rank has filled in its own part.
 inline hy_collective gather_in_place(std::span<std::byte> all, uint32_t rank, uint32_t count) {
   const size_t part = all.size() / count;
   return {.size = sizeof(hy_collective),
@@ -81,7 +85,7 @@ inline hy_collective gather_in_place(std::span<std::byte> all, uint32_t rank, ui
 
 class ChannelState {
  public:
-  // The scheduler is null for the channel that serves only to open others.
+  // The scheduler is null for Provider::everyone, the channel that serves only to open others.
   ChannelState(Provider& provider, std::shared_ptr<Scheduler> scheduler, uint32_t rank,
                uint32_t count, ChannelEnd provider_end, ChannelEnd driver_end,
                CollectiveSupport by_driver);
@@ -96,20 +100,23 @@ class ChannelState {
   bool goes_by_driver(const hy_collective& call) const { return by_driver_.has(call); }
   Status check_process() const { return process_.check("channel"); }
 
-  // Each position must then be fulfilled or forfeited, once. The operation may be null.
+  // Reserves the next position, which must later be either fulfilled or forfeited, once. The
+  // operation may be null.
   uint64_t reserve_position(Operation* operation);
 
-  // These three need an open cascade, and no lock. The channel has to outlive its calls.
+  // Call `fulfil`, `forfeit` and `abandon` in an open cascade, with no lock held. The channel must
+  // outlive the calls that it is given. `fulfil` starts the call once all earlier positions have
+  // been fulfilled or forfeited.
   void fulfil(uint64_t position, CollectiveCall& call);
-  // Breaks the channel, once the earlier calls have started.
+  // Gives up a position. That breaks the channel, once the earlier calls have started.
   void forfeit(uint64_t position, const Status& cause);
-  // Breaks the channel now, and fails the calls that have started too.
+  // Breaks the channel immediately, and also fails the calls that have started.
   void abandon(const Status& cause);
 
   // Forfeits the position of a valid collective that could not be submitted. This opens a cascade.
   void fail_next_position(const Status& cause);
 
-  // The latest operation before that position which is not ready to start, if there is one.
+  // Returns the latest operation before that position which is not ready to start, or null.
   Ref<Operation> holding_up(uint64_t position);
   uint32_t rank_awaited_by(const CollectiveCall& call) const;
 
@@ -132,7 +139,7 @@ class ChannelState {
   uint32_t rank_;
   uint32_t count_;
   ChannelEnd provider_end_;
-  ChannelEnd driver_end_;  // after the scheduler, so that it is destroyed first
+  ChannelEnd driver_end_;  // declared after the scheduler, so that it is destroyed first
   CollectiveSupport by_driver_;
   ProcessTag process_;
   FirstError failure_;
@@ -140,7 +147,7 @@ class ChannelState {
   Mutex mutex_{LockRank::channel};
   std::deque<Position> positions_;
   uint64_t first_position_ = 0;
-  bool starting_ = false;  // one thread starts calls for all
+  bool starting_ = false;  // true while one thread is starting calls on behalf of all
 };
 
 }  // namespace halyard::detail

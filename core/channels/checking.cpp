@@ -160,7 +160,7 @@ Result<CheckedCollective> bind_collective(const Backend& backend, const ChannelS
   return CheckedCollective{call, std::move(from), std::move(to), std::move(sign_remedy)};
 }
 
-// Leaves out the ranges that this rank does not use, after the checks that need no buffer.
+// Does the checks that need no buffer, and clears the ranges that this rank does not use.
 Result<Collective> normalise(const Backend& backend, const Channel& channel,
                              Collective collective) {
   const std::shared_ptr<ChannelState>& state = Access::state(channel);

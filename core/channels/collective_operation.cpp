@@ -9,7 +9,8 @@
 namespace halyard::detail {
 namespace {
 
-// A longer collective outlasts the waking of a thread, and may be meant to overlap with compute.
+// A collective of more bytes than this takes longer than waking a thread, and may be meant to
+// overlap with compute. So the poll thread starts on it without waiting for a waiter.
 constexpr uint64_t longest_left_to_a_waiter = 32 << 10;
 
 Range as_range(const BoundSlot& slot) {
@@ -20,7 +21,7 @@ Range as_range(const BoundSlot& slot) {
 
 Status submit_collective(const SubmitArgs& args, const Channel& channel,
                          CheckedCollective collective) {
-  // A send-receive may be with nobody.
+  // A send-receive may have neither a source nor a target.
   if (!collective.from.buffer && !collective.to.buffer) {
     return submit_barrier(args);
   }
@@ -136,7 +137,7 @@ void CollectiveOperation::pass_to_channel(const Status& staged) {
   report_bytes(slots_[1], request.send, HY_ACCESS_READ);
   urgent = std::max(request.send.length, request.receive.length) > longest_left_to_a_waiter ||
            has_waiters();
-  // Another thread may end the call while this one is still inside the channel.
+  // Another thread may end the call while this thread is still inside the channel.
   const Ref<> self(*this);
   if (sign_check_) {
     sign_check_->start();
@@ -154,7 +155,8 @@ void CollectiveOperation::skip(const Status& cause) {
 
 void CollectiveOperation::interrupt(const Status& cause) {
   if (started_) {
-    // With no memory for this, the collective runs to its end, as it would if it came too late.
+    // If there is no memory to post the callback, the collective runs to its end, just as if the
+    // interruption had come too late.
     std::ignore = catch_bad_alloc([&] {
       post_callback([channel = channel_, cause] {
         const Cascade cascade(Cascade::Origin::driver);

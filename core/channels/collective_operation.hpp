@@ -1,4 +1,5 @@
-// One collective, from its waits to its signals, with staging where the host cannot reach.
+// The operation that runs one collective. It copies through staging memory if the host cannot use a
+// buffer directly.
 #pragma once
 
 #include "channels/channel.hpp"
@@ -8,7 +9,8 @@
 
 namespace halyard::detail {
 
-// If the device is lost or closed, this breaks the channel too, so that no other rank waits for it.
+// If the device is lost or closed, this also breaks the channel, so that no other rank waits for
+// the collective.
 Status submit_collective(const SubmitArgs& args, const Channel& channel,
                          CheckedCollective collective);
 
@@ -30,9 +32,9 @@ class CollectiveOperation final : public Operation, private CollectiveCall, priv
   void expedite() const override { channel_->provider().poller.expedite(); }
 
  private:
-  // How the transport reaches one range.
+  // The memory through which the transport reaches one range.
   struct View {
-    std::shared_ptr<Storage> storage;  // of the staging buffer, if there is one
+    std::shared_ptr<Storage> storage;  // the staging buffer's storage, if there is staging
     Buffer staging;
     uint64_t offset = 0;  // within the storage
   };
@@ -55,7 +57,7 @@ class CollectiveOperation final : public Operation, private CollectiveCall, priv
   const std::shared_ptr<ChannelState> channel_;
   const hy_collective shape_;
   std::atomic<uint64_t> position_ = 0;
-  std::array<BoundSlot, 2> slots_;  // as layers see them: where it receives, and what it sends
+  std::array<BoundSlot, 2> slots_;  // in the layers' order: the receiving range, then the sent one
   std::unique_ptr<SignCheck> sign_check_;  // or null
   View to_;
   View from_;

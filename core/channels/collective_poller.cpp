@@ -14,7 +14,7 @@ class Backoff {
  public:
   void reset() { since_ = {}; }
 
-  // False once it is time to sleep.
+  // Pauses briefly. Returns false once nothing has moved for so long that the thread should sleep.
   bool pause() {
     const Clock::time_point now = Clock::now();
     since_ = since_ == Clock::time_point() ? now : since_;
@@ -25,7 +25,7 @@ class Backoff {
     return idle_ < 2ms;
   }
 
-  // A small share of the time that has been lost anyway.
+  // Sleeps for a small fraction of the time spent idle, which bounds the added latency.
   void sleep() const { std::this_thread::sleep_for(std::min<Clock::duration>(idle_ / 32, 1ms)); }
 
  private:
@@ -36,7 +36,8 @@ class Backoff {
 }  // namespace
 
 bool CollectivePoller::has_unfinished_work() const {
-  // Read in this order, the counts can be equal only if there was a moment with no work.
+  // Because `ended_` is read first, the counts can be equal only if there was a moment with no
+  // unfinished work.
   const uint64_t ended = ended_;
   return ended != started_;
 }
@@ -63,7 +64,8 @@ void CollectivePoller::linger() {
 }
 
 bool CollectivePoller::poll_once() {
-  // What a collective releases must not run kernels here, nor inside the provider.
+  // The work that a collective releases must not run kernels on this thread, or inside the
+  // provider.
   const Cascade cascade(Cascade::Origin::driver);
   const bool lingered = lingering_ && lingering_.exchange(false);
   const uint32_t answer = provider_poll_();

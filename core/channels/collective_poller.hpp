@@ -7,19 +7,21 @@
 
 namespace halyard::detail {
 
-// A small collective takes less time than waking a thread, so a thread that waits for one does the
-// polling itself. A PollThread does it otherwise. Both live until the process ends.
+// A small collective takes less time than waking a thread, so a thread that waits for a collective
+// polls the provider itself. Otherwise a PollThread polls. The poller and its thread live until the
+// process ends.
 class CollectivePoller final : public PolledWait, private PollThread::Source {
  public:
   // Call these two before anything else.
   void set_poll(uint32_t (*provider_poll)()) { provider_poll_ = provider_poll; }
   Status start_thread() { return thread_.start(); }
 
-  // Call these two around each collective. An `urgent` one is not left for a waiter to poll.
+  // Call these two around each collective. The poll thread starts on an `urgent` collective
+  // immediately, instead of leaving it for a waiter to poll.
   void started(bool urgent);
   void ended() { ended_.fetch_add(1); }
   void expedite() { thread_.expedite(); }
-  // Has the provider polled until it says that it is idle.
+  // Keeps polling the provider until it reports that it is idle.
   void linger();
 
   void poll_for(hy_waiter& waiter) override;
@@ -38,7 +40,7 @@ class CollectivePoller final : public PolledWait, private PollThread::Source {
   std::atomic<uint64_t> started_ = 0;
   std::atomic<uint64_t> ended_ = 0;
   std::atomic<uint32_t> polling_waiters_ = 0;
-  std::atomic<bool> lingering_ = false;  // this counts as a collective that has started
+  std::atomic<bool> lingering_ = false;  // while true, this counts as one unfinished collective
   PollThread thread_{*this, "halyard-channel"};
 };
 

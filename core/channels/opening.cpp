@@ -8,20 +8,20 @@
 namespace halyard::detail {
 namespace {
 
-// What each rank tells the others.
+// What each rank tells the others while they make a channel.
 struct Offer {
   int32_t color;
   int32_t key;
   uint64_t name_hash;
   uint32_t old_rank;
-  uint32_t is_ready;                                // it could make its ends
+  uint32_t is_ready;                                // 1 if the rank could make its ends
   std::array<char, longest_protocol + 1> protocol;  // of its driver's transport, or empty
   CollectiveSupport support;
   hy_channel_address provider_address;
   hy_channel_address driver_address;
 };
 
-// An all-gather of the ranks' offers, which blocks until every rank has made it.
+// An all-gather of the ranks' offers. `run` blocks until every rank has taken part.
 class OfferExchange final : public CollectiveCall {
  public:
   static Result<std::vector<Offer>> run(const std::shared_ptr<ChannelState>& channel,
@@ -87,7 +87,8 @@ Status connect_end(const ChannelEnd& end, std::span<const Offer> members,
   return adopt(end.call(&hy_transport::connect, addresses.data(), addresses.size(), rank));
 }
 
-// Its last user may be an operation, which ends inside a transport.
+// A channel's last user may be an operation, which ends inside a call from the transport. In that
+// case, a callback thread destroys the channel.
 void destroy_channel(ChannelState* channel) {
   if (Cascade::is_open()) {
     release_owner(std::shared_ptr<const ChannelState>(channel));
@@ -96,7 +97,7 @@ void destroy_channel(ChannelState* channel) {
   }
 }
 
-// The ranks that gave the same color, in their new order.
+// Returns the offers of the ranks that gave the same color, in their new rank order.
 Result<std::vector<Offer>> members_with(const Offer& own, std::vector<Offer> offers) {
   std::erase_if(offers, [&](const Offer& offer) { return offer.color != own.color; });
   std::ranges::stable_sort(offers, {}, &Offer::key);
@@ -137,7 +138,8 @@ Result<Channel> connect_channel(Provider& provider, Scheduler& scheduler, const 
       destroy_channel));
 }
 
-// A rank that has a problem of its own still takes part, so that the others learn of it.
+// Makes a new channel from ranks of the parent. A rank that has a local error still takes part, so
+// that the other ranks learn of the error.
 Result<Channel> branch_off(const std::shared_ptr<ChannelState>& parent, Scheduler& scheduler,
                            Offer own, Deadline deadline) {
   Provider& provider = parent->provider();
@@ -161,8 +163,8 @@ Result<Channel> branch_off(const std::shared_ptr<ChannelState>& parent, Schedule
                                 ? connect_channel(provider, scheduler, own, std::move(offers),
                                                   std::move(provider_end), std::move(driver_end))
                                 : prepared;
-  // A rank that has given up may have sent its offer first. Only a connected end tells the others
-  // when it goes, so nobody uses the channel before all have confirmed.
+  // A rank may have given up after it sent its offer. Only a connected end tells the other ranks
+  // when it leaves, so no rank uses the channel until all have confirmed that they are connected.
   own.is_ready = channel.ok() ? 1 : 0;
   HALYARD_ASSIGN(offers, OfferExchange::run(parent, own, deadline));
   if (channel.ok() && *channel) {
@@ -171,8 +173,8 @@ Result<Channel> branch_off(const std::shared_ptr<ChannelState>& parent, Schedule
   return channel;
 }
 
-// A rank that runs out of memory between the two exchanges would leave the others waiting, and out
-// of step with it afterwards. So it breaks the parent, which they all learn of.
+// A rank that runs out of memory between the two exchanges would leave the other ranks waiting, and
+// out of step with it afterwards. So that rank breaks the parent channel, which every rank notices.
 Result<Channel> branch_off_or_break(const std::shared_ptr<ChannelState>& parent,
                                     Scheduler& scheduler, const Offer& own, Deadline deadline) {
   try {

@@ -1,6 +1,6 @@
-// Makes a channel from some ranks of another. The ranks gather each other's addresses over the
-// existing channel, connect, and gather again to confirm. So a transport needs no way of its own to
-// find its peers. Both functions block until every rank has made the same call.
+// Makes a channel from some ranks of another channel. The ranks gather each other's addresses over
+// the existing channel, connect, and gather again to confirm. So a transport needs no way of its
+// own to find its peers. Both functions block until every rank has made the same call.
 #pragma once
 
 #include "channels/channel.hpp"

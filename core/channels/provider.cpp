@@ -6,7 +6,8 @@
 namespace halyard::detail {
 
 bool CollectiveSupport::has(const hy_collective& call) const {
-  // A send may meet a receive or a send-receive, so all three have to take the same way.
+  // A send may be matched by a receive or a send-receive, so all three kinds must use the same
+  // transport.
   const uint32_t needed =
       call.kind < HY_COLLECTIVE_SEND ? 1U << call.kind : 7U << HY_COLLECTIVE_SEND;
   return (kinds & needed) == needed &&

@@ -9,7 +9,7 @@ namespace halyard::detail {
 
 class ChannelState;
 
-// The masks of a transport, or of what several can all do.
+// The kinds, reductions and types that a transport supports, or that several transports all do.
 struct CollectiveSupport {
   static CollectiveSupport of(const hy_transport& transport) {
     return {transport.kinds, transport.reductions, transport.types};
@@ -30,7 +30,8 @@ struct Provider {
   std::shared_ptr<ChannelState> everyone;  // serves only to open channels
 };
 
-// What a hang report shows while this rank waits for the others to open or split a channel.
+// Returns the semaphore on which this rank waits for the others to open or split a channel. The
+// semaphore is marked so that a hang report can explain the wait.
 Semaphore arrival_of_ranks(uint32_t rank, uint32_t count);
 
 }  // namespace halyard::detail

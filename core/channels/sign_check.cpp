@@ -9,7 +9,8 @@
 namespace halyard {
 namespace detail {
 
-// The integers come first, in pairs of each size, and the reductions that compare or divide last.
+// The integer types come first, in a pair for each size. The reductions that compare or divide come
+// last.
 static_assert(HY_NUMBER_I8 == 0 && HY_NUMBER_U8 == 1 && HY_NUMBER_I16 == 2 && HY_NUMBER_U16 == 3 &&
               HY_NUMBER_I32 == 4 && HY_NUMBER_U32 == 5 && HY_NUMBER_I64 == 6 && HY_NUMBER_U64 == 7);
 static_assert(HY_REDUCTION_SUM < HY_REDUCTION_MINIMUM &&
@@ -37,7 +38,7 @@ SignCheck::TopBits SignCheck::top_bits_of(const hy_collective& call) {
   const auto* bytes = static_cast<const uint8_t*>(call.send.host);
   TopBits all;
   for (size_t at = size - 1; at < call.send.length;) {
-    // The hash so far, and then the next bits.
+    // Each block holds the hash so far, followed by the top bits of the next elements.
     std::array<uint64_t, 32> block = {all.hash};
     for (uint64_t& word : std::span(block).subspan(1)) {
       for (int bit = 0; bit < 64 && at < call.send.length; ++bit, at += size) {

@@ -5,12 +5,13 @@
 
 namespace halyard::detail {
 
-// True for a minimum, maximum or average of integers. Sums and products wrap alike in both signs.
+// True for a minimum, maximum or average of integers. Sums and products have the same bits whether
+// they are signed or unsigned.
 bool depends_on_sign(const hy_collective& call);
 
-// The two signs order a pair of values differently just where their top bits differ. So beside the
-// reduction, the ranks gather a hash of each one's top bits, and all reach the same verdict. That
-// needs only an all-gather, which every provider has.
+// Signed and unsigned comparisons of two values disagree exactly when the values' top bits differ.
+// So alongside the reduction, the ranks gather a hash of each rank's top bits, and all reach the
+// same verdict. The check needs only an all-gather, which every provider has.
 class SignCheck final : public CollectiveCall {
  public:
   // The verdict goes to the reduction's `call_ended`, which is therefore called twice.
@@ -18,19 +19,19 @@ class SignCheck final : public CollectiveCall {
             std::shared_ptr<const std::string> remedy);
 
   void reserve_position() { position_ = channel_.reserve_position(nullptr); }
-  // One of these follows, under ChannelState's rules. `start` reads the reduction's input, so it
-  // comes before a reduction in place can overwrite that.
+  // Call one of these two after reserve_position, under the rules of ChannelState::fulfil. `start`
+  // reads the reduction's input, so call it before an in-place reduction can overwrite that input.
   void start();
   void forfeit(const Status& cause) { channel_.forfeit(position_, cause); }
 
-  // Takes each of the two outcomes, from any thread. True for the later one, and the arguments then
-  // stand for both.
+  // Takes the outcome of the check or of the reduction, from any thread. Returns true for whichever
+  // comes second, and then sets the arguments to the combined result.
   bool merge(Status& outcome, bool& keeps_memory);
 
  private:
   struct TopBits {
     uint64_t hash = 0;
-    uint64_t any = 0;  // not 0 if one is set
+    uint64_t any = 0;  // not 0 if any top bit is set
   };
 
   static TopBits top_bits_of(const hy_collective& call);

@@ -14,7 +14,8 @@ struct hy_channel {};
 namespace halyard::detail {
 namespace {
 
-// A collective ends with its last half. A send and a receive are one each, and the rest are both.
+// One collective, which is reported as done when its last half is released. A send or a receive has
+// only a sending or a receiving half. Every other kind has both.
 struct Halves {
   const hy_collective* collective = nullptr;
   Status outcome;
@@ -23,18 +24,18 @@ struct Halves {
 };
 
 struct Match {
-  std::shared_ptr<Halves> sender;  // null for zeros
+  std::shared_ptr<Halves> sender;  // null if the receiver gets zeros
   std::shared_ptr<Halves> receiver;
 };
 
 struct SoloChannel : hy_channel {
   std::deque<std::shared_ptr<Halves>> sends;
   std::deque<std::shared_ptr<Halves>> receives;
-  Status cause;  // of its leaving
+  Status cause;  // why the rank left the channel, or ok
 };
 
 struct SoloJob {
-  // This guards every channel too. No Halves may be destroyed under it.
+  // This also guards every SoloChannel. Never destroy a Halves under it, because that calls `done`.
   Mutex mutex{LockRank::solo_provider};
   std::deque<Match> matches;
   SoloChannel everyone;

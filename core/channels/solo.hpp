@@ -4,7 +4,7 @@
 
 namespace halyard::detail {
 
-// For a job of one rank, where every collective is a copy.
+// Returns the built-in provider for a job of one rank, in which every collective is a copy.
 hy_provider solo_provider();
 
 }  // namespace halyard::detail

@@ -21,7 +21,7 @@ Result<std::vector<CheckedCollective>> check_stages(const SubmitArgs& args,
   return collectives;
 }
 
-// A fence with an entry for each operation of the stage.
+// Returns a new fence with one entry for each operation of the stage.
 Fence ends_of(const Recording::Stage& stage) {
   Fence ends;
   for (size_t i = stage.commands ? 0 : 1; i <= stage.collectives.size(); ++i) {
@@ -34,7 +34,8 @@ Fence ends_of(const Recording::Stage& stage) {
 
 Status submit_stages(const SubmitArgs& args, const Recording& recording, List<Range> table) {
   HALYARD_ASSIGN(std::vector<CheckedCollective> collectives, check_stages(args, recording, table));
-  // The end goes first. After that, a closed device or a layer can only make the whole fail.
+  // The barrier that gives the caller's signal is submitted first. After that, a closed device or a
+  // layer that refuses a part can only make that signal fail.
   const Fence last = ends_of(recording.stages.back());
   // A device that is lost or closed refuses every part, and each collective breaks its channel.
   Status admitted = submit_barrier({args.scheduler, args.queue, last, args.signal});

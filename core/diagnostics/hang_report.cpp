@@ -13,7 +13,7 @@ namespace halyard {
 namespace detail {
 namespace {
 
-// A longer chain is shown by its two ends.
+// A report shows only the two ends of a longer chain of waits.
 constexpr size_t steps_at_each_end = 6;
 constexpr size_t most_kernels_named = 3;
 
@@ -105,6 +105,7 @@ std::string describe_operation(Operation& operation) {
                      label(operation.scheduler()));
 }
 
+// Why a chain of waits ends where it does.
 struct Ending {
   std::string verdict;
   std::string detail;  // a last line, or empty
@@ -139,7 +140,7 @@ Ending on_its_channel(const CollectiveView& collective) {
           {}};
 }
 
-// Of an operation that waits for no semaphore.
+// Explains an operation that waits for no semaphore, and yet has not finished.
 Ending why_unfinished(Operation& operation) {
   const Operation::Pin pin(operation);
   if (!pin) {
@@ -165,14 +166,15 @@ Ending why_unfinished(Operation& operation) {
   }
 }
 
-// Follows one wait after another, to the end that matters most.
+// Follows a chain from each wait to the operation that should signal it, until it finds the cause.
 class ChainFollower {
  public:
   using Need = WaitGraph::Need;
 
   explicit ChainFollower(const WaitGraph& graph) : graph_(graph) {}
 
-  // One that can never be met outranks the rest, unless any of them would do.
+  // Chooses the need to follow. If all are awaited, one that can never be met is preferred. If any
+  // would do, one that will be met is preferred.
   const Need& choose(std::span<const Need> needs, bool any = false) const {
     const auto found = std::ranges::find_if(
         needs, [&](const Need& need) { return graph_.will_be_met(need) == any; });
@@ -221,8 +223,9 @@ class ChainFollower {
     }
   }
 
-  // A cycle through a higher value than the one awaited is only a missing signal: the first step of
-  // a timeline that the host has not started is one such.
+  // Explains a chain that has returned to an earlier step. If the cycle passes through a higher
+  // value than the one awaited, the real cause is a missing signal. One example is a timeline whose
+  // first value the host has not signalled yet.
   Ending close_cycle(size_t first) {
     const Need& into = *steps_[first].need;
     const Need& back = *steps_.back().need;
@@ -280,7 +283,8 @@ std::string rise_to(const SemaphoreState& semaphore, uint64_t value) {
                      semaphore.value(), value);
 }
 
-// How many operations a thread's timeouts may follow. One costs about a third of a microsecond.
+// A token bucket that limits how many operations one thread's timeouts may examine. Examining an
+// operation takes about a third of a microsecond.
 class WalkBudget {
  public:
   size_t limit() {
@@ -289,16 +293,16 @@ class WalkBudget {
     return std::clamp((asked_ - spent_until_) / interval, least, most);
   }
 
-  // The time that following them took earns nothing.
+  // The time that was spent examining the operations earns no new budget.
   void spend(size_t operations) {
     spent_until_ += static_cast<int64_t>(operations) * interval + (Clock::now() - asked_);
   }
 
  private:
   static constexpr int64_t least = 16;
-  // It saves up twice this, since the last slice of a long wait may be a short one.
+  // The budget can save up twice this, because the last slice of a long wait may be short.
   static constexpr int64_t most = 1000;
-  static constexpr std::chrono::microseconds interval{10};  // in which it earns one
+  static constexpr std::chrono::microseconds interval{10};  // the time that earns one operation
 
   Clock::time_point asked_;
   Clock::time_point spent_until_ = Clock::time_point::min();

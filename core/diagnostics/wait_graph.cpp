@@ -31,7 +31,7 @@ std::vector<WaitGraph::Need> pending_needs(std::span<const Timepoint> entries) {
 WaitGraph::WaitGraph(std::span<const Need> needs, Operation* first, size_t limit) : limit_(limit) {
   const std::vector<WaitRecord> waits = record_blocked_waits();
   for (const WaitRecord& wait : waits) {
-    // A call that has other ways out of its wait counts as running.
+    // A host call whose wait has a deadline, or needs only one of its entries, counts as running.
     if (wait.operation && !wait.any && !wait.has_deadline) {
       needs_in_calls_[&*wait.operation] = pending_needs(wait.entries);
     }
@@ -94,7 +94,8 @@ void WaitGraph::copy_timeline(SemaphoreState& semaphore) {
 void WaitGraph::simulate() {
   std::deque<Node*> ready;
   for (auto& [operation, node] : nodes_) {
-    // What was reached during the copy may have lost its producer.
+    // A value that was reached during the copy may have no producer any more, so its need is
+    // dropped.
     std::erase_if(node.needs, [](const Need& need) { return need.semaphore->is_over(need.value); });
     node.unmet = node.needs.size();
     for (const Need& need : node.needs) {
@@ -134,7 +135,7 @@ WaitGraph::Source WaitGraph::source_of(const Need& need) const {
   if (lowest == timeline.sources.end()) {
     return {};
   }
-  // Running work ends a chain, so it can be preferred without leading the chain in a circle.
+  // Running work ends a chain of waits, so preferring it cannot lead the chain into a cycle.
   if (!will_be_met(need) || lowest->node->needs.empty()) {
     return *lowest;
   }

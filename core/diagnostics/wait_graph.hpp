@@ -1,4 +1,5 @@
-// A copy of the unfinished operations that some waits depend on, and of which of them can finish.
+// A snapshot of the unfinished operations that some waits depend on, which tells which of those
+// operations can finish.
 #pragma once
 
 #include <deque>
@@ -19,17 +20,18 @@ struct WaitRecord {
 
 std::vector<WaitRecord> record_blocked_waits();
 
-// Unlike ProgressAnalysis, the graph has every producer that would meet a wait, and the waits that
-// host calls make, because a report must not blame a cycle that other work will break. Work goes on
-// while the graph is copied, so the graph is exact only where nothing moves.
+// Unlike ProgressAnalysis, the graph includes every producer that would meet a wait, and the waits
+// that host calls make, because a report must not blame a cycle that other work will break. Work
+// continues while the graph is copied, so the graph is exact only for work that is stuck.
 class WaitGraph {
  public:
   struct Node;
 
+  // A semaphore value that a thread or an operation waits for.
   struct Need {
     std::shared_ptr<SemaphoreState> semaphore;
     uint64_t value = 0;
-    bool in_call = false;  // a running host call waits for it
+    bool in_call = false;  // the waiter is a host call that is already running
   };
 
   struct Node {
@@ -39,28 +41,30 @@ class WaitGraph {
     std::vector<std::pair<const SemaphoreState*, uint64_t>> gives;
   };
 
-  // An operation, and the value that it signals. `node` is null if there is none.
+  // An operation, and the value that it signals. `node` is null if there is no such operation.
   struct Source {
     const Node* node = nullptr;
     uint64_t value = 0;
   };
 
-  // `first` may be null. The copy stops after `limit` operations.
+  // Copies the operations that the needs depend on, starting with `first` unless that is null. The
+  // copy stops after `limit` operations, and is_whole is then false.
   WaitGraph(std::span<const Need> needs, Operation* first, size_t limit);
 
   bool is_whole() const { return whole_; }
   size_t size() const { return nodes_.size(); }
   const Node& node_of(const Operation& operation) const { return nodes_.at(&operation); }
 
-  // Whether it is met once all running work has ended, with no help from the host.
+  // Whether submitted work will meet the need, with no further signal from the host.
   bool will_be_met(const Need& need) const;
-  // What meets it first if it will be met, and otherwise the signal of the lowest value that would.
+  // Returns the operation that will meet the need first. If the need will not be met, this returns
+  // the producer of the lowest value that would meet it.
   Source source_of(const Need& need) const;
 
  private:
   struct Timeline {
     std::vector<Source> sources;  // by rising value
-    std::vector<Source> rises;    // those that will raise it, in order
+    std::vector<Source> rises;    // the sources that will raise the semaphore, in order
     std::vector<std::pair<uint64_t, Node*>> waiters;
     bool copied = false;
   };
@@ -77,7 +81,7 @@ class WaitGraph {
   std::deque<SemaphoreState*> to_copy_;
 };
 
-// The entries that are neither reached nor failed.
+// Returns the entries that are neither reached nor failed.
 std::vector<WaitGraph::Need> pending_needs(std::span<const Timepoint> entries);
 
 }  // namespace halyard::detail

@@ -21,12 +21,12 @@ namespace {
 using Seconds = std::chrono::duration<double>;
 using Deliver = std::function<void(const std::string&)>;
 
-// A report comes at most two looks late.
+// The watchdog samples this many times in each timeout, so a report is at most two samples late.
 constexpr int looks_per_timeout = 10;
 
 struct EnvironmentWatchdog {
   Mutex mutex{LockRank::environment_watchdog};
-  bool started = false;  // a failure, as for want of a thread, is tried again
+  bool started = false;  // stays false after a failure, so that the next call tries again
   HangWatch watch;
 };
 
@@ -41,20 +41,21 @@ std::vector<Ref<>> oldest_operations() {
   return operations;
 }
 
-// The detector samples, so work pays nothing for being watched. A wait is known by its thread and
-// its timepoint, so one that is repeated in short slices counts as one.
+// The detector takes samples, so the watched work pays nothing. A wait is identified by its thread
+// and its timepoint, so a wait that is repeated in short slices counts as one wait.
 class HangDetector {
  public:
   explicit HangDetector(Seconds timeout) : timeout_(timeout) {}
 
-  // Empty unless something has become overdue.
+  // Takes one sample. Returns a report if something has become overdue, and otherwise an empty
+  // string.
   std::string look() {
     now_ = Clock::now();
     overdue_ = false;
     earlier_ = std::exchange(candidates_, {});
     std::vector<std::pair<WaitRecord, Candidate*>> waits;
     for (WaitRecord& wait : record_blocked_waits()) {
-      // The wait of an operation appears as a step of that operation's chain.
+      // A wait inside an operation is reported as a step of that operation's chain instead.
       if (const auto needs = pending_needs(wait.entries); !needs.empty() && !wait.operation) {
         Candidate& candidate =
             note({wait.thread, needs.front().semaphore->identity().id(), needs.front().value}, {});
@@ -74,7 +75,7 @@ class HangDetector {
 
   struct Candidate {
     Clock::time_point since;
-    Ref<> operation;  // keeps its address from being reused
+    Ref<> operation;  // keeps the address in the key from being reused
     bool reported = false;
   };
 
@@ -92,7 +93,7 @@ class HangDetector {
     return !candidate.reported && now_ - candidate.since >= age;
   }
 
-  // What began at about the same time is likely to be the same hang, and goes in the same report.
+  // Waits that began at about the same time are probably the same hang, so they share one report.
   std::string report(std::span<const std::pair<WaitRecord, Candidate*>> waits,
                      std::span<Candidate* const> operations) const {
     std::vector<std::string> parts;
@@ -131,7 +132,8 @@ class HangDetector {
   std::map<Key, Candidate> earlier_;
 };
 
-// The handles and the thread share this, since the thread may drop the last handle itself.
+// The handles and the watchdog's thread share this loop, because the thread may itself drop the
+// last handle.
 class WatchdogLoop {
  public:
   void run(Seconds timeout, const Deliver& deliver) {
@@ -152,7 +154,7 @@ class WatchdogLoop {
     }
   }
 
-  // Waits for a report that another thread is delivering.
+  // Stops the loop, and waits for any report that another thread is delivering.
   void stop() {
     std::unique_lock lock(mutex_);
     stopped_ = true;

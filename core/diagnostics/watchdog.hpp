@@ -5,7 +5,7 @@
 
 namespace halyard::detail {
 
-// Starts the watchdog of HALYARD_HANG_TIMEOUT, once for each process.
+// Starts the watchdog that HALYARD_HANG_TIMEOUT asks for, once in each process.
 Status start_environment_watchdog();
 
 }  // namespace halyard::detail

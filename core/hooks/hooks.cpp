@@ -6,7 +6,7 @@ Outcome::Outcome(const Status& status) : code_(status.code()) {
   try {
     message_ = status.message();
   } catch (const std::bad_alloc&) {
-    cause_ = status.cause().data();  // this is a whole string, so it ends with NUL
+    cause_ = status.cause().data();  // the cause is a whole string, so a NUL follows it
   }
 }
 

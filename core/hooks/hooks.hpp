@@ -22,14 +22,14 @@ class Outcome {
  private:
   Code code_;
   std::string message_;
-  const char* cause_ = nullptr;  // replaces the message if there was no memory for that
+  const char* cause_ = nullptr;  // replaces the message if there was no memory to build it
 };
 
-// Lives for one event. No layer is attached or detached meanwhile, so every layer that hears of the
-// event has been introduced to the objects that the event mentions.
+// Holds the list of layers locked for one event. No layer is attached or detached meanwhile, so
+// every layer that is told of the event has been introduced to the objects that the event mentions.
 class Hooks {
  public:
-  // Stops at the first hook that returns an error.
+  // Calls the hook of each layer in turn, and stops at the first error.
   template <class Hook, class... Arguments>
   Status ask(Hook hy_layer::* hook, Arguments... arguments) const {
     for (const NumberedLayer* layer : list_.in_order) {
@@ -40,19 +40,20 @@ class Hooks {
     return {};
   }
 
+  // Calls the hook of every layer.
   template <class Hook, class... Arguments>
   void tell(Hook hy_layer::* hook, Arguments... arguments) const {
     tell_between(0, UINT32_MAX, hook, arguments...);
   }
 
-  // Describes the object to the layers that do not know it yet, and returns its id. A name in
-  // `object` is used until the application sets one.
+  // Describes the object to the layers that do not know it yet, and returns its id. The name in
+  // `object` is used until the application sets another.
   uint64_t introduce(const Identity& identity, hy_layer_object object) const;
   void rename(const Identity& identity, std::string_view name) const;
   void retire(Identity& identity) const;
 
  private:
-  // Tells the layers whose number is above `after`, and at most `last`.
+  // Calls the hook of the layers whose number is above `after`, and at most `last`.
   template <class Hook, class... Arguments>
   void tell_between(uint32_t after, uint32_t last, Hook hy_layer::* hook,
                     Arguments... arguments) const {

@@ -11,7 +11,7 @@ namespace layers {
 class Hooks;
 }  // namespace layers
 
-// Objects, operations and scopes take their ids from this one series, which never gives 0.
+// Objects, operations and scopes take their ids from this one series, which never returns 0.
 inline uint64_t next_id() {
   static std::atomic<uint64_t> last = 0;
   return last.fetch_add(1, std::memory_order_relaxed) + 1;
@@ -27,11 +27,11 @@ class Identity {
   uint64_t id() const { return id_; }
   // The name is empty until it is set.
   std::string name() const;
-  // The name ends at the first NUL.
+  // The name is cut off at the first NUL.
   void set_name(std::string_view name) const;
 
-  // Tells the layers that know the object that it is gone. An owner calls this early if the layers
-  // hold pointers to something that the owner is about to destroy.
+  // Tells the layers that know the object that it has been destroyed. The owner calls this before
+  // the destructor does if layers hold pointers to something that the owner is about to destroy.
   void retire() {
     if (newest_layer_.load(std::memory_order_relaxed) != 0) {
       report_destruction();
@@ -44,7 +44,7 @@ class Identity {
   void report_destruction();
 
   uint64_t id_ = next_id();
-  // These two rarely change, so one lock for the whole process guards them.
+  // These two members rarely change, so the process-wide LayerList::identity_mutex guards them.
   mutable std::unique_ptr<std::string> name_;
   mutable std::atomic<uint32_t> newest_layer_ = 0;  // layers up to this number know the object
 };

@@ -12,7 +12,7 @@ namespace {
 
 std::atomic<uint32_t> layers_numbered = 0;
 
-// Updates what threads read without the lock.
+// Updates the values that threads read without taking the lock.
 void publish_layers(LayerList& list) {
   layers::attached_count = list.in_order.size();
   uint32_t finest = HY_TIMING_NONE;
@@ -60,7 +60,7 @@ AttachedLayer::AttachedLayer(const hy_layer& table) {
 
 AttachedLayer::~AttachedLayer() { log_if_unfinished(detach()); }
 
-// A forked child has a list of its own, so it leaves the parent's layers as they are.
+// A forked child has its own list, so detaching there does nothing to the parent's layers.
 Status AttachedLayer::detach() const {
   auto& list = per_process<LayerList>();
   std::unique_lock lock(list.mutex);

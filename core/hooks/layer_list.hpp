@@ -29,7 +29,7 @@ class LayerListMutex {
   std::atomic<bool> writer_waits_ = false;
 };
 
-// There is one for each process, so a forked child starts with no layers.
+// Each process has its own list, so a forked child starts with no layers.
 struct LayerList {
   LayerListMutex mutex;  // shared while hooks run
   std::vector<const NumberedLayer*> in_order;
@@ -46,7 +46,7 @@ class AttachedLayer {
   ~AttachedLayer();
 
   Status detach() const;
-  // Logs the outcome of `detach` where there is no caller to return it to.
+  // Logs an error from `detach`, for callers that cannot return it.
   static void log_if_unfinished(const Status& outcome);
 
  private:

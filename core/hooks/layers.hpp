@@ -1,5 +1,5 @@
-// Tells the attached layers of events that mention no object. An event that mentions a semaphore, a
-// buffer or the like is in the layer_events.hpp of that object's folder.
+// Tells the attached layers of events that mention no object. Events that mention a semaphore, a
+// buffer or another object are in the layer_events.hpp of that object's folder.
 //
 // Test `active` before each call. With no layer attached, that test is the whole cost.
 #pragma once
@@ -11,7 +11,7 @@
 
 namespace halyard::detail::layers {
 
-// A build without the hooks exists to measure what the hooks cost.
+// The build without hooks exists only to measure what the hooks cost.
 #ifdef HALYARD_WITHOUT_HOOKS
 inline constexpr bool built_in = false;
 #else
@@ -22,19 +22,21 @@ extern std::atomic<uint32_t> attached_count;
 
 inline bool active() { return built_in && attached_count.load(std::memory_order_relaxed) > 0; }
 
-// Nanoseconds of CLOCK_MONOTONIC.
+// Returns CLOCK_MONOTONIC in nanoseconds.
 uint64_t now();
-// The finest HY_TIMING_ level that any layer asks for.
+// Returns the finest HY_TIMING_ level that any layer asks for.
 uint32_t timing();
 
-// These take the id that the operation got when it was submitted.
+// Each of these calls the hook of the same name. `operation` is the id that the operation got when
+// it was submitted.
 Status hand_over(uint64_t operation);
 void call_begin(uint64_t operation);
 void call_end(uint64_t operation);
 void timed(uint64_t operation, std::span<const hy_layer_interval> intervals);
 void complete(uint64_t operation, const Status& outcome, uint32_t flags = 0);
 
-// A stretch of a worker's or a proactor's time. It reports nothing if it began with no layer.
+// Times a stretch of a worker's or a proactor's work, from construction until `end`. An activity
+// that began with no layer attached reports nothing.
 class Activity {
  public:
   Activity() = default;

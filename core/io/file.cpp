@@ -56,7 +56,7 @@ Result<std::shared_ptr<FileState>> open_path(const std::filesystem::path& path, 
   HALYARD_TRY(check_descriptor(file.get()));
   Descriptor direct;
   if (caching == FileCaching::direct && lseek(file.get(), 0, SEEK_CUR) >= 0) {
-    // Through the descriptor, since the path may name another file by now.
+    // The file is reopened through its descriptor, because the path may name another file by now.
     direct = Descriptor(open(path_in_proc(file.get()).c_str(), access | O_DIRECT));
     if (!direct && is_shortage(errno)) {
       return system_error();
@@ -76,7 +76,7 @@ FileState::FileState(std::string name, int fd, Descriptor owned, Descriptor dire
   const int flags = fcntl(fd, F_GETFL);
   readable_ = (flags & O_ACCMODE) != O_WRONLY;
   writable_ = (flags & O_ACCMODE) != O_RDONLY;
-  // Some descriptors, such as an eventfd, accept a seek but no offset.
+  // Some descriptors, such as an eventfd, accept a seek but refuse a read at an offset.
   char none = 0;
   stream_ = (readable_ ? pread(fd, &none, 0, 0) : lseek(fd, 0, SEEK_CUR)) < 0 && errno == ESPIPE;
   appends_ = (flags & O_APPEND) && !stream_;

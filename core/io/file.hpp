@@ -13,11 +13,13 @@ namespace halyard::detail {
 
 class FileState {
  public:
-  // For the address, offset and length of direct I/O. It is the page size: that is enough for any
-  // common device, and no page of the file then takes both direct and buffered writes at once.
+  // The alignment of the address, offset and length of direct I/O. The page size is enough for any
+  // common device, and means that no page of the file takes both direct and buffered writes at
+  // once.
   static uint64_t direct_alignment() { return page_size(); }
 
-  // `owned` is the descriptor too, unless it is borrowed.
+  // `owned` holds `fd` too, and is empty if `fd` is borrowed. `direct` is the same file opened with
+  // O_DIRECT, or empty.
   FileState(std::string name, int fd, Descriptor owned, Descriptor direct = {});
   FileState(std::span<std::byte> bytes, bool writable, std::shared_ptr<const void> owner);
   FileState(const FileState&) = delete;
@@ -27,7 +29,7 @@ class FileState {
   const Identity& identity() const { return identity_; }
   const std::string& name() const { return name_; }
   Result<uint64_t> size() const;
-  // An error if it was not opened for this, or if no file could hold the range.
+  // Returns an error if the file is not open for this transfer, or if no file could hold the range.
   Status check_transfer(bool writes, uint64_t offset, uint64_t length) const;
 
   bool in_memory() const { return fd_ < 0; }
@@ -35,7 +37,7 @@ class FileState {
 
   int fd() const { return fd_; }
   bool is_stream() const { return stream_; }
-  // -1 if direct I/O was not asked for, or has been refused.
+  // Returns -1 if direct I/O was not asked for, or if the system has refused it.
   int direct_fd() const { return direct_refused_ ? -1 : direct_.get(); }
   void refuse_direct();
 
@@ -54,7 +56,7 @@ class FileState {
   Identity identity_;
 };
 
-// An error if the descriptor is not open.
+// Wraps a descriptor without owning it. Returns an error if the descriptor is not open.
 Result<std::shared_ptr<FileState>> borrow_descriptor(int fd);
 
 }  // namespace halyard::detail

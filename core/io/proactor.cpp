@@ -59,7 +59,7 @@ Result<std::string> ProactorState::backend_name() try {
   return Status::out_of_host_memory();
 }
 
-// A start that fails, as when descriptors have run out, is tried again at the next use.
+// If starting fails, for example because descriptors have run out, the next use tries again.
 Status ProactorState::ensure_started() {
   HALYARD_TRY(process_.check("proactor"));
   if (started_.load(std::memory_order_acquire)) {
@@ -84,7 +84,7 @@ Status ProactorState::ensure_started() {
 }
 
 Status ProactorState::open_backend() try {
-  // No memory policy is set, as every thread that this one starts would inherit it.
+  // No memory policy is set, because every thread that this thread starts would inherit it.
   topology().bind_thread(topology().io_place(node_).cpus);
   doorbell_ = Descriptor(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   if (!doorbell_) {
@@ -100,7 +100,8 @@ Status ProactorState::submit(const std::shared_ptr<Request>& request) try {
   HALYARD_TRY(request->check());
   request->begin(node_);
   if (request->task_.file && request->task_.file->in_memory()) {
-    // No system call can copy for it, and copying here would hold up all other I/O.
+    // A file in memory needs a plain copy, which would hold up all other I/O on the proactor's
+    // thread. So a callback thread does the copy.
     post_callback([request] {
       const Status outcome = request->copy_in_memory();
       const Cascade cascade;
@@ -142,7 +143,7 @@ void ProactorState::run() {
     may_be_asleep_.store(messages.empty(), std::memory_order_relaxed);
     lock.unlock();
 
-    // What a completion releases must not run kernels on this thread.
+    // With this origin, the work that a completion releases does not run kernels on this thread.
     const Cascade cascade(Cascade::Origin::driver);
     Deadline wake = timers_.empty() ? Deadline() : timers_.begin()->first;
     while (!messages.empty()) {

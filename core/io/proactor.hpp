@@ -1,5 +1,5 @@
-// One NUMA node's I/O thread. All requests pass through it, because a ring belongs to one thread,
-// and because the kernel may cancel the requests of a thread that exits.
+// One NUMA node's I/O thread. All requests pass through that thread, because an io_uring ring
+// belongs to one thread, and because the kernel may cancel the requests of a thread that exits.
 #pragma once
 
 #include "base/mutex.hpp"
@@ -10,7 +10,7 @@ namespace halyard::detail {
 
 class ProactorState {
  public:
-  // By an index into Topology::nodes. It lasts for the life of the process.
+  // `node` is an index into Topology::nodes. A proactor lasts for the life of the process.
   static ProactorState& of_node(uint32_t node);
 
   explicit ProactorState(uint32_t node) : node_(node) {}
@@ -18,7 +18,7 @@ class ProactorState {
   uint32_t node() const { return node_; }
   Result<std::string> backend_name();
 
-  // Neither throws. After an error, the request is not finished.
+  // Neither function throws. If `submit` returns an error, the request's `finished` is not called.
   Status submit(const std::shared_ptr<Request>& request);
   void cancel(const std::shared_ptr<Request>& request);
 
@@ -38,13 +38,14 @@ class ProactorState {
   ProcessTag process_;
   Mutex start_mutex_{LockRank::thread_start};
   std::atomic<bool> started_ = false;
+  // An eventfd that wakes the thread when the inbox gets a message.
   Descriptor doorbell_;
 
   Mutex mutex_{LockRank::proactor_inbox};
   Chain<Message> inbox_;
   std::atomic<bool> may_be_asleep_ = false;  // set under the lock
 
-  // The thread's own.
+  // Only the proactor's thread uses these, once it has started.
   std::unique_ptr<IoBackend> backend_;
   std::multimap<Clock::time_point, Request*> timers_;
 };

@@ -7,7 +7,7 @@
 namespace halyard::detail {
 namespace {
 
-// Far below what one call can move, so that cancelling takes effect soon.
+// This is far less than one system call can move, so that a cancellation takes effect soon.
 constexpr uint64_t longest_attempt = 16 << 20;
 
 Status cancellation() { return {Code::cancelled, "cancelled"}; }
@@ -37,7 +37,7 @@ std::optional<Status> Request::plan_attempt() {
   if (task_.kind == HY_IO_SYNC) {
     attempt = {{}, Call::sync, task_.file->fd()};
   } else if (!moves_bytes() || (task_.file->is_stream() && !stream_is_ready_)) {
-    // A stream is polled first, so that waiting for it takes no thread and can be cancelled.
+    // A stream is polled first, so that waiting for it blocks no thread and can be cancelled.
     const bool reads = task_.kind == HY_IO_READ || task_.kind == HY_IO_READABLE;
     attempt = {{}, Call::poll, task_.file ? task_.file->fd() : task_.fd};
     events = reads ? POLLIN : POLLOUT;
@@ -51,7 +51,8 @@ void Request::plan_transfer() {
   const FileState& file = *task_.file;
   uint64_t size = std::min<uint64_t>(task_.bytes.size(), longest_attempt);
   int descriptor = file.fd();
-  // Direct I/O takes the aligned middle, if the address and the offset are in step.
+  // Direct I/O takes the aligned middle of the range, if the address and the file offset have the
+  // same remainder. The unaligned ends are buffered.
   const uint64_t block = FileState::direct_alignment();
   const uint64_t phase = task_.offset % block;
   if (const int direct = file.direct_fd();
@@ -72,7 +73,8 @@ void Request::plan_transfer() {
 
 std::optional<Status> Request::review_attempt() {
   stream_is_ready_ = call == Call::poll && result >= 0;
-  // A device's memory, or a file system with larger blocks, may refuse direct I/O only now.
+  // Direct I/O can be refused as late as this, for device memory or on a file system with larger
+  // blocks. The request then continues with buffered I/O.
   if ((result == -EINVAL || result == -EFAULT) && moves_bytes() && fd != task_.file->fd()) {
     task_.file->refuse_direct();
     return plan_attempt();

@@ -13,7 +13,7 @@
 
 namespace halyard::detail {
 
-// What to do. A timer has only a time, and a wait for a descriptor only an fd.
+// Describes one I/O operation. A timer uses only `time`, and a wait for a descriptor only `fd`.
 struct IoTask {
   uint32_t kind = HY_IO_TIMER;
   std::shared_ptr<FileState> file;
@@ -23,7 +23,8 @@ struct IoTask {
   Deadline time;
 };
 
-// Once submitted, only the thread that runs it touches it, apart from the flag of cancellation.
+// Once a request is submitted, only the thread that runs it touches it. The exception is
+// cancelling, which any thread may do.
 class Request : private Attempt {
  public:
   explicit Request(IoTask task) : task_(std::move(task)) {}
@@ -32,19 +33,21 @@ class Request : private Attempt {
   virtual ~Request() = default;
 
  protected:
-  // Called once, in a cascade, when the system is done with the memory. It must not block or throw.
+  // Called once, in a cascade, when the system has stopped using the memory. The call must not
+  // block or throw.
   virtual void finished(const Status& outcome) = 0;
 
  private:
   friend class ProactorState;
 
-  // In the proactor's inbox. Each request brings its own, so that cancelling needs no memory.
+  // An entry of the proactor's inbox. Each request embeds its own two, so that cancelling allocates
+  // nothing.
   struct Message : Link<Message> {
     std::shared_ptr<Request> request;
   };
 
   Status check() const;
-  // Each gives the outcome, or nothing if the request needs the attempt that it has set up.
+  // These two return the request's outcome, or nothing if they have set up another attempt to run.
   std::optional<Status> plan_attempt();
   std::optional<Status> review_attempt();
   Status copy_in_memory();
@@ -56,14 +59,14 @@ class Request : private Attempt {
   Status ended_early() const;
   std::string activity() const;
 
-  IoTask task_;  // the bytes and the offset advance
+  IoTask task_;  // `bytes` and `offset` advance as the transfer proceeds
   uint64_t length_ = task_.bytes.size();
   layers::Activity time_;
   std::atomic<bool> cancelled_ = false;
   bool stream_is_ready_ = false;
   Message start_message_;
   Message cancel_message_;
-  std::shared_ptr<Request> self_;  // while the proactor's thread has it
+  std::shared_ptr<Request> self_;  // keeps the request alive while the proactor's thread has it
   std::multimap<Clock::time_point, Request*>::iterator timer_;
 };
 

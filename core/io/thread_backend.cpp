@@ -1,4 +1,5 @@
-// Blocking calls run on threads of their own, and descriptors are watched with epoll.
+// The I/O backend that needs no io_uring. Blocking calls run on helper threads, and descriptors are
+// watched with epoll.
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/epoll.h>
@@ -18,11 +19,11 @@
 namespace halyard::detail {
 namespace {
 
-constexpr size_t max_threads = 64;  // the depth that a disk sees
+constexpr size_t max_threads = 64;  // this is also the queue depth that a disk sees
 constexpr std::chrono::seconds idle_lifetime{2};
 
-// The stream was ready, but another reader or writer may have come first, and a call that then
-// blocked could not be cancelled.
+// Transfers on a stream that was ready. Another reader or writer may have come first, and a call
+// that then blocked could not be cancelled.
 ssize_t move_without_blocking(const Attempt& attempt) {
   const bool reads = attempt.call == Attempt::Call::read;
   const auto call = reads ? preadv2 : pwritev2;
@@ -50,7 +51,7 @@ int make_call(const Attempt& attempt) {
   return result < 0 ? -errno : static_cast<int>(result);
 }
 
-// Once it has started a thread it is never destroyed, like its proactor.
+// Once the backend has started a thread, it is never destroyed, just like its proactor.
 class ThreadBackend final : public IoBackend {
  public:
   Status open() {
@@ -70,14 +71,15 @@ class ThreadBackend final : public IoBackend {
       return;
     }
     std::unique_lock lock(mutex_);
-    // A new thread inherits the proactor's binding.
+    // A new thread inherits the CPU affinity of the proactor's thread.
     if (call_count_ >= idle_ && threads_ < max_threads &&
         Thread().start("halyard-io-call", [this] { make_calls(); }).ok()) {
       ++threads_;
       ++idle_;
     }
     if (threads_ == 0) {
-      // No thread can start. This holds up other I/O, but none of these calls blocks for good.
+      // No thread can start, so the call is made here. That holds up other I/O, but none of these
+      // calls blocks indefinitely.
       lock.unlock();
       end_here(attempt, make_call(attempt));
       return;
@@ -105,7 +107,7 @@ class ThreadBackend final : public IoBackend {
 
   void collect(Deadline deadline, Chain<Attempt>& ended) override {
     if (ended_here_.empty() && !has_passed(deadline)) {
-      // ppoll, because epoll's own timeout counts whole milliseconds.
+      // This sleeps in ppoll, because the timeout of epoll_wait is in whole milliseconds.
       const int64_t left =
           std::max(std::chrono::nanoseconds(deadline.time() - Clock::now()).count(), 0L);
       const timespec timeout = {left / std::nano::den, left % std::nano::den};
@@ -128,7 +130,8 @@ class ThreadBackend final : public IoBackend {
   }
 
  private:
-  // Through a copy of the descriptor, because epoll takes each number for only one set of events.
+  // A watch uses a duplicate of the descriptor, because epoll allows only one set of events for
+  // each descriptor number.
   struct Watch {
     Descriptor copy;
     Chain<Attempt> attempts;
@@ -151,7 +154,7 @@ class ThreadBackend final : public IoBackend {
     Descriptor& copy = entry->second.copy = Descriptor(fcntl(attempt.fd, F_DUPFD_CLOEXEC, 0));
     epoll_event event = {.events = attempt.events, .data = {.ptr = &*entry}};
     if (!copy || epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, copy.get(), &event) != 0) {
-      // It refuses regular files, which are always ready.
+      // epoll refuses regular files with EPERM, and those are always ready.
       stop_watching(*entry, errno == EPERM ? static_cast<int>(attempt.events) : -errno);
     }
   } catch (const std::bad_alloc&) {
@@ -191,7 +194,7 @@ class ThreadBackend final : public IoBackend {
   Watches watched_;
   Chain<Attempt> ended_here_;
 
-  Mutex mutex_{LockRank::io_threads};  // for the rest
+  Mutex mutex_{LockRank::io_threads};  // guards the members below
   EventCount call_arrived_;
   Chain<Attempt> calls_;
   size_t call_count_ = 0;

@@ -16,7 +16,8 @@ namespace {
 
 constexpr unsigned most_entries = 256;
 constexpr unsigned fewest_entries = 2;
-// The kernel copies cached bytes on the submitting thread. Past this length, its workers do.
+// The kernel copies cached bytes on the submitting thread. Longer transfers are sent to the
+// kernel's workers instead.
 constexpr uint32_t longest_inline = 64 << 10;
 
 class UringBackend final : public IoBackend {
@@ -32,12 +33,13 @@ class UringBackend final : public IoBackend {
 
   Status open() {
     HALYARD_TRY(set_up_ring());
-    // Without this, completions are lost when more are due than the ring holds.
+    // Without NODROP, completions are lost when more are due than the ring holds.
     if (!(ring_.features & IORING_FEAT_NODROP) || !has_opcodes()) {
       return {Code::unsupported, "this kernel's io_uring lacks operations that are needed"};
     }
     HALYARD_TRY(try_one_read());
-    // The kernel's workers do not inherit this thread's binding. A refusal leaves them unbound.
+    // The kernel's workers do not inherit this thread's CPU affinity. If the kernel refuses this
+    // call, they stay unbound.
     if (cpu_set_t cpus; sched_getaffinity(0, sizeof(cpus), &cpus) == 0) {
       io_uring_register_iowq_aff(&ring_, sizeof(cpus), &cpus);
     }
@@ -59,14 +61,15 @@ class UringBackend final : public IoBackend {
 
   void collect(Deadline deadline, Chain<Attempt>& ended) override {
     const auto has_backlog = [this] { return !to_cancel_.empty() || !backlog_.empty(); };
-    // A cancel names the attempt by address. Any later attempt at that address is behind it.
+    // A cancellation names its attempt by address. Cancellations enter the ring first, so none can
+    // hit a later attempt at the same address.
     while (has_backlog() && io_uring_sq_space_left(&ring_) > reserved_entries) {
       const bool cancels = !to_cancel_.empty();
       prepare(*io_uring_get_sqe(&ring_), {&(cancels ? to_cancel_ : backlog_).pop_front(), cancels});
     }
     ended.append(withdrawn_);
-    // EINTR, EAGAIN, EBUSY and a partial submission all leave the entries in the ring, where the
-    // next call finds them, after reaping has made room.
+    // EINTR, EAGAIN, EBUSY and a partial submission all leave the entries in the ring. The next
+    // call submits them, after reaping completions has made room.
     int result = 0;
     if (has_backlog() || !ended.empty() || has_passed(deadline)) {
       result = io_uring_submit_and_get_events(&ring_);
@@ -81,7 +84,7 @@ class UringBackend final : public IoBackend {
     }
     if (result < 0 && result != -EINTR && result != -EAGAIN && result != -EBUSY &&
         result != -ETIME) {
-      // The kernel may still own the requests' memory, so they cannot be failed.
+      // The kernel may still be using the requests' memory, so the requests cannot be failed.
       log(std::exchange(stalled_, true) ? LogLevel::debug : LogLevel::error,
           "host I/O has stalled, as io_uring is now refused ({}): set HALYARD_IO=threads",
           system_error(-result).cause());
@@ -91,7 +94,7 @@ class UringBackend final : public IoBackend {
       if (auto* attempt = static_cast<Attempt*>(io_uring_cqe_get_data(completion))) {
         attempt->result = completion->res;
         if (attempt->linked()) {
-          attempt->unlink();  // it is too late to cancel it
+          attempt->unlink();  // the attempt ended before its cancellation was submitted
         }
         ended.push_back(*attempt);
       }
@@ -134,7 +137,8 @@ class UringBackend final : public IoBackend {
                         [&](int opcode) { return io_uring_opcode_supported(probe.get(), opcode); });
   }
 
-  // A sandbox may accept a ring, and then refuse to run it.
+  // Checks that the ring works, because a sandbox may allow creating a ring and then refuse to run
+  // it.
   Status try_one_read() {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) {
@@ -189,10 +193,10 @@ class UringBackend final : public IoBackend {
   io_uring ring_{};
   bool open_ = false;
   bool stalled_ = false;
-  Chain<Attempt> backlog_;                             // what the ring has no room for yet
-  Chain<Attempt> to_cancel_;                           // the kernel has these
+  Chain<Attempt> backlog_;                             // not in the ring yet
+  Chain<Attempt> to_cancel_;                           // in the kernel, and to be cancelled
   Chain<Attempt> withdrawn_;                           // cancelled before they reached the ring
-  static inline thread_local std::byte trial_byte_{};  // outlives a trial that never ends
+  static inline thread_local std::byte trial_byte_{};  // outlives a trial read that never ends
 };
 
 }  // namespace

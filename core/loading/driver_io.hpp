@@ -1,4 +1,4 @@
-// The proactor as hy_host offers it.
+// The io_start, io_cancel and io_release services of hy_host, which let a driver use a proactor.
 #pragma once
 
 #include "halyard/driver.h"

@@ -1,4 +1,4 @@
-// Loads the driver plugins that are asked for.
+// Loads driver plugins on demand. Each is loaded once, and stays until the process ends.
 #pragma once
 
 #include "backend/driver.hpp"
@@ -7,7 +7,7 @@
 namespace halyard::detail {
 
 Result<const Driver*> load_driver(const PluginFile& file);
-// Returns the first plugin of that name that loads.
+// Returns the first driver of that name on the search path that loads successfully.
 Result<const Driver*> find_driver(std::string_view name, const DriverPath& driver_path);
 
 }  // namespace halyard::detail

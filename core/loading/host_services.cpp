@@ -23,7 +23,7 @@ Backend& backend_of(hy_core* core) { return static_cast<Backend&>(*core); }
 
 using PrintedText = std::unique_ptr<char, void (*)(void*)>;
 
-// Null if there is no memory for it.
+// Formats as printf does. Returns null if there is no memory for the text.
 [[gnu::format(printf, 1, 0)]] PrintedText printed(const char* format, va_list arguments) {
   char* text = nullptr;
   return {vasprintf(&text, format, arguments) < 0 ? nullptr : text, std::free};

@@ -4,7 +4,7 @@
 
 namespace halyard::detail {
 
-// The table of everything that a plugin can ask of the core.
+// Returns the table of services that the core offers to every plugin.
 const hy_host& host_services();
 
 }  // namespace halyard::detail

@@ -33,7 +33,7 @@ struct LoadedLayers {
 
 struct EnvironmentLayers {
   Mutex mutex{LockRank::environment_layers};
-  bool loaded = false;  // a failure, as for want of a thread or a descriptor, is tried again
+  bool loaded = false;  // stays false after a failure, so that the next call tries again
   std::vector<Layer> layers;
 };
 
@@ -77,7 +77,8 @@ Status detach_remaining_layers() {
 
 void detach_at_exit(int exit_status, void* /*unused*/) {
   if (!detach_remaining_layers().ok() && exit_status == 0) {
-    // The GNU C library goes on with the other handlers, so the program's own output is complete.
+    // A layer from HALYARD_LAYERS failed, so the process must not report success. With glibc, a
+    // nested exit still runs the remaining handlers, so the program's own output is complete.
     std::exit(1);
   }
 }
@@ -106,7 +107,8 @@ Status load_plugin(const PluginFile& file, hy_layer_plugin& plugin) {
       return as_unavailable(read.status());
     }
     loaded.plugins.emplace(key, *read);
-    // Once for each plugin, and after it is loaded, so as to run before its globals are destroyed.
+    // Handlers run in reverse order. Registering one after each plugin is loaded makes sure that
+    // its layers are detached before its globals are destroyed.
     on_exit(detach_at_exit, nullptr);
   }
   plugin = loaded.plugins.at(key);

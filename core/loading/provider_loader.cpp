@@ -16,7 +16,7 @@ namespace {
 struct JobMembership {
   Mutex mutex{LockRank::job_membership};
   Provider provider;
-  Status failure;  // of joining, which cannot be tried again
+  Status failure;  // the error from joining the job, which cannot be retried
 };
 
 Status read_provider(const PluginFile& file, hy_provider& table) {
@@ -33,7 +33,8 @@ Status read_provider(const PluginFile& file, hy_provider& table) {
   return {};
 }
 
-// Under a launcher that job_place does not know, each process must not go on as a job of its own.
+// Whether this process may be one of several ranks. This also looks for launchers that job_place
+// does not know, because their processes must not each carry on as a job of one rank.
 bool may_have_peers() {
   int initialised = 0;
   if (void* ask = dlsym(RTLD_DEFAULT, "MPI_Initialized")) {
@@ -66,7 +67,7 @@ Status join_with(const hy_provider& table, Provider& provider) {
     const BlockedWait blocked({&joined, 1}, false, {});
     HALYARD_TRY(adopt(table.join(&handle, &rank, &count)));
   }
-  // A library that its launcher cannot reach makes each process a job of its own.
+  // An MPI library that does not match the launcher makes each process a job of one rank.
   if (const uint32_t launched = job_place().count; launched > 1 && count == 1) {
     return error(Code::failed_precondition,
                  "{} ranks were launched, but the provider sees only this one: use the launcher "
@@ -92,7 +93,8 @@ Result<Provider*> join_job(const DriverPath& driver_path) {
                          }).with_context("joining the job");
     HALYARD_TRY(membership.failure);
   }
-  // No channel opens without the thread, and a later call tries to start it again.
+  // No channel may open without the poll thread. If the thread fails to start, the next call tries
+  // again.
   HALYARD_TRY(membership.provider.poller.start_thread());
   return &membership.provider;
 }

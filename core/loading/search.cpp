@@ -29,11 +29,11 @@ const std::filesystem::path& core_library_folder() {
   return *folder;
 }
 
-// The folder is found at load time, because the library's name may be relative to a working
-// directory that changes later.
+// The folder is found when the library loads, because the library's path may be relative to a
+// working directory that changes later.
 [[gnu::constructor]] void locate_core_library() { core_library_folder(); }
 
-// Empty if the file is not named as a plugin of that kind is.
+// Returns the NAME of libhalyard_KIND_NAME.so, or an empty string for any other file name.
 std::string plugin_name(std::string_view kind, const fs::path& path) {
   const std::string prefix = fmt::format("libhalyard_{}_", kind);
   constexpr std::string_view suffix = ".so";
@@ -44,13 +44,14 @@ std::string plugin_name(std::string_view kind, const fs::path& path) {
   return file.substr(prefix.size(), file.size() - prefix.size() - suffix.size());
 }
 
-// All kinds share one path, so a file of another kind is no mistake.
+// Drivers, layers and providers share one search path, so a plugin of another kind is not an error.
 bool is_named_as_a_plugin(const fs::path& path) {
   return std::ranges::any_of(std::array{"driver", "layer", "provider"},
                              [&](const char* kind) { return !plugin_name(kind, path).empty(); });
 }
 
-// libstdc++'s directory_iterator ends the process if an allocation fails.
+// This uses readdir, because libstdc++'s directory_iterator ends the process if an allocation
+// fails.
 std::error_code list_folder(const fs::path& folder, std::set<fs::path>& entries) {
   const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.c_str()), closedir);
   while (stream) {
@@ -98,7 +99,8 @@ PluginIdentity PluginFile::identity() const {
 
 std::vector<PluginFile> find_plugin_files(std::string_view kind, const DriverPath& driver_path) {
   DriverPath places = driver_path;
-  // An empty entry would mean the working directory, and a privileged process trusts no variable.
+  // An empty entry would mean the working directory, so it is dropped. secure_getenv ignores the
+  // variable in a privileged process.
   std::erase(places, fs::path());
   if (const char* variable = secure_getenv("HALYARD_DRIVER_PATH")) {
     std::ranges::copy(split_nonempty(variable, ':'), std::back_inserter(places));
@@ -138,11 +140,12 @@ Status as_unavailable(const Status& failure) {
 Status load_first(std::string_view kind, std::string_view name, const DriverPath& driver_path,
                   const std::function<Status(const PluginFile&)>& load) {
   std::set<std::string> known;
-  Status failure;  // of the latest plugin with this name, logged if a later one is tried
+  Status failure;  // of the latest file with this name; logged if another file is tried
   for (const PluginFile& file : find_plugin_files(kind, driver_path)) {
     const std::string context = "cannot use " + file.path.string();
     if (file.status.code() == Code::io_error || file.status.code() == Code::out_of_memory) {
-      // The plugin may well be there, and one that is found later might be the wrong one.
+      // The plugin may be in the place that could not be read, and a later match might be the wrong
+      // plugin.
       return file.status.with_context(
           fmt::format("looking for the {} '{}' in {}", kind, name, file.path.string()));
     }
