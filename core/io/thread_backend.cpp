@@ -87,6 +87,7 @@ class ThreadBackend final : public IoBackend {
     attempt.waiting = true;
     calls_.push_back(attempt);
     ++call_count_;
+    lock.unlock();  // first, or the woken thread may spin for the lock on this thread's core
     call_arrived_.notify_one();
   }
 
@@ -180,10 +181,13 @@ class ThreadBackend final : public IoBackend {
       attempt.result = make_call(attempt);
       lock.lock();
       ++idle_;
-      if (ended_elsewhere_.empty()) {
-        eventfd_write(call_ended_.get(), 1);
-      }
+      const bool is_first = ended_elsewhere_.empty();
       ended_elsewhere_.push_back(attempt);
+      if (is_first) {
+        lock.unlock();  // as in `start`
+        eventfd_write(call_ended_.get(), 1);
+        lock.lock();
+      }
     }
     --idle_;
     --threads_;

@@ -17,11 +17,14 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto idle_caller_lifetime = 2s;
-// If tasks wait this long, none starts, and the latest to start is asleep, it counts as blocked.
+// A *runner* is a thread that calls callbacks. The supervisor adds a runner when callbacks have
+// waited this long, no callback has started meanwhile, and the last runner to start one is asleep.
 constexpr auto stall_time = 1ms;
-// One that is computing may be spinning for another. The time doubles with each thread added so.
+// If that runner is computing instead, it may be spinning until another callback has run. So the
+// supervisor adds a runner after this longer time, which doubles for each runner that it adds.
 constexpr auto first_busy_time = 100ms;
-// With no new thread to be had, this is how long callbacks wait for one that is blocked.
+// If no thread can start, callbacks wait this long for a blocked runner. Then the supervisor calls
+// them itself.
 constexpr auto blocked_runner_timeout = 2s;
 
 class CallbackPool final : private CascadeStep {
@@ -30,10 +33,12 @@ class CallbackPool final : private CascadeStep {
     std::unique_lock lock(mutex_);
     waiting_.push_back(callback);
     if (++waiting_count_ <= idle_) {
+      // The woken thread often takes this thread's core at once, and would then spin for the lock.
+      lock.unlock();
       work_arrived_.notify_one();
       return;
     }
-    // The supervisor comes first, so that every runner has one.
+    // The supervisor starts first, so that no runner can block without being watched.
     Status started = ensure_supervisor();
     if (started.ok() && runners_ < topology_.default_workers()) {
       started = add_runner();
@@ -42,6 +47,7 @@ class CallbackPool final : private CascadeStep {
       }
     }
     if (runners_ > 0 || (has_supervisor_ && !supervisor_is_calling_)) {
+      lock.unlock();
       backlog_arose_.notify_one();
       return;
     }
@@ -97,7 +103,7 @@ class CallbackPool final : private CascadeStep {
     return callback;
   }
 
-  // The oldest that can end without blocking, or null.
+  // Takes the oldest callback that can end without blocking, or returns null.
   Callback* take_non_blocking() {
     for (Callback& callback : waiting_) {
       if (!callback.needs_supervisor()) {
@@ -158,7 +164,7 @@ class CallbackPool final : private CascadeStep {
     }
   }
 
-  // One that may block comes last, because it may wait for the others.
+  // A callback that may block is called last, because it may be waiting for the other callbacks.
   void call_on_supervisor(const Status& cause, Lock& lock) {
     Callback* callback = take_non_blocking();
     callback = callback ? callback : &take(waiting_.front());
@@ -169,7 +175,7 @@ class CallbackPool final : private CascadeStep {
     supervisor_is_calling_ = false;
   }
 
-  // In the cascade of a poster that found no thread to leave its callback to.
+  // Runs at the end of the posting thread's cascade, if no thread existed or could start.
   void run() override {
     Lock lock(mutex_);
     const Status cause = no_thread_;
@@ -195,14 +201,14 @@ class CallbackPool final : private CascadeStep {
   bool supervisor_is_calling_ = false;
   bool starts_fail_ = false;  // so that one shortage is logged once
   bool step_is_due_ = false;
-  Status no_thread_;  // for the step
+  Status no_thread_;  // why no thread could start, for `run` to pass on
 };
 
 // Deletes itself after the call.
 template <class Function>
 class FunctionCallback final : public Callback {
  public:
-  // It takes the function only once nothing can throw.
+  // The constructor moves from the function only once nothing can throw.
   explicit FunctionCallback(Function& function) : function_(std::move(function)) {}
 
   void call() override {
