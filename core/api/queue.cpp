@@ -67,11 +67,6 @@ Status Queue::dispatch_indirect(const Fence& wait, const Fence& signal, const Ke
 
 Status Queue::fill(const Fence& wait, const Fence& signal, const Range& target,
                    Pattern pattern) const {
-  if (*this && detail::needs_copies(pattern)) {
-    HALYARD_ASSIGN(const CommandBuffer commands,
-                   CommandRecorder(device()).fill(target, pattern).finish());
-    return execute(wait, signal, commands);
-  }
   return with_args(*this, index_, wait, signal,
                    [&](const SubmitArgs& args) { return submit_fill(args, target, pattern); });
 }

@@ -31,21 +31,19 @@ Status wrong_binding_count(const KernelState& kernel, std::span<const uint32_t> 
                given);
 }
 
-// A 64-bit value would fill two of the kernel's 32-bit constants. Two 32-bit words may stand for a
-// 64-bit constant, since a replay has only the words.
+// Neither a 64-bit value nor the padding before it may land on one of the kernel's 32-bit
+// constants. Two 32-bit words may stand for a 64-bit constant, since a replay has only the words.
 Status check_wide_constants(const KernelState& kernel, List<Constant> constants) {
   const std::string_view types = kernel.entry.constant_types ? kernel.entry.constant_types : "";
   size_t word = 0;
-  for (size_t i = 0; i < constants.size(); ++i, ++word) {
-    if (constants[i].size == 8) {
-      word += word % 2;
-      if (word < types.size() && (types[word] == 'f' || types[word] == 'i')) {
-        return error(Code::invalid_argument,
-                     "constant {} of the kernel '{}' has 32 bits, but was given 64", i,
-                     kernel.name);
-      }
-      ++word;
+  for (size_t i = 0; i < constants.size(); ++i) {
+    const size_t length = constants[i].size == 8 ? word % 2 + 2 : 1;
+    const std::string_view covered = types.substr(std::min(word, types.size()), length);
+    if (length > 1 && covered.find_first_of("fi") != std::string_view::npos) {
+      return error(Code::invalid_argument,
+                   "constant {} of the kernel '{}' has 32 bits, but was given 64", i, kernel.name);
     }
+    word += length;
   }
   return {};
 }

@@ -1,11 +1,17 @@
 #include "schedule/submit_commands.hpp"
 
+#include "commands/recorder.hpp"
 #include "schedule/command_operation.hpp"
 #include "schedule/foreign_copy.hpp"
 #include "sync/wait.hpp"
 
 namespace halyard::detail {
 namespace {
+
+Status no_binding_table(const Range& range) {
+  return error(Code::invalid_argument,
+               "slot {} names no buffer, as only a command buffer has a binding table", range.slot);
+}
 
 // Encodes one command into a new operation, with a slot for each of its ranges.
 template <class Kind = CommandOperation>
@@ -34,9 +40,7 @@ class SingleCommand final : public Encoder {
   }
 
   Result<uint32_t> slot_for(const Range& range, Use /*use*/) override {
-    return error(Code::invalid_argument,
-                 "slot {} names no buffer, as only a command buffer has a binding table",
-                 range.slot);
+    return no_binding_table(range);
   }
 
   void* reserve(size_t bytes) override { return arena_.take<std::byte>(bytes).data(); }
@@ -84,6 +88,17 @@ bool is_foreign(const SubmitArgs& args, const Range& range) {
   return range.buffer && &Access::state(range.buffer)->backend() != &args.scheduler.backend();
 }
 
+// A pattern that no driver can repeat takes several commands, and so a recording.
+Status submit_fill_by_copies(const SubmitArgs& args, const Range& target, Pattern pattern) {
+  if (!target.buffer && target.slot != Range::no_slot) {
+    return no_binding_table(target);
+  }
+  Recorder recorder(args.scheduler.backend());
+  HALYARD_TRY(recorder.fill_by_copies(target, pattern));
+  HALYARD_ASSIGN(const CommandBuffer commands, recorder.finish());
+  return submit_unstaged(args, Access::state(commands), {});
+}
+
 }  // namespace
 
 Status submit_unstaged(const SubmitArgs& args, const std::shared_ptr<const Recording>& recording,
@@ -105,6 +120,9 @@ Status check_recording(const SubmitArgs& args, const Recording& recording, List<
 Status submit_barrier(const SubmitArgs& args) { return SingleCommand(args, 0).submit({}); }
 
 Status submit_fill(const SubmitArgs& args, const Range& target, Pattern pattern) {
+  if (needs_copies(pattern)) [[unlikely]] {
+    return submit_fill_by_copies(args, target, pattern);
+  }
   SingleCommand command(args, 1);
   return command.submit(command.fill(target, pattern));
 }

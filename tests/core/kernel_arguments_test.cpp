@@ -81,6 +81,15 @@ TEST_F(KernelArguments, AWideConstantDoesNotFillTwoNarrowOnes) {
                "constant 2 of the kernel 'main' has 32 bits, but was given 64");
 }
 
+TEST_F(KernelArguments, ThePaddingBeforeAWideConstantDoesNotStandForAMissingOne) {
+  mock.entries[0].constant_count = 4;
+  mock.entries[0].constant_types = "iiF-";
+  const Executable executable = load().value();
+  EXPECT_OK(dispatch(executable, {}, {7, 8, 2.5}));
+  EXPECT_ERROR(dispatch(executable, {}, {7, 2.5}), Code::invalid_argument,
+               "constant 1 of the kernel 'main' has 32 bits, but was given 64");
+}
+
 TEST_F(KernelArguments, AWideSpecializationNeedsADriverThatReadsIt) {
   const ExecutableOptions options = {.specializations = {{0, 1, 8}}};
   EXPECT_ERROR(load(options), Code::unsupported, "64 bits");

@@ -96,6 +96,16 @@ TEST(NoHostMemory, AllocatingAndFreeing) {
   });
 }
 
+TEST(NoHostMemory, AnEightByteFill) {
+  sweep([](Bench& bench) -> Trial {
+    return [&bench] {
+      const Range target = bench.buffer.range(0, 8192);
+      HALYARD_TRY(bench.finish(1, bench.queue.fill({}, bench.steps.at(1), target, uint64_t{6})));
+      return bench.expect_word(6);
+    };
+  });
+}
+
 TEST(NoHostMemory, RecordedCommands) {
   sweep([](Bench& bench) -> Trial {
     return [&bench, recorder = std::make_shared<CommandRecorder>(bench.device)] {
