@@ -78,6 +78,11 @@ void Allocator::start(AllocateOperation& allocation) {
     return;
   }
   Lock lock(mutex_);
+  // With no waits, this runs inside Queue::allocate. The caller may use the buffer on return, so
+  // the storage must not depend on whether another thread happens to be resizing the pool.
+  if (resizing_ && allocation.waits().empty() && Cascade::is_open_for_application()) {
+    wait_for_resize(lock);
+  }
   if (resizing_) {
     postponed_.push_back(allocation);
     retry_is_due_ = true;
@@ -226,18 +231,23 @@ bool Allocator::has_waiting_allocations() const {
 
 void Allocator::finish(FreeOperation& free) {
   Lock lock(mutex_);
+  // These two happen under one lock, so an allocation either takes the storage over or finds it in
+  // the pool. In between, it would grow the pool for nothing.
+  frees_.withdraw_from_reuse(free);
+  if (returns_to_pool_without_driver(free.storage())) {
+    free.drop_storage();
+  }
   if (!has_waiting_allocations()) {
     // An allocation that comes before the storage is back counts this free as running work.
     frees_.remove(free);
     lock.unlock();
-    free.drop_storage();
+    free.drop_buffer_and_storage();
     return;
   }
   // The free stays pending until its storage is back, so that no waiting allocation gives up.
-  frees_.withdraw_from_reuse(free);
   ++frees_dropping_storage_;
   lock.unlock();
-  free.drop_storage();
+  free.drop_buffer_and_storage();
   lock.lock();
   --frees_dropping_storage_;
   frees_.remove(free);
@@ -269,6 +279,9 @@ void Allocator::catch_up(Lock& lock) {
     release_from_throttle(throttled_, queue_throttle_, lock);
     if (!waiting_for_room_.empty()) {
       serve_waiting_for_room(lock);
+    }
+    for (auto* throttle : {&queue_throttle_, &ready_work_throttle_, &thread_throttle_}) {
+      throttle->end_pause_if_work_has_ended();
     }
     retries_.notify_all();
   }

@@ -23,7 +23,8 @@ namespace halyard::detail {
 // is a *resize*, and only one thread resizes at a time. Meanwhile other threads decide nothing: a
 // completion only leaves a note, or an allocation in `postponed_`, and the resizing thread catches
 // up with those when the driver returns. So the driver stalls no completion, and allocations are
-// decided in the same order as if the lock had been held throughout.
+// decided in the same order as if the lock had been held throughout. Device::allocate, Device::trim
+// and a Queue::allocate with nothing to wait for block until the resize has ended.
 class Allocator final : private LiveOperations::EndListener {
  public:
   explicit Allocator(Scheduler& scheduler);

@@ -84,8 +84,10 @@ class FreeOperation final : public BufferOperation,
   // The storage that the operation has taken from its buffer, once it has started.
   const std::shared_ptr<Storage>& storage() const { return slot_.storage; }
   using Operation::enqueue;
-  // This may return the storage to the pool, or call a driver, so hold no lock.
-  void drop_storage() { slot_ = {}; }
+  // Destroying storage may call a driver. So hold no lock for either of these, unless
+  // returns_to_pool_without_driver is true of the storage that they drop.
+  void drop_storage() { slot_.storage = nullptr; }
+  void drop_buffer_and_storage() { slot_ = {}; }
 
  private:
   void submitted() override;

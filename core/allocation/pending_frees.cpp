@@ -8,19 +8,31 @@ namespace {
 
 constexpr size_t max_frees_examined = 64;
 
+// The deleter of storage that an allocation has taken over.
+struct ReleaseFirstOwner {
+  std::shared_ptr<Storage> first_owner;
+  void operator()(Storage* /*storage*/) { first_owner = nullptr; }
+};
+
+// The reference whose count decides when the storage is destroyed.
+const std::shared_ptr<Storage>& first_owner_of(const std::shared_ptr<Storage>& storage) {
+  const auto* deleter = std::get_deleter<ReleaseFirstOwner>(storage);
+  return deleter ? deleter->first_owner : storage;
+}
+
 // Returns the same storage with a count of references of its own, which tells the new owner's users
 // from those of earlier owners.
 std::shared_ptr<Storage> for_new_owner(const std::shared_ptr<Storage>& storage) {
-  struct Release {
-    std::shared_ptr<Storage> first_owner;
-    void operator()(Storage* /*storage*/) { first_owner = nullptr; }
-  };
-  const Release* earlier = std::get_deleter<Release>(storage);
-  return {storage.get(), Release{earlier ? earlier->first_owner : storage},
-          SpareAllocator<Storage>()};
+  return {storage.get(), ReleaseFirstOwner{first_owner_of(storage)}, SpareAllocator<Storage>()};
 }
 
 }  // namespace
+
+bool returns_to_pool_without_driver(const std::shared_ptr<Storage>& storage) {
+  // The counts come first, because any other holder could still import the storage.
+  return storage.use_count() == 1 && first_owner_of(storage).use_count() == 1 &&
+         storage->is_pooled() && !storage->was_imported();
+}
 
 void PendingFrees::remove(FreeOperation& free) {
   withdraw_from_reuse(free);

@@ -6,6 +6,10 @@
 
 namespace halyard::detail {
 
+// Whether this is the last reference to the storage, and dropping it only gives a piece back to the
+// pool. The device must have unfinished work, since the pool of a closed device calls the driver.
+bool returns_to_pool_without_driver(const std::shared_ptr<Storage>& storage);
+
 // A free is *reusable* while it is on a native queue, follows every other user of its storage on
 // the device, and no allocation has taken that storage over.
 class PendingFrees {

@@ -15,9 +15,7 @@ bool AllocationThrottle::renew_credit(const Operation* allocation) {
       return false;
     }
     const bool timed_out = has_passed(deadline_);
-    awaited_ = {};
-    deadline_ = {};
-    timer_.cancel();
+    end_pause();
     if (timed_out) {
       credit_ = bound_.bytes / 3;
       return true;
@@ -47,15 +45,32 @@ bool AllocationThrottle::count_and_pause(const Operation* allocation) {
   awaited_ = std::move(bound_.times_out ? dropped.first_user : dropped.middle_user);
   credit_ = 0;
   awaited_->expedite();
-  // If the awaited operation has ended already, the pause lasts only until the next question.
-  return pause_is_over();
+  end_pause_if_work_has_ended();
+  return !awaited_ || pause_is_over();
+}
+
+void AllocationThrottle::end_pause_if_work_has_ended() {
+  if (awaited_ && awaited_work_has_ended()) {
+    end_pause();
+  }
+}
+
+void AllocationThrottle::end_pause() {
+  awaited_ = {};
+  deadline_ = {};
+  timer_.cancel();
+}
+
+// After a "no", the allocator hears when the next operation ends.
+bool AllocationThrottle::awaited_work_has_ended() {
+  LiveOperations& live = scheduler_.live_operations();
+  live.report_next_end();
+  return !live.contains(*awaited_);
 }
 
 bool AllocationThrottle::pause_is_over() {
-  LiveOperations& live = scheduler_.live_operations();
-  live.report_next_end();
   // Independent work may release the memory long before the awaited operation ends.
-  return !live.contains(*awaited_) || has_passed(deadline_) ||
+  return awaited_work_has_ended() || has_passed(deadline_) ||
          used_bytes() + dropped_bytes_ / 2 <= used_at_start_;
 }
 

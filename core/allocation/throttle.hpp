@@ -44,11 +44,17 @@ class AllocationThrottle {
 
   // After a "no": when the pause times out.
   Deadline pause_deadline() const { return deadline_; }
+  // Call this whenever the allocator hears that an operation has ended, even if no allocation
+  // waits. A pause refers to an operation, and a collective keeps its channel and its device in
+  // memory.
+  void end_pause_if_work_has_ended();
 
  private:
   bool renew_credit(const Operation* allocation);
   bool count_and_pause(const Operation* allocation);
   bool pause_is_over();
+  bool awaited_work_has_ended();
+  void end_pause();
   uint64_t used_bytes() const { return scheduler_.memory().pool().statistics().used; }
 
   Scheduler& scheduler_;

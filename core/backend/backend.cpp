@@ -20,6 +20,9 @@ Backend::~Backend() {
 Status Backend::open(std::optional<uint32_t> index, std::weak_ptr<void> owner) {
   HALYARD_ASSERT(!is_open_, "a backend opens once");
   owner_ = std::move(owner);
+  if (is_remote()) {
+    HALYARD_TRY(start_callback_supervisor());
+  }
   const hy_device_info* info = nullptr;
   assert_driver_may_be_called();
   HALYARD_TRY(adopt(index ? vtable_.open(this, *index, &handle_, &info)
@@ -102,6 +105,7 @@ void Backend::complete(uint32_t queue, uint64_t serial, const Status& outcome) {
     report_broken_rule("complete-accepted",
                        fmt::format("it completed work on queue {}, which it does not have", queue));
   }
+  move_steps_off_remote_drivers_thread();
 }
 
 void Backend::fail(const Status& cause, Hardware hardware) {
@@ -116,6 +120,16 @@ void Backend::fail(const Status& cause, Hardware hardware) {
   const bool is_first_failure = failure_.set(loss);
   if (Client* const client = client_.load(std::memory_order_acquire)) {
     client->backend_failed(is_first_failure);
+  }
+  move_steps_off_remote_drivers_thread();
+}
+
+void Backend::move_steps_off_remote_drivers_thread() {
+  if (is_remote() && !Cascade::is_open_for_application()) [[unlikely]] {
+    // A device with no owner is being destroyed, and so has no work that could cause a step.
+    if (const std::shared_ptr<void> device = owner()) {
+      forwarder_.forward(device);
+    }
   }
 }
 

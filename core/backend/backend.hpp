@@ -10,6 +10,7 @@
 #include "base/process.hpp"
 #include "hooks/identity.hpp"
 #include "support/error.hpp"
+#include "threads/step_forwarder.hpp"
 
 struct hy_core {};
 
@@ -119,6 +120,11 @@ class Backend final : public hy_core {
     const LaterInfo* earlier;
   };
 
+  // A remote driver may have one thread that both reports completions and reads the replies to its
+  // calls. If that thread called the driver, it would wait for a reply that only it can read.
+  bool is_remote() const { return vtable_.open_address != nullptr; }
+  void move_steps_off_remote_drivers_thread();
+
   const Driver& driver_;
   const hy_device_vtable vtable_ = driver_.device;
   hy_device* handle_ = nullptr;
@@ -126,6 +132,7 @@ class Backend final : public hy_core {
   std::weak_ptr<void> owner_;
   std::atomic<Client*> client_ = nullptr;
   Abilities abilities_;
+  StepForwarder forwarder_;
 
   Identity identity_;
   ProcessTag process_;

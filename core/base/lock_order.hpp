@@ -43,6 +43,7 @@ namespace halyard::detail {
   RANK(thread_start)                                                                        \
   RANK(proactor_inbox)                                                                      \
   RANK(io_threads)                                                                          \
+  RANK(step_forwarder)                                                                      \
   RANK(worker_pool)                                                                         \
   RANK(callback_pool)                                                                       \
   /* Any part may tell the layers of an event, and a layer may log. */                      \

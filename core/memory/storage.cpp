@@ -63,6 +63,7 @@ Result<hy_span> Storage::import_into(const std::shared_ptr<Imports>& table) {
   if (const std::optional<hy_span> known = find_import(*table)) {
     return *known;
   }
+  was_imported_ = true;
   lock.unlock();
 
   const Cascade cascade;

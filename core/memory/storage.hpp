@@ -32,6 +32,8 @@ class Storage {
   uint64_t length() const { return span_.length; }
   std::byte* host() const { return static_cast<std::byte*>(span_.host); }
   bool is_pooled() const { return piece_.block != nullptr; }
+  // Whether some device has tried to import the bytes, so that the destructor may call its driver.
+  bool was_imported() const { return was_imported_; }
   bool can_serve(uint32_t heap, uint64_t size) const {
     return piece_.block && piece_.block->heap == heap && size <= length() && mappings == 0;
   }
@@ -67,6 +69,7 @@ class Storage {
   hy_span span_;
   std::shared_ptr<void> owner_;
   bool from_interop_ = false;
+  std::atomic<bool> was_imported_ = false;
   Mutex imports_mutex_{LockRank::storage_imports};
   std::list<Import> imports_;
 };

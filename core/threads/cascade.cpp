@@ -1,5 +1,7 @@
 #include "threads/cascade.hpp"
 
+#include <utility>
+
 #include "base/lock_order.hpp"
 
 namespace halyard::detail {
@@ -46,6 +48,11 @@ void Cascade::schedule(CascadeStep& step) {
 void Cascade::schedule_last(CascadeStep& step) {
   assert_open();
   outermost->long_steps_.push(step);
+}
+
+Cascade::StepList Cascade::take_steps() {
+  assert_open();
+  return std::exchange(outermost->short_steps_, {});
 }
 
 bool Cascade::is_open() { return outermost != nullptr; }

@@ -31,6 +31,14 @@ class Cascade {
   // thread has to stay free to report completions.
   enum class Origin { application, driver };
 
+  // Steps in the order in which they were scheduled.
+  struct StepList {
+    CascadeStep* first = nullptr;
+    CascadeStep* last = nullptr;
+    void push(CascadeStep& step);
+    CascadeStep* pop();
+  };
+
   explicit Cascade(Origin origin = Origin::application);
   Cascade(const Cascade&) = delete;
   Cascade& operator=(const Cascade&) = delete;
@@ -40,6 +48,9 @@ class Cascade {
   // For a long step. It runs after all the others, so that it delays none of them.
   static void schedule_last(CascadeStep& step);
 
+  // Removes the steps that `schedule` has added and that have not begun, for another thread to run.
+  static StepList take_steps();
+
   static bool is_open();
   static bool is_open_for_application();
   // A function that may schedule a step calls this first, so that a missing cascade is found even
@@ -47,13 +58,6 @@ class Cascade {
   static void assert_open() { HALYARD_ASSERT(is_open(), "the caller must open a cascade"); }
 
  private:
-  struct StepList {
-    CascadeStep* first = nullptr;
-    CascadeStep* last = nullptr;
-    void push(CascadeStep& step);
-    CascadeStep* pop();
-  };
-
   Origin origin_;
   StepList short_steps_;
   StepList long_steps_;

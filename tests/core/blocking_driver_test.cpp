@@ -1,5 +1,6 @@
 // A driver's function may block until another thread has reported a completion, as when one thread
 // reads all the replies of a remote device. So the core holds no lock while it calls a driver.
+#include <future>
 #include <thread>
 
 #include "core/mock_driver.hpp"
@@ -43,6 +44,13 @@ class BlockingDriver : public ::testing::Test {
     });
   }
 
+  // Submits an allocation that signals `allocated`. The returned function lets it start.
+  std::function<void()> hold_allocation(const Fence& allocated, uint64_t size) {
+    const Fence gate = new_fence();
+    held_buffer = device.queue().allocate(gate, allocated, size).value();
+    return [gate] { EXPECT_OK(gate.signal()); };
+  }
+
   Buffer import_word(uint32_t& word) const {
     return device.import_host_memory(std::as_writable_bytes(std::span(&word, 1))).value();
   }
@@ -51,6 +59,7 @@ class BlockingDriver : public ::testing::Test {
   std::array<uint32_t, 2> words{};
   MockDriver mock;
   Device device;
+  Buffer held_buffer;
 };
 
 TEST_F(BlockingDriver, WorkCompletesDuringABlockingAllocation) {
@@ -96,6 +105,21 @@ TEST_F(BlockingDriver, WorkCompletesWhileAFreeReleasesAnImport) {
   EXPECT_EQ(mock.imports, 0);
 }
 
+TEST_F(BlockingDriver, WorkCompletesWhileAFreeReleasesAnotherDevicesImport) {
+  mock.can_import = true;
+  device = mock.open();
+  const Device owner = open_device("local-sync").value();
+  const Buffer lent = *owner.allocate(64);
+  const Fence freed = new_fence();
+  const Fence filled = new_fence();
+  ASSERT_OK(device.queue().fill({}, filled, lent, 1U));
+  ASSERT_OK(owner.queue().free(filled, freed, lent));
+  mock.during_release = block_once_for([&] { EXPECT_OK(owner.allocate(64)); });
+  mock.finish_all();
+  EXPECT_TRUE(freed.query().value());
+  EXPECT_EQ(mock.imports, 0);
+}
+
 TEST_F(BlockingDriver, TwoThreadsThatImportTheSameBufferKeepOneImport) {
   mock.can_import = true;
   device = mock.open();
@@ -122,19 +146,30 @@ TEST_F(BlockingDriver, TwoThreadsMayFetchStagingMemoryAtOnce) {
 TEST_F(BlockingDriver, AnAllocationThatArrivesDuringGrowthSharesTheNewBlock) {
   device = mock.open();
   const Fence allocated = new_fence();
-  Buffer later;
-  mock.during_allocate =
-      block_once_for([&] { later = *device.queue().allocate({}, allocated, 64); });
+  mock.during_allocate = block_once_for(hold_allocation(allocated, 64));
   const Result<Buffer> first = device.allocate(64);
   EXPECT_TRUE(allocated.query().value());
   EXPECT_EQ(mock.blocks_fetched, 1);
 }
 
+TEST_F(BlockingDriver, AnAllocationWithNoWaitsReturnsWithItsStorageDuringGrowth) {
+  device = mock.open();
+  std::future<Status> written;
+  mock.during_allocate = block_once_for([&] {
+    written = std::async(std::launch::async, [&] {
+      return device.queue().allocate({}, {}, 64)->write(std::as_bytes(std::span(words)));
+    });
+    // The other thread stays in its call until the driver has returned, however long that takes.
+    EXPECT_EQ(written.wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);
+  });
+  ASSERT_OK(device.allocate(64));
+  EXPECT_OK(written.get());
+}
+
 TEST_F(BlockingDriver, ABlockCountsAgainstTheLimitWhileItIsAllocated) {
   device = mock.open("mock?memory_limit=8MiB");
   const Fence allocated = new_fence();
-  mock.during_allocate =
-      block_once_for([&] { EXPECT_OK(device.queue().allocate({}, allocated, 6 * mib)); });
+  mock.during_allocate = block_once_for(hold_allocation(allocated, 6 * mib));
   const Result<Buffer> first = device.allocate(6 * mib);
   EXPECT_OK(first);
   EXPECT_ERROR(allocated.query(), Code::out_of_memory, "no room");
@@ -145,8 +180,7 @@ TEST_F(BlockingDriver, AnAllocationWaitsForTheRoomOfABlockThatIsBeingFreed) {
   device = mock.open("mock?memory_limit=8MiB");
   ASSERT_OK(device.allocate(8 * mib));
   const Fence allocated = new_fence();
-  mock.during_free =
-      block_once_for([&] { EXPECT_OK(device.queue().allocate({}, allocated, 6 * mib)); });
+  mock.during_free = block_once_for(hold_allocation(allocated, 6 * mib));
   device.trim();
   EXPECT_TRUE(allocated.query().value());
   EXPECT_EQ(mock.most_memory_held, 8 * mib);
@@ -159,6 +193,62 @@ TEST_F(BlockingDriver, RoomThatIsMadeWhileTheDriverRefusesIsUsed) {
   mock.during_allocate = block_until_reached(freed);
   EXPECT_OK(device.allocate(40 * mib));
   EXPECT_EQ(mock.blocks_fetched, 1);
+}
+
+// The test's thread is the driver's only reader. It reports completions, and it has to return from
+// that before it can read the reply to any call.
+class RemoteDriver : public ::testing::Test {
+ protected:
+  RemoteDriver() {
+    mock.info.fill_alignment = 0;  // so that each fill takes staging memory
+    mock.can_import = true;
+    device = mock.open("mock-remote://host:7000/0");
+    buffer = *device.allocate(8);
+    EXPECT_OK(device.queue().copy({}, steps.at(1), buffer.range(0, 4), buffer.range(4, 4)));
+  }
+
+  void TearDown() override { EXPECT_EQ(replies, 1); }
+
+  void answer_after_reading(const std::function<void()>& report) {
+    const Fence reader_is_free = Semaphore::create().at(1);
+    mock.during_allocate = mock.during_release = [this, reader_is_free] {
+      EXPECT_OK(reader_is_free.wait(patience));
+      ++replies;
+    };
+    report();
+    ASSERT_OK(reader_is_free.signal());
+  }
+
+  std::atomic<int> replies = 0;
+  std::array<std::byte, 4> bytes{};
+  MockDriver mock;
+  Device device;
+  Buffer buffer;
+  const Semaphore steps = Semaphore::create();
+};
+
+TEST_F(RemoteDriver, ACompletionMayReleaseAnAllocationThatGrowsThePool) {
+  const Result<Buffer> large = device.queue().allocate(steps.at(1), steps.at(2), 40 << 20);
+  answer_after_reading([this] { mock.finish(0, 1); });
+  EXPECT_OK(steps.wait(2, patience));
+  EXPECT_OK(large->write(bytes));
+}
+
+TEST_F(RemoteDriver, ACompletionMayReleaseWorkThatNeedsStaging) {
+  ASSERT_OK(device.queue().fill(steps.at(1), steps.at(2), buffer, 7U));
+  answer_after_reading([this] { mock.finish(0, 1); });
+  mock.await(0, 2);
+  mock.finish(0, 2);
+  EXPECT_OK(steps.wait(2, patience));
+  EXPECT_EQ(buffer.map()->as<uint32_t>()[1], 7U);
+}
+
+TEST_F(RemoteDriver, ALossMayReleaseAnImport) {
+  ASSERT_OK(
+      device.queue().copy({}, steps.at(2), *device.import_host_memory(bytes), buffer.range(0, 4)));
+  answer_after_reading([this] { mock.lose_device("the link is down"); });
+  EXPECT_ERROR(steps.wait(2, patience), Code::device_lost, "the link is down");
+  EXPECT_OK(device.close(patience));
 }
 
 // Each thread holds at most a quarter of the limit, so no allocation may fail.

@@ -1,8 +1,10 @@
 // The pool, queue-ordered reuse, and the transfers that the core does for a driver.
 #include <numeric>
 #include <random>
+#include <thread>
 
 #include "core/mock_driver.hpp"
+#include "halyard/extend.hpp"
 
 namespace halyard::testing {
 namespace {
@@ -63,6 +65,16 @@ TEST_F(CoreMemory, TransfersAreExactOnADeviceThatCanOnlyCopy) {
   mock.info.fill_alignment = 0;
   mock.info.update_alignment = 0;
   expect_exact_transfers(3 * mebibyte, 5 * mebibyte / 2);
+}
+
+TEST_F(CoreMemory, AnEightByteFillIsRefusedInTheSameWordsAsAShorterOne) {
+  device = mock.open();
+  const Buffer buffer = device.allocate(16).value();
+  for (const Range& target : {Range::of_slot(0, 0, 8), buffer.range(16, 8), Range()}) {
+    const Status refusal = device.queue().fill({}, {}, target, uint64_t{1});
+    EXPECT_FALSE(refusal.ok());
+    EXPECT_EQ(refusal.message(), device.queue().fill({}, {}, target, 1U).message());
+  }
 }
 
 TEST_F(CoreMemory, HeapsOfTheSameMemoryCountOnceInTheLimit) {
@@ -195,6 +207,33 @@ TEST_F(CoreMemory, AllocationAfterAFreeOnTheDeviceReusesItsStorageAtOnce) {
   }
   EXPECT_EQ(mock.in_flight().size(), 2 + 50 * 3U);
   EXPECT_EQ(device.memory_statistics().peak_used, 8 * mebibyte);
+}
+
+// A layer hears of the freed buffer's end while the free is finishing, and before its signal. At
+// that moment, another thread submits an allocation that follows the free.
+TEST_F(CoreMemory, SoDoesAnAllocationThatArrivesWhileTheFreeIsFinishing) {
+  device = mock.open();
+  std::function<void()> at_next_destruction;
+  const Layer layer =
+      *attach_layer({.size = sizeof(hy_layer),
+                     .version = HY_LAYER_VERSION,
+                     .self = &at_next_destruction,
+                     .destroyed = [](void* self, uint64_t /*object*/) {
+                       if (auto& action = *static_cast<std::function<void()>*>(self)) {
+                         std::jthread(std::exchange(action, nullptr)).join();
+                       }
+                     }});
+  // The second round frees storage that it has taken over.
+  const Timepoint first = use_and_free({}, 40 * mebibyte);
+  const Timepoint freed = use_and_free(first, 40 * mebibyte);
+  for (uint64_t serial = 1; serial < 5; ++serial) {
+    mock.finish(0, serial);
+  }
+  Buffer next;
+  at_next_destruction = [&] { next = *device.queue().allocate(freed, {}, 40 * mebibyte); };
+  mock.finish(0, 5);
+  EXPECT_OK(next.map());
+  EXPECT_EQ(device.memory_statistics().peak_used, 40 * mebibyte);
 }
 
 TEST_F(CoreMemory, ReuseByUnrelatedWorkAddsAWaitButNoFailure) {

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "core/mock_driver.hpp"
+#include "halyard/channel.hpp"
 
 namespace halyard::testing {
 namespace {
@@ -180,6 +181,30 @@ TEST_F(RunAhead, AnAllocationThatTheHostWantsPassesAStuckLoop) {
   }
   expect_loop_finishes(last);
   EXPECT_LE(peak(), 20 * mib);
+}
+
+// Every allocation passes the pause, so none is left to find that the pause is over.
+TEST_F(RunAhead, APauseForACollectiveDoesNotKeepTheDriverOpen) {
+  device = mock.open();
+  const Fence gate = new_fence();
+  ASSERT_OK(device.queue().fill({}, gate, *device.allocate(4), 1U));
+  Fence all;
+  Channel channel = open_channel(device).value();
+  for (int step = 0; step < 30; ++step) {
+    const Fence allocated = new_fence();
+    const Buffer buffer = *device.queue().allocate({}, allocated, mib);
+    ASSERT_OK(allocated.wait(patience));
+    const Timepoint done = Semaphore::create().at(1);
+    const Range word_of_buffer = buffer.range(0, 4);
+    ASSERT_OK(device.queue().collective(gate, done, channel,
+                                        Collective::all_gather(word_of_buffer, word_of_buffer)));
+    all.insert(done);
+  }
+  mock.finish_all();
+  ASSERT_OK(all.wait(patience));
+  channel = {};
+  device = {};
+  EXPECT_TRUE(mock.wait_until_closed());
 }
 
 TEST_F(RunAhead, AnotherStreamPassesAStuckLoop) {

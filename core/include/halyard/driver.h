@@ -549,7 +549,9 @@ typedef struct hy_device_vtable {
   void (*trim)(hy_device* device);
   /* Optional. Opens a device that `enumerate` cannot list, such as one on another machine. The core
    * calls it in place of `open` for a URI NAME://ADDRESS whose address is neither an index nor a
-   * UUID, so "remote://host:7000/0" gives "host:7000/0". */
+   * UUID, so "remote://host:7000/0" gives "host:7000/0". A driver that has this function is never
+   * called from inside `complete` or `lose_device`, so one thread may both report completions and
+   * read the replies to the driver's calls. */
   hy_status (*open_address)(hy_core* core, const char* address, hy_device** device,
                             const hy_device_info** info);
 } hy_device_vtable;
