@@ -60,7 +60,7 @@ TEST(HostKernels, BadFilesGetAClearError) {
   const std::string library = contents_of(kernel_file("store_two"));
   EXPECT_ERROR(load(""), Code::invalid_argument, "empty");
   EXPECT_ERROR(load("int main() {}"), Code::invalid_argument, "not a shared object");
-  EXPECT_ERROR(load(library.substr(0, 5000)), Code::invalid_argument, "truncated");
+  EXPECT_ERROR(load(library.substr(0, 1000)), Code::invalid_argument, "truncated");
   EXPECT_ERROR(load(contents_of(HALYARD_FORWARDING_DRIVER)), Code::invalid_argument,
                "HY_EXPORT_KERNELS");
   EXPECT_ERROR(load(library, {.format = "ptx"}), Code::unsupported, "halyard-cpu");

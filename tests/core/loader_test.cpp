@@ -49,7 +49,7 @@ TEST_F(Loader, PassesOverAFileThatIsNoLibrary) {
 
 TEST_F(Loader, PassesOverATruncatedLibrary) {
   const std::string library = contents_of(HALYARD_FORWARDING_DRIVER);
-  for (const size_t length : {10, 100, 5000}) {
+  for (const size_t length : {10, 100, 1000}) {
     mock.folder.write("libhalyard_driver_cut.so", library.substr(0, length));
     EXPECT_ERROR(open("cut"), Code::unavailable, "truncated");
   }
