@@ -111,7 +111,8 @@ Result<Pool::Piece> Pool::take(uint32_t heap, uint64_t size) {
   }
 }
 
-// Learns from a buffer of this length for which there was no block.
+// Returns how many bytes of unused blocks to keep while the pool grows for a buffer of this length.
+// If the pool lately freed a block that would have suited the buffer, it keeps more from now on.
 uint64_t Pool::bytes_to_keep(uint64_t length) {
   const auto freed = std::ranges::find_if(
       freed_lengths_, [length](uint64_t block) { return suits_buffer(block, length); });

@@ -26,7 +26,8 @@ void Backlog::let_device_catch_up() try {
     return !operation->is_queued() && !analysis.will_finish(*operation);
   });
   const uint64_t count = finishing.size();
-  // Twice, so that counting takes constant time for each operation, however many of them wait.
+  // The factor of two keeps the cost of counting constant for each operation, amortised, however
+  // many operations wait for the host.
   limit_ = 2 * waiting_for_host + usual_limit;
   if (count <= usual_limit / 2) {
     return;

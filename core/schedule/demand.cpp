@@ -11,7 +11,8 @@ struct WaitState {
   Ref<> deferred_producer;
 };
 
-// The semaphore's lock orders this with the end of the wait, which then sees any mark made before.
+// This takes the semaphore's lock. So if the wait ends later, the thread that ends it sees any
+// watch_for_demand mark that was set before this call.
 WaitState state_of_wait(SemaphoreState& semaphore, uint64_t value) {
   WaitState state;
   state.pending = semaphore.inspect_producer(value, [&](const Producer* producer) {
@@ -22,7 +23,7 @@ WaitState state_of_wait(SemaphoreState& semaphore, uint64_t value) {
   return state;
 }
 
-// One of the deferred operations that this one waits for, if it waits for nothing else.
+// If the operation waits only for deferred operations, this returns one of those.
 Ref<> sole_obstacle_of(const Operation& operation) {
   Ref<> obstacle;
   for (const Operation::Wait& wait : operation.waits()) {
@@ -41,7 +42,8 @@ Ref<> sole_obstacle_of(const Operation& operation) {
 
 Demand demand_for(Operation& deferred) {
   deferred.watch_for_demand();
-  // Its signal could not come before these anyway.
+  // While one of the operation's own waits is pending, running it early would signal nothing
+  // sooner.
   const auto is_pending = [](const Operation::Wait& wait) {
     return state_of_wait(*wait.semaphore, wait.value).pending;
   };
@@ -71,7 +73,7 @@ void review_demand(Operation& operation) {
   if (operation.is_deferred()) {
     operation.reconsider(Interest::waits);
   } else if (const Ref<> deferred = sole_obstacle_of(operation)) {
-    // If there are several, the end of this one brings the next here.
+    // If the operation waits for several deferred ones, the end of this one causes another review.
     deferred->reconsider(Interest::waits);
   }
 }

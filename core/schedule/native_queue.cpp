@@ -56,7 +56,8 @@ void NativeQueue::complete(uint64_t serial, const Status& outcome) {
     return;
   }
   Operation& operation = *std::exchange(at(serial), nullptr);
-  // Before the serial retires, so that whoever drops a wait for it also sees its failure.
+  // This comes before the serial retires, so that an operation which drops its native wait for a
+  // retired serial also sees the failure.
   operation.record_failure(outcome);
   completed_.store(completed_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
   const bool more_to_offer = retire_prefix();
@@ -75,7 +76,8 @@ void NativeQueue::flush() {
   }
 }
 
-// True if that has let more operations into the window.
+// Retires the completed serials at the front. Returns true if that has let more operations into
+// the window.
 bool NativeQueue::retire_prefix() {
   const bool widened = window_.retire_prefix();
   tracker_.retire(axis_, window_.retired());
@@ -100,7 +102,8 @@ void NativeQueue::run() {
     offer_batch(lock);
   }
   if (has_work()) {
-    // Only other threads can have added work meanwhile, and they must not keep this one for good.
+    // Only other threads can have added work meanwhile. They must not keep this thread submitting
+    // for ever, so a callback thread takes over from time to time.
     if (submitted_ > submitted_before && ++rounds_for_others_ % max_rounds_for_others == 0) {
       lock.unlock();
       post_callback(*this);

@@ -36,7 +36,7 @@ class CallbackWatch final : public Watch, private Callback {
 
   std::function<void(const Status&)> callback_;
   Status outcome_;
-  std::shared_ptr<Watch> posted_;  // itself, until it is called
+  std::shared_ptr<Watch> posted_;  // keeps this watch alive from the post until the call
 };
 
 class EventWatch final : public Watch {
@@ -80,7 +80,7 @@ Subscription Fence::on_done(std::function<void(const Status&)> callback) const {
   if (!callback) {
     return {};
   }
-  // Later, nobody could be told that the callback has no thread.
+  // The thread starts now, while a failure can still be reported to the caller.
   detail::start_callback_supervisor().check();
   if (detail::layers::active()) {
     callback = [fence = *this, inner = std::move(callback)](const Status& outcome) {

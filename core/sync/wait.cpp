@@ -76,7 +76,8 @@ void sleep_until_over(FencePoller& poller, Deadline deadline) try {
   watch->sleep(deadline);
   watch->cancel();
 } catch (const std::bad_alloc&) {
-  // An error would tell the caller that the work has ended.
+  // With no memory for a watch, the thread polls. Returning an error instead would make the caller
+  // believe that the work has ended.
   const SleepingTask sleeping;
   while (!poller.interrupted() && !has_passed(deadline)) {
     std::this_thread::sleep_for(1ms);

@@ -55,7 +55,8 @@ void Watch::start(std::span<const Timepoint> entries, Mode mode) {
       entry_resolved(entry.semaphore->reached(entry.value) ? Status() : entry.semaphore->failure());
     }
   }
-  // Whoever decided meanwhile could not remove the entries that were added later.
+  // A thread that settled or cancelled the watch meanwhile could not remove the entries that were
+  // added after that.
   if (decided_) {
     unregister();
   }

@@ -37,7 +37,7 @@ void report_refusal(std::string_view what, int problem) {
 }
 
 // Several nodes can be local to a CPU, such as its DRAM and a memory expander for the whole
-// machine. Its home is the narrowest of them, and the first of equals.
+// machine. The CPU's home is the node with the fewest CPUs, or the first such node in a tie.
 uint32_t home_node(const std::vector<hwloc_obj_t>& nodes, unsigned cpu) {
   const auto width = [cpu](hwloc_obj_t node) {
     return hwloc_bitmap_isset(node->cpuset, cpu) ? hwloc_bitmap_weight(node->cpuset) : INT32_MAX;
@@ -81,8 +81,9 @@ Topology::Topology(hwloc_topology_t topology, hwloc_const_cpuset_t allowed,
   plan(allowed, quota, job);
 }
 
-// Gives the most workers that this rank should have. A launcher that has bound it does not say
-// which other ranks have the same cores, so only one that has the whole machine can pick its own.
+// Returns the most workers that this rank should have. If the launcher has bound the rank to some
+// cores, the rank cannot tell which other ranks share them. So a rank picks cores of its own only
+// if it may use the whole machine.
 uint32_t Topology::share_cores(std::optional<uint32_t> quota, const JobPlace& job) {
   const size_t ranks = job.local_count;
   const size_t cores = std::max(objects_of(topology_.get(), HWLOC_OBJ_CORE).size(), places_.size());
@@ -176,7 +177,8 @@ uint32_t Topology::node_serving(int numa_node) const {
   return found == nodes_.end() ? places_.front().node : found - nodes_.begin();
 }
 
-// By the firmware's latencies if there are any, and then by how small a part holds both nodes.
+// Nodes are compared by the firmware's latencies if there are any, and then by the size of the
+// smallest part of the machine that holds both nodes.
 uint32_t Topology::nearest(uint32_t node, bool (*suits)(const NumaNodeInfo&)) const {
   if (suits(nodes_[node]) || std::ranges::none_of(nodes_, suits)) {
     return node;
@@ -223,8 +225,8 @@ void Topology::bind_memory(std::span<std::byte> bytes, uint32_t node) const {
   }
 }
 
-// Through the system calls, because hwloc cannot give back every policy as it found it. They read
-// one bit fewer than they are told.
+// This uses the system calls directly, because hwloc cannot restore every policy as it found it.
+// Those calls read one bit fewer of the node mask than the count that they are given.
 ScopedMemoryNode::ScopedMemoryNode(std::optional<uint32_t> node) {
   const size_t id = node ? topology().nodes()[*node].id : max_nodes;
   if (id >= max_nodes) {

@@ -21,7 +21,8 @@ struct WorkerPlace {
   bool owns_core = false;
 };
 
-// A node may lack CPUs that this process can use, or memory. Its proactor takes the nearest.
+// A node may have no memory, or no CPU that this process can use. The node's proactor then uses the
+// nearest node that has some.
 struct IoPlace {
   std::vector<int> cpus;
   uint32_t memory_node = 0;
@@ -47,7 +48,8 @@ class Topology {
   uint32_t node_serving(int numa_node) const;
   IoPlace io_place(uint32_t node) const;
 
-  // A refusal of any of these is logged, and things carry on unbound.
+  // If the system refuses any of these, the refusal is logged and the thread or memory stays
+  // unbound.
   void bind_memory(std::span<std::byte> bytes, uint32_t node) const;
   void bind_thread(const std::vector<int>& cpus) const;
   // A new thread inherits its creator's binding, which may be one worker's core.
@@ -74,7 +76,8 @@ const Topology& topology();
 // that a driver pins as it allocates them cannot be moved there later.
 class ScopedMemoryNode {
  public:
-  // By an index into Topology::nodes. With none, or if the system refuses, it does nothing.
+  // The node is an index into Topology::nodes. With no node, or if the system refuses, the thread's
+  // policy stays as it is.
   explicit ScopedMemoryNode(std::optional<uint32_t> node);
   ScopedMemoryNode(const ScopedMemoryNode&) = delete;
   ScopedMemoryNode& operator=(const ScopedMemoryNode&) = delete;

@@ -23,7 +23,7 @@ class WorkRanges {
 
   explicit WorkRanges(size_t nodes) : parts_(nodes) {}
 
-  // While no thread claims.
+  // Call this only while no thread is claiming items.
   void reset(uint64_t count, std::span<const uint32_t> workers_by_node, uint32_t threads) {
     divisor_ = uint64_t{threads} * 4;
     const uint64_t total = std::accumulate(workers_by_node.begin(), workers_by_node.end(), 0U);
@@ -37,7 +37,8 @@ class WorkRanges {
     }
   }
 
-  // Claims shrink as the part does: there are few of them, and the threads still end together.
+  // This is guided scheduling: each claim is a fraction of what is left of the part. So a job takes
+  // few claims, and its threads still end at about the same time.
   // A claim has `least` items or more, unless it ends a part.
   Claim claim(size_t home_node, uint64_t least = 1) {
     for (size_t step = 0, node = home_node; step < parts_.size(); ++step) {
@@ -72,8 +73,9 @@ class WorkRanges {
   uint64_t divisor_ = 1;
 };
 
-// Paces one thread's claims on a job. A claim that took less time than it would take to share its
-// items is followed by a larger one, and the first slow one ends that.
+// Sets the least size of one thread's claims on a job. While each claim takes less time than
+// sharing its items with another thread would, the size grows. The first slower claim stops the
+// growth.
 class ClaimPace {
  public:
   explicit ClaimPace(uint64_t items) : start_(items > 2 ? Clock::now() : unhurried) {}
