@@ -352,6 +352,9 @@ void Features::read_matrix_shapes() {
   };
   const auto list = reinterpret_cast<PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR>(
       instance_.find(instance_.handle, "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
+  if (list == nullptr) {
+    return;  // a loader or a layer that predates the extension may not pass the function on
+  }
   uint32_t count = 0;
   check(list(adapter_.handle, &count, nullptr), "list the shapes of cooperative matrices");
   std::vector<VkCooperativeMatrixPropertiesKHR> offers(

@@ -31,14 +31,16 @@ HostMapping parse_mapping(const std::string& line) {
   return mapping;
 }
 
-// Linux shows huge pages and shared memory as files, although only RAM is behind them.
+// Linux shows huge pages and shared memory as files, although only RAM is behind them. Pinning a
+// private mapping of a file, such as a program's static data, gives the process its own pages.
 bool is_plain_memory(const HostMapping& mapping) {
   const auto is_under = [&](std::initializer_list<const char*> prefixes) {
     return std::ranges::any_of(prefixes,
                                [&](const char* each) { return mapping.path.starts_with(each); });
   };
-  return mapping.inode == 0 || is_under({"/anon_hugepage", "/dev/zero"}) ||
-         (mapping.permissions.ends_with('s') && is_under({"/memfd:", "/dev/shm/", "/SYSV"}));
+  return mapping.inode == 0 ||
+         is_under({"/anon_hugepage", "/dev/zero", "/dev/shm/", "/memfd:", "/SYSV"}) ||
+         (mapping.permissions.ends_with('p') && is_under({"/"}) && !is_under({"/dev/", "/sys/"}));
 }
 
 }  // namespace

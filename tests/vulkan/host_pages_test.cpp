@@ -78,9 +78,17 @@ TEST_F(HostPages, OneReadOnlyPartRefusesOnlyTheRangesThatReachIt) {
   EXPECT_OK(import_pages(pages, 2 << 16));
 }
 
-TEST_F(HostPages, AFilesPagesAreRefusedByItsName) {
+TEST_F(HostPages, APrivateMappingOfAFileIsImportedIfItIsWritable) {
+  const OwnedFd file = open_file("weights.bin");
+  EXPECT_ERROR(import_pages(map(PROT_READ, MAP_PRIVATE, file.get())), Code::unsupported,
+               "is read-only");
+  EXPECT_OK(import_pages(map(writable, MAP_PRIVATE, file.get())));
+  EXPECT_EQ(loader_state().host_imports, 1);
+}
+
+TEST_F(HostPages, ASharedMappingOfAFileIsRefusedByItsName) {
   const OwnedFd file = open_file("my weights.bin");
-  EXPECT_ERROR(import_pages(map(writable, MAP_PRIVATE, file.get())), Code::unsupported,
+  EXPECT_ERROR(import_pages(map(writable, MAP_SHARED, file.get())), Code::unsupported,
                "my weights.bin; upload a copy");
   EXPECT_EQ(loader_state().host_imports, 0);
   EXPECT_THAT(words_of(upload(device, {7})), ElementsAre(7));
