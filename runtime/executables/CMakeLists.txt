@@ -15,6 +15,7 @@ add_library(halyard_executables STATIC
   spirv_module.cpp
   spirv_narrow_types.cpp
   spirv_overruns.cpp
+  spirv_packed_integers.cpp
   spirv_repairs.cpp
   spirv_signs.cpp
   spirv_writes.cpp

@@ -6,6 +6,10 @@
 
 #include "halyard/device.hpp"
 
+namespace halyard::vm {
+struct Export;
+}
+
 namespace halyard::runtime::executables {
 
 namespace spirv {
@@ -39,6 +43,8 @@ struct LoadedKernel {
   std::string name;
   Kernel kernel{};  // empty if its conditions refuse it
   DispatchConditions conditions{};
+  // The kernel's function, if its i8 operands are read as signed only because that is the default.
+  const vm::Export* takes_bytes_as_signed = nullptr;
 };
 
 }  // namespace halyard::runtime::executables

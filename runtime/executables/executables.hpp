@@ -53,6 +53,7 @@ class Exports {
   // A SPIR-V kernel may take fewer bindings and constants than the program gives. Those left over
   // are the last ones. A kernel that the device cannot run is empty, and check_dispatch says why.
   std::span<const Kernel> kernels() const { return kernels_; }
+  std::span<const LoadedKernel> loaded() const { return loaded_; }
   // The kernel's index in kernels().
   Result<uint32_t> find(std::string_view name) const;
   // Fails if this dispatch of the kernel at that index cannot run, or would give wrong results.

@@ -15,11 +15,13 @@ KernelName::KernelName(std::string_view name) {
     const std::string_view rest = name.substr(at + marker.size());
     if (parse_unsigned(rest.substr(0, 1))) {
       function = name.substr(0, at);
+      is_first = rest.starts_with("0_");
       operation = rest.substr(std::min(rest.find_first_not_of("0123456789_"), rest.size()));
     }
   }
   for (const std::string_view part : split(operation, '_')) {
-    std::ranges::copy(split(part, 'x'), std::back_inserter(words));
+    types = split(part, 'x');
+    words.insert(words.end(), types.begin(), types.end());
   }
   std::ranges::sort(words);
   words.erase(std::unique(words.begin(), words.end()), words.end());

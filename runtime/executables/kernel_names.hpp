@@ -15,6 +15,8 @@ struct KernelName {
   bool has_word(std::string_view word) const;
 
   std::string_view function;
+  bool is_first = false;                // among the function's kernels
+  std::vector<std::string_view> types;  // the operation's last part, split at 'x'
   std::string_view operation;           // "matmul_4x8x16_f16xf16xf32"
   std::vector<std::string_view> words;  // of the operation, each once, split at '_' and 'x'
 };

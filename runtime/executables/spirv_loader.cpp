@@ -13,21 +13,26 @@
 namespace halyard::runtime::executables::spirv {
 namespace {
 
-// Empty unless the program exports the function.
-std::string_view declaration_of(const vm::Module* program, std::string_view function) {
+// Null unless the program exports the function.
+const vm::Export* export_of(const vm::Module* program, std::string_view function) {
   if (program == nullptr || function.empty()) {
-    return {};
+    return nullptr;
   }
   auto found = std::ranges::find(program->exports, function, &vm::Export::name);
   // A function that the compiler has not inlined into its exported wrapper gains an underscore.
   if (found == program->exports.end() && function.starts_with('_')) {
     found = std::ranges::find(program->exports, function.substr(1), &vm::Export::name);
   }
-  if (found == program->exports.end()) {
+  return found != program->exports.end() ? &*found : nullptr;
+}
+
+// Empty if there is none, as in a program from PyTorch or ONNX.
+std::string_view declaration_of(const vm::Export* function) {
+  if (function == nullptr) {
     return {};
   }
-  const auto declaration = found->attributes.find("iree.abi.declaration");
-  return declaration != found->attributes.end() ? declaration->second : std::string_view();
+  const auto declaration = function->attributes.find("iree.abi.declaration");
+  return declaration != function->attributes.end() ? declaration->second : std::string_view();
 }
 
 // "shaderFloat16 and storageBuffer16BitAccess", or nothing if the device has all the features.
@@ -55,14 +60,15 @@ Status refuse_type(const Device& device, std::string_view kernel, std::string_vi
                       kernel, type, remedy)};
 }
 
-Status refuse_unknown_sign(std::string_view kernel) {
+Status refuse_unknown_sign(const Device& device, std::string_view kernel) {
   return {Code::unsupported,
           fmt::format("the kernel '{}' could give wrong results, because the compiler made it read "
-                      "8- or 16-bit operands as unsigned, as it does even for signed ones, and the "
-                      "program does not show which they are; multiply i8 into i32 on a target with "
-                      "integer dot products, or convert the operands to i32 before a "
-                      "util.optimization_barrier",
-                      kernel)};
+                      "8- or 16-bit integers as unsigned, as it does even for signed ones, and the "
+                      "program does not show which they are; if they are arguments of one sign, "
+                      "declare it, as in {{iree.abi.encoding = tensor<4xui8>}} or si8; otherwise "
+                      "multiply i8 into i32, or convert them to i32 before a "
+                      "util.optimization_barrier, and compile with {}",
+                      kernel, vulkan_flags(device))};
 }
 
 std::string explain_overruns(const Device& device) {
@@ -128,7 +134,8 @@ Result<std::vector<LoadedKernel>> load_pipelines(const Device& device, const Mod
   for (const Pipeline& pipeline : pipelines) {
     LoadedKernel& loaded = kernels.emplace_back(LoadedKernel{std::string(pipeline.name)});
     const KernelName name(pipeline.name);
-    const std::string_view declaration = declaration_of(surroundings.program, name.function);
+    const vm::Export* function = export_of(surroundings.program, name.function);
+    const std::string_view declaration = declaration_of(function);
     if (const auto type = miscompiled_type(module, name, declaration, target); !type.empty()) {
       loaded.conditions.refuse(refuse_type(device, pipeline.name, type));
       continue;
@@ -136,10 +143,12 @@ Result<std::vector<LoadedKernel>> load_pipelines(const Device& device, const Mod
     const Unpacking unpacking = judge_unpacking(module, name, declaration);
     const Result<uint32_t> size = required_subgroup_size(device, module, pipeline, target);
     if (unpacking == Unpacking::sign_unknown || !size.ok()) {
-      loaded.conditions.refuse(size.ok() ? refuse_unknown_sign(pipeline.name) : size.status());
+      loaded.conditions.refuse(size.ok() ? refuse_unknown_sign(device, pipeline.name)
+                                         : size.status());
       continue;
     }
-    restores_signs |= unpacking == Unpacking::loses_sign;
+    restores_signs |= unpacking != Unpacking::right;
+    loaded.takes_bytes_as_signed = unpacking == Unpacking::signed_by_default ? function : nullptr;
     if (*size != 0) {
       options.launches.push_back({.kernel = loaded.name, .subgroup_size = *size});
     }

@@ -95,6 +95,8 @@ enum class Op : uint16_t {
   label = 248,
   branch = 249,
   branch_conditional = 250,
+  signed_dot = 4450,  // the integer dot products run from here to the next
+  last_integer_dot = 4455,
   type_matrix = 4456,  // this and the next four are for cooperative matrices
   matrix_load = 4457,
   matrix_store = 4458,

@@ -4,6 +4,8 @@
 #include <unordered_set>
 
 #include "executables/spirv_integers.hpp"
+#include "executables/spirv_packed_integers.hpp"
+#include "support/text.hpp"
 
 namespace halyard::runtime::executables::spirv {
 namespace {
@@ -43,11 +45,17 @@ bool gathers_floats(const Module& module) {
 // that is indexed by data, and a result that shares its buffer with other results.
 bool declaration_shows_f16(const Module& module, std::string_view declaration) {
   const size_t arrow = std::min(declaration.find(") -> ("), declaration.size());
+  const std::string_view arguments = declaration.substr(0, arrow);
   const std::string_view results = declaration.substr(arrow);
-  if (mentions_f16(declaration.substr(0, arrow))) {
-    return gathers_floats(module);
-  }
-  return mentions_f16(results) && std::ranges::count(results, '%') > 1;
+  // A result with the type of an argument may be that argument, which no kernel has touched.
+  const auto is_computed_f16 = [&](std::string_view result) {
+    const std::string_view rest = result.substr(std::min(result.find("tensor<"), result.size()));
+    const std::string_view type = rest.substr(0, rest.find('>') + 1);
+    return mentions_f16(type) && arguments.find(type) == std::string_view::npos;
+  };
+  return (mentions_f16(arguments) && gathers_floats(module)) ||
+         (std::ranges::count(results, '%') > 1 &&
+          std::ranges::any_of(split(results, '%'), is_computed_f16));
 }
 
 bool has_buffer_of_integer_vectors(const Module& module) {
@@ -58,6 +66,29 @@ bool has_buffer_of_integer_vectors(const Module& module) {
   });
 }
 
+// Whether the kernel truncates or extends a vector whose components stand for narrow integers.
+bool converts_widened_vectors(const Module& module) {
+  return std::ranges::any_of(module.instructions(), [&](const Instruction& each) {
+    const Instruction& operand = module[each[1]];
+    const uint32_t first = module.constant(operand[0]).value_or(0);
+    return operand.op == Op::constant_composite && operand[0] == operand[1] &&
+           ((each.op == Op::bitwise_and && (first == 0xff || first == 0xffff)) ||
+            (each.op == Op::shift_left && (first == 24 || first == 16)));
+  });
+}
+
+// Whether the kernel is a multiplication whose narrow operands are all loaded several to a word. It
+// then addresses them rightly, although its buffers hold vectors of words.
+bool packs_its_operands(const Module& module, const KernelName& name) {
+  const std::vector<std::string_view>& types = name.types;
+  if (types.size() != 3 || narrow_storage_bits(types[2]) != 0 || converts_widened_vectors(module)) {
+    return false;
+  }
+  const PackedIntegers packed(module);
+  const bool has_wide_operand = types[0] == "i32" || types[1] == "i32";
+  return has_wide_operand ? packed.times_words : packed.times_unpacked && !packed.times_words;
+}
+
 // The compiler handles a single narrow element rightly, by picking it out of a word. Vectors are
 // where it goes wrong. They are narrow if nothing else in the kernel can account for the narrow
 // type in its name, or if no wide integer in its name can account for them.
@@ -66,7 +97,8 @@ bool has_widened_vectors(const Module& module, const KernelName& name, uint32_t 
   // The type "index" is split at its x.
   const bool has_wide_integers =
       name.has_word("i32") || name.has_word("i64") || name.has_word("inde");
-  return has_buffer_of_integer_vectors(module) && (!picks_elements || !has_wide_integers);
+  return has_buffer_of_integer_vectors(module) && (!picks_elements || !has_wide_integers) &&
+         !packs_its_operands(module, name);
 }
 
 }  // namespace

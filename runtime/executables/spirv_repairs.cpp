@@ -4,7 +4,7 @@
 #include <array>
 #include <unordered_set>
 
-#include "executables/spirv_signs.hpp"
+#include "executables/spirv_packed_integers.hpp"
 
 namespace halyard::runtime::executables::spirv {
 namespace {

@@ -2,85 +2,84 @@
 
 #include <algorithm>
 
+#include "executables/spirv_packed_integers.hpp"
 #include "support/text.hpp"
 
 namespace halyard::runtime::executables::spirv {
 namespace {
 
-// Whether the kernel widens an integer of this width with a conversion of this kind.
-bool widens(const Module& module, Op conversion, uint32_t bits) {
-  const auto bits_of = [&](uint32_t type) {
-    return module[type].op == Op::type_vector ? module[module[type][0]][0] : module[type][0];
-  };
-  return std::ranges::any_of(module.instructions(), [&](const Instruction& each) {
-    return each.op == conversion && bits_of(module[each[0]].type) == bits &&
-           bits_of(each.type) > bits;
-  });
-}
+// Counts the tensors that a function takes. One that is declared with a sign reads
+// "%a: tensor<4xi8> {iree.abi.encoding = tensor<4xui8>}".
+struct DeclaredArguments {
+  explicit DeclaredArguments(std::string_view declaration) {
+    for (const std::string_view argument :
+         split(declaration.substr(0, declaration.find(") -> (")), '%')) {
+      const auto has = [&](std::string_view text) {
+        return argument.find(text) != std::string_view::npos;
+      };
+      const bool is_unsigned = has("xui8>") || has("xui16>");
+      const bool is_signed = has("xsi8>") || has("xsi16>");
+      tensors += has("tensor<") ? 1 : 0;
+      narrow += is_unsigned || is_signed || has("xi8>") || has("xi16>") ? 1 : 0;
+      narrow_unsigned += is_unsigned ? 1 : 0;
+      narrow_signed += is_signed ? 1 : 0;
+    }
+  }
 
-// Whether the operation is linalg.matmul or linalg.batch_matmul. Those treat both operands alike,
-// and as signed unless an attribute says otherwise. A generic operation is named "matmul_like".
-bool is_named_matmul(const KernelName& name) {
+  size_t tensors = 0;
+  size_t narrow = 0;  // of 8- or 16-bit integers
+  size_t narrow_unsigned = 0;
+  size_t narrow_signed = 0;
+};
+
+// Whether the kernel unpacks nothing but the operands of a linalg.matmul or linalg.batch_matmul.
+// Those treat both operands alike. A generic operation, which need not, is named "matmul_like".
+// Operands of two types prove nothing, since the wider may come from a fused extension.
+bool unpacks_named_matmul(const Module& module, const KernelName& name,
+                          const PackedIntegers& packed) {
+  const auto is_dot_product = [](const Instruction& each) {
+    return (each.op >= Op::signed_dot && each.op <= Op::last_integer_dot) ||
+           each.op == Op::matrix_multiply_add;
+  };
+  const std::vector<std::string_view>& types = name.types;
   return (name.operation.starts_with("matmul_") || name.operation.starts_with("batch_matmul_")) &&
-         !name.has_word("like");
+         !name.has_word("like") && types.size() == 3 && types[0] == types[1] &&
+         (types[0] == "i8" || types[0] == "i16") && !packed.has_other_uses && !packed.times_words &&
+         packed.unpacked_buffers + packed.widened_buffers <= 2 &&
+         std::ranges::none_of(module.instructions(), is_dot_product);
 }
 
 }  // namespace
 
-uint32_t unpacked_bits(const Module& module, const Instruction& instruction) {
-  const Instruction& masking = module[instruction[0]];
-  const Instruction& shifts = module[instruction[1]];
-  const Instruction& masks = module[masking[1]];
-  if (instruction.op != Op::shift_right_logical || masking.op != Op::bitwise_and ||
-      shifts.op != Op::constant_composite || masks.op != Op::constant_composite) {
-    return 0;
-  }
-  // Each component takes the next field of a word.
-  for (const uint32_t bits : {8U, 16U}) {
-    bool takes_fields = module[module[instruction.type][0]][0] == 32;
-    for (uint32_t i = 0; i < shifts.operands.size(); ++i) {
-      const uint32_t shift = i * bits % 32;
-      takes_fields = takes_fields && module.constant(shifts[i]) == shift &&
-                     module.constant(masks[i]) == ((1U << bits) - 1) << shift;
-    }
-    if (takes_fields) {
-      return bits;
-    }
-  }
-  return 0;
-}
-
 Unpacking judge_unpacking(const Module& module, const KernelName& name,
                           std::string_view declaration) {
-  uint32_t bits = 0;
-  for (const Instruction& each : module.instructions()) {
-    bits = std::max(bits, unpacked_bits(module, each));
-  }
-  if (!module.is_generated() || !name.has_word(fmt::format("i{}", bits))) {
+  if (!module.is_generated()) {
     return Unpacking::right;
   }
-  // A named operation's other operand may have been widened properly, which shows the sign of both.
-  const bool shows_signed = widens(module, Op::convert_signed, bits);
-  const bool shows_unsigned = widens(module, Op::convert_unsigned, bits);
-  if (is_named_matmul(name) && shows_signed != shows_unsigned) {
-    return shows_signed ? Unpacking::loses_sign : Unpacking::right;
-  }
-  // An unsigned argument reads "%a: tensor<4xi8> {iree.abi.encoding = tensor<4xui8>}".
-  bool takes_signed = false;
-  bool takes_unsigned = false;
-  for (const std::string_view argument :
-       split(declaration.substr(0, declaration.find(") -> (")), '%')) {
-    if (argument.find(fmt::format("xui{}>", bits)) != std::string_view::npos) {
-      takes_unsigned = true;
-    } else if (argument.find(fmt::format("xi{}>", bits)) != std::string_view::npos) {
-      takes_signed = true;
-    }
-  }
-  if (takes_unsigned && !takes_signed) {
+  const PackedIntegers packed(module);
+  if (packed.unpacked_buffers == 0) {
     return Unpacking::right;
   }
-  return takes_signed && !takes_unsigned && is_named_matmul(name) ? Unpacking::loses_sign
-                                                                  : Unpacking::sign_unknown;
+  // The other operand may have been widened properly, which shows the sign of both.
+  const bool is_named = unpacks_named_matmul(module, name, packed);
+  if (is_named && packed.times_signed != packed.times_unsigned) {
+    return packed.times_signed ? Unpacking::loses_sign : Unpacking::right;
+  }
+  // A declaration describes only the arguments. A later kernel may read what an earlier one made of
+  // them, as when a quantised model subtracts 128, and any kernel may read a weight.
+  const DeclaredArguments declared(declaration);
+  const bool unpacks_arguments = name.is_first && declared.narrow > 0 &&
+                                 (is_named || (packed.unpacked_buffers == declared.narrow &&
+                                               packed.read_bindings == declared.tensors));
+  if (unpacks_arguments && declared.narrow_unsigned == declared.narrow) {
+    return Unpacking::right;
+  }
+  if (unpacks_arguments && declared.narrow_signed == declared.narrow) {
+    return Unpacking::loses_sign;
+  }
+  const bool is_plain = is_named && name.types[0] == "i8" && name.types[2] == "i32" &&
+                        declared.narrow > 0 && declared.narrow_unsigned == 0;
+  return is_plain ? Unpacking::signed_by_default : Unpacking::sign_unknown;
 }
 
 }  // namespace halyard::runtime::executables::spirv

@@ -1,8 +1,7 @@
-// Finds where the compiler has dropped the sign of an 8- or 16-bit operand, on any target.
+// Finds where the compiler has dropped the sign of an 8- or 16-bit integer, on any target.
 //
-// A kernel that multiplies matrices of narrow integers loads them several to a word, unless it can
-// use dot-product instructions. The compiler unpacks such a word with a mask and a logical shift,
-// which is right only for unsigned integers. It generates the same code for signed ones.
+// The unpacking that spirv_packed_integers.hpp describes is right only for unsigned integers, but
+// the compiler generates the same code for signed ones. The sign has to come from other evidence.
 #pragma once
 
 #include "executables/kernel_names.hpp"
@@ -10,12 +9,12 @@
 
 namespace halyard::runtime::executables::spirv {
 
-// The width of the integers, 8 or 16, if the instruction is such a shift, and otherwise 0.
-uint32_t unpacked_bits(const Module& module, const Instruction& instruction);
-
 enum class Unpacking : uint8_t {
-  right,       // the kernel has none, or its operands are unsigned
-  loses_sign,  // its operands are signed
+  right,       // the kernel has none, or its integers are unsigned
+  loses_sign,  // its integers are signed
+  // The kernel is a linalg.matmul of i8 into i32, which is signed unless an attribute says
+  // otherwise. That attribute leaves no trace in the file.
+  signed_by_default,
   sign_unknown,
 };
 

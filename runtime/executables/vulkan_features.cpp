@@ -179,13 +179,18 @@ std::optional<int64_t> vulkan_feature_mask(const Device& device, std::string_vie
 }
 
 std::string vulkan_flags(const Device& device) {
+  // No target records the alignment of bindings. Left to itself, the compiler assumes 64 bytes.
+  const uint32_t alignment = device.info().limits.binding_alignment;
+  const std::string aligning =
+      alignment > 64 ? fmt::format(" --iree-stream-resource-min-offset-alignment={}", alignment)
+                     : "";
   if (const std::string_view name = text_property(device, "architecture"); !name.empty()) {
-    return fmt::format("--iree-hal-target-device=vulkan --iree-vulkan-target={}", name);
+    return fmt::format("--iree-hal-target-device=vulkan --iree-vulkan-target={}{}", name, aligning);
   }
   return fmt::format(
       "--iree-hal-target-device='#hal.device.target<\"vulkan\", [#hal.executable.target<"
-      "\"vulkan-spirv\", \"vulkan-spirv-fb\", {{iree_codegen.target_info = {}}}>]>'",
-      describe_target(device));
+      "\"vulkan-spirv\", \"vulkan-spirv-fb\", {{iree_codegen.target_info = {}}}>]>'{}",
+      describe_target(device), aligning);
 }
 
 }  // namespace halyard::runtime::executables

@@ -132,7 +132,7 @@ Result<Ref<BufferView>> create_view(BufferObject& source, uint64_t offset, uint6
   return vm::make<BufferView>(std::move(tensor), std::move(buffer), encoding);
 }
 
-Status assert_view(const BufferView& view, const vm::Buffer& label, Element element,
+Status assert_view(State& state, const BufferView& view, const vm::Buffer& label, Element element,
                    uint32_t encoding, Repeated<uint64_t> shape) {
   const std::span<const uint64_t> actual = view.tensor.shape();
   if (actual.size() != shape.size()) {
@@ -153,6 +153,9 @@ Status assert_view(const BufferView& view, const vm::Buffer& label, Element elem
   if (encoding != any_encoding && encoding != view.encoding) {
     return invalid("{} has the encoding {}, but must have {}", label.text(), view.encoding,
                    encoding);
+  }
+  if (element == Element::i8 && view.tensor.element() == Element::ui8) {
+    return state.assumed_signs.check_unsigned_input(label.text());
   }
   return {};
 }

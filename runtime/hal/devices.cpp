@@ -58,14 +58,18 @@ Result<Ref<FileObject>> file_from_memory(const DeviceObject&, uint64_t /*affinit
 }
 
 // Loading the program has checked the features of its kernels, unless it chooses them itself.
-Result<Ref<ExecutableObject>> create_executable(const DeviceObject& device, uint64_t /*affinity*/,
-                                                const vm::Buffer& format, const vm::Buffer& data,
+Result<Ref<ExecutableObject>> create_executable(State& state, const DeviceObject& device,
+                                                uint64_t /*affinity*/, const vm::Buffer& format,
+                                                const vm::Buffer& data,
                                                 const vm::Buffer* constants) {
   const std::vector<vm::CallSite> stack = vm::Machine::current().call_stack();
   const executables::KernelGuardScope scope(
       {.catches_illegal_instructions = stack.empty() || asks_about_processor(*stack[0].module)});
-  return load_exports(device.device, format, data, constants,
-                      stack.empty() ? nullptr : stack[0].module);
+  HALYARD_ASSIGN(Ref<ExecutableObject> executable,
+                 load_exports(device.device, format, data, constants,
+                              stack.empty() ? nullptr : stack[0].module));
+  state.assumed_signs.add(executable->exports);
+  return executable;
 }
 
 }  // namespace

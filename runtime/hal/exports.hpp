@@ -1,6 +1,7 @@
 // What the files that define the module's functions share.
 #pragma once
 
+#include "hal/assumed_signs.hpp"
 #include "hal/interruption.hpp"
 #include "hal/objects.hpp"
 #include "hal/split_sites.hpp"
@@ -24,6 +25,7 @@ struct State final : vm::ModuleState {
   TraceSink trace_sink;
   Interruption interruption;
   SplitSites split_sites;
+  AssumedSigns assumed_signs;
 };
 
 // Borrows two empty vectors from the running machine, which keeps their capacity between calls.

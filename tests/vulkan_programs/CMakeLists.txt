@@ -35,6 +35,7 @@ add_vulkan_program(narrow_types narrow_types.mlir ${vulkan})
 add_vulkan_program(narrow_types_stripped narrow_types.mlir ${vulkan} --iree-opt-strip-assertions
                    --iree-hal-executable-debug-level=0 --iree-vm-bytecode-module-strip-source-map)
 add_vulkan_program(signs signs.mlir ${vulkan} --iree-vulkan-target=gfx1010)
+add_vulkan_program(packed packed.mlir ${vulkan})
 add_vulkan_program(convolutions convolutions.mlir ${vulkan})
 add_vulkan_program(addresses ${operations} ${llvmpipe} --iree-vulkan-dispatch-abi=bda)
 add_vulkan_program(in_place in_place.mlir ${vulkan} --iree-vulkan-dispatch-abi=all)

@@ -29,7 +29,7 @@ func.func @half_result(%x: !f32) -> !f16 {
   return %y : !f16
 }
 
-func.func @half_among_results(%x: !small) -> (tensor<5x5xf16>, !small) {
+func.func @half_among_results(%x: !small, %unused: !f16) -> (tensor<5x5xf16>, !small) {
   %zero = arith.constant dense<0.0> : !small
   %product = linalg.matmul ins(%x, %x : !small, !small) outs(%zero : !small) -> !small
   %y = arith.truncf %product : !small to tensor<5x5xf16>

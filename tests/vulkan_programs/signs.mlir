@@ -9,7 +9,8 @@ func.func @signed_bytes(%a: !i8, %b: !i8) -> !i32 {
   return %y : !i32
 }
 
-func.func @signed_shorts(%a: !i16, %b: !i16) -> !i32 {
+func.func @signed_shorts(%a: !i16 {iree.abi.encoding = tensor<16x16xsi16>},
+                         %b: !i16 {iree.abi.encoding = tensor<16x16xsi16>}) -> !i32 {
   %zero = arith.constant dense<0> : !i32
   %y = linalg.matmul ins(%a, %b : !i16, !i16) outs(%zero : !i32) -> !i32
   return %y : !i32
@@ -48,5 +49,26 @@ func.func @mixed_and_widened(%a: !i8, %b: !i8) -> !i32 {
   %left, %right = util.optimization_barrier %unsigned, %signed : !i32, !i32
   %zero = arith.constant dense<0> : !i32
   %y = linalg.matmul ins(%left, %right : !i32, !i32) outs(%zero : !i32) -> !i32
+  return %y : !i32
+}
+
+// Its kernel is the same as it would be without the attribute.
+func.func @undeclared_shorts(%a: !i16, %b: !i16) -> !i32 {
+  %zero = arith.constant dense<0> : !i32
+  %y = linalg.matmul {cast = #linalg.type_fn<cast_unsigned>}
+       ins(%a, %b : !i16, !i16) outs(%zero : !i32) -> !i32
+  return %y : !i32
+}
+
+// As a quantised model does, it takes unsigned arguments and multiplies signed operands.
+func.func @centred_shorts(%a: tensor<16x32xi16> {iree.abi.encoding = tensor<16x32xui16>},
+                          %b: tensor<32x16xi16> {iree.abi.encoding = tensor<32x16xui16>}) -> !i32 {
+  %wide = arith.constant dense<32768> : tensor<16x32xi16>
+  %tall = arith.constant dense<32768> : tensor<32x16xi16>
+  %left = arith.subi %a, %wide : tensor<16x32xi16>
+  %right = arith.subi %b, %tall : tensor<32x16xi16>
+  %zero = arith.constant dense<0> : !i32
+  %y = linalg.matmul ins(%left, %right : tensor<16x32xi16>, tensor<32x16xi16>) outs(%zero : !i32)
+       -> !i32
   return %y : !i32
 }

@@ -19,7 +19,7 @@ WRONG = {
     "half_operand": ([F16], [F16], "uses f16"),
     "half_slice": ([WIDE], [WIDE[:, :32]], OVERRUN),
     "half_result": ([F32], [F32 @ F32], OVERRUN),
-    "half_among_results": ([FIVE], [FIVE @ FIVE, FIVE * FIVE], "uses f16"),
+    "half_among_results": ([FIVE, F16], [FIVE @ FIVE, FIVE * FIVE], "uses f16"),
     "half_weight": ([FIVE], [FIVE @ FIVE + np.eye(5)], OVERRUN),
     "half_intermediate": ([F32], [2 * F32 @ F32 + F32], OVERRUN),
     "half_table": ([TABLE, ROWS], [ROWS], "uses f16"),

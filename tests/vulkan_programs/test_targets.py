@@ -84,6 +84,8 @@ def test_the_advised_target_runs_all_that_the_device_has_types_for(options, tmp_
     else:
         invocations = device.info.properties["maxComputeWorkGroupInvocations"]
         assert f"max_thread_count_per_workgroup = {invocations}," in flags[0]
+    aligning = "--iree-stream-resource-min-offset-alignment=256"
+    assert (aligning in flags) == (device.info.limits.binding_alignment == 256)
     has_narrow_types = has(device, "shaderFloat16") and has(device, "shaderInt8")
     source = BUILD / f"tests/vulkan_programs/operations_{32 if has_narrow_types else 7}.mlir"
     path = compile_program(source, flags, tmp_path / "advised.vmfb")
