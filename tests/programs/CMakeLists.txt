@@ -5,6 +5,8 @@ halyard_add_program(tour_fences tour.mlir ${for_cpu} --iree-execution-model=asyn
 # The default target has no f16, so Halyard would refuse those functions.
 halyard_add_program(tour_vulkan tour.mlir --iree-hal-target-device=vulkan
                     --iree-vulkan-target=llvmpipe)
+# SwiftShader has only 32-bit types, like the default target.
+halyard_add_program(tour_vulkan_32_bits tour.mlir --iree-hal-target-device=vulkan)
 halyard_add_program(direct direct.mlir ${for_cpu} --iree-input-demote-f64-to-f32=false)
 halyard_add_program(library library.mlir ${for_cpu})
 halyard_add_program(two_formats library.mlir ${for_cpu} --iree-hal-local-target-device-backends=vmvx)
@@ -123,3 +125,4 @@ add_test(NAME programs.shortage COMMAND halyard_program_shortage_tests)
 set_tests_properties(programs.shortage PROPERTIES LABELS programs TIMEOUT 300)
 
 halyard_add_pytest(programs programs no-tsan)
+halyard_repeat_pytest_on_vulkan(programs.tour test_agreement.py vulkan)

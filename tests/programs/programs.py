@@ -1,5 +1,6 @@
 """The compiled programs of this folder, and how to run them with Halyard and with its peer."""
 
+import os
 import sys
 from pathlib import Path
 from subprocess import CompletedProcess
@@ -10,6 +11,7 @@ from harness import BUILD, HALYARD, need_vulkan, run
 PROGRAMS = BUILD / "programs"
 IREE_RUN_MODULE = Path(sys.executable).parent / "iree-run-module"
 DEVICES = ["local-task", "template", "vulkan"]
+ON_SWIFTSHADER = os.environ.get("HALYARD_TEST_VULKAN") == "swiftshader"
 
 
 def module(name: str) -> str:
@@ -20,7 +22,10 @@ def tour_on(device: str) -> list[str]:
     """The flags that load tour.mlir on a device."""
     if device == "vulkan":
         need_vulkan()
-        return ["--device=vulkan", module("tour_vulkan")]
+        return [
+            "--device=vulkan",
+            module("tour_vulkan_32_bits" if ON_SWIFTSHADER else "tour_vulkan"),
+        ]
     return [f"--device={device}", f"--driver_path={BUILD / 'plugins/template'}", module("tour")]
 
 

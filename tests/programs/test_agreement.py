@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import succeeded
-from programs import DEVICES, call, module, ours, peer, tour_on
+from programs import DEVICES, ON_SWIFTSHADER, call, module, ours, peer, tour_on
 
 # A function, its count of results, and its inputs.
 CASES = [
@@ -66,7 +66,11 @@ def test_results_agree_in_print_and_in_files(device, case):
     function, count, *inputs = case
     program = [module("tour_fences")] if device == "fences" else tour_on(device)
     flags = [*program, *call(function, *inputs)]
-    assert observe(ours, flags, function, count) == expected(*case)
+    if ON_SWIFTSHADER and (device, function) == ("vulkan", "f16"):
+        refused = ours(*flags)
+        assert refused.returncode == 1 and "lacks shaderFloat16" in refused.stderr
+    else:
+        assert observe(ours, flags, function, count) == expected(*case)
 
 
 @pytest.mark.parametrize(
