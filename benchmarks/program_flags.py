@@ -4,6 +4,7 @@ Halyard and IREE's tools both take them. Exit status 77 says that this machine c
 The device "system-library" is the CPU, with the kernels in a library that both open with dlopen.
 """
 
+import os
 import sys
 from pathlib import Path
 
@@ -17,6 +18,10 @@ hub_models.TARGET_FLAGS["system-library"] = [
     *hub_models.TARGET_FLAGS["cpu"],
     "--iree-llvmcpu-link-embedded=false",
 ]
+# IREE's tools run the same files, so Halyard's advice does not choose their Vulkan target.
+hub_models.TARGET_FLAGS["vulkan"] = ["--iree-hal-target-device=vulkan"]
+if vulkan_target := os.environ.get("HALYARD_VULKAN_TARGET"):
+    hub_models.TARGET_FLAGS["vulkan"].append(f"--iree-vulkan-target={vulkan_target}")
 
 
 def chain_source(length: int) -> Path:
@@ -77,7 +82,7 @@ def flags_of(name: str, target: str) -> list[str]:
 
 if __name__ == "__main__":
     name, device = sys.argv[1:]
-    target = device if device in hub_models.TARGET_FLAGS else hub_models.target_of(device)
+    target = next((each for each in hub_models.TARGET_FLAGS if device.startswith(each)), "cpu")
     try:
         print(*flags_of(name, target), sep="\n")
     except hub_models.Unavailable as reason:

@@ -22,7 +22,7 @@ run_example() {
     rank_sentences) targets+=(halyard_command) ;;
     generate_text)
       install_pytorch
-      targets+=(halyard_python)
+      targets+=(halyard_command halyard_python)
       ;;
     *) wrong_call "example takes rank_sentences or generate_text, and its arguments" ;;
   esac

@@ -2,8 +2,8 @@
 
 import fcntl
 import hashlib
-import os
 import re
+import shlex
 import subprocess
 import sys
 from collections.abc import Callable
@@ -26,17 +26,15 @@ EXPORTER = Path(__file__).with_name("export_pytorch.py")
 # How export_pytorch.py treats each. Any other model has to have an ONNX file.
 PYTORCH_KINDS = {RESNET: "image", DISTILGPT2: "text"}
 
+# target_of adds the flags of each Vulkan device, which depend on the device.
 TARGET_FLAGS = {
     "cpu": [
         "--iree-hal-target-device=local",
         "--iree-hal-local-target-device-backends=llvm-cpu",
         "--iree-llvmcpu-target-cpu=host",
     ],
-    "vulkan": ["--iree-hal-target-device=vulkan"],
     "cuda": ["--iree-hal-target-device=cuda", "--iree-cuda-target=sm_80"],  # or any later card
 }
-if VULKAN_TARGET := os.environ.get("HALYARD_VULKAN_TARGET"):
-    TARGET_FLAGS["vulkan"].append(f"--iree-vulkan-target={VULKAN_TARGET}")
 
 
 class ModelError(Exception):
@@ -47,9 +45,24 @@ class Unavailable(ModelError):
     """The cause is this machine: it cannot reach the hub, or lacks PyTorch."""
 
 
-def target_of(device: str) -> str:
-    """The key of TARGET_FLAGS for a device's URI."""
-    return next((gpu for gpu in ("vulkan", "cuda") if device.startswith(gpu)), "cpu")
+def advised_flags(device: str, halyard: str | Path) -> list[str]:
+    """The flags that the command advises when it is given a program for the CPU."""
+    program = compile_mlir(ROOT / "examples/programs/scale.mlir", "cpu")
+    command = [halyard, "run", f"--device={device}", f"--module={program}"]
+    error = subprocess.run(command, capture_output=True, text=True, check=False).stderr
+    if advice := re.search("so compile with (.*), or add such a device", error):
+        return shlex.split(advice[1])
+    raise ModelError(f"cannot find out how to compile for {device}: {error.strip()}")
+
+
+def target_of(device: str, halyard: str | Path = "halyard") -> str:
+    """The key of TARGET_FLAGS for a device's URI. A Vulkan device needs the command `halyard`."""
+    if not device.startswith("vulkan"):
+        return "cuda" if device.startswith("cuda") else "cpu"
+    target = re.sub(r"\W+", "-", device)
+    if target not in TARGET_FLAGS:
+        TARGET_FLAGS[target] = advised_flags(device, halyard)
+    return target
 
 
 def download(model: str, file: str) -> Path:

@@ -28,7 +28,7 @@ def compiled(model, device):
         need_vulkan()
     if device == "cuda" and "cuda://0" not in device_uris():
         pytest.skip("needs an NVIDIA GPU")
-    return or_skip(hub_models.compiled, model, hub_models.target_of(device))
+    return or_skip(hub_models.compiled, model, hub_models.target_of(device, HALYARD))
 
 
 def call(model, device, inputs, *flags):
