@@ -1,5 +1,6 @@
-// Fields as bytes. A number is LEB128. Text, lists and nested structures start with their length,
-// so a reader passes over fields that it does not know, and takes missing ones as zero.
+// Encodes the fields of records as bytes. A number is LEB128. Text, lists and nested structures
+// start with their length, so a reader can skip fields that it does not know. Missing fields are
+// zero.
 #pragma once
 
 #include <limits>
@@ -9,8 +10,8 @@
 
 namespace halyard::capture {
 
-// In all the lists of one record or command list together, however they nest. An element of one
-// byte can take a hundred in memory, so a limit on bytes would not do.
+// The most elements in all the lists of one record or command list, however they nest. A limit on
+// bytes would not be enough, because an element of one byte can take a hundred in memory.
 inline constexpr uint64_t max_elements = uint64_t{1} << 22;
 inline constexpr uint64_t max_command_list_length = uint64_t{256} << 20;
 
@@ -101,7 +102,7 @@ class FieldDecoder {
     fail<Damage>("its field '{}' is no whole number of 64 bits", name_);
   }
 
-  // Of things that take a byte or more each.
+  // Reads a count of items that take at least one byte each.
   size_t count() {
     const uint64_t claimed = number();
     if (claimed > input_.size()) {

@@ -8,7 +8,7 @@
 
 namespace halyard::capture {
 
-// A file, or a folder of them, that has moved.
+// Says where a file or a folder has moved to since the capture was made.
 struct Relocation {
   std::string from;
   std::string to;

@@ -1,4 +1,4 @@
-// What surrounds the records: the start of the file, and the checksummed header of each.
+// Defines the start of a capture file, and the frame: the checksummed header of each record.
 #pragma once
 
 #include <array>
@@ -8,17 +8,17 @@
 
 namespace halyard::capture {
 
-// The version follows, as 32 bits. The line end catches a transfer in text mode.
+// A 32-bit version follows this. The line ending reveals a file that was copied in text mode.
 inline constexpr std::string_view magic = "HYCAPT\r\n";
 inline constexpr uint32_t format_version = 2;
 inline constexpr uint64_t first_record_position = magic.size() + sizeof(format_version);
 
 inline constexpr uint64_t max_piece_length = uint64_t{1} << 20;
 inline constexpr uint64_t max_payload_length = uint64_t{64} << 20;
-// Of an executable or an update, each of which is held in memory whole.
+// The longest executable or update. Each of those is held in memory whole.
 inline constexpr uint64_t max_blob_length = uint64_t{4} << 30;
 
-// XXH3's, of 128 bits.
+// A 128-bit XXH3 hash.
 struct Digest {
   uint64_t low = 0;
   uint64_t high = 0;
@@ -38,8 +38,8 @@ struct Frame {
   uint32_t length = 0;    // of the payload
   uint64_t checksum = 0;  // the low half of the payload's digest
 
-  // The header has a check of its own, so a damaged length cannot pass for a capture that was cut
-  // short. The check depends on the position, so a record cannot go missing unnoticed either.
+  // The header has its own checksum, so a damaged length is not mistaken for a truncated capture.
+  // That checksum depends on the position, so a missing record is noticed too.
   Bytes seal(uint64_t position) const;
   static std::optional<Frame> open(const Bytes& bytes, uint64_t position);
 };

@@ -1,4 +1,4 @@
-// A file that closes itself. Errors do not name the file, so the caller adds that.
+// Owns an open file. Its errors do not name the file, so the caller adds the name.
 #pragma once
 
 #include <fcntl.h>

@@ -7,7 +7,7 @@
 namespace halyard::capture {
 namespace {
 
-// Nothing for a type that this release does not know.
+// Gives nothing for a type of record that this release does not know.
 template <class... Types>
 std::optional<Record> decode_record(uint16_t type, std::string_view payload,
                                     std::type_identity<std::variant<Types...>>) {

@@ -1,5 +1,6 @@
-// Reads a capture in order, and checks each record against those before it. So whatever a record
-// names can be looked up, and its ranges lie inside their buffers. Only what is alive is kept.
+// Reads a capture in order, and checks each record against the earlier ones. So every object that a
+// record names can be looked up, and its ranges lie inside their buffers. The reader remembers only
+// the objects that are still alive.
 #pragma once
 
 #include <map>
@@ -26,20 +27,22 @@ struct ExecutableWithKernels : Executable {
 
 class Reader {
  public:
-  // Contents are checked when they are loaded, in any case.
+  // With `skip`, a Content record is checked only when its bytes are loaded.
   enum class Contents { check, skip };
 
-  // The file must outlive it.
+  // The file must outlive the reader.
   Reader(RecordFile& file, Contents contents) : file_(file), contents_(contents) {}
 
-  // Nothing after the last whole record. An Error says what is wrong, and at which byte.
+  // Gives nothing after the last whole record. Throws an Error that names any fault and its
+  // position.
   std::optional<Record> next();
-  // Of the record that `next` gave.
+  // The position of the record that `next` last gave.
   uint64_t position() const { return position_; }
   // Whether the End record was read.
   bool ended() const { return ended_; }
 
-  // What a Complete or a Release ends can be looked up until the next record is read.
+  // The operation or object that a Complete or Release record ends can still be looked up until the
+  // next record is read.
   const Device& device(Id id) const;
   const NamedBuffer& buffer(Id id) const;
   const ExecutableWithKernels& executable(Id id) const;
@@ -56,7 +59,7 @@ class Reader {
     T& add(Id id, T value);
     T& find(Id id);
     const T& find(Id id) const;
-    // For what a record may name after its end.
+    // Checks an id that a record may use even after its object has ended.
     void check_known(Id id) const;
 
     const char* noun;
@@ -89,7 +92,7 @@ class Reader {
   void accept(const ScopeBegin& record);
   void accept(const ScopeEnd& record);
 
-  // These two give the length.
+  // These two give the blob's length.
   uint64_t check_pieces(const Blob& blob) const;
   uint64_t check_blob(const Blob& blob) const;
   void check_range(const BufferRange& range) const;

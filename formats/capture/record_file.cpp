@@ -8,7 +8,8 @@ namespace halyard::capture {
 
 RecordFile::RecordFile(const std::string& path)
     : file_(path, O_RDONLY), length_(file_.regular_length()) {
-  // Keeps a recorder from replacing it. If one has it already, reading does no harm.
+  // The lock keeps a recorder from replacing the file. If a recorder holds it already, reading is
+  // still safe.
   ::flock(file_.fd(), LOCK_SH | LOCK_NB);
   std::string start(std::min(length_, first_record_position), '\0');
   file_.read(0, start);

@@ -1,4 +1,4 @@
-// Reads a capture's frames and checks their checksums. It knows nothing of what they mean.
+// Reads a capture's frames and verifies their checksums, without interpreting the records.
 #pragma once
 
 #include "formats/capture/frame.hpp"
@@ -9,20 +9,20 @@ namespace halyard::capture {
 
 class RecordFile {
  public:
-  // Fails unless it is a capture of a version that this release reads. It may still be growing,
-  // and is read as far as it reached now.
+  // Throws unless the file is a capture of a version that this release reads. The file may still be
+  // growing, and is read only up to its present length.
   explicit RecordFile(const std::string& path);
 
   uint32_t version() const { return version_; }
   uint64_t length() const { return length_; }
 
-  // Nothing if the file ends before the record does.
+  // Gives nothing if the file ends before the record does.
   std::optional<Frame> frame_at(uint64_t position) const;
   void read_payload(uint64_t position, const Frame& frame, std::string& payload) const;
 
   // The frame of the Content record that holds the piece.
   Frame content_of(const Piece& piece) const;
-  // Valid until the next call.
+  // The returned bytes are valid until the next call.
   std::string_view load(const Piece& piece);
   std::string load(const Blob& blob);
 

@@ -1,8 +1,9 @@
 // Everything that a capture can hold, as docs/captures.md describes it.
 //
-// Captures outlive releases. A number never changes its meaning, and `fields` grows only at its
-// end, by fields for which zero means what their absence did. An older reader ignores a new field,
-// so a field that changes what a replay does also raises format_version.
+// Later releases must read today's captures. So a number never changes its meaning, and each
+// `fields` list grows only at its end, where a zero must mean the same as a missing field. An older
+// reader ignores a new field, so a field that changes what a replay does also raises
+// format_version.
 #pragma once
 
 #include <array>
@@ -14,7 +15,7 @@
 
 namespace halyard::capture {
 
-// Each kind of thing counts from 1, in the order of its records. 0 means none.
+// The ids of each kind of object count from 1, in the order of their records. 0 means none.
 using Id = uint64_t;
 
 enum class ObjectKind : uint32_t { device, semaphore, buffer, executable, command_buffer };
@@ -59,7 +60,7 @@ std::string_view name_of(Enum value) {
 
 // ---- Parts of records ---------------------------------------------------------------------------
 
-// Bytes of an earlier Content record, or of an external file.
+// Refers to bytes of an earlier Content record, or of an external file.
 struct Piece {
   uint64_t length = 0;
   uint64_t offset = 0;   // in that record's bytes, or in the file
@@ -78,7 +79,7 @@ struct Piece {
   }
 };
 
-// Bytes of any length, all inside the capture.
+// Refers to bytes of any length, all of which are inside the capture.
 using Blob = std::vector<Piece>;
 
 struct Timepoint {
@@ -120,7 +121,8 @@ struct SlotRange {
 
 struct Command {
   CommandKind kind = CommandKind::barrier;
-  // A transfer's source, if it has one, and its target; or the bindings, and then an indirect grid.
+  // A transfer has its source, if any, and then its target. A dispatch has its bindings, and then
+  // its grid if that is indirect.
   std::vector<SlotRange> ranges;
   std::vector<uint32_t> words;  // the constants, or a fill's pattern
   Id executable = 0;
@@ -183,7 +185,7 @@ struct RecordType {
   std::string_view name;
 };
 
-// Its payload is the bytes themselves, so `fields` only describes it.
+// This record's payload is the raw bytes, so `fields` is used only to describe the record.
 struct Content {
   static constexpr RecordType type{1, "content"};
   uint64_t length = 0;
@@ -198,7 +200,7 @@ struct Begin {
   static void fields(auto& self, auto&& field) { field("release", self.release); }
 };
 
-// A capture without it was cut short.
+// The last record. A capture without this record was cut short.
 struct End {
   static constexpr RecordType type{3, "end"};
 
@@ -254,7 +256,8 @@ struct Buffer {
   }
 };
 
-// Written before the driver sees it, since loading may crash. Loaded follows if it succeeds.
+// This is written before the driver sees the executable, because loading may crash. A Loaded record
+// follows if loading succeeds.
 struct Executable {
   static constexpr RecordType type{7, "executable"};
   Id id = 0;
@@ -300,7 +303,7 @@ struct CommandBuffer {
   }
 };
 
-// One state of an external file.
+// Describes an external file at one time. A file that changes gets another record.
 struct File {
   static constexpr RecordType type{10, "file"};
   Id id = 0;
@@ -377,7 +380,8 @@ struct Submit {
   }
 };
 
-// Each of its waits is reached, or is a signal of an operation that has started.
+// The operation started. Each of its waits is reached, or is signalled by an operation that has
+// already started.
 struct Start {
   static constexpr RecordType type{14, "start"};
   Id operation = 0;
@@ -421,7 +425,8 @@ struct Write : HostAccess {
   static constexpr RecordType type{16, "write"};
 };
 
-// The host saw bytes. `operation` is the last that may have written the buffer, and gives `scope`.
+// The host saw bytes. `operation` is the last one that may have written to the buffer, and `scope`
+// is that operation's scope.
 struct Read : HostAccess {
   static constexpr RecordType type{17, "read"};
 };

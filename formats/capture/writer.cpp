@@ -32,7 +32,7 @@ Writer::Writer(const std::string& path)
 }
 
 Piece Writer::store_piece(std::string_view bytes) {
-  // The copy is what gets hashed, since the program may be changing the original.
+  // The copy is hashed, because the program may be changing the original.
   const size_t start = begin_record();
   pending_ += bytes;
   const Digest digest = digest_of(payload(start));

@@ -8,10 +8,11 @@
 
 namespace halyard::capture {
 
-// Where recent contents lie. Its size is fixed, so that a long run takes no more memory.
+// Remembers the positions of recent contents. Its size is fixed, so a long run takes no more
+// memory.
 class ContentIndex {
  public:
-  // The position that the digest has, which becomes `position` if it has none.
+  // Gives the digest's known position. If it has none, this remembers `position` and gives that.
   uint64_t find_or_add(Digest digest, uint64_t position);
 
  private:
@@ -24,7 +25,7 @@ class ContentIndex {
   std::vector<Set> sets_ = std::vector<Set>(4096);
 };
 
-// After an Error, the file holds a capture that was cut short, and the writer is of no more use.
+// After an Error, the file holds a truncated capture, and the writer must not be used again.
 class Writer {
  public:
   explicit Writer(const std::string& path);
@@ -36,14 +37,14 @@ class Writer {
     end_record(start, T::type.number, digest_of(payload(start)));
   }
 
-  // At most max_piece_length bytes.
+  // `bytes` may be at most max_piece_length long.
   Piece store_piece(std::string_view bytes);
   Blob store(std::string_view bytes);
 
-  // Where the next record will lie.
+  // The position that the next record will have.
   uint64_t position() const { return written_ + pending_.size(); }
 
-  // What is flushed survives the death of the process.
+  // Flushed records survive even if the process is killed.
   void flush();
   // Adds the End record.
   void finish();
@@ -58,7 +59,7 @@ class Writer {
   uint64_t size_limit_ = UINT64_MAX;
   uint64_t written_ = 0;
   std::string pending_;
-  // Apart, so that a stream of small inputs does not push out the weights.
+  // The indices are separate, so that a stream of small inputs does not evict the weights.
   ContentIndex small_contents_;
   ContentIndex large_contents_;
 };

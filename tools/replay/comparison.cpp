@@ -9,8 +9,9 @@
 namespace halyard::tools::replay {
 namespace {
 
-// A driver that writes out of bounds mostly misses by little. Whole buffers would make many small
-// operations on a large one take quadratic time.
+// This many bytes around each range are compared too, because a write out of bounds is usually near
+// its range. Comparing whole buffers would make many small operations on a large one take quadratic
+// time.
 constexpr uint64_t compared_margin = 64 << 10;
 
 std::string outcome_text(const Status& outcome) {
@@ -91,7 +92,7 @@ void Comparison::copy_to_second(const Ranges& ranges) {
 
 std::optional<std::string> Comparison::find_command() {
   const std::vector<capture::Command>& commands = operation_.list->commands;
-  // Once a kernel has run, a copy may carry what was tolerated.
+  // Once a kernel has run, a later copy may carry a difference that was within the tolerance.
   bool tolerant = false;
   for (size_t index = 0; index < commands.size(); ++index) {
     const capture::Command& command = commands[index];
@@ -115,7 +116,7 @@ Comparison::Ranges Comparison::surroundings(std::span<const capture::Command> co
       const capture::BufferRange range = resolve(each, operation_.slots);
       const capture::Buffer& buffer = reader_.buffer(range.buffer);
       if (!buffer.constant) {
-        // Rounding out keeps elements whole.
+        // Rounding to 16 bytes keeps elements whole.
         const uint64_t begin = (range.offset - std::min(range.offset, compared_margin)) / 16 * 16;
         const uint64_t end =
             std::min(buffer.length, (range.offset + range.length + compared_margin) / 16 * 16);

@@ -1,4 +1,4 @@
-// Runs one operation on two players, and finds the command at which they part.
+// Runs one operation on two players, and finds the first command whose results differ.
 #pragma once
 
 #include "replay/difference.hpp"
@@ -16,12 +16,12 @@ class Comparison {
         operation_(operation),
         tolerance_(tolerance) {}
 
-  // A report, if the two differ. If they do not, they are left with the very same bytes, so that
-  // what was tolerated does not add up over later operations.
+  // Gives a report if the players differ. Otherwise both are left with identical bytes, so that
+  // tolerated differences do not add up over later operations.
   std::optional<std::string> run();
-  // For one outside the selected scope. The second player is left with the first one's bytes.
+  // Runs an operation outside the selected scope. The second player gets the first one's bytes.
   void run_unchecked();
-  // How the operation ended on both, if they did not differ.
+  // The operation's outcome on both players, if they did not differ.
   const Status& outcome() const { return outcome_; }
 
  private:

@@ -15,7 +15,8 @@ const std::byte* element_bytes(std::string_view element) {
   return reinterpret_cast<const std::byte*>(element.data());
 }
 
-// As floats these are denormals or unusual NaNs, and any two would pass for equal.
+// Small integers are denormals or unusual NaNs when read as floats, so any two would compare as
+// equal.
 bool looks_like_integers(std::string_view element) {
   constexpr int32_t bound = 1 << 22;
   int32_t word = bound;

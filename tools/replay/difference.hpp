@@ -12,12 +12,12 @@ struct FloatTolerance {
 
 struct Difference {
   uint64_t offset = 0;  // in the buffer
-  // The element around it on each side, as bytes and as a value.
+  // Each side's element at that offset, as bytes and as a value.
   std::string expected;
   std::string actual;
 };
 
-// Both hold the same range, which starts at `offset` of its buffer.
+// `expected` and `actual` hold the same range, which starts at `offset` in its buffer.
 std::optional<Difference> first_difference(std::string_view expected, std::string_view actual,
                                            uint64_t offset, const FloatTolerance& tolerance);
 

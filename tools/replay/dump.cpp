@@ -58,7 +58,7 @@ std::string record_as_json(const capture::Reader& reader, const capture::Record&
   return json_text(object);
 }
 
-// An empty line is left out.
+// Gives each record's line. The caller leaves out a record whose line is empty.
 class RecordAsText {
  public:
   explicit RecordAsText(const capture::Reader& reader) : reader_(reader) {}

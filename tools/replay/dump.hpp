@@ -1,4 +1,4 @@
-// Prints a capture, a record to a line.
+// Prints a capture, with one line for each record.
 #pragma once
 
 #include "replay/survey.hpp"
@@ -7,7 +7,8 @@ namespace halyard::tools::replay {
 
 enum class DumpForm { text, json };
 
-// It prints what precedes any damage, as a whole document, and then throws.
+// If the capture is damaged, this prints the earlier records as a complete document, and then
+// throws.
 void dump(capture::RecordFile& file, DumpForm form, Selection selection);
 
 }  // namespace halyard::tools::replay

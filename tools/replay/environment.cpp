@@ -65,7 +65,7 @@ Result<Executable> Environment::try_load(const capture::Executable& record, bool
     if (!substitute->format.empty() || !takes_format) {
       options.format = substitute->format;
     }
-    // A launch's size belongs to the code of one format.
+    // The recorded launch sizes suit only the code of the recorded format.
     if (options.format != record.format) {
       options.launches.clear();
     }

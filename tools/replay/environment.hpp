@@ -13,7 +13,7 @@ struct Substitute {
   std::string format;  // empty for the recorded one, or failing that the device's first
   std::filesystem::path path;
 
-  // N[:FORMAT]=FILE
+  // Parses N[:FORMAT]=FILE.
   static Result<Substitute> parse(std::string_view text);
 };
 
@@ -23,7 +23,8 @@ struct EnvironmentOptions {
   std::string substitute_flag;  // for advice
 };
 
-// The devices of one replay, with the executables that are loaded on them. Its functions throw.
+// Holds the devices of one replay, and the executables that are loaded on them. Its functions throw
+// on failure.
 class Environment {
  public:
   // With `keep`, nothing is released, so that a later run finds devices open and kernels compiled.
@@ -33,16 +34,16 @@ class Environment {
   void open(const capture::Device& record);
   void load(const capture::Executable& source, const capture::Loaded& record,
             capture::RecordFile& file);
-  // Gives the executable to the driver, and keeps nothing.
+  // Loads the executable, but does not keep it for the replay.
   Result<Executable> try_load(const capture::Executable& record, bool loose_bindings,
                               capture::RecordFile& file) const;
   void release(const capture::Release& record);
 
   const Device& device(capture::Id id) const { return devices_.at(id).device; }
-  // As the user or the recorded program gave it, made printable.
+  // The device's URI as the user or the recorded program gave it, made printable.
   const std::string& uri(capture::Id id) const { return devices_.at(id).uri; }
   const Kernel& kernel(const capture::Command& command) const;
-  // Of the devices that were opened, each once.
+  // The URIs of the devices that were opened, without repeats.
   const std::vector<std::string>& uris() const { return uris_; }
 
  private:

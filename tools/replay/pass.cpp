@@ -7,7 +7,7 @@
 namespace halyard::tools::replay {
 namespace {
 
-// Of each kind. Those after the first are mostly its consequences.
+// The most findings of each kind to print. Later ones are mostly consequences of the first.
 constexpr uint64_t most_findings = 5;
 
 bool runs_on_device(const capture::Operation& operation) {
@@ -35,13 +35,14 @@ Tally Pass::run() {
       break;
     }
   }
-  // These were running when the capture or the scope ended. One may be what crashed.
+  // These operations were running when the capture or the scope ended, so one of them may have
+  // crashed the program.
   for (const auto& [id, operation] : reader_.operations()) {
     if (!stopped_ && unfinished_.contains(id)) {
       judge(operation, finish(operation), nullptr);
     }
   }
-  // So may a load that never returned.
+  // A load that never returned may have crashed the program too.
   if (!stopped_ && !reader_.ended() && inputs_.selection.everything()) {
     for (const auto& [id, executable] : reader_.executables()) {
       if (executable.kernels.empty()) {
@@ -125,7 +126,7 @@ void Pass::play(const capture::Start& record) {
   const capture::Operation& operation = reader_.operation(record.operation);
   const bool selected = inputs_.selection.has(operation.scope);
   tally_.operations += selected ? 1 : 0;
-  // What a host call or a file transfer did is in the Write and Read records that follow.
+  // The effects of a host call or a file transfer are in the Write and Read records that follow.
   if (!runs_on_device(operation)) {
     return;
   }
@@ -188,7 +189,7 @@ void Pass::judge(const capture::Operation& operation, const Status& outcome,
                       printable(outcome.message())))
         .check();
   }
-  // The rest of the capture counts on it, unless the program too had to do without.
+  // The rest of the capture depends on this operation, unless it also failed when recorded.
   stopped_ = !failed_before;
 }
 

@@ -1,4 +1,4 @@
-// One pass through a capture: gives each record to the players, and checks what they make of it.
+// Makes one pass through a capture: gives each record to the players, and checks their results.
 #pragma once
 
 #include <chrono>
@@ -10,7 +10,7 @@
 
 namespace halyard::tools::replay {
 
-// What is the same for every pass.
+// The inputs that every pass shares.
 struct PassInputs {
   capture::RecordFile& file;
   capture::ExternalFiles& external;
@@ -19,7 +19,7 @@ struct PassInputs {
   FloatTolerance tolerance;
 };
 
-// Of the selected part.
+// Counts for the selected part of the capture.
 struct Tally {
   uint64_t operations = 0;
   uint64_t reads = 0;
@@ -37,7 +37,7 @@ class Pass {
   // Given two environments, the pass compares them.
   Pass(const PassInputs& inputs, std::span<Environment> environments);
 
-  // Prints each finding. It throws if it cannot go on.
+  // Prints each finding, and throws if the replay cannot go on.
   Tally run();
 
  private:
@@ -53,7 +53,7 @@ class Pass {
   void play(const capture::Read& record);
   void play(const capture::Start& record);
   void play(const capture::Complete& record);
-  // The rest only describe what the program did.
+  // The other records only describe what the program did, and need no replay.
   void play(const auto&) {}
 
   std::string_view load(const capture::Piece& piece);
@@ -64,7 +64,8 @@ class Pass {
   const PassInputs& inputs_;
   capture::Reader reader_;
   std::deque<Player> players_;
-  // Those between Start and Complete. A comparison ends one at once, and keeps its outcome here.
+  // The operations between their Start and Complete records. A comparison finishes an operation at
+  // its Start, and keeps the outcome here.
   std::map<capture::Id, Status> unfinished_;
   uint64_t recoveries_ = 0;
   uint64_t in_flight_ = 0;

@@ -34,7 +34,8 @@ Result<Buffer> make_recorded_buffer(const Device& device, const capture::Buffer&
   return device.allocate(record.length, memory_of(record));
 }
 
-// The shortest that repeats to the word, since a fill holds whole patterns.
+// Gives the shortest pattern that repeats to make the word, because a fill's length must be a
+// multiple of its pattern's.
 Pattern shortest_pattern(uint32_t word) {
   if (word == std::rotl(word, 8)) {
     return static_cast<uint8_t>(word);
@@ -57,13 +58,13 @@ void Player::add(const capture::Buffer& record) {
 }
 
 void Player::adopt(const capture::Buffer& record, Buffer made) {
-  // For the other debugging tools.
+  // The other debugging tools show this name.
   made.set_name(reader_.buffer(record.id).name);
   buffers_[record.id] = std::move(made);
   if (!zeroed_ || record.constant) {
     return;
   }
-  // Not with a fill, which may be the very thing that is wrong.
+  // The host writes the zeros, because the driver's fill may be the very fault under study.
   const std::string zeros(std::min(record.length, capture::max_piece_length), '\0');
   for (uint64_t done = 0; done < record.length; done += zeros.size()) {
     buffers_[record.id]
@@ -141,7 +142,8 @@ void Player::start(const capture::Operation& operation) {
     }
   }
   if (operation.kind == OperationKind::allocate) {
-    // In a full pool it may have waited for a free that starts later. So it waits to be needed.
+    // In a full pool, the recorded allocation may have waited for a free that starts later. So the
+    // replay allocates only when the buffer is first needed.
     running.to_allocate = reader_.buffer(operation.slots.front().buffer);
     due_allocations_[running.to_allocate->id] = operation.id;
   } else if (const Status submitted = submit(operation, running); !submitted.ok()) {
@@ -204,7 +206,7 @@ Status Player::submit(const capture::Operation& operation, const Running& runnin
 Status Player::submit_commands(const capture::Operation& operation,
                                std::span<const capture::Command> commands, const Running& running) {
   if (commands.size() == 1 && commands[0].kind == CommandKind::copy) {
-    // Only this call takes any device's buffers.
+    // Queue::copy is the only operation that accepts the buffers of any device.
     const auto range = [&](size_t index) {
       const capture::BufferRange found = resolve(commands[0].ranges[index], operation.slots);
       return buffer(found.buffer).range(found.offset, found.length);
@@ -265,7 +267,7 @@ void Player::record_command(CommandRecorder& recorder, const capture::Command& c
                                  constants);
       break;
     case CommandKind::timestamp:
-      // Two devices never agree on the time.
+      // Timestamps would always differ between two devices, so a comparison writes zeros instead.
       if (zeroed_) {
         recorder.fill(ranges[0], uint8_t{0});
       } else {
@@ -273,7 +275,7 @@ void Player::record_command(CommandRecorder& recorder, const capture::Command& c
       }
       break;
     case CommandKind::await:
-      // It stood for another library's work, which is not there.
+      // This command stood for another library's work, which a replay cannot repeat.
       break;
   }
 }

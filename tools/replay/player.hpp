@@ -1,19 +1,20 @@
-// One run of a capture's buffers and operations in an environment.
+// Runs a capture's buffers and operations once, in one environment.
 //
-// An operation is submitted at its Start record, and awaited at its Complete. So the driver gets
-// the same work in the same order, and with the same work still in flight. The core hands an
-// operation over only when each wait is reached or is a signal of such work. Those last are the
-// only waits left to make, and no capture can wait for something that never comes.
+// An operation is submitted at its Start record, and awaited at its Complete record. So the driver
+// gets the same work in the same order, with the same work still in flight. The core starts an
+// operation only when each of its waits is reached, or will be signalled by work in flight. A
+// replay therefore waits only for work in flight, and no capture can make it wait for something
+// that never comes.
 #pragma once
 
 #include "replay/environment.hpp"
 
 namespace halyard::tools::replay {
 
-// Its functions throw, except for what goes wrong with an operation itself.
+// Its functions throw on failure, except that an operation's own failure is given as a Status.
 class Player {
  public:
-  // With `zeroed`, new buffers are cleared, so that bytes which nothing writes agree among players.
+  // With `zeroed`, new buffers are cleared, so that players agree on the bytes that nothing writes.
   Player(Environment& environment, const capture::Reader& reader, capture::RecordFile& file,
          bool zeroed)
       : environment_(environment), reader_(reader), file_(file), zeroed_(zeroed) {}
@@ -29,11 +30,11 @@ class Player {
 
   // Records the operation's command buffer ahead of `start`, which is then quick.
   void prepare(const capture::Operation& operation);
-  // For commands, an allocation or a free.
+  // Submits an operation that is a list of commands, an allocation or a free.
   void start(const capture::Operation& operation);
-  // Waits for it. One that never started has succeeded.
+  // Waits for the operation. One that never started counts as a success.
   Status finish(capture::Id operation);
-  // Runs one of its commands, and waits.
+  // Runs one of the operation's commands, and waits for it.
   Status run_alone(const capture::Operation& operation, const capture::Command& command);
 
  private:

@@ -1,4 +1,4 @@
-// A first pass over a capture, so that nothing runs from one that is damaged.
+// Checks a whole capture before its replay, so that nothing runs from a damaged one.
 #pragma once
 
 #include "formats/capture/external_files.hpp"
@@ -10,16 +10,16 @@ namespace halyard::tools::replay {
 // The scopes that --scope names, with all those inside them.
 class Selection {
  public:
-  // NAME or NAME#N. By default everything is selected.
+  // Parses NAME or NAME#N. A default Selection has everything.
   static Result<Selection> parse(std::string_view text);
 
-  // Each scope of the capture, once and in order.
+  // Call this for each scope of the capture, once and in order.
   void note(const capture::ScopeBegin& scope);
   bool everything() const { return name_.empty(); }
   bool has(capture::Id scope) const;
-  // The reader has just given the record. Objects belong to no scope.
+  // `record` must be the one that the reader has just given. Objects belong to no scope.
   bool has(const capture::Record& record, const capture::Reader& reader) const;
-  // Throws if it has matched no scope.
+  // Throws if the selection has matched no scope.
   void check_matched() const;
 
  private:
@@ -40,8 +40,8 @@ struct Survey {
 // Throws at the first thing wrong with the capture, or with a file that it refers to.
 Survey survey(capture::RecordFile& file, capture::ExternalFiles& external, Selection& selection);
 
-// For a reader that has given its last record. Nothing if the capture is whole and all its work
-// ended.
+// Call this after the reader's last record. It gives nothing if the capture is whole and all its
+// work ended.
 std::optional<std::string> describe_unfinished(const capture::Reader& reader);
 
 }  // namespace halyard::tools::replay

@@ -1,4 +1,4 @@
-// What messages call the things in a capture. Names come quoted and escaped.
+// Describes the things in a capture for messages. Names are quoted and escaped.
 #pragma once
 
 #include "formats/capture/reader.hpp"

@@ -1,4 +1,4 @@
-// A count for every byte of a buffer, kept as the offsets at which it changes.
+// Holds a count for every byte of a buffer. Only the offsets at which the count changes are stored.
 #pragma once
 
 #include <algorithm>
@@ -27,7 +27,7 @@ class Coverage {
     change(span, [step](int64_t count) { return count + step; });
   }
 
-  // The parts of the span whose count is not zero, and those whose count is.
+  // `covered` gives the parts of the span whose count is not zero, and `uncovered` gives the rest.
   std::vector<Span> covered(Span span) const { return parts(span, true); }
   std::vector<Span> uncovered(Span span) const { return parts(span, false); }
 

@@ -13,7 +13,7 @@ namespace {
 
 using capture::max_piece_length;
 
-// Less than this costs more to look up than to store.
+// A shorter range is stored, because finding its file would cost more.
 constexpr size_t least_mapped_length = 64 << 10;
 
 struct MappedFile {
@@ -23,7 +23,8 @@ struct MappedFile {
   bool writable = false;
 };
 
-// Not one that the program can change through the mapping.
+// Finds the file that the bytes are mapped from, unless the program can change that file through
+// the mapping.
 std::optional<MappedFile> find_mapped_file(std::string_view bytes) {
   const auto address = reinterpret_cast<uintptr_t>(bytes.data());
   std::ifstream maps("/proc/self/maps");
@@ -51,7 +52,8 @@ std::optional<MappedFile> find_mapped_file(std::string_view bytes) {
   return std::nullopt;
 }
 
-// Whether it lies in the program or one of its libraries, which a replay must not need.
+// Whether the address lies in the program or one of its libraries. A replay must not need those
+// files.
 bool is_in_loaded_object(const void* pointer) {
   auto address = reinterpret_cast<uintptr_t>(pointer);
   const auto holds = [](dl_phdr_info* object, size_t, void* wanted) -> int {
@@ -64,14 +66,14 @@ bool is_in_loaded_object(const void* pointer) {
   return ::dl_iterate_phdr(holds, &address) != 0;
 }
 
-// False only if the kernel says that no page is the process's own copy. It touches none of them.
+// False only if Linux reports that no page is a private copy. The check touches none of the pages.
 bool may_have_copied_pages(std::string_view bytes) {
   constexpr uint64_t present_or_swapped = uint64_t{3} << 62;
   constexpr uint64_t of_file = uint64_t{1} << 61;
   const auto page_length = static_cast<uintptr_t>(::sysconf(_SC_PAGESIZE));
   const auto address = reinterpret_cast<uintptr_t>(bytes.data());
   std::ifstream pages;
-  // The kernel gives only whole entries, which a stream's own buffer would not ask for.
+  // Linux allows reads of whole entries only, so the stream must not do its own buffering.
   pages.rdbuf()->pubsetbuf(nullptr, 0);
   pages.open("/proc/self/pagemap", std::ios::binary);
   uintptr_t page = address / page_length;
@@ -156,7 +158,8 @@ Origin FileKeeper::of_memory(std::string_view bytes) {
     return {};
   }
   refuse_if_forbidden(mapped->path);
-  // The program may have changed its private copy before it called it constant, or protected it.
+  // The program may have written to its private mapping before it declared the bytes constant, or
+  // made them read-only.
   if ((mapped->writable || may_have_copied_pages(bytes)) && !file_holds(*mapped, bytes)) {
     return {};
   }

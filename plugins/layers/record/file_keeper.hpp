@@ -10,13 +10,13 @@ namespace halyard::record {
 
 enum class FilePolicy { reference, capture_ranges, capture_all, fail };
 
-// Where bytes came from. With no file, they are stored as they are.
+// The place in a file that some bytes came from. If `file` is null, the capture stores the bytes.
 struct Origin {
   const capture::File* file = nullptr;  // it lives as long as its keeper
   uint64_t offset = 0;
 };
 
-// The pieces that stand for the bytes, in order.
+// Stores the bytes or refers to their file, and gives the resulting pieces in order.
 capture::Blob keep_bytes(capture::Writer& writer, Origin origin, std::string_view bytes);
 
 class FileKeeper {
@@ -24,17 +24,17 @@ class FileKeeper {
   FileKeeper(capture::Writer& writer, FilePolicy policy, capture::FileCheck check)
       : writer_(writer), policy_(policy), check_(check) {}
 
-  // For a read that is about to start.
+  // Gives the origin of a file read that is about to start.
   Origin of_descriptor(int fd, const std::string& name, uint64_t offset);
-  // For constant memory, which may be a mapped file.
+  // Gives the origin of constant memory, which may be a mapped file.
   Origin of_memory(std::string_view bytes);
 
  private:
-  // The device, inode, length and time of modification.
+  // A file's device, inode, length and time of modification.
   using Identity = std::tuple<uint64_t, uint64_t, uint64_t, uint64_t>;
 
   void refuse_if_forbidden(const std::string& name) const;
-  // Null unless the path leads to a regular file with that inode.
+  // Gives null unless the path leads to a regular file with that inode.
   const capture::File* keep(const std::string& path, uint64_t inode);
   capture::Blob embed(const std::string& path, uint64_t length);
 

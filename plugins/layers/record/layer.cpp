@@ -8,7 +8,7 @@
 namespace halyard::record {
 namespace {
 
-// The index of the option's value. The first is the default.
+// Gives the index of the option's value among `values`, the first of which is the default.
 size_t choose(const hy_layer_options* options, const char* key,
               std::initializer_list<std::string_view> values) {
   const char* given = options->text(options, key);
@@ -34,7 +34,7 @@ Settings read_settings(const hy_layer_options* options) {
   return settings;
 }
 
-// The program never hears of a failure to record, until the layer is detached.
+// A failure to record does not disturb the program, and is reported when the layer is detached.
 class RecordLayer {
  public:
   static constexpr const char* name = "record";
@@ -67,7 +67,7 @@ class RecordLayer {
   }
 
  private:
-  // Gives an event to the recorder, if there still is one.
+  // Gives an event to the recorder, unless recording has ended or failed.
   template <auto method>
   struct Pass {
     void operator()(RecordLayer& layer, auto... arguments) const {
@@ -77,7 +77,7 @@ class RecordLayer {
     }
   };
 
-  // A failure lets go of the file, and of the copies of the program's memory, at once.
+  // If the step fails, the file and the copies of the program's memory are released at once.
   void attempt(const auto& step) {
     try {
       step();

@@ -17,7 +17,7 @@ using capture::OperationKind;
 static_assert(static_cast<int>(OperationKind::collective) == HY_OPERATION_COLLECTIVE);
 static_assert(static_cast<int>(CommandKind::await) == HY_COMMAND_AWAIT);
 
-// The format numbers both kinds as the headers do.
+// The capture format gives operations and commands the same numbers as the C headers do.
 template <class Kind>
 Kind known_kind(uint32_t number, std::string_view noun) {
   if (number >= names_of(Kind{}).size()) {
@@ -37,8 +37,8 @@ capture::SlotRange slot_range(const hy_range& range) {
   return {range.slot, range.offset, to_end ? 0 : range.length, to_end};
 }
 
-// The records of such an operation reach the file at once, with all that came before.
-// Doing so for the others too would double the writes of a compiled program.
+// An operation that may crash the process is flushed to the file before it starts. Flushing for
+// allocations and frees too would double the number of writes for a compiled program.
 bool may_crash(OperationKind kind) {
   return kind != OperationKind::allocate && kind != OperationKind::free;
 }
@@ -58,7 +58,7 @@ Recorder::Recorder(const Settings& settings)
 }
 
 void Recorder::finish() {
-  // Buffers do not count, since a tool makes them for any program's inputs and results.
+  // Buffers do not count as work, because a tool makes them for any program's inputs and results.
   if (operation_count_ == 0 && counts_[static_cast<size_t>(ObjectKind::executable)] == 0) {
     writer_.file().discard();
     capture::fail("the program gave no work to a device, so there is nothing to capture");
@@ -194,7 +194,7 @@ void Recorder::add_buffer(const hy_layer_object& object) {
 
 void Recorder::load(uint64_t device, const hy_executable_source* source) {
   Id& loading = loading_[std::this_thread::get_id()];
-  // This thread's last load failed.
+  // If this thread's previous load is still open, that load failed.
   if (loading != 0) {
     writer_.add(capture::Release{ObjectKind::executable, loading});
   }
@@ -449,12 +449,12 @@ void Recorder::wait_begin(const hy_layer_timepoint* timepoints, uint32_t count, 
   if (writer_.position() != recent_waits_end_ || recent_waits_.size() > most_remembered) {
     recent_waits_.clear();
   }
-  // A loop that polls would otherwise fill the disk.
+  // A repeated wait is recorded once, because a polling loop would otherwise fill the disk.
   const capture::Wait record{translate(timepoints, count), current_scope(), any};
   if (recent_waits_.emplace(record.timepoints, record.scope, any).second) {
     writer_.add(record);
     recent_waits_end_ = writer_.position();
-    // A program that hangs here is likely to be killed.
+    // A program that hangs in this wait is likely to be killed, so the record is flushed first.
     writer_.flush();
   }
 }

@@ -1,6 +1,6 @@
-// Turns the events of halyard/layer.h into records. For one thread at a time.
+// Turns the events of halyard/layer.h into records. One thread at a time may use a Recorder.
 //
-// What the core does for itself is left out, since a replay's core does it again.
+// The core's internal objects and operations are left out, because a replay's core repeats them.
 #pragma once
 
 #include <memory>
@@ -98,14 +98,14 @@ class Recorder {
   std::array<Id, capture::names_of(capture::ObjectKind{}).size()> counts_{};
   Id operation_count_ = 0;
   Id scope_count_ = 0;
-  // These three go by the core's ids.
+  // The keys of these three maps are the core's ids, and not the capture's.
   std::unordered_map<uint64_t, Object> objects_;
   std::unordered_map<uint64_t, OpenedFile> files_;
   std::unordered_map<uint64_t, Operation> operations_;
   std::unordered_map<Id, TrackedBuffer> buffers_;
   std::unordered_map<std::thread::id, Id> loading_;
   std::vector<OpenScope> scopes_;  // oldest first
-  // The waits since the last record of any other kind, and where they end.
+  // The waits that were recorded since any other kind of record, and the file position after them.
   std::set<std::tuple<std::vector<capture::Timepoint>, Id, bool>> recent_waits_;
   uint64_t recent_waits_end_ = 0;
 };

@@ -5,7 +5,7 @@
 namespace halyard::record {
 namespace {
 
-// The parts in which the window differs from its shadow. Changes close together make one part.
+// Gives the parts in which the window differs from its shadow. Nearby changes merge into one part.
 std::vector<Span> changed_parts(Window& window, Span span) {
   constexpr uint64_t block_length = 4096;
   std::vector<Span> parts;
@@ -45,7 +45,8 @@ void TrackedBuffer::open_window(uint64_t key, Window window, Cause cause) {
     record_reads(opened.span.begin, opened.bytes(opened.span), cause);
     return;
   }
-  // What the host leaves alone must not pass for its writes, which would hide a device's results.
+  // Bytes that the host leaves alone must not be recorded as its writes, because a replay would
+  // then overwrite the device's results with them.
   for (const Span idle : being_written_.uncovered(opened.span)) {
     for (const Span part : defined_.covered(idle)) {
       remember(part.begin, opened.bytes(part));
@@ -60,7 +61,7 @@ void TrackedBuffer::flush_window(uint64_t key, Cause cause) {
 }
 
 void TrackedBuffer::invalidate_window(uint64_t key, Cause cause) {
-  // A coherent window was read as each operation ended.
+  // A coherent window needs nothing here, because its bytes were recorded as each operation ended.
   if (const auto found = windows_.find(key); found != windows_.end() && !found->second.coherent) {
     const Window& window = found->second;
     record_reads(window.span.begin, window.bytes(window.span), cause);
@@ -68,7 +69,7 @@ void TrackedBuffer::invalidate_window(uint64_t key, Cause cause) {
 }
 
 void TrackedBuffer::close_window(uint64_t key, Cause cause) {
-  // It leaves the map first, so that no shadow is made only to be dropped.
+  // The window is removed from the map first, so that no shadow is allocated only to be dropped.
   if (auto node = windows_.extract(key)) {
     collect_writes(node.mapped(), node.mapped().span, cause);
   }

@@ -1,8 +1,9 @@
 // Turns the host's access to one buffer into Write and Read records.
 //
-// The host reaches mapped and imported memory with no event. So each such window has a shadow, the
-// bytes as a replay will have them. What differs from it before work starts, the host wrote. What
-// the window shows after work ends, the host may read.
+// The host uses mapped and imported memory without causing any event. Each such region is a Window,
+// and has a shadow: a copy of the bytes that a replay will have there. Where the window differs
+// from its shadow before an operation starts, the host has written. Whatever the window holds after
+// an operation ends is recorded as read, because the host may read it.
 #pragma once
 
 #include "coverage.hpp"
@@ -25,7 +26,7 @@ struct Window {
   char* shadow_at(uint64_t offset) { return &shadow[offset - span.begin]; }
 };
 
-// What records are attributed to.
+// The scope and the operation that a record is attributed to.
 struct Cause {
   capture::Id scope = 0;
   capture::Id operation = 0;
@@ -33,7 +34,7 @@ struct Cause {
 
 class TrackedBuffer {
  public:
-  // The key of a window on imported memory. Any other is a mapping's id.
+  // The key of a window on imported memory. Any other window's key is the id of its mapping.
   static constexpr uint64_t imported = 0;
 
   TrackedBuffer(capture::Writer& writer, const capture::Buffer& record, bool coherent)
@@ -42,7 +43,7 @@ class TrackedBuffer {
   bool constant() const { return record_.constant; }
   bool coherent() const { return coherent_; }
 
-  // The host's side.
+  // These report the host's accesses.
   void open_window(uint64_t key, Window window, Cause cause);
   void flush_window(uint64_t key, Cause cause);
   void invalidate_window(uint64_t key, Cause cause);
@@ -50,13 +51,15 @@ class TrackedBuffer {
   void host_wrote(uint64_t offset, std::string_view bytes, Cause cause, Origin origin = {});
   void host_read(uint64_t offset, std::string_view bytes, Cause cause);
 
-  // The device's side. Between begin_writing and end_writing, the bytes may be in any state.
+  // These report the device's accesses. The bytes are unknown between begin_writing and
+  // end_writing.
   void prepare_for_use(Span span, Cause cause);
   void begin_writing(Span span, Cause cause);
   void end_writing(Span span, bool succeeded, bool by_host);
   void freed();
 
-  // Which bytes a replay can be expected to reproduce: not those of new memory, nor timestamps.
+  // The bytes that a replay can be expected to reproduce. Timestamps and unwritten memory are not
+  // among them.
   Coverage& defined() { return defined_; }
 
  private:
