@@ -72,8 +72,11 @@ halyard_error* load_from(const char* function, const Source& source,
                          const halyard_program_options* given, halyard_program** program) {
   // The options are read first, so that their context is released whatever else is wrong.
   halyard_program_options options{};
-  const Status read =
-      checked(function, [&] { options = read_struct(given, "halyard_program_options"); });
+  const Status read = checked(function, [&] {
+    if (given) {
+      read_sized(given, std::as_writable_bytes(std::span(&options, 1)), "halyard_program_options");
+    }
+  });
   Context context(options.release, options.context);
   return give(function, program, [&]() -> Result<Program> {
     HALYARD_TRY(read);

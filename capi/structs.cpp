@@ -29,11 +29,11 @@ uint32_t read_sized(const void* theirs, std::span<std::byte> ours, const char* t
   const uint32_t size = size_of_struct(theirs, ours.size(), type);
   const std::span bytes(static_cast<const std::byte*>(theirs), size);
   const size_t known = std::min(bytes.size(), ours.size());
+  std::memcpy(ours.data(), theirs, known);
   if (std::ranges::any_of(bytes.subspan(known), [](std::byte b) { return b != std::byte{}; })) {
     refuse(Code::unsupported, "a {} sets a field that Halyard {} lacks; use a later release", type,
            version());
   }
-  std::memcpy(ours.data(), theirs, known);
   return size;
 }
 

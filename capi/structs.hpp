@@ -8,6 +8,7 @@
 namespace halyard::capi {
 
 // Copies the caller's struct over the start of ours, which is zeroed. Returns the caller's size.
+// The fields that this release knows are copied even if the struct is refused for a later one.
 uint32_t read_sized(const void* theirs, std::span<std::byte> ours, const char* type);
 // Fills the caller's struct from ours, as far as its size, and leaves that size as it is.
 void write_sized(void* theirs, std::span<const std::byte> ours, const char* type);

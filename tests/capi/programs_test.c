@@ -67,6 +67,20 @@ static void a_signature_describes_each_value(void) {
   halyard_signature_release(into);
 }
 
+static void add_one(void* count) { ++*(int*)count; }
+
+static void options_from_a_later_release_still_release_their_context(void) {
+  int releases = 0;
+  const struct {
+    halyard_program_options options;
+    uint64_t later;
+  } room = {{.size = sizeof(room), .release = add_one, .context = &releases}, 1};
+  halyard_program* program;
+  FAILS(halyard_program_open(HALYARD_TEST_PROGRAMS "/state.vmfb", &room.options, &program),
+        HALYARD_UNSUPPORTED, "a later release");
+  CHECK(releases == 1);
+}
+
 static void options_choose_the_devices(void) {
   const char* const uri = "local-task?workers=1";
   uint32_t lead = 0;
@@ -225,6 +239,7 @@ static void callbacks_see_traces_and_can_end_a_call(void) {
 void test_programs(void) {
   a_module_lists_its_functions_with_no_device();
   a_signature_describes_each_value();
+  options_from_a_later_release_still_release_their_context();
   options_choose_the_devices();
   a_fork_has_state_of_its_own();
   a_program_imports_a_native_module();
