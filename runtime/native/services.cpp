@@ -214,6 +214,11 @@ Result<Fence> as_fence(hy_object* handle) {
   return hal::fence_of(fence);
 }
 
+// This borrows an error, which may be the sentinel for one that there was no memory to hold.
+const Status& status_in(hy_status error) {
+  return error == detail::unallocated_error() ? Status::out_of_host_memory() : error->status;
+}
+
 Status wait_for(hy_object* object, uint64_t timeout_ns) {
   HALYARD_ASSIGN(const Fence fence, as_fence(object));
   return fence.wait(std::chrono::duration<uint64_t, std::nano>(timeout_ns));
@@ -236,16 +241,16 @@ const hy_module_host& module_services() {
       .size = sizeof(hy_module_host),
       .abi_version = HY_MODULE_ABI_VERSION,
       .error = module_error,
-      .discard = [](hy_status status) { delete status; },
+      .discard = [](hy_status status) { (void)detail::adopt(status); },
       .option_text = [](const hy_options* options,
                         const char* key) { return options->option_text(key); },
       .option_number = service<option_number>,
       .code =
           [](hy_status status) {
-            return status ? static_cast<uint32_t>(status->status.code()) : 0U;
+            return status ? static_cast<uint32_t>(status_in(status).code()) : 0U;
           },
       // It views a whole std::string, so a 0 follows.
-      .cause = [](hy_status status) { return status ? status->status.cause().data() : ""; },
+      .cause = [](hy_status status) { return status ? status_in(status).cause().data() : ""; },
       .retain = [](hy_object* object) { return hand_over(vm::Ref(object_of(object))); },
       .release = [](hy_object* object) { vm::Ref<vm::Object>::adopt(object_of(object)); },
       .wrap = service<wrap>,

@@ -4,6 +4,8 @@
 
 #include "hal/module.hpp"
 #include "hal_inline/modules.hpp"
+#include "native/services.hpp"
+#include "support/error.hpp"
 
 namespace halyard {
 namespace {
@@ -20,6 +22,13 @@ TEST(HalFunctions, EachHasARoleInTheAnalysis) {
     }
   }
   EXPECT_FALSE(detail::hal_role_of("buffer.unheard_of"));
+}
+
+TEST(ModuleServices, ReadAndDiscardAnErrorThatThereWasNoMemoryToHold) {
+  const hy_module_host& host = native::module_services();
+  host.discard(detail::unallocated_error());
+  EXPECT_EQ(host.code(detail::unallocated_error()), HY_OUT_OF_MEMORY);
+  EXPECT_STREQ(host.cause(detail::unallocated_error()), "the host is out of memory");
 }
 
 }  // namespace
