@@ -116,7 +116,7 @@ def to_numpy(tensor: _native.Tensor, dtype: npt.DTypeLike | None, copy: bool | N
 
 
 def is_read_in_place(tensor: _native.Tensor) -> bool:
-    buffer = tensor.range.buffer
+    buffer = tensor._range.buffer
     return buffer is not None and buffer.fast_to_read
 
 

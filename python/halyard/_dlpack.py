@@ -122,7 +122,7 @@ def adopt_gpu_array(
 
 
 def _gpu_address(tensor: _native.Tensor) -> int | None:
-    place = tensor.range
+    place = tensor._range
     if tensor._gpu is None or place.buffer is None or place.buffer.mappable or not place.length:
         return None
     try:
@@ -155,7 +155,7 @@ def to_capsule(
         copied = bool(copy)
         tensor._wait_until_ready()
         tensor = tensor._copy() if copied else tensor
-        buffer = tensor.range.buffer
+        buffer = tensor._range.buffer
         assert buffer is not None
         gpu, address, writable = tensor._gpu, _gpu_address(tensor) or 0, tensor._writable
         followed = _LEGACY_STREAM if stream is None or stream in _DEFAULT_STREAMS else stream

@@ -280,6 +280,9 @@ class Tensor(halyard._tensor.ArrayMethods):
         """
 
     @property
+    def _range(self) -> Range: ...
+
+    @property
     def _has_shape(self) -> bool: ...
 
     @property

@@ -73,7 +73,7 @@ def _writing(tensor: Any, key: Any = ...) -> Iterator[tuple[Array, Any]]:
     else:
         array = array.copy()
         yield array, key
-        place = tensor.range
+        place = tensor._range
         place.buffer.write(array, place.offset + offset)
 
 
@@ -167,7 +167,7 @@ class ArrayMethods(NDArrayOperatorsMixin):
     @property
     def nbytes(self) -> int:
         """The bytes of all its elements."""
-        return int(self.range.length)
+        return int(self._range.length)
 
     def __len__(self) -> int:
         if not self.shape:

@@ -4,13 +4,6 @@
 namespace halyard::python {
 namespace {
 
-const std::shared_ptr<const void>& viewers_of(const TensorObject& tensor) {
-  if (!tensor.viewers) {
-    tensor.viewers = std::make_shared<char>();
-  }
-  return tensor.viewers;
-}
-
 DeviceRef device_of(const TensorObject& tensor) {
   if (tensor.open) {
     return tensor.open;
@@ -31,7 +24,7 @@ MappingObject host_bytes(const TensorObject& tensor, uint64_t offset = 0,
     const MapAccess access = tensor.writable ? MapAccess::read_write : MapAccess::read;
     bytes.handle = range.buffer.map(access, range.offset + offset, size).value();
     bytes.writable = tensor.writable;
-    bytes.viewer = viewers_of(tensor);
+    bytes.viewer = tensor.outside_uses().viewers;
   } else {
     // Some consumers take a null pointer for an error, even with nothing to read.
     bytes.copy.reserve(std::max<uint64_t>(size, 1));
@@ -59,7 +52,7 @@ void make_writable(TensorObject& tensor) {
     // Another thread may have done so meanwhile, and written to it.
     if (!std::exchange(tensor.writable, true)) {
       tensor.handle = copy.handle;
-      tensor.viewers = nullptr;
+      tensor.uses = nullptr;
     }
   }
 }
@@ -154,18 +147,18 @@ void bind_tensor(nb::module_& module) {
           "__init__",
           [](TensorObject* self, const RangeLike& memory, const DTypeLike& dtype,
              const std::vector<uint64_t>& shape) {
+            Fence ready;
+            const Range range = to_range(memory, ready);
             const auto* outer = nb::isinstance<TensorObject>(memory.object)
                                     ? &nb::cast<const TensorObject&>(memory.object)
                                     : nullptr;
-            const Range range = outer != nullptr ? outer->placed().range() : to_range(memory);
-            const Fence ready = outer != nullptr ? outer->handle.ready() : Fence();
             const Element element{nb::cast<uint32_t>(
                 call_package("_arrays", "element_of", nb::make_tuple(dtype.object)))};
             TensorObject tensor(Tensor::wrap(range, element, shape, ready).value(),
                                 /*writable=*/outer == nullptr || outer->writable);
             if (outer != nullptr) {
               tensor.possible_devices = outer->possible_devices;
-              tensor.viewers = viewers_of(*outer);
+              tensor.outside_uses().has_unknown_end = true;
             }
             new (self) TensorObject(std::move(tensor));
           },
@@ -185,7 +178,7 @@ void bind_tensor(nb::module_& module) {
           "device", [](const TensorObject& self) { return DeviceObject{device_of(self)}; },
           "The device whose memory holds it.")
       .def_prop_ro(
-          "range", [](const TensorObject& self) { return RangeObject(self.placed().range()); },
+          "range", [](const TensorObject& self) { return RangeObject(self.lend_range()); },
           "Exactly its bytes. Work that you queue on them must wait for `fence`.")
       .def_prop_ro(
           "fence", [](const TensorObject& self) { return self.handle.ready(); },
@@ -204,6 +197,9 @@ void bind_tensor(nb::module_& module) {
             return DonationObject{nb::borrow(self.h)};
           },
           "An input whose memory the call may reuse. Do not use the tensor after that call.")
+      // For the package's own brief uses, which need not prevent a donation.
+      .def_prop_ro("_range",
+                   [](const TensorObject& self) { return RangeObject(self.placed().range()); })
       .def_prop_ro("_has_shape", [](const TensorObject& self) { return self.handle.has_shape(); })
       .def_prop_ro(
           "_element",
@@ -213,7 +209,9 @@ void bind_tensor(nb::module_& module) {
       .def("_host_bytes", host_bytes, "offset"_a = 0, "length"_a = nb::none())
       .def("_wait_until_ready",
            [](const TensorObject& self) {
-             self.was_exported |= !self.ready().range().buffer.fast_to_read();
+             if (!self.ready().range().buffer.fast_to_read()) {
+               self.outside_uses().has_unknown_end = true;
+             }
            })
       .def("_copy", copy_tensor)
       .def("_make_writable", make_writable)
@@ -271,6 +269,19 @@ const Tensor& TensorObject::ready() const {
   }
   // Another thread may have donated it meanwhile.
   return placed();
+}
+
+OutsideUses& TensorObject::outside_uses() const {
+  if (!uses) {
+    uses = std::make_shared<OutsideUses>();
+  }
+  return *uses;
+}
+
+Range TensorObject::lend_range() const {
+  Range range = placed().range();
+  outside_uses().has_unknown_end = true;
+  return range;
 }
 
 void bind_arrays(nb::module_& module) { bind_tensor(module); }

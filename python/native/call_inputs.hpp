@@ -41,7 +41,7 @@ class Inputs {
 // Ctrl-C cannot interrupt a kernel that the main thread runs, and handing a call to another thread
 // takes longer than a small one does. So the main thread runs only calls like those that were
 // quick. An integer counts because it is often a loop's bound. A wrong guess only delays Ctrl-C.
-class Pace {
+class QuickCallPredictor {
  public:
   bool expects_quick(const Workload& next) const {
     return quick_ && !next.has_to_wait && next.bytes <= 2 * quick_->bytes &&

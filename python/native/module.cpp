@@ -54,9 +54,22 @@ Range to_range(const RangeLike& range) {
   if (!nb::isinstance<TensorObject>(given)) {
     wrong_type(given, "a Buffer, a Range or a Tensor");
   }
-  // Queued work knows nothing of a tensor's fence. Whoever asks for a pending_result passes one.
+  // A range has no fence. Whoever asks for a pending_result gives its fence to the queue.
   const auto& tensor = nb::cast<const TensorObject&>(given);
-  return (tensor.possible_devices ? tensor.ready() : tensor.placed()).range();
+  if (tensor.possible_devices) {
+    tensor.ready();
+  }
+  return tensor.lend_range();
+}
+
+Range to_range(const RangeLike& range, Fence& ready) {
+  if (!nb::isinstance<TensorObject>(range.object)) {
+    return to_range(range);
+  }
+  const auto& tensor = nb::cast<const TensorObject&>(range.object);
+  Range bytes = tensor.lend_range();
+  ready.extend(tensor.handle.ready());
+  return bytes;
 }
 
 nb::tuple to_shape(std::span<const uint64_t> shape) {

@@ -60,6 +60,17 @@ struct RangeObject {
 
 using DeviceRefs = std::shared_ptr<const std::vector<DeviceRef>>;
 
+// The uses of a tensor's bytes that the runtime cannot see. Any of them turns a donation into a
+// plain input. All the objects that stand for one result of a call share this.
+struct OutsideUses {
+  bool any() const { return has_unknown_end || viewers.use_count() > 1; }
+
+  // Each array that views the bytes holds a copy of this.
+  std::shared_ptr<const void> viewers = std::make_shared<char>();
+  // The bytes went to a range, another tensor, queued work or another library.
+  bool has_unknown_end = false;
+};
+
 struct TensorObject {
   explicit TensorObject(Tensor tensor, bool writable = false)
       : open(keep_open(tensor.range().buffer.device())),
@@ -75,13 +86,15 @@ struct TensorObject {
   const Tensor& placed() const;  // it has its buffer too, and `open` is set
   const Tensor& ready() const;   // its bytes are complete too
 
+  OutsideUses& outside_uses() const;
+  // Gives the placed tensor's range, to a use that Halyard does not follow.
+  Range lend_range() const;
+
   DeviceRefs possible_devices;
   mutable DeviceRef open;
   Tensor handle;
   bool writable = false;  // false for a result, which may be a program's constant or global
-  // Each array or tensor that views its bytes holds a copy of this, which prevents a donation.
-  mutable std::shared_ptr<const void> viewers;
-  mutable bool was_exported = false;  // to another library, whose use of it cannot be followed
+  mutable std::shared_ptr<OutsideUses> uses;  // null until it is needed
 };
 
 // What Tensor.donate gives.
@@ -95,7 +108,7 @@ struct MappingObject {
   Mapping handle{};
   bool writable = false;
   std::vector<std::byte> copy{};
-  std::shared_ptr<const void> viewer{};  // TensorObject::viewers
+  std::shared_ptr<const void> viewer{};  // OutsideUses::viewers
 };
 
 template <size_t size>
@@ -123,7 +136,10 @@ inline constexpr char set_name_doc[] = "Names it in traces, captures and hang re
 uint32_t choose(const std::string& given, std::initializer_list<std::string_view> names);
 
 Fence to_fence(const FenceLike& fences);
+// This waits for a tensor from Call.tensors or Tensor.to to be complete.
 Range to_range(const RangeLike& range);
+// This waits only for a tensor to be placed, and adds the tensor's fence to `ready`.
+Range to_range(const RangeLike& range, Fence& ready);
 nb::tuple to_shape(std::span<const uint64_t> shape);
 
 void bind_arrays(nb::module_& module);

@@ -80,13 +80,20 @@ Typed<"list[typing.Any]"> list_items(const ListObject& self) {
 }
 
 // `convert` makes the object for one of the results.
-Typed<"typing.Any"> pack_results(const auto& results, const auto& convert) {
+Typed<"typing.Any"> pack_results(const auto& results, const ResultUses& uses, const auto& convert) {
+  const auto object_for = [&](size_t index) {
+    nb::object object = convert(results[index]);
+    if (!uses.empty() && nb::isinstance<TensorObject>(object)) {
+      nb::cast<const TensorObject&>(object).uses = uses[index];
+    }
+    return object;
+  };
   if (results.size() <= 1) {
-    return {results.empty() ? nb::object(nb::none()) : convert(results.front())};
+    return {results.empty() ? nb::object(nb::none()) : object_for(0)};
   }
   nb::list values;
-  for (const auto& result : results) {
-    values.append(convert(result));
+  for (size_t i = 0; i < results.size(); ++i) {
+    values.append(object_for(i));
   }
   return {nb::tuple(values)};
 }
@@ -99,8 +106,7 @@ std::optional<Value> to_reference(nb::handle given) {
   }
   if (nb::isinstance<DonationObject>(given)) {
     const auto& tensor = nb::cast<const TensorObject&>(nb::cast<DonationObject&>(given).tensor);
-    const bool is_viewed = tensor.viewers.use_count() > 1 || tensor.was_exported;
-    return is_viewed ? Value(tensor.handle) : Value::donate(tensor.handle);
+    return tensor.uses && tensor.uses->any() ? Value(tensor.handle) : Value::donate(tensor.handle);
   }
   if (nb::isinstance<BufferObject>(given) || nb::isinstance<RangeObject>(given)) {
     return to_range({nb::borrow(given)});
@@ -114,12 +120,14 @@ std::optional<Value> to_reference(nb::handle given) {
   return given.is_none() ? std::optional(Value()) : std::nullopt;
 }
 
-Typed<"typing.Any"> from_results(const DeviceRefs& open, const std::vector<Value>& results) {
-  return pack_results(results, [&](const Value& result) { return from_value(open, result); });
+Typed<"typing.Any"> from_results(const DeviceRefs& open, const std::vector<Value>& results,
+                                 const ResultUses& uses) {
+  return pack_results(results, uses, [&](const Value& result) { return from_value(open, result); });
 }
 
-Typed<"typing.Any"> from_promised(const DeviceRefs& open, const std::vector<Tensor>& tensors) {
-  return pack_results(tensors,
+Typed<"typing.Any"> from_promised(const DeviceRefs& open, const std::vector<Tensor>& tensors,
+                                  const ResultUses& uses) {
+  return pack_results(tensors, uses,
                       [&](const Tensor& tensor) { return nb::cast(TensorObject(tensor, open)); });
 }
 

@@ -10,7 +10,14 @@
 namespace halyard::python {
 namespace {
 
-using CallObject = OnDevices<Call>;
+struct CallObject : OnDevices<Call> {
+  ResultUses uses;
+};
+
+bool has_ended(const Fence& call) {
+  const Result<bool> reached = call.query();
+  return !reached.ok() || *reached;
+}
 
 // Each entry is a tuple of the fields of _signature.py's ValueInfo.
 nb::list describe_values(std::span<const ValueInfo> values) {
@@ -40,8 +47,10 @@ class LoadedProgram {
   LoadedProgram& operator=(const LoadedProgram&) = delete;
   // NOLINTNEXTLINE(bugprone-exception-escape): a result is read only once it is known to be ok
   ~LoadedProgram() {
-    if (!is_idle() && !started_.empty()) {
-      linger_at_exit(started_.back());
+    if (is_exiting()) {
+      // The last call to start need not be the last to end.
+      std::erase_if(started_, has_ended);
+      linger_at_exit(Fence::join(std::vector(started_.begin(), started_.end())));
     }
     drop(std::move(state_));
   }
@@ -79,12 +88,12 @@ class LoadedProgram {
     Entry& entry = state_->entries.at(index);
     // In a global that kept a borrowed input, the array's later changes would show.
     Inputs inputs(lead_, entry.function, arguments, !state_->program.may_keep_inputs());
-    const bool here = !on_main_thread() ||
-                      (entry.pace.expects_quick(inputs.workload()) && is_free_for(entry.function));
+    const bool here = !on_main_thread() || (entry.predictor.expects_quick(inputs.workload()) &&
+                                            is_free_for(entry.function));
     const auto start = Deadline::Clock::now();
     std::vector<Value> results =
         here ? call_here(entry.function, inputs) : call_elsewhere(entry.function, inputs);
-    entry.pace.record(inputs.workload(), Deadline::Clock::now() - start);
+    entry.predictor.record(inputs.workload(), Deadline::Clock::now() - start);
     inputs.detach(results);
     return from_results(open_, results);
   }
@@ -92,13 +101,15 @@ class LoadedProgram {
   CallObject call_async(size_t index, const nb::tuple& arguments, const FenceLike& wait) {
     const Function& function = state_->entries.at(index).function;
     Inputs inputs(lead_, function, arguments, false);
-    return {open_, start(function, inputs, to_fence(wait))};
+    ResultUses uses(function.results().size());
+    std::ranges::generate(uses, [] { return std::make_shared<OutsideUses>(); });
+    return {{open_, start(function, inputs, to_fence(wait))}, std::move(uses)};
   }
 
  private:
   struct Entry {
     Function function;
-    Pace pace{};
+    QuickCallPredictor predictor{};
   };
   struct State {
     Program program;
@@ -135,10 +146,15 @@ class LoadedProgram {
   }
 
   void forget_ended() {
-    for (; !started_.empty(); started_.pop_front()) {
-      if (const Result<bool> reached = started_.front().query(); reached.ok() && !*reached) {
-        return;
-      }
+    while (!started_.empty() && has_ended(started_.front())) {
+      started_.pop_front();
+    }
+    // Any number of calls can overtake one that waits. Sweeping only after the list has doubled
+    // keeps the time for each call constant.
+    size_after_sweep_ = std::min(size_after_sweep_, started_.size());
+    if (started_.size() > 2 * size_after_sweep_) {
+      std::erase_if(started_, has_ended);
+      size_after_sweep_ = started_.size();
     }
   }
 
@@ -158,6 +174,7 @@ class LoadedProgram {
   DeviceObject lead_;
   std::shared_ptr<State> state_ = std::make_shared<State>();
   std::deque<Fence> started_;
+  size_t size_after_sweep_ = 0;
   int running_ = 0;
 };
 
@@ -231,13 +248,13 @@ void bind_programs(nb::module_& module) {
       .def_prop_ro("fence", [](const CallObject& self) { return self.handle.done(); })
       .def("tensors",
            [](const CallObject& self) {
-             return from_promised(self.open, self.handle.tensors().value());
+             return from_promised(self.open, self.handle.tensors().value(), self.uses);
            })
       .def(
           "results",
           [](const CallObject& self, std::optional<double> timeout) {
             wait_for(self.handle.done(), after(timeout));
-            return from_results(self.open, self.handle.wait().value());
+            return from_results(self.open, self.handle.wait().value(), self.uses);
           },
           "timeout"_a.none())
       .def(
@@ -248,7 +265,7 @@ void bind_programs(nb::module_& module) {
               HALYARD_ASSIGN(results, self.handle.pending_results(until));
               return {};
             });
-            return from_results(self.open, results);
+            return from_results(self.open, results, self.uses);
           },
           "timeout"_a.none());
 

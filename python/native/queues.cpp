@@ -21,10 +21,11 @@ Grid to_grid(const GridLike& grid) {
   return {counts[0], counts[1], counts[2]};
 }
 
-std::vector<Range> to_ranges(const Ranges& given) {
+// `ready` is one fence or none, as for to_range.
+std::vector<Range> to_ranges(const Ranges& given, auto&... ready) {
   std::vector<Range> ranges;
   for (const nb::handle each : given.object) {
-    ranges.push_back(to_range({nb::borrow(each)}));
+    ranges.push_back(to_range({nb::borrow(each)}, ready...));
   }
   return ranges;
 }
@@ -115,9 +116,9 @@ void bind_recorder(nb::module_& module) {
 
 using Operation = std::function<Status(const Queue&, const Fence& wait, const Fence& signal)>;
 
-Fence submit(const QueueObject& self, const FenceLike& wait, const FenceLike& signal,
+// `before` has the caller's wait, and gains the fence of each tensor as `operation` is made.
+Fence submit(const QueueObject& self, const Fence& before, const FenceLike& signal,
              const Operation& operation) {
-  const Fence before = to_fence(wait);
   Fence done = signal.object.is_none() ? Fence(Semaphore::create().at(1)) : to_fence(signal);
   unlocked([&] { return operation(self.handle, before, done); }).check();
   return done;
@@ -134,13 +135,14 @@ Operation operation_of(Status (Queue::*method)(const Fence&, const Fence&, Param
 
 Fence submit_write(const QueueObject& self, const RangeLike& source, const File& target,
                    uint64_t offset, const FenceLike& wait, const FenceLike& signal) {
-  const Range range = to_range(source);
+  Fence before = to_fence(wait);
+  const Range range = to_range(source, before);
   Fence followed;
-  Fence done = submit(self, wait, signal,
-                      [&](const Queue& queue, const Fence& before, const Fence& signals) {
+  Fence done = submit(self, before, signal,
+                      [&](const Queue& queue, const Fence& waits, const Fence& signals) {
                         // Even a write that is to signal nothing has to be followed.
                         followed = signals.empty() ? Fence(Semaphore::create().at(1)) : signals;
-                        return queue.write(before, followed, range, target, offset);
+                        return queue.write(waits, followed, range, target, offset);
                       });
   if (log_write(self.open, followed, std::string(target.name()), offset)) {
     watch_for_worker_end();
@@ -173,8 +175,9 @@ void bind_queues(nb::module_& module) {
   define(
       "execute", "Runs a command buffer. The table's entries stand for its slots.",
       [](Self self, const CommandBuffer& commands, const Ranges& table, Order wait, Order signal) {
-        return submit(self, wait, signal,
-                      operation_of(&Queue::execute, commands, to_ranges(table)));
+        Fence before = to_fence(wait);
+        return submit(self, before, signal,
+                      operation_of(&Queue::execute, commands, to_ranges(table, before)));
       },
       "commands"_a, "binding_table"_a = nb::tuple());
   define(
@@ -183,18 +186,20 @@ void bind_queues(nb::module_& module) {
       "type that Kernel.constant_types gives, or else 32 bits. A bytes object gives its own bits.",
       [](Self self, const Kernel& kernel, const GridLike& grid, const Ranges& bindings,
          const Numbers& constants, Order wait, Order signal) {
-        return submit(self, wait, signal,
-                      operation_of(&Queue::dispatch, kernel, to_grid(grid), to_ranges(bindings),
-                                   to_constants(kernel, constants)));
+        Fence before = to_fence(wait);
+        return submit(self, before, signal,
+                      operation_of(&Queue::dispatch, kernel, to_grid(grid),
+                                   to_ranges(bindings, before), to_constants(kernel, constants)));
       },
       "kernel"_a, "grid"_a, "bindings"_a, "constants"_a = nb::tuple());
   define(
       "dispatch_indirect", "As dispatch, with the grid as three uint32 that are read when it runs.",
       [](Self self, const Kernel& kernel, const RangeLike& grid, const Ranges& bindings,
          const Numbers& constants, Order wait, Order signal) {
-        return submit(self, wait, signal,
-                      operation_of(&Queue::dispatch_indirect, kernel, to_range(grid),
-                                   to_ranges(bindings), to_constants(kernel, constants)));
+        Fence before = to_fence(wait);
+        return submit(self, before, signal,
+                      operation_of(&Queue::dispatch_indirect, kernel, to_range(grid, before),
+                                   to_ranges(bindings, before), to_constants(kernel, constants)));
       },
       "kernel"_a, "grid"_a, "bindings"_a, "constants"_a = nb::tuple());
   define(
@@ -202,42 +207,48 @@ void bind_queues(nb::module_& module) {
       "Sets each element of a tensor to a number. In other memory it repeats an int or a float as\n"
       "32 bits, a narrower NumPy number, or 1, 2, 4 or 8 bytes.",
       [](Self self, const RangeLike& target, const PatternLike& pattern, Order wait, Order signal) {
-        return submit(self, wait, signal,
-                      operation_of(&Queue::fill, to_range(target), to_pattern(target, pattern)));
+        Fence before = to_fence(wait);
+        return submit(
+            self, before, signal,
+            operation_of(&Queue::fill, to_range(target, before), to_pattern(target, pattern)));
       },
       "target"_a, "pattern"_a);
   define(
       "update", "Stores what the array holds now.",
       [](Self self, const RangeLike& target, const ArrayLike& data, Order wait, Order signal) {
         const HostArray array(data.object);
-        return submit(self, wait, signal,
-                      operation_of(&Queue::update, to_range(target), array.bytes()));
+        Fence before = to_fence(wait);
+        return submit(self, before, signal,
+                      operation_of(&Queue::update, to_range(target, before), array.bytes()));
       },
       "target"_a, "data"_a);
   define(
       "copy", "Copies all of the source. The buffers may belong to any devices.",
       [](Self self, const RangeLike& source, const RangeLike& target, Order wait, Order signal) {
-        return submit(self, wait, signal,
-                      operation_of(&Queue::copy, to_range(source), to_range(target)));
+        Fence before = to_fence(wait);
+        return submit(
+            self, before, signal,
+            operation_of(&Queue::copy, to_range(source, before), to_range(target, before)));
       },
       "source"_a, "target"_a);
   define(
       "collective", "Takes this rank's part, once the channel's earlier collectives have started.",
       [](Self self, const ChannelObject& channel, const Collective& collective, Order wait,
          Order signal) {
-        return submit(self, wait, signal,
+        return submit(self, to_fence(wait), signal,
                       operation_of(&Queue::collective, channel.handle, collective));
       },
       "channel"_a, "collective"_a);
   define("barrier", "Only waits and signals.", [](Self self, Order wait, Order signal) {
-    return submit(self, wait, signal, operation_of(&Queue::barrier));
+    return submit(self, to_fence(wait), signal, operation_of(&Queue::barrier));
   });
   define(
       "read", "Fills the target from the file, at the offset.",
       [](Self self, const File& source, uint64_t offset, const RangeLike& target, Order wait,
          Order signal) {
-        return submit(self, wait, signal,
-                      operation_of(&Queue::read, source, offset, to_range(target)));
+        Fence before = to_fence(wait);
+        return submit(self, before, signal,
+                      operation_of(&Queue::read, source, offset, to_range(target, before)));
       },
       "source"_a, "offset"_a, "target"_a);
   define("write", "Writes the source to the file, at the offset. Python's exit waits for it.",
@@ -249,13 +260,13 @@ void bind_queues(nb::module_& module) {
         const std::function<Status()> call = [callback = Callback(function)]() mutable {
           return callback.call_and_release({Code::cancelled, "Python is exiting"});
         };
-        return submit(self, wait, signal, operation_of(&Queue::host_call, call));
+        return submit(self, to_fence(wait), signal, operation_of(&Queue::host_call, call));
       },
       "function"_a);
   define(
       "free", "Returns the buffer's storage to the pool. Later uses of the buffer fail.",
       [](Self self, const BufferObject& buffer, Order wait, Order signal) {
-        return submit(self, wait, signal, operation_of(&Queue::free, buffer.handle));
+        return submit(self, to_fence(wait), signal, operation_of(&Queue::free, buffer.handle));
       },
       "buffer"_a);
   define(
@@ -265,7 +276,7 @@ void bind_queues(nb::module_& module) {
          Order signal) -> Typed<"tuple[halyard._native.Buffer, halyard._native.Fence]"> {
         Buffer buffer;
         const Fence ready = submit(
-            self, wait, signal,
+            self, to_fence(wait), signal,
             [&](const Queue& queue, const Fence& before, const Fence& done) -> Status {
               HALYARD_ASSIGN(buffer, queue.allocate(before, done, size,
                                                     mappable ? Memory::mappable : Memory::device));

@@ -136,6 +136,7 @@ def test_a_donated_tensor_cannot_be_used_again():
     program = loaded("serving")
     x = program.shift(FOUR)
     address = np.asarray(x).ctypes.data
+    assert (x.nbytes, x[1]) == (16, 3)
     y = program.stamp(x.donate(), np.float32([8, 9]))
     assert values(y) == [8, 9, 5, 7] and np.asarray(y).ctypes.data == address
     for use in values, program.shift, lambda tensor: tensor.range:
@@ -152,3 +153,42 @@ def test_a_donation_changes_no_array():
     for tensor in result, program.devices[0].tensor(array, copy=False):
         assert values(program.stamp(tensor.donate(), np.float32([8, 9])))[:2] == [8, 9]
     assert view.tolist() == [1, 3, 5, 7] and array.tolist() == [1, 2, 3, 4]
+
+
+def stamp_donated(program, tensor):
+    assert values(program.stamp(tensor.donate(), np.float32([8, 9])))[:2] == [8, 9]
+
+
+def test_a_donation_changes_no_array_over_the_same_result():
+    program = loaded("serving")
+    call = program.shift.call_async(FOUR)
+    view = np.asarray(call.result(PATIENCE))
+    stamp_donated(program, call.tensors())
+    assert view.tolist() == [1, 3, 5, 7]
+
+
+def test_a_donation_changes_nothing_that_waiting_work_will_read():
+    program, gate = loaded("serving"), halyard.Semaphore()
+    device = program.devices[0]
+    reshaped, queued, target = (device.tensor(FOUR) for _ in range(3))
+    view = halyard.Tensor(reshaped, np.float32, [2])
+    reader = program.shift.call_async(view, wait=gate.at(1))
+    del view
+    copied = device.queue().copy(queued, target, wait=gate.at(1))
+    stamp_donated(program, reshaped)
+    stamp_donated(program, queued)
+    gate.signal(1)
+    copied.wait(PATIENCE)
+    assert values(reader.result(PATIENCE)) == [1, 3] and values(target) == [1, 2, 3, 4]
+
+
+def test_a_queue_waits_for_a_pending_tensor_in_place_of_the_host():
+    program, gate = loaded("serving", "_fences"), halyard.Semaphore()
+    device = program.devices[0]
+    zeros, target = (device.tensor(np.zeros(4, np.float32)) for _ in range(2))
+    pending = program.scale.call_async(FOUR, zeros, wait=gate.at(1)).tensors()
+    copied = device.queue().copy(pending, target)
+    assert not copied.query()
+    gate.signal(1)
+    copied.wait(PATIENCE)
+    assert values(target) == [1, 4, 9, 16]
