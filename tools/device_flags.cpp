@@ -77,12 +77,9 @@ Outcome choose_devices(const DeviceFlags& flags, bool needed, ProgramOptions& op
     uri = with_workers(uri, flags.workers);
   }
   // This is checked first, so that a wrong call opens no device.
-  if (flags.lead && *flags.lead >= uris.size()) {
-    return {Exit::wrong_call,
-            Status(Code::out_of_range,
-                   fmt::format("--device_lead_allocator: the lead device {} is out of range: with "
-                               "{}, the highest index is {}",
-                               *flags.lead, counted(uris.size(), "device"), uris.size() - 1))};
+  if (const Status lead = check_device_options({.device_uris = uris, .lead_device = flags.lead});
+      !lead.ok()) {
+    return {Exit::wrong_call, lead.with_context("--device_lead_allocator")};
   }
   if (needed) {
     const Result<DeviceGroup> group = DeviceGroup::open(uris, flags.driver_path);

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "hal/exports.hpp"
+#include "hal/pending_tensors.hpp"
 #include "hal/tensors.hpp"
 #include "support/text.hpp"
 
@@ -178,6 +179,8 @@ Result<uint64_t> view_extent(const BufferView& view, uint32_t axis) {
 Status trace(State& state, const vm::Buffer& key, Repeated<const BufferView&> views) {
   std::vector<Tensor> tensors;
   for (const BufferView& view : views) {
+    // The sink may keep the tensor, whose bytes are still the program's or its caller's.
+    state_of(view.tensor).shares_bytes = true;
     tensors.push_back(view.tensor);
   }
   return state.trace_sink(key.text(), tensors);

@@ -102,7 +102,8 @@ Tensor with_fence(const Tensor& tensor, const Fence& ready) {
 }
 
 TensorPromise::TensorPromise(PendingTensor pending, Element element, std::vector<uint64_t> shape)
-    : state_(std::make_shared<TensorState>(Range({}, 0, 0), element, std::move(shape))) {
+    : state_(detail::make_shared_from_spares<TensorState>(Range({}, 0, 0), element,
+                                                          std::move(shape))) {
   state_->pending = std::make_unique<PendingTensor>(std::move(pending));
 }
 

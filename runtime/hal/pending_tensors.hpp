@@ -3,6 +3,7 @@
 
 #include "hal/access.hpp"
 #include "hal/tensors.hpp"
+#include "support/thread_spares.hpp"
 
 namespace halyard::hal {
 
@@ -47,7 +48,8 @@ class TensorReaders {
   void add(const Tensor& tensor);
 
  private:
-  std::vector<std::weak_ptr<const detail::TensorState>> tensors_;
+  using WeakTensor = std::weak_ptr<const detail::TensorState>;
+  std::vector<WeakTensor, detail::SpareAllocator<WeakTensor>> tensors_;
 };
 
 }  // namespace halyard::hal

@@ -147,6 +147,7 @@ class Analysis::Reader {
       }
     }
     for (const Effect& effect : effects_.subspan(first_)) {
+      note_used_inputs(effect);
       read(effect);
     }
     const std::span<const Origins* const> results = analysis_.tracer_.results();
@@ -163,6 +164,16 @@ class Analysis::Reader {
     std::set<size_t> direct;
     bool state = false;
   };
+
+  void note_used_inputs(const Effect& effect) {
+    for (const Origins* operand : effect.references) {
+      for (const Origin& origin : *operand) {
+        if (origin.kind == OriginKind::argument) {
+          uses_.inputs[origin.index].is_used = true;
+        }
+      }
+    }
+  }
 
   void read(const Effect& effect) {
     if (const Origins* target = written_reference(effect)) {
@@ -400,7 +411,7 @@ FunctionUses Analysis::analyse(vm::Function function, bool follows_state) {
     uses.results.resize(function.info->results().size());
     Reader(*this, uses).read(follows_state);
   } else {
-    uses.inputs.assign(arguments.size(), {Written::possibly, true, std::nullopt});
+    uses.inputs.assign(arguments.size(), {Written::possibly, true, std::nullopt, true});
     uses.results.assign(function.info->results().size(), {false, {}, {}, true, true});
     uses.traces = true;
     uses.stored_globals = globals_stored_by(tracer_.all_global_stores());

@@ -24,6 +24,7 @@ struct InputUse {
   Written written = Written::never;
   bool kept = false;  // in a global, a list or a native module, where a later call may write to it
   std::optional<WantedType> type;
+  bool is_used = false;  // as an operand of a native function or of a store
 };
 
 // What holds for a result on every path.

@@ -112,7 +112,7 @@ Status fill_with_views(const FunctionState& function, std::span<Value> inputs,
   if (donates) {
     withdraw_unsafe_donations(inputs);
   }
-  std::vector<Value> views(inputs.begin(), inputs.end());
+  InputValues views(inputs.begin(), inputs.end());
   for (size_t i = 0; i < views.size(); ++i) {
     if (views[i].kind() == ValueKind::tensor) {
       const Result<Tensor> view = hal::plain_view_of(*views[i].tensor());

@@ -7,6 +7,7 @@
 namespace halyard::detail {
 
 using VmValues = std::vector<vm::Value, SpareAllocator<vm::Value>>;
+using InputValues = std::vector<Value, SpareAllocator<Value>>;
 
 struct Arguments {
   VmValues values;

@@ -17,7 +17,7 @@ struct CallState {
   Semaphore finished;
   std::vector<Value> results;
   // One for each result, and empty unless the signature shows that result as a tensor.
-  std::vector<hal::TensorPromise> promises;
+  std::vector<hal::TensorPromise, SpareAllocator<hal::TensorPromise>> promises;
 };
 
 namespace {
@@ -43,9 +43,9 @@ hal::TensorPromise promise_result(const FunctionState& function, const ResultUse
 }
 
 std::shared_ptr<CallState> make_call(const FunctionState& function) {
-  auto call = std::make_shared<CallState>();
+  auto call = make_shared_from_spares<CallState>();
   call->finished = end_of_call(function);
-  call->returned.set_name("return from " + function.call_name);
+  call->returned.set_name(function.return_name);
   call->promises.resize(function.results.size());
   for (size_t i = 0; i < call->promises.size(); ++i) {
     if (function.signature.results[i].kind == ValueKind::tensor) {
@@ -98,7 +98,7 @@ class AsyncJob : public std::enable_shared_from_this<AsyncJob> {
       return fill_with_views(*function_, inputs_, arguments_.emplace());
     }
     // Whether a donation is safe is decided at the start, when earlier readers may have finished.
-    std::vector<Value> trial_inputs = inputs_;
+    InputValues trial_inputs = inputs_;
     Arguments trial;
     return fill_with_views(*function_, trial_inputs, trial);
   }
@@ -210,9 +210,9 @@ class AsyncJob : public std::enable_shared_from_this<AsyncJob> {
 
   std::shared_ptr<const FunctionState> function_;  // first, since it keeps the order alive
   std::optional<CallOrder::Entry> entry_;
-  std::vector<Value> inputs_;
+  InputValues inputs_;
   std::optional<Arguments> arguments_;
-  std::shared_ptr<hal::TensorReaders> readers_ = std::make_shared<hal::TensorReaders>();
+  std::shared_ptr<hal::TensorReaders> readers_ = make_shared_from_spares<hal::TensorReaders>();
   std::shared_ptr<CallState> call_;
   Fence gate_;  // the function does not start before this
   Fence wait_;  // and does not use the bytes of its inputs before this
@@ -231,7 +231,9 @@ Result<Call> Function::call_async(List<Value> inputs, const Fence& wait) const {
   return detail::guarded("the call", [&]() -> Result<Call> {
     const auto& function = RuntimeAccess::state(*this);
     HALYARD_TRY(detail::RunningCall::check_outside(*function->program));
-    HALYARD_ASSIGN(auto call, std::make_shared<detail::AsyncJob>(function, inputs)->start(wait));
+    HALYARD_ASSIGN(
+        auto call,
+        detail::make_shared_from_spares<detail::AsyncJob>(function, inputs)->start(wait));
     detail::accept_donations(inputs);
     return RuntimeAccess::wrap<Call>(std::move(call));
   });
@@ -254,7 +256,7 @@ Result<Tensor> Call::tensor(size_t index) const try {
   if (!*this) {
     return detail::empty_handle("Call");
   }
-  const std::vector<hal::TensorPromise>& promises = RuntimeAccess::state(*this)->promises;
+  const auto& promises = RuntimeAccess::state(*this)->promises;
   if (index >= promises.size()) {
     return detail::error(Code::out_of_range, "the function has {}, so there is no result {}",
                          counted(promises.size(), "result"), index);

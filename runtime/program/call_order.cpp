@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace halyard::detail {
 
 CallOrder::CallOrder(std::string_view program_name) {
@@ -9,15 +11,20 @@ CallOrder::CallOrder(std::string_view program_name) {
   retired_.set_name(fmt::format("earlier calls of {}", program_name));
 }
 
-Fence CallOrder::after_serial(uint64_t serial) const {
-  return !unreturned_.empty() && *unreturned_.begin() <= serial ? retired_.at(serial) : Fence();
+Fence CallOrder::after_serial(uint64_t serial) {
+  if (unreturned_.empty() || *unreturned_.begin() > serial) {
+    return {};
+  }
+  last_awaited_serial_ = std::max(last_awaited_serial_, serial);
+  return retired_.at(serial);
 }
 
 Fence CallOrder::predecessors(bool is_ordered) {
   const std::lock_guard lock(mutex_);
   Fence earlier = after_serial(is_ordered ? last_serial_ : last_ordered_serial_);
-  if (const auto lane = lanes_.find({std::this_thread::get_id(), false}); lane != lanes_.end()) {
-    earlier.insert(lane->second.at(1));
+  if (const auto lane = lanes_.find(Lane(std::this_thread::get_id(), false));
+      lane != lanes_.end()) {
+    earlier.insert(lane->second->returned());
   }
   return earlier;
 }
@@ -46,7 +53,7 @@ CallOrder::Entry::Entry(CallOrder& order, bool is_ordered, bool is_ready)
   serial_ = order.last_serial_ + 1;
   predecessors_ = order.after_serial(is_ordered ? order.last_serial_ : order.last_ordered_serial_);
   // Whatever can throw comes before the order changes.
-  std::set<uint64_t> own{serial_};
+  Serials own{serial_};
   if (is_ready && !is_ordered) {
     predecessors_ = join_lane(/*is_late=*/false);
   }
@@ -58,22 +65,28 @@ CallOrder::Entry::Entry(CallOrder& order, bool is_ordered, bool is_ready)
   }
 }
 
-// The lock is held. This gives the predecessors, with the lane's last call among them.
-Fence CallOrder::Entry::join_lane(bool is_late) {
-  const Semaphore returned = Semaphore::create();
-  Fence earlier = predecessors_;
-  const auto [lane, is_new] = order_.lanes_.try_emplace({caller_, is_late}, returned);
-  if (!is_new) {
-    earlier.insert(lane->second.at(1));
-    lane->second = returned;
+Timepoint CallOrder::Entry::returned() {
+  if (!returned_) {
+    returned_ = Semaphore::create();
   }
-  returned_ = returned;
+  return returned_.at(1);
+}
+
+// This gives the predecessors, with the lane's last call among them.
+Fence CallOrder::Entry::join_lane(bool is_late) {
+  Fence earlier = predecessors_;
+  const auto [lane, is_new] = order_.lanes_.try_emplace({caller_, is_late}, this);
+  if (!is_new) {
+    earlier.insert(lane->second->returned());
+    lane->second = this;
+  }
+  is_in_lane_ = true;
   is_late_ = is_late;
   return earlier;
 }
 
 Fence CallOrder::Entry::follow_late_calls() {
-  if (is_ordered_ || returned_) {
+  if (is_ordered_ || is_in_lane_) {
     return {};
   }
   const std::lock_guard lock(order_.mutex_);
@@ -87,12 +100,12 @@ void CallOrder::Entry::note_start() {
 
 CallOrder::Entry::~Entry() {
   std::unique_lock lock(order_.mutex_);
-  std::set<uint64_t>& unreturned = order_.unreturned_;
-  const bool is_oldest = *unreturned.begin() == serial_;
+  Serials& unreturned = order_.unreturned_;
+  const bool is_awaited = *unreturned.begin() == serial_ && serial_ <= order_.last_awaited_serial_;
   unreturned.erase(serial_);
   const uint64_t retired = unreturned.empty() ? order_.last_serial_ : *unreturned.begin() - 1;
-  if (const auto lane = order_.lanes_.find({caller_, is_late_});
-      lane != order_.lanes_.end() && lane->second == returned_) {
+  if (const auto lane = order_.lanes_.find(Lane(caller_, is_late_));
+      lane != order_.lanes_.end() && lane->second == this) {
     order_.lanes_.erase(lane);
   }
   if (unreturned.empty()) {
@@ -104,7 +117,7 @@ CallOrder::Entry::~Entry() {
   lock.unlock();
 
   order_.call_returned_.notify_all();
-  if (is_oldest) {
+  if (is_awaited) {
     // This is refused, harmlessly, if another thread has signalled a higher value meanwhile.
     (void)order_.retired_.signal(retired);
   }

@@ -17,6 +17,7 @@
 #include <thread>
 
 #include "halyard/fence.hpp"
+#include "support/thread_spares.hpp"
 
 namespace halyard::detail {
 
@@ -41,14 +42,19 @@ class CallOrder {
     void note_start();
 
    private:
+    friend class CallOrder;
+
+    // The lock must be held for these two.
     Fence join_lane(bool is_late);
+    Timepoint returned();
 
     CallOrder& order_;
     const std::thread::id caller_ = std::this_thread::get_id();
     const bool is_ordered_;
     uint64_t serial_ = 0;
     Fence predecessors_;
-    Semaphore returned_;  // set once the call is in a lane
+    Semaphore returned_;  // made only if a later call in the lane has to wait for this one
+    bool is_in_lane_ = false;
     bool is_late_ = false;
     bool has_started_ = false;
   };
@@ -81,25 +87,31 @@ class CallOrder {
  private:
   static constexpr size_t usual_backlog_limit = 1024;
 
-  Fence after_serial(uint64_t serial) const;
+  using Serials = std::set<uint64_t, std::less<>, SpareAllocator<uint64_t>>;
+  // A lane is a thread's ready calls, or its late ones.
+  using Lane = std::pair<std::thread::id, bool>;
+
+  // The lock must be held.
+  Fence after_serial(uint64_t serial);
 
   std::atomic<uint64_t> next_ticket_ = 0;
   const Semaphore turns_ = Semaphore::create();
 
-  // Its value is the serial up to which all asynchronous calls have returned.
+  // All asynchronous calls up to its value have returned. It rises only while it is awaited.
   const Semaphore retired_ = Semaphore::create();
   std::atomic<size_t> backlog_ = 0;  // the size of `unreturned_`
   std::atomic<size_t> running_ = 0;
 
   std::mutex mutex_;  // guards the rest
   std::condition_variable call_returned_;
-  std::set<uint64_t> unreturned_;  // serials, which count from 1
+  Serials unreturned_;  // serials, which count from 1
   uint64_t last_serial_ = 0;
   uint64_t last_ordered_serial_ = 0;
+  uint64_t last_awaited_serial_ = 0;
   uint64_t return_count_ = 0;
   size_t backlog_limit_ = usual_backlog_limit;
-  // A lane is a thread's ready calls, or its late ones. This has the last unreturned call of each.
-  std::map<std::pair<std::thread::id, bool>, Semaphore> lanes_;
+  // The last unreturned call of each lane.
+  std::map<Lane, Entry*, std::less<>, SpareAllocator<std::pair<const Lane, Entry*>>> lanes_;
 };
 
 }  // namespace halyard::detail

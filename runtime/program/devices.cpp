@@ -8,11 +8,10 @@
 #include "support/text.hpp"
 
 namespace halyard {
-namespace detail {
 
-Status check_device_options(const ProgramOptions& options) {
+Status check_device_options(const ProgramOptions& options) try {
   if (!std::ranges::all_of(options.devices, [](const Device& each) { return bool(each); })) {
-    return empty_handle("Device");
+    return detail::empty_handle("Device");
   }
   if (!options.devices.empty() && !options.device_uris.empty()) {
     return invalid("the options have both devices and device_uris, so leave one out");
@@ -24,7 +23,11 @@ Status check_device_options(const ProgramOptions& options) {
                         *options.lead_device, counted(count, "device"), count - 1)};
   }
   return {};
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
 }
+
+namespace detail {
 
 Result<std::vector<Device>> open_devices(const ProgramOptions& options) {
   if (!options.devices.empty()) {

@@ -20,6 +20,33 @@ std::vector<ValueKind> kinds_of(std::span<const ValueInfo> values) {
   return kinds;
 }
 
+// This analyses the function only if its declaration leaves the question open.
+bool may_change_inputs(ProgramAnalysis& analysis, const vm::Export& info) {
+  const std::vector<DeclaredValue> declared = declaration_of(info).inputs;
+  const size_t references = std::ranges::count(info.arguments(), 'r');
+  const size_t values = std::ranges::count_if(declared, &DeclaredValue::is_value);
+  if (references <= values + (takes_fences(info) ? fence_count : 0)) {
+    return false;
+  }
+  const std::span uses(analysis.uses_of(info).inputs);
+  return InputRules(declared, declared.empty() ? uses : uses.first(declared.size()))
+      .may_change_any();
+}
+
+// This has to precede the first call, which may still be running when a writer is looked up.
+void find_input_writers(const ProgramState& program) {
+  ProgramAnalysis& analysis = *program.analysis;
+  if (analysis.has_sought_input_writers) {
+    return;
+  }
+  if (std::ranges::any_of(program.module->exports, [&](const vm::Export& info) {
+        return is_public(info) && may_change_inputs(analysis, info);
+      })) {
+    analysis.has_input_writers = true;
+  }
+  analysis.has_sought_input_writers = true;
+}
+
 void decide_order(FunctionState& function, const MutableState& state) {
   const FunctionUses& uses = *function.uses;
   function.is_stateless = !state.is_used_by(*function.function.info);
@@ -46,7 +73,8 @@ Result<std::vector<Value>> run_to_end(const FunctionState& function, Arguments& 
   const bool takes_fences = function.signature.takes_fences;
   const Scope scope(function.call_name);
   const Fence signal = takes_fences ? Fence(end_of_call(function).at(1)) : Fence();
-  auto results = run_function(function, arguments, {inputs, takes_turn, {}, signal});
+  auto results =
+      run_function(function, arguments, {inputs, takes_turn, {}, signal, /*is_synchronous=*/true});
   if (results.ok() && takes_fences) {
     if (const Status done = function.program->interruption.wait(signal); !done.ok()) {
       return while_calling(function, done);
@@ -69,7 +97,7 @@ Result<std::vector<Value>> call_after_survey(const FunctionState& function,
   }
   HALYARD_TRY(survey.ready.query().status());
   HALYARD_TRY(follow_earlier_calls(function, function.orders_call || survey.has_objects));
-  std::vector<Value> inputs(given.begin(), given.end());
+  InputValues inputs(given.begin(), given.end());
   Arguments arguments;
   HALYARD_TRY(fill_with_views(function, inputs, arguments));
   accept_donations(given);
@@ -93,6 +121,8 @@ Result<Function> make_function(const std::shared_ptr<ProgramState>& program,
   state.results = kinds_of(state.signature.results);
   state.input_rules =
       InputRules(declaration_of(info).inputs, std::span(uses.inputs).first(state.inputs.size()));
+  find_input_writers(*program);
+  // That search leaves out the compiler's own exports.
   if (state.input_rules.may_change_any()) {
     program->analysis->has_input_writers = true;
   }
@@ -104,7 +134,11 @@ Result<Function> make_function(const std::shared_ptr<ProgramState>& program,
                           std::ranges::any_of(uses.results, [](const ResultUse& result) {
                             return result.may_be_input || result.may_be_held;
                           });
+  state.drops_wait = state.signature.takes_fences && !program->devices.empty() &&
+                     !uses.inputs[state.inputs.size()].is_used;
   state.call_name = fmt::format("call {}.{}", program->module->name, info.name);
+  state.return_name = "return from " + state.call_name;
+  state.end_name = "end of " + state.call_name;
   return RuntimeAccess::wrap<Function>(std::make_shared<const FunctionState>(std::move(state)));
 }
 
@@ -138,6 +172,7 @@ Result<std::vector<Value>> Function::call(List<Value> inputs) const try {
   }
   const detail::FunctionState& function = *RuntimeAccess::state(*this);
   HALYARD_TRY(detail::RunningCall::check_outside(*function.program));
+  const detail::ScopedReader reader(inputs);
   if (!detail::are_plain(inputs)) [[unlikely]] {
     return detail::call_after_survey(function, inputs);
   }

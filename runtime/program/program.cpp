@@ -177,7 +177,7 @@ bool may_keep_refs(const vm::ModulePtr& module) {
 }
 
 Result<Program> assemble_program(const Module& module, const ProgramOptions& options) {
-  HALYARD_TRY(detail::check_device_options(options));
+  HALYARD_TRY(check_device_options(options));
   const Scope start_up("start-up");
   std::vector<vm::ModulePtr> modules;
   std::vector<Module> files = options.dependencies;

@@ -18,9 +18,10 @@ class ProgramAnalysis {
   const MutableState& mutable_state(const vm::Context& context);
   const FunctionUses& uses_of(const vm::Export& function);
 
-  // Set once a function that may write to its caller's memory has been looked up. Until then, calls
-  // need no InputLocks.
+  // Whether some function may write to its caller's memory, so that calls need the InputLocks. The
+  // first lookup of any function finds that out.
   std::atomic<bool> has_input_writers = false;
+  std::atomic<bool> has_sought_input_writers = false;
 
  private:
   std::unique_ptr<Analysis> take_analysis();

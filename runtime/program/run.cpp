@@ -99,7 +99,10 @@ Result<std::vector<Value>> run_prepared(const FunctionState& function, Arguments
   const bool checks_later = prepared && !prepared->checked.empty();
   const bool gathers = program.lead_device && program.devices.size() > 1;
   const bool compares = std::ranges::any_of(arguments.tasks, &InputTask::must_stay_equal);
-  const bool has_sequel = gathers || compares || checks_later || function.updates_state;
+  // The call must still end after its wait, and fail with it.
+  const bool adds_wait = function.drops_wait && !wait.empty();
+  const bool has_sequel =
+      gathers || compares || checks_later || adds_wait || function.updates_state;
   Fence complete;
   if (function.signature.takes_fences) {
     complete = has_sequel ? Fence(Semaphore::create().at(1)) : signal;
@@ -123,6 +126,9 @@ Result<std::vector<Value>> run_prepared(const FunctionState& function, Arguments
     HALYARD_TRY(program.interruption.wait(complete));
     HALYARD_TRY(check_copies(arguments.tasks));
   } else if (has_sequel) {
+    if (adds_wait) {
+      complete.extend(wait);
+    }
     if (checks_later) {
       complete.extend(prepared->checked);
     }
@@ -162,7 +168,7 @@ Status RunningCall::check_outside(const ProgramState& program) {
 
 Semaphore end_of_call(const FunctionState& function) {
   Semaphore end = Semaphore::create();
-  end.set_name("end of " + function.call_name);
+  end.set_name(function.end_name);
   return end;
 }
 
@@ -184,7 +190,15 @@ Result<std::vector<Value>> run_function(const FunctionState& function, Arguments
     if (program.analysis->has_input_writers.load(std::memory_order_relaxed)) {
       hold.emplace(program.input_locks, function.input_rules, request.inputs);
     }
-    return run_prepared(function, arguments, request);
+    auto returned = run_prepared(function, arguments, request);
+    // The caller has no fence with which to keep another thread's call away from the same memory.
+    if (hold && request.is_synchronous && !request.signal.empty() && returned.ok()) {
+      turn.reset();
+      if (const Status done = program.interruption.wait(request.signal); !done.ok()) {
+        returned = done;
+      }
+    }
+    return returned;
   });
   // The failure of the caller's own fence comes back as it is.
   if (!results.ok() && request.wait.query().ok()) {

@@ -35,6 +35,7 @@ struct RunRequest {
   bool takes_turn;
   const Fence& wait;
   const Fence& signal;  // only for a function that takes fences, which may return before it
+  bool is_synchronous = false;
 };
 
 // The call's predecessors in the CallOrder must have returned.

@@ -61,7 +61,10 @@ struct FunctionState {
   std::shared_ptr<ProgramState> program;
   vm::Function function{};
   Signature signature{};
-  std::string call_name{};  // of the scope of each call
+  // The names of each call's scope, and of its two semaphores.
+  std::string call_name{};
+  std::string return_name{};
+  std::string end_name{};
   std::vector<ValueKind> inputs{};
   std::vector<ValueKind> results{};
   const FunctionUses* uses = nullptr;  // the program's
@@ -72,6 +75,7 @@ struct FunctionState {
   bool orders_call = false;
   bool orders_call_async = false;
   bool updates_state = false;    // on a device, which may go on after the function has returned
+  bool drops_wait = false;       // it takes a fence to wait for, but its code never uses that fence
   bool may_share_bytes = false;  // so that mark_shared_bytes has something to do
 };
 

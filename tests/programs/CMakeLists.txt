@@ -39,6 +39,7 @@ foreach(name IN ITEMS serving session)
   halyard_add_program(${name}_vulkan ${flags} --iree-hal-target-device=vulkan)
 endforeach()
 halyard_add_program(held held.mlir ${for_cpu})
+halyard_add_program(wide_fills wide_fills.mlir --compile-mode=vm)
 
 file(READ branching.mlir.in branching)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS branching.mlir.in)

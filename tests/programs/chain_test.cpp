@@ -1,4 +1,7 @@
 // Tensors that carry a fence from one call to the next, and inputs that are donated.
+#include <atomic>
+#include <thread>
+
 #include "serving.hpp"
 
 namespace halyard::testing {
@@ -50,6 +53,15 @@ TEST_P(Chains, CarryAFailureToTheirEnd) {
   const Tensor misfed = start("scale", {start("shift", {upload({1})}), upload({1, 1, 1, 1})});
   EXPECT_ERROR(start("shift", {misfed}).wait(patience), Code::invalid_argument, "must be 4xf32");
   EXPECT_EQ(numbers_in(function("shift").call({upload({1, 1})})), (Numbers{1, 2}));
+}
+
+TEST_P(Chains, CarryAFailureThroughACallThatIgnoresItsInput) {
+  const Tensor pending = *Tensor::wrap(upload({0, 0}).range(), Element::f32, {2}, gate.at(1));
+  const Call call = function("ignore").call_async({pending}).value();
+  gate.fail({Code::io_error, "the input never came"});
+  EXPECT_ERROR(call.wait(patience), Code::io_error, "the input never came");
+  const Tensor sound = start("shift", {upload({1})});
+  EXPECT_EQ(numbers_in(start("ignore", {sound})), (Numbers{1, 2}));
 }
 
 TEST_P(Chains, StartFromATensorThatTheCallerGaveAFence) {
@@ -144,6 +156,34 @@ TEST_P(Donations, LeaveAloneBytesThatSomethingElseUses) {
   const Buffer buffer = pair.range().buffer;
   EXPECT_NE(function("stamp").call({Value::donate(pair), pair})->at(0).tensor()->range().buffer,
             buffer);
+}
+
+TEST_P(Donations, LeaveAloneATensorThatAnotherThreadsCallIsReading) {
+  const Tensor x = upload({1, 2, 3});
+  std::atomic<bool> donates = false;
+  const auto donate_once = [&] {
+    if (donates.exchange(false)) {
+      std::thread([&] { EXPECT_FALSE(stamps_in_place(x)); }).join();
+    }
+    return Status();
+  };
+  const Program reader = *load_program(program_path(GetParam()),
+                                       {.devices = {device}, .interrupt_check = donate_once});
+  donates = true;
+  EXPECT_EQ(numbers_in(reader.function("shift")->call({x})), (Numbers{1, 3, 5}));
+  EXPECT_TRUE(x.is_donated());
+}
+
+TEST_P(Donations, LeaveAloneTheBytesOfATrace) {
+  Tensor traced;
+  const auto keep_last = [&](std::string_view /*key*/, std::span<const Tensor> tensors) {
+    traced = tensors.back();
+    return Status();
+  };
+  const Program tour =
+      *load_program(program_path("tour"), {.devices = {device}, .trace_sink = keep_last});
+  ASSERT_OK(tour.function("traced")->call({upload({1, 2, 3, 4})}));
+  EXPECT_FALSE(stamps_in_place(traced));
 }
 
 TEST_P(Donations, NeverChangeAProgramsState) {

@@ -130,7 +130,7 @@ TEST_P(CallsWithoutFences, KeepTheirOrderAroundOneThatWritesToItsInput) {
   EXPECT_EQ(numbers_in(after), (Numbers{2, 3, 4, 5}));
 }
 
-TEST_P(CallsWithoutFences, TakeTurnsToWriteToTheSameMemory) {
+TEST_P(StatelessPrograms, TakeTurnsToWriteToTheSameMemory) {
   const Tensor total = upload({0, 0, 0, 0});
   const Tensor ones = upload({1, 1, 1, 1});
   on_threads(4, [&](int) {
@@ -140,6 +140,34 @@ TEST_P(CallsWithoutFences, TakeTurnsToWriteToTheSameMemory) {
     }
   });
   EXPECT_EQ(numbers_in(total), Numbers(4, 400));
+}
+
+TEST_P(StatelessPrograms, KeepANewlyFoundWriterAwayFromARunningReader) {
+  const Tensor ones = upload({1, 1, 1, 1});
+  const Tensor storage = upload({0, 0, 0, 0});
+  std::atomic<bool> starts_writer = false;
+  std::jthread writer;
+  const auto inside_reader = [&] {
+    if (starts_writer.exchange(false)) {
+      const Semaphore found = Semaphore::create();
+      writer = std::jthread([&, found] {
+        const Function add = function("add_into");
+        EXPECT_OK(found.signal(1));
+        EXPECT_OK(add.call({ones, ones, storage.range()}));
+        EXPECT_OK(gate.signal(1));
+      });
+      EXPECT_OK(found.wait(1, patience));
+      // The writer cannot finish, however long this waits.
+      EXPECT_ERROR(gate.wait(1, std::chrono::milliseconds(20)), Code::deadline_exceeded, "");
+    }
+    return Status();
+  };
+  program = *load_program(program_path(GetParam()),
+                          {.devices = {device}, .interrupt_check = inside_reader});
+  starts_writer = true;
+  EXPECT_EQ(numbers_in(function("shift").call({storage})), (Numbers{0, 1, 2, 3}));
+  writer.join();
+  EXPECT_EQ(numbers_in(storage), Numbers(4, 2));
 }
 
 TEST(Sinks, RunOneAtATimeAcrossThreadsAndForks) {

@@ -58,3 +58,9 @@ func.func @add_into(%x: tensor<4xf32>, %y: tensor<4xf32>,
   %sum = arith.addf %x, %y : tensor<4xf32>
   return %sum : tensor<4xf32>
 }
+
+// With async-external, the compiled code does not use the fence that it is given to wait for.
+func.func @ignore(%x: tensor<?xf32>) -> tensor<2xf32> {
+  %constant = arith.constant dense<[1.0, 2.0]> : tensor<2xf32>
+  return %constant : tensor<2xf32>
+}

@@ -122,6 +122,11 @@ def test_uses_of_the_hal_module_that_the_peer_refuses(flags, wanted):
     assert succeeded(ours(module("direct"), *flags)).splitlines()[-1] == wanted
 
 
+def test_a_program_fills_with_patterns_of_eight_bytes():
+    printed = succeeded(ours(module("wide_fills"), *call("fill", "8xi32=0")))
+    assert printed.splitlines()[-1] == "8xi32=1 2 1 2 3 4 3 4"
+
+
 def test_one_module_imports_another():
     flags = [module("library"), module("importer"), "--input=4xf32=1,2,3,4"]
     assert succeeded(ours(*flags)) == peer(*flags, "--function=main").stdout

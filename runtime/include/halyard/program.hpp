@@ -251,6 +251,8 @@ class HALYARD_API Program : public detail::Handle<detail::ProgramState> {
 // Whether a program of these modules, in any order, sends work to devices. If it does not, there is
 // no need to open any for ProgramOptions::devices. Empty handles are ignored.
 HALYARD_API bool needs_devices(List<Module> modules);
+// The error that load_program would give for the options' choice of devices. It opens none.
+HALYARD_API Status check_device_options(const ProgramOptions& options);
 
 HALYARD_API Result<Program> load_program(const Module& module, const ProgramOptions& options = {});
 HALYARD_API Result<Program> load_program(const std::filesystem::path& path,
