@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <unordered_set>
 
 #include "executables/spirv_packed_integers.hpp"
@@ -11,6 +12,12 @@ namespace {
 
 constexpr uint32_t first_word(Op op, size_t length) {
   return static_cast<uint32_t>(length) << 16U | static_cast<uint32_t>(op);
+}
+
+// For a target with no narrow storage, the compiler stores a narrow value with these two atomics.
+// Unlike other atomics, they can be repeated with no effect on memory.
+bool stores_part_of_word(const Instruction& each) {
+  return each.op == Op::atomic_and || each.op == Op::atomic_or;
 }
 
 // Before version 1.4, an entry point lists only its inputs and outputs. For a target with a later
@@ -45,14 +52,12 @@ std::array<bool, 3> axes_in_use(const Module& module) {
   std::unordered_set<uint32_t> distinct;
   for (const Instruction& each : module.instructions()) {
     const std::optional<BuiltIn> built_in = module.built_in(each.result);
-    // Unlike other atomics, these two can be repeated with no effect on memory.
-    const bool stores_part_of_word = each.op == Op::atomic_and || each.op == Op::atomic_or;
     if (built_in && built_in != BuiltIn::workgroup_id && built_in != BuiltIn::workgroup_count) {
       if (built_in != BuiltIn::local_invocation_id) {
         return all;
       }
       distinct.insert(each.result);
-    } else if ((each.op == Op::load && distinct.contains(each[0])) || stores_part_of_word) {
+    } else if ((each.op == Op::load && distinct.contains(each[0])) || stores_part_of_word(each)) {
       distinct.insert(each.result);
     } else if (each.op == Op::composite_extract) {
       if (distinct.contains(each[0]) && each[1] < used.size()) {
@@ -190,6 +195,34 @@ class SignRestoration {
   uint32_t zero_ = 0, eight_ = 0, sixteen_ = 0;  // the ids of these constants
 };
 
+// Gives relaxed ordering to the atomics that store part of a word, an instruction at a time. They
+// stand for plain stores, which order nothing. Lavapipe 22.3 loses such stores in a loop if they
+// acquire and release, as the compiler has them do.
+class AtomicRelaxation {
+ public:
+  AtomicRelaxation(const Module& module, uint32_t& next_id)
+      : is_needed_(std::ranges::any_of(module.instructions(), stores_part_of_word)),
+        next_id_(next_id) {}
+
+  // Changes the words of the instruction, and returns those of one to put after it, if any.
+  std::vector<uint32_t> apply(const Instruction& each, std::vector<uint32_t>& words) {
+    constexpr size_t semantics_word = 5;
+    if (is_needed_ && each.op == Op::type_int && each[0] == 32 && relaxed_ == 0) {
+      relaxed_ = next_id_++;
+      return {first_word(Op::constant, 4), each.result, relaxed_, 0};
+    }
+    if (stores_part_of_word(each) && words.size() > semantics_word) {
+      words[semantics_word] = relaxed_;
+    }
+    return {};
+  }
+
+ private:
+  bool is_needed_;
+  uint32_t& next_id_;
+  uint32_t relaxed_ = 0;  // the id of the constant 0
+};
+
 }  // namespace
 
 std::vector<uint32_t> repaired(const Module& module, bool restores_signs) {
@@ -210,6 +243,7 @@ std::vector<uint32_t> repaired(const Module& module, bool restores_signs) {
   uint32_t next_id = output[bound_word];
   MemoryModelChange model(module, next_id);
   SignRestoration signs(module, next_id);
+  AtomicRelaxation atomics(module, next_id);
   std::vector<uint32_t> words;
   size_t read = header_words;
   for (const Instruction& each : module.instructions()) {
@@ -228,6 +262,7 @@ std::vector<uint32_t> repaired(const Module& module, bool restores_signs) {
     if (restores_signs && added.empty()) {
       added = signs.apply(each, words);
     }
+    std::ranges::copy(atomics.apply(each, words), std::back_inserter(added));
     words[0] = first_word(each.op, words.size());
     output.insert(output.end(), words.begin(), words.end());
     output.insert(output.end(), added.begin(), added.end());

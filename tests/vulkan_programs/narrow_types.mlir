@@ -134,3 +134,9 @@ func.func @passes_f16_along(%half: !f16, %x: !f32) -> (!f16, !f32) {
   %y = arith.addf %x, %x : !f32
   return %half, %y : !f16, !f32
 }
+
+func.func @byte_reduction(%x: tensor<2x64xi8>) -> tensor<2xi8> {
+  %least = arith.constant dense<-128> : tensor<2xi8>
+  %y = linalg.reduce { arith.maxsi } ins(%x : tensor<2x64xi8>) outs(%least : tensor<2xi8>) dimensions = [1]
+  return %y : tensor<2xi8>
+}

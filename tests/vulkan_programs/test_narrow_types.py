@@ -10,6 +10,7 @@ FIVE, WIDE = integers((5, 5), np.float32), integers((8, 64), np.float16)
 A, B = (integers(20, np.int8, seed, 128) for seed in (1, 2))
 SHORTS, LONGS = integers(20, np.int16, limit=2**15), integers(20, np.int64, limit=2**31)
 BYTES, FLOATS = integers(1024, np.int8, limit=128), integers(1024, np.float32)
+BYTE_ROWS = BYTES[:128].reshape(2, 64)
 TABLE, ROWS = np.arange(20, dtype=np.float16), np.int32([3, 0, 7, 1])
 OVERRUN = "would reach byte"
 
@@ -31,6 +32,7 @@ WRONG = {
 }
 RIGHT = {
     "byte_arithmetic": ([A, B], [(np.fmod(np.maximum(A, B), 7) * A).astype(int) ** 2]),
+    "byte_reduction": ([BYTE_ROWS], [BYTE_ROWS.max(1)]),
     "brain_elements": ([FLOATS[:20]], [FLOATS[:20]]),
     "long_product": ([LONGS], [LONGS * LONGS]),
     "passes_f16_along": ([F16, F32], [F16, 2 * F32]),
