@@ -109,6 +109,12 @@ Result<Executable> load_executable(const DispatchOptions& options, const Device&
                   fmt::format("{}; a compiled program runs with `halyard run --module={}`",
                               loaded.status().message(), options.executable.string()));
   }
+  if (!loaded.ok() && options.device.empty() && options.executable.extension() == ".spv") {
+    return Status(loaded.status().code(),
+                  fmt::format("{}; the default device runs CPU kernels, so give --device=vulkan "
+                              "for SPIR-V",
+                              loaded.status().message()));
+  }
   return loaded;
 }
 

@@ -28,6 +28,14 @@ std::string_view other_types_for(char letter, formats::ElementType given) {
   return letter == 'i' && is_wide ? "i32 or ui32" : "";
 }
 
+// Whether the kernel would read a 32-bit integer's bits as a float, or a float's as an integer.
+// Zero has the same bits in both.
+bool is_reinterpreted(char letter, const TypedConstant& given) {
+  const bool is_float = given.type == formats::f32;
+  return given.value.bits != 0 &&
+         (is_float ? letter == 'i' : letter == 'f' && !given.is_hexadecimal);
+}
+
 }  // namespace
 
 // The type is required, because the bits of the integer 2 are not those of the float.
@@ -46,7 +54,8 @@ Result<TypedConstant> parse_constant(std::string_view text) {
   uint64_t bits = 0;
   HALYARD_TRY(formats::parse_element(*type, parts[1], reinterpret_cast<std::byte*>(&bits)));
   return TypedConstant{
-      *type, type->size == sizeof(bits) ? Constant(bits) : Constant(static_cast<uint32_t>(bits))};
+      *type, type->size == sizeof(bits) ? Constant(bits) : Constant(static_cast<uint32_t>(bits)),
+      parts[1].find_first_of("xX") != std::string_view::npos};
 }
 
 Result<Specialization> parse_specialization(std::string_view text) {
@@ -74,7 +83,9 @@ Result<std::vector<Constant>> constants_for(const Kernel& kernel,
       std::ranges::all_of(given, [](const TypedConstant& each) { return each.value.size == 4; });
   std::vector<Constant> constants;
   size_t word = 0;
-  for (const auto& [type, value] : given) {
+  for (const TypedConstant& each : given) {
+    const formats::ElementType type = each.type;
+    const Constant& value = each.value;
     if (!as_words && (letter_at(word) == '-' || (value.size == 8 && letter_at(word) == '?'))) {
       word += word % 2;
     }
@@ -83,6 +94,13 @@ Result<std::vector<Constant>> constants_for(const Kernel& kernel,
     if (!wanted.empty() && !(as_words && type.is_integer())) {
       return invalid("constant {} of the kernel '{}' is {}, but was given as {}", constants.size(),
                      kernel.name(), wanted, type.name());
+    }
+    if (is_reinterpreted(letter_at(word), each)) {
+      return invalid(
+          "constant {} of the kernel '{}' is {}, but was given as {}; to pass raw bits, write them "
+          "in hexadecimal, such as ui32=0x40200000",
+          constants.size(), kernel.name(), letter_at(word) == 'f' ? "f32" : "i32 or ui32",
+          type.name());
     }
     constants.push_back(value);
     word += value.size / 4;

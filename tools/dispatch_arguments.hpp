@@ -9,6 +9,7 @@ namespace halyard::tools {
 struct TypedConstant {
   formats::ElementType type;
   Constant value;
+  bool is_hexadecimal = false;  // which gives a float's raw bits
 };
 
 // "f32=2.5" or "i64=7".
@@ -16,7 +17,8 @@ Result<TypedConstant> parse_constant(std::string_view text);
 // "0=f64=4".
 Result<Specialization> parse_specialization(std::string_view text);
 
-// Refuses a constant whose width differs from the kernel's, as far as the kernel's format says.
+// Refuses a constant whose width or kind differs from the kernel's, as far as the kernel's format
+// says.
 Result<std::vector<Constant>> constants_for(const Kernel& kernel,
                                             std::span<const TypedConstant> given);
 

@@ -68,6 +68,22 @@ def test_a_constant_of_the_wrong_width_is_refused(constants, phrase):
     assert_refused(shader("wide_constants", *flags, "--result=2xf64"), 1, phrase)
 
 
+def test_a_constant_of_the_wrong_kind_is_refused_unless_it_is_raw_bits():
+    process = shader("add", "--constant=f32=3", "--result=2xi32")
+    assert_refused(process, 1, "is i32 or ui32, but was given as f32")
+    rest = [*WIDE_CONSTANTS[1:], "--result=2xf64"]
+    process = shader("wide_constants", "--constant=i32=3", *rest)
+    assert_refused(process, 1, "is f32, but was given as i32", "hexadecimal")
+    printed = succeeded(shader("wide_constants", "--constant=ui32=0x3e800000", *rest))
+    assert "\n2xf64=1.75 " in printed
+
+
+def test_a_shader_with_no_device_is_told_which_to_give(tmp_path):
+    path = tmp_path / "shader.spv"
+    path.write_bytes(bytes.fromhex("03022307") + bytes(60))
+    assert_refused(run(HALYARD, "dispatch", f"--executable={path}"), 1, "--device=vulkan")
+
+
 def test_a_specialisation_of_the_wrong_width_is_refused():
     process = shader(
         "wide_constants", *WIDE_CONSTANTS, "--specialization=0=f32=4", "--result=2xf64"
