@@ -3,7 +3,7 @@
 import importlib
 import math
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 from typing import Any
 
 import numpy as np
@@ -94,7 +94,9 @@ def densify(given: Any, in_place: bool) -> tuple[Array, int | None]:
         if in_place and array is not given and array.base is None:
             raise InvalidArgumentError(f"{mention(given)} has no memory to use in place")
     if array.dtype.hasobject or array.dtype.kind in "UT":
-        raise TypeError(f"expected an array of numbers, but got {mention(given)}")
+        is_call = isinstance(given, Coroutine) and hasattr(given, "tensors")
+        advice = "; for a call's results, pass call.tensors()" if is_call else ""
+        raise TypeError(f"expected an array of numbers, but got {mention(given)}{advice}")
     native = array.dtype.newbyteorder("=")
     if not array.flags.c_contiguous or array.dtype != native:
         if in_place:

@@ -122,6 +122,14 @@ def test_a_chain_is_made_before_it_runs(build):
     assert values(moved) == [0, 22, 66, 132]
 
 
+def test_a_call_as_an_input_is_pointed_to_its_tensors():
+    shift = loaded("serving").shift
+    call = shift.call_async(FOUR)
+    with pytest.raises(TypeError, match=r"pass call\.tensors\(\)"):
+        shift(call)
+    assert values(shift(call.tensors())) == [1, 4, 7, 10]
+
+
 def test_a_failure_reaches_whoever_reads_the_end_of_a_chain():
     shift, gate = loaded("serving").shift, halyard.Semaphore()
     x = shift.call_async(shift.call_async(FOUR, wait=gate.at(1)).tensors()).tensors()
