@@ -181,8 +181,8 @@ TEST_F(Contexts, TakeACallFromInsideACall) {
     return Status();
   }});
   inside = context.get();
-  EXPECT_EQ(*call(*context, "remainder", {-7, 4}), Values({-3}));
-  EXPECT_EQ(nested, Values({4}));
+  EXPECT_EQ(*call(*context, "remainder", {-7, 4}), Values{-3});
+  EXPECT_EQ(nested, Values{4});
 }
 
 TEST_F(Contexts, RunAtOnceWithStateOfTheirOwnOrWithNone) {
@@ -197,7 +197,7 @@ TEST_F(Contexts, RunAtOnceWithStateOfTheirOwnOrWithNone) {
       for (int count = 1; count <= calls; ++count) {
         EXPECT_EQ(*call(*own, "use_library", {6L, 2L}), Values({3L, 100 + count}));
         EXPECT_OK(call(*own, "constants"));
-        EXPECT_EQ(*call(*shared, "remainder", {count, 7}), Values({count % 7}));
+        EXPECT_EQ(*call(*shared, "remainder", {count, 7}), Values{count % 7});
       }
     });
   }
