@@ -140,7 +140,6 @@ void Drawing::expect(Operation& operation) {
 
 void Drawing::draw(Operation& operation, uint64_t ended, const std::string& problem) {
   hy_layer_interval time = {operation.started != 0 ? operation.started : ended, ended};
-  std::vector<uint64_t> arrows;
   std::vector<hy_layer_timepoint> unmet;
   for (Operation::Wait& wait : operation.waits) {
     // A semaphore that was already reached at submission may have been destroyed since.
@@ -151,9 +150,8 @@ void Drawing::draw(Operation& operation, uint64_t ended, const std::string& prob
       }
     }
     if (wait.signal.track != 0) {
-      arrows.push_back(start_arrow(wait.signal, wait.name));
       // The operation may have been handed to the device long before its producer ended.
-      time.begin = std::max(time.begin, wait.signal.time + 1);
+      time.begin = std::max(time.begin, wait.signal.earliest + 1);
     }
   }
   time.end = std::max(time.begin, time.end);
@@ -162,6 +160,13 @@ void Drawing::draw(Operation& operation, uint64_t ended, const std::string& prob
     time = align(operation.intervals, time, owner.clock_offset);
   }
   time.end = std::max(time.begin + 1, time.end);
+  std::vector<uint64_t> arrows;
+  for (const Operation::Wait& wait : operation.waits) {
+    if (const Signal source = wait.signal; source.track != 0) {
+      const uint64_t sent = std::clamp(time.begin - 1, source.earliest, source.time);
+      arrows.push_back(start_arrow({source.track, sent}, wait.name));
+    }
+  }
 
   if (!owner.queues.contains(operation.queue)) {
     owner.queues.try_emplace(operation.queue, owner.track,
@@ -184,8 +189,10 @@ void Drawing::draw(Operation& operation, uint64_t ended, const std::string& prob
   }
   packets_.end(track, time.end);
   queue.release(track, time.end);
+  const Signal source = {track, time.end - 1,
+                         operation.commands.empty() ? time.begin : time.end - 1};
   for (const hy_layer_timepoint& timepoint : operation.signals) {
-    signal(timepoint, !problem.empty(), {track, time.end - 1});
+    signal(timepoint, !problem.empty(), source);
   }
 }
 
@@ -229,7 +236,7 @@ void Drawing::host_signal(Moment at, hy_layer_timepoint timepoint, bool failed) 
   packets_.instant(
       at.track, at.time,
       failed ? "fail " + names_.of(timepoint.semaphore) : "signal " + name_of(timepoint));
-  signal(timepoint, failed, at);
+  signal(timepoint, failed, {at.track, at.time});
 }
 
 void Drawing::wait_begin(Moment at, std::span<const hy_layer_timepoint> timepoints, bool any) {

@@ -13,7 +13,13 @@ struct Moment {
 };
 
 // The track and time of a signal, which is where its arrows start.
-using Signal = Moment;
+struct Signal {
+  Track track = 0;
+  uint64_t time = 0;
+  // The time from which work that waits for it may have run. An operation with no commands, such as
+  // a barrier, lets the device go on at once, although the host may see it end much later.
+  uint64_t earliest = time;
+};
 
 struct Operation {
   struct Command {
