@@ -9,7 +9,8 @@ from pathlib import Path
 import halyard
 import numpy as np
 
-RUNTIMES = re.compile(r"(ld-linux|lib(c|m|dl|pthread|rt|gcc_s|stdc\+\+)\.so)")
+# The manylinux policy counts zlib as part of the system, so a repair does not bundle it.
+RUNTIMES = re.compile(r"(ld-linux|lib(c|m|z|dl|pthread|rt|gcc_s|stdc\+\+)\.so)")
 
 
 def run_program(path):
@@ -26,7 +27,7 @@ def run_kernel(path):
 
 
 def check_libraries(package):
-    """All that is not a C or C++ runtime must come from the wheel."""
+    """All that is not a C or C++ runtime, or zlib, must come from the wheel."""
     for file in [*package.glob("_native*.so"), *package.glob("lib/*.so*"), *package.glob("bin/*")]:
         listing = subprocess.run(["ldd", file], capture_output=True, text=True, check=True).stdout
         for name, place in re.findall(r"(\S+) => (.*?)(?: \(0x.*)?$", listing, re.MULTILINE):
