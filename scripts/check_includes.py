@@ -37,7 +37,7 @@ CORE_LAYERS = [
 
 PLUGIN_HEADERS = [
     *(f"core/include/halyard/{name}" for name in ("collectives.h", "driver.h", "driver.hpp")),
-    *(f"core/include/halyard/{name}" for name in ("kernel.h", "layer.h")),
+    *(f"core/include/halyard/{name}" for name in ("kernel.h", "layer.h", "operations.h")),
     *(f"runtime/include/halyard/{name}" for name in ("executable_plugin.h", "module.h")),
 ]
 CPP_API = ["core/include", "runtime/include"]

@@ -696,6 +696,16 @@ typedef struct hy_interop_extension {
                            uint32_t count, uint64_t* handle);
 } hy_interop_extension;
 
+/* Says how to compile kernels for the device, so that a model runs on it with no flags. The strings
+ * stay valid until `close`. docs/porting.md lists the settings of each back end. */
+#define HY_EXTENSION_TARGET "target"
+typedef struct hy_target_extension {
+  uint32_t size;
+  uint32_t reserved;
+  const char* backend;         /* the compiler's back end: "llvm-cpu", "vulkan-spirv" or "cuda" */
+  const hy_property* settings; /* ends with a NULL name */
+} hy_target_extension;
+
 /* ---- The plugin ---------------------------------------------------------------------------- */
 
 typedef struct hy_driver {
