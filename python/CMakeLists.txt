@@ -40,6 +40,8 @@ file(MAKE_DIRECTORY ${package})
 foreach(source IN LISTS sources)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${CMAKE_CURRENT_BINARY_DIR}/${source} SYMBOLIC)
 endforeach()
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/halyard_compile
+     ${CMAKE_CURRENT_BINARY_DIR}/halyard_compile SYMBOLIC)
 file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
 
 install(TARGETS halyard_python DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
