@@ -1,6 +1,6 @@
 """A model on its way through the compile step."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from iree.compiler import ir
@@ -34,7 +34,25 @@ class Model:
     # The other files that the importer read, and the metadata of the packages that it used.
     dependencies: list[Path] = field(default_factory=list)
     explanation: list[str] = field(default_factory=list)  # each stage adds what it decided
+    flags: list[str] = field(default_factory=list)  # for the compiler, which a stage's work needs
+    routed: bool = False  # whether some of the work goes to the device's own operations
 
     def replace_module(self, module: ir.Module) -> None:
         self.module = module
         self.weights.move_to(module)
+
+    def copy(self) -> "Model":
+        """A model that later stages can change on its own. The two share their arrays."""
+        module = ir.Module.create(self.module.operation.location)
+        attributes = self.module.operation.attributes
+        for attribute in (attributes[index] for index in range(len(attributes))):
+            module.operation.attributes[attribute.name] = attribute.attr
+        for operation in self.module.body:
+            operation.operation.clone(ip=ir.InsertionPoint(module.body))
+        return replace(
+            self,
+            module=module,
+            weights=self.weights.copy_to(module),
+            explanation=list(self.explanation),
+            flags=list(self.flags),
+        )
