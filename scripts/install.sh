@@ -8,7 +8,7 @@ install_for_building() {
   install_packages g++ cmake ninja-build pkg-config libhwloc-dev libfmt-dev libcli11-dev \
     nlohmann-json3-dev libvulkan-dev mesa-vulkan-drivers glslang-tools spirv-tools \
     liburing-dev libgtest-dev liblz4-dev libzstd-dev \
-    libflatbuffers-dev libxxhash-dev libopenmpi-dev openmpi-bin "$@"
+    libflatbuffers-dev libhwy-dev libxxhash-dev libopenmpi-dev openmpi-bin "$@"
   install_vulkan_libraries
 }
 
@@ -46,6 +46,7 @@ is_installed() {
     libgmock-dev) pkg-config --exists gmock ;;
     libgtest-dev) pkg-config --exists gtest ;;
     libhwloc-dev) pkg-config --exists hwloc ;;
+    libhwy-dev) pkg-config --exists libhwy ;;
     liblz4-dev) pkg-config --exists liblz4 ;;
     libmlir-19) compgen -G '/usr/lib/llvm-19/lib/libmlir_async_runtime.so*' ;;
     libopenmpi-dev) command -v mpicc ;;

@@ -92,7 +92,7 @@ Status check_version(const vm::Module& module) {
         (version > module_version || (version < module_version && dispatches))) {
       return {Code::unsupported,
               fmt::format("the program is for version {} of the hal module, and Halyard has "
-                          "version {}; compile it with IREE 3.13",
+                          "version {}; compile it with IREE 3.14",
                           version, module_version)};
     }
   }

@@ -140,13 +140,13 @@ class Reader {
     if (major != major_version || minor > minor_version) {
       return {Code::unsupported,
               fmt::format("the program has bytecode version {}.{}, and Halyard runs version {}.{}; "
-                          "compile it with IREE 3.13",
+                          "compile it with IREE 3.12 to 3.14",
                           major, minor, major_version, minor_version)};
     }
     if (const uint32_t unknown = root_.scalar<uint32_t>(module_features) & ~known_features) {
       return {Code::unsupported,
               fmt::format("the program needs features of the VM that Halyard lacks ({:#x}); "
-                          "compile it with IREE 3.13",
+                          "compile it with IREE 3.12 to 3.14",
                           unknown)};
     }
     return {};

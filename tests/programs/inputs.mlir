@@ -15,7 +15,7 @@ func.func @accumulate(%c: tensor<2x2xf32>, %a: tensor<2x2xf32>) -> tensor<2x2xf3
 }
 
 func.func @sort(%x: tensor<4xf32>) -> tensor<4xf32> {
-  %y = iree_linalg_ext.sort dimension(0) outs(%x : tensor<4xf32>) {
+  %y = iree_linalg_ext.sort dimension(0) ins(%x : tensor<4xf32>) outs(%x : tensor<4xf32>) {
   ^bb0(%a: f32, %b: f32):
     %less = arith.cmpf olt, %a, %b : f32
     iree_linalg_ext.yield %less : i1

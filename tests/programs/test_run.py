@@ -187,7 +187,7 @@ def test_a_program_for_another_processor_says_what_to_do():
 @pytest.mark.parametrize("version", [6, 8])
 def test_a_program_from_another_release_names_both_versions(version):
     process = ours(module(f"hal_{version}"))
-    assert_refused(process, 1, f"version {version} of the hal module", "version 7", "IREE 3.13")
+    assert_refused(process, 1, f"version {version} of the hal module", "version 7", "IREE 3.14")
 
 
 @pytest.mark.parametrize(

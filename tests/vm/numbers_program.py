@@ -149,10 +149,10 @@ def constant(value: Number, kind: str) -> str:
     return f'"vm.const.{kind}"() <{{value = {text} : {kind}}}> : () -> {kind}'
 
 
-def program(cases: list[Case]) -> str:
+def program(cases: list[Case], typed_kinds=("i32", "i64", "f32", "f64")) -> str:
     typed = Template((Path(__file__).parent / "programs" / "typed.mlir.in").read_text())
     lines = ["vm.module @numbers {"]
-    lines += [typed.substitute(T=kind) for kind in ("i32", "i64", "f32", "f64")]
+    lines += [typed.substitute(T=kind) for kind in typed_kinds]
     result_types = ", ".join(case.types[-1] for case in cases)
     lines += ["vm.export @all", f"vm.func @all() -> ({result_types}) {{"]
     for row, case in enumerate(cases):

@@ -1,12 +1,11 @@
 """IREE's own runtime gives the results that the VM's tests expect, but for the listed cases."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from numbers_program import all_cases, bits_of
+from numbers_program import all_cases, bits_of, program
 
 DIFFERENCES = {
     # An ordered comparison with NaN is false by definition, but IREE's gives true.
@@ -22,12 +21,15 @@ DIFFERENCES = {
 
 
 def test_iree_agrees_on_every_number() -> None:
-    program = Path(os.environ["HALYARD_TEST_BUILD"], "programs", "vm_numbers.vmfb")
-    peer = Path(sys.executable).with_name("iree-run-module")
-    command = [peer, f"--module={program}", "--function=all"]
+    cases = list(all_cases())
+    # The verifier of IREE 3.14 refuses the functions of typed.mlir.in, which this does not call.
+    Path("numbers.mlir").write_text(program(cases, typed_kinds=()))
+    tools = Path(sys.executable).parent
+    flags = ["--compile-mode=vm", "-o", "numbers.vmfb"]
+    subprocess.run([tools / "iree-compile", "numbers.mlir", *flags], check=True)
+    command = [tools / "iree-run-module", "--module=numbers.vmfb", "--function=all"]
     printed = subprocess.run(command, capture_output=True, text=True, timeout=60, check=True).stdout
     values = [line.rpartition("=")[2] for line in printed.splitlines() if line.startswith("result")]
-    cases = list(all_cases())
     differing = set()
     for case, value in zip(cases, values, strict=True):
         kind = case.types[-1]

@@ -55,7 +55,7 @@ def test_the_list_is_that_of_the_installed_compiler():
     def output_of(flag):
         return subprocess.run([COMPILER, flag], capture_output=True, text=True, check=True).stdout
 
-    assert "compiler version 3.13." in output_of("--version"), "update targets.txt for this release"
+    assert "compiler version 3.14." in output_of("--version"), "update targets.txt for this release"
     examples = re.findall(r"'(\w+)'", re.search("--iree-vulkan-target=.*", output_of("--help"))[0])
     assert examples and set(examples) <= set(TARGETS)
 

@@ -68,6 +68,10 @@ constexpr Form forms[] = {
     {"membar", Operation::nothing, 0},
 };
 
+// The modifiers by which `setp` combines its comparison with another predicate.
+constexpr Form combinations[] = {
+    {"and", Operation::bit_and, 1}, {"or", Operation::bit_or, 1}, {"xor", Operation::bit_xor, 1}};
+
 constexpr std::string_view neutral_modifiers[] = {"global", "volatile", "nc", "uni", "sys", "gl"};
 
 class Decoder {
@@ -153,6 +157,7 @@ class Decoder {
   static size_t decode_opcode(const std::string& opcode, Instruction& instruction) {
     std::string name;
     size_t lanes = 1;
+    size_t further_operands = 0;
     for (size_t at = 0; at < opcode.size();) {
       const std::string part = opcode.substr(at, opcode.find('.', at) - at);
       at += part.size() + 1;
@@ -166,6 +171,10 @@ class Decoder {
         instruction.result = instruction.result.bits == 0 ? instruction.type : instruction.result;
       } else if (part == "v2" || part == "v4") {
         lanes = part[1] - '0';
+      } else if (const Form* found = std::ranges::find(combinations, part, &Form::opcode);
+                 name.starts_with("setp.") && found != std::end(combinations)) {
+        instruction.combination = found->operation;
+        further_operands = found->operands;
       } else if (std::ranges::count(neutral_modifiers, part) == 0) {
         name += (name.empty() ? "" : ".") + part;
       }
@@ -180,7 +189,7 @@ class Decoder {
     instruction.high = name == "mul.hi";
     instruction.clamp = name.ends_with(".clamp");
     instruction.result.bits *= name.ends_with(".wide") ? 2 : 1;
-    return form->operands * lanes;
+    return form->operands * lanes + further_operands;
   }
 
   Instruction decode(const Statement& statement) {

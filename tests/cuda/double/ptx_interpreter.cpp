@@ -30,6 +30,19 @@ uint64_t permute(uint64_t bytes, uint64_t selectors) {
   return result;
 }
 
+uint64_t combine(Operation combination, uint64_t compared, uint64_t other) {
+  switch (combination) {
+    case Operation::bit_and:
+      return compared & other;
+    case Operation::bit_or:
+      return compared | other;
+    case Operation::bit_xor:
+      return compared ^ other;
+    default:
+      return compared;
+  }
+}
+
 class Machine {
  public:
   Machine(const Program& program, const Launch& launch)
@@ -156,7 +169,8 @@ class Machine {
         return raw(3) & 1 ? a : b;
       case Operation::compare: {
         const uint8_t unequal = a < b ? Instruction::less : Instruction::greater;
-        return instruction.outcomes & (a == b ? uint8_t{Instruction::equal} : unequal) ? 1 : 0;
+        const uint8_t outcome = a == b ? uint8_t{Instruction::equal} : unequal;
+        return combine(instruction.combination, instruction.outcomes & outcome ? 1 : 0, raw(3) & 1);
       }
       case Operation::add:
         return a + b;

@@ -55,7 +55,9 @@ struct Instruction {
   bool high = false;     // the upper half of a product
   bool clamp = false;    // the count of a funnel shift
   uint8_t outcomes = 0;  // for which a comparison is true
-  uint32_t guard = 0;    // the register that must be `guard_value`
+  // How a comparison is combined with its last operand, if it is.
+  Operation combination = Operation::nothing;
+  uint32_t guard = 0;  // the register that must be `guard_value`
   bool guard_value = false;
   // Registers, in the order of the text. That of an address is in `base` instead.
   std::vector<uint32_t> operands;
