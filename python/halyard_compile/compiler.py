@@ -10,9 +10,10 @@ import os
 import resource
 import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from iree.compiler import ir, version
 from iree.compiler.tools.binaries import find_tool
@@ -119,12 +120,17 @@ def _run_tool(arguments: Sequence[str], cpu_seconds: int) -> None:
         raise CompilerFailedError(log[:_LONGEST_LOG].decode(errors="replace"), process.returncode)
 
 
-def run(module: ir.Module, flags: Sequence[str], output: Path) -> None:
-    """Compiles a module with exactly those flags."""
+def run(
+    module: ir.Module,
+    flags: Sequence[str],
+    output: Path,
+    write: Callable[[BinaryIO], None] | None = None,
+) -> None:
+    """Compiles a module with exactly those flags. `write` replaces the writing of its bytecode."""
     source = output.with_name(output.name + ".source")
     try:
         with source.open("wb") as file:
-            module.operation.write_bytecode(file)
+            (write or module.operation.write_bytecode)(file)
         seconds = (
             BASE_SECONDS
             + SECONDS_PER_OPERATION * _count_operations(module)

@@ -1,11 +1,14 @@
-"""The compiler's flags for a model on a device, best first."""
+"""The compiler's flags and the rewrites for a model on a device, best first."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from halyard_compile.description import Target
+from halyard_compile.description import DeviceDescription, Target
 from halyard_compile.errors import UnsupportedError
 from halyard_compile.model import Model
 from halyard_compile.request import Request
+
+PLAIN = "plain"
 
 _ALWAYS = (
     "--iree-input-type=none",
@@ -20,6 +23,7 @@ _ALWAYS = (
 class Recipe:
     name: str
     flags: tuple[str, ...]
+    rewrites: tuple[Callable[[Model, DeviceDescription], None], ...] = ()
 
 
 def target_flags(target: Target) -> tuple[str, ...]:
@@ -38,8 +42,8 @@ def choose(model: Model, request: Request) -> list[Recipe]:
     target = request.device.target or request.device.host
     flags = (*_ALWAYS, *target_flags(target))
     if target.backend != "llvm-cpu":
-        return [Recipe("plain", flags)]
+        return [Recipe(PLAIN, flags)]
     quick = ["--iree-llvmcpu-debug-symbols=false", "--iree-llvmcpu-stack-allocation-limit=262144"]
     if not request.flags:
         quick.append("--iree-llvmcpu-link-ukernel-bitcode=false")
-    return [Recipe("plain", (*flags, *quick))]
+    return [Recipe(PLAIN, (*flags, *quick))]

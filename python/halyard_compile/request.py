@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, Protocol, TypeAlias
 
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from halyard_compile.description import DeviceDescription
 
 Array: TypeAlias = NDArray[Any]
+NO_FILES: Mapping[str, Path] = MappingProxyType({})
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,30 @@ class Outcome:
 
 
 class Runner(Protocol):
-    """Runs a program in a throwaway instance. A failure of the program is a CompileError."""
+    """Runs a program in a throwaway instance. A failure, a crash or a hang is a CompileError.
+
+    `parameters` gives the file of each scope, where "" is the unnamed one. `seconds` limits the
+    whole run, and is ten minutes by default. An argument that is a number is an array of rank 0.
+    """
 
     def run(
-        self, program: Path, function: str, inputs: Sequence[Array], *, on_cpu: bool = False
+        self,
+        program: Path,
+        function: str,
+        inputs: Sequence[Array],
+        *,
+        on_cpu: bool = False,
+        parameters: Mapping[str, Path] = NO_FILES,
+        seconds: float | None = None,
     ) -> list[Array]: ...
 
-    def time(self, program: Path, function: str, inputs: Sequence[Array]) -> float:
+    def time(
+        self,
+        program: Path,
+        function: str,
+        inputs: Sequence[Array],
+        *,
+        parameters: Mapping[str, Path] = NO_FILES,
+        seconds: float | None = None,
+    ) -> float:
         """The median seconds of a call on the device."""

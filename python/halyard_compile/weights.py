@@ -3,19 +3,25 @@
 The module has a global for each weight, so it is small, and quick to lower and to rewrite.
 """
 
+import mmap
+import os
 import re
 from collections.abc import Callable, Sequence
+from types import SimpleNamespace
+from typing import Any, BinaryIO
 
 import ml_dtypes
 import numpy as np
 from iree.compiler import ir
 from numpy.typing import DTypeLike
 
+from halyard_compile.errors import CompileError
 from halyard_compile.request import Array
 
 SCOPE = "halyard.weights"
 # A constant with fewer elements stays in the module, where the compiler can fold it.
 SMALLEST_WEIGHT = 64
+_MARK_SIZE = 16
 
 _FLOAT_TYPES = {
     np.dtype(np.float16): "f16",
@@ -38,6 +44,21 @@ def tensor_type(array: Array) -> ir.RankedTensorType:
     else:
         element = _FLOAT_TYPES.get(array.dtype) or f"i{array.itemsize * 8}"
     return ir.RankedTensorType.get(array.shape, ir.Type.parse(element))
+
+
+def dtype_of(element: ir.Type | str) -> np.dtype[Any] | None:
+    """NumPy's type for an element's, if it has one. An integer with no sign is taken as signed."""
+    name = str(element)
+    if name == "i1":
+        return np.dtype(np.bool_)
+    if integer := re.fullmatch(r"(u|s?)i(8|16|32|64)", name):
+        return np.dtype(f"{'u' * (integer[1] == 'u')}int{integer[2]}")
+    return next((dtype for dtype, known in _FLOAT_TYPES.items() if known == name), None)
+
+
+def bytes_of(array: Array) -> Array:
+    """An array's bytes in row-major order. Only an array with gaps or strides is copied."""
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
 def symbol_of(operation: ir.Operation) -> str:
@@ -70,6 +91,11 @@ class Weights:
     def array(self, symbol: str) -> Array:
         return self._makers[symbol]() if symbol in self._makers else self.arrays[symbol]
 
+    def maker(self, symbol: str) -> Callable[[], Array]:
+        """A function that gives the weight, even after the weight is removed."""
+        array = self.arrays[symbol]
+        return self._makers.get(symbol, lambda: array)
+
     def _define(self, name: str, kind: ir.Type) -> str:
         stem = symbol = "weight." + re.sub(r"[^\w.]", "_", name, flags=re.ASCII)
         while symbol in self.arrays:
@@ -99,11 +125,16 @@ class Weights:
 
     def array_of(self, value: ir.Value) -> Array | None:
         """The weight that the value is a load of, if it is one."""
+        symbol = self.symbol_loaded(value)
+        return None if symbol is None else self.array(symbol)
+
+    def symbol_loaded(self, value: ir.Value) -> str | None:
+        """The symbol of the weight that the value is a load of, if it is one."""
         owner = value.owner
         if isinstance(owner, ir.Block) or owner.operation.name != "util.global.load":
             return None
         symbol = ir.FlatSymbolRefAttr(owner.attributes["global"]).value
-        return self.array(symbol) if symbol in self.arrays else None
+        return str(symbol) if symbol in self.arrays else None
 
     def move_to(self, module: ir.Module) -> None:
         """Follows the model into a module that was made from the old one."""
@@ -142,11 +173,43 @@ class Weights:
         named = {symbol_of(child): child for child in each if child.name == "util.global"}
         return {symbol: child for symbol, child in named.items() if symbol in self.arrays}
 
-    def embed(self) -> None:
-        """Gives each weight's global its bytes. Only an array with gaps or strides is copied."""
+    def write_module(self, file: BinaryIO) -> None:
+        """Writes the module as bytecode with the weights in it, making one weight at a time.
+
+        MLIR wants all of a module's data in memory before it writes any. So an array that has yet
+        to be made or to be put in order is given as untouched pages, which take no memory and start
+        with a mark. When MLIR writes those pages out, the weight goes in their place.
+        """
+        awaited: dict[bytes, str] = {}
         for symbol, operation in self.globals().items():
-            array = self.array(symbol)
-            data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+            array = self.arrays[symbol]
+            if array.nbytes < mmap.PAGESIZE or (
+                array.flags.c_contiguous and symbol not in self._makers
+            ):
+                data = bytes_of(self.array(symbol))
+            else:
+                mark = os.urandom(_MARK_SIZE)
+                awaited[mark] = symbol
+                pages = mmap.mmap(-1, array.nbytes, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+                pages.write(mark)
+                data = np.frombuffer(pages, np.uint8)
             operation.attributes["initial_value"] = ir.DenseResourceElementsAttr.get_from_buffer(
                 data, symbol, tensor_type(array), alignment=array.itemsize
             )
+
+        failures: list[BaseException] = []
+
+        def write(piece: bytes) -> None:
+            # An exception must not pass through MLIR, which is built without them.
+            try:
+                symbol = awaited.pop(piece[:_MARK_SIZE], None)
+                if not failures:
+                    file.write(piece if symbol is None else bytes_of(self.array(symbol)).data)
+            except BaseException as failure:
+                failures.append(failure)
+
+        self._module.operation.write_bytecode(SimpleNamespace(write=write))
+        if failures:
+            raise failures[0]
+        if awaited:
+            raise CompileError("this compiler's bindings write weights in another way", "internal")
