@@ -25,12 +25,12 @@ add_library(
   sync/notifications.cpp sync/semaphore.cpp sync/value_tree.cpp sync/wait.cpp sync/watch.cpp
   io/file.cpp io/proactor.cpp io/request.cpp io/thread_backend.cpp io/uring_backend.cpp
   backend/abilities.cpp backend/backend.cpp backend/description.cpp backend/host_loaders.cpp
-  backend/layer_events.cpp backend/native_kernels.cpp
+  backend/layer_events.cpp backend/native_kernels.cpp backend/offers.cpp backend/targets.cpp
   memory/buffer.cpp memory/device_memory.cpp memory/imports.cpp memory/layer_events.cpp
   memory/mapping.cpp memory/pool.cpp memory/storage.cpp
   commands/encoder.cpp commands/executable.cpp commands/executable_loading.cpp
   commands/layer_events.cpp commands/lowering.cpp commands/recorder.cpp commands/recording.cpp
-  commands/timing.cpp
+  commands/operation_call.cpp commands/operation_table.cpp commands/timing.cpp
   schedule/backlog.cpp schedule/command_operation.cpp schedule/demand.cpp
   schedule/host_operation.cpp schedule/layer_events.cpp schedule/live_operations.cpp
   schedule/native_queue.cpp schedule/operation.cpp schedule/progress_analysis.cpp
@@ -49,7 +49,7 @@ add_library(
   loading/driver_io.cpp loading/driver_loader.cpp loading/host_services.cpp loading/layer_loader.cpp
   loading/provider_loader.cpp loading/search.cpp
   api/channel.cpp api/command_recorder.cpp api/device.cpp api/discovery.cpp api/interop.cpp
-  api/io.cpp api/queue.cpp api/waiting.cpp)
+  api/io.cpp api/queue.cpp api/target.cpp api/waiting.cpp)
 target_include_directories(halyard_objects PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(halyard_objects PUBLIC Halyard::headers PkgConfig::hwloc fmt::fmt
                                              Threads::Threads ${CMAKE_DL_LIBS})

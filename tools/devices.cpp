@@ -10,7 +10,12 @@
 
 #include "common_flags.hpp"
 #include "console.hpp"
+#include "formats/tensor/atomic_file.hpp"
+#include "halyard/description.hpp"
 #include "halyard/io.hpp"
+#include "halyard/target.hpp"
+#include "support/device_kind.hpp"
+#include "support/operation_names.hpp"
 #include "support/text.hpp"
 
 namespace halyard::tools {
@@ -21,19 +26,13 @@ using Json = nlohmann::ordered_json;
 struct DevicesOptions {
   DriverPath driver_path;
   bool json = false;
+  std::optional<std::string> described;  // a URI
+  std::filesystem::path output;
 };
 
-std::string_view name_of(DeviceKind kind) {
-  switch (kind) {
-    case DeviceKind::cpu:
-      return "cpu";
-    case DeviceKind::discrete:
-      return "discrete";
-    case DeviceKind::integrated:
-      return "integrated";
-    default:
-      return "other";
-  }
+// A driver's extensions are known only once its device is open, so the listing opens each in turn.
+Result<Device> open_listed(const DriverInfo& driver, const DeviceInfo& device) {
+  return open_device(device.uri, {driver.path});
 }
 
 std::vector<std::string_view> those_that_hold(
@@ -85,7 +84,7 @@ Json json_of(const DeviceInfo& device) {
   return {{"uri", device.uri},
           {"name", device.name},
           {"uuid", device.uuid},
-          {"kind", name_of(device.kind)},
+          {"kind", detail::name_of_device_kind(device.kind)},
           {"ids", device.ids},
           {"formats", device.formats},
           {"vtables", device.abilities},
@@ -105,12 +104,20 @@ Json json_of(const DeviceInfo& device) {
 }
 
 Json json_of(const DriverInfo& driver) {
+  Json devices = json_of(driver.devices);
+  for (size_t i = 0; i < devices.size(); ++i) {
+    const Result<Device> device = open_listed(driver, driver.devices[i]);
+    const Json description = device.ok() ? Json::parse(describe_device(*device)) : Json::object();
+    devices[i]["error"] = device.ok() ? Json() : Json(device.status().message());
+    devices[i]["target"] = description.value("target", Json());
+    devices[i]["operations"] = description.value("operations", Json::array());
+  }
   return {{"name", driver.name},
           {"path", driver.path.string()},
           {"error", driver.status.ok() ? Json() : Json(driver.status.message())},
           {"summary", driver.summary},
           {"options", driver.options},
-          {"devices", json_of(driver.devices)}};
+          {"devices", devices}};
 }
 
 Json json_of(const NumaNodeInfo& node) {
@@ -166,11 +173,10 @@ void add_properties(Listing& out, const DeviceInfo& device) {
 void add_device(Listing& out, const DeviceInfo& device) {
   const Limits& limits = device.limits;
   out.line("  {}: {}", device.uri, device.name);
-  out.line("    kind         {}", name_of(device.kind));
+  out.line("    kind         {}", detail::name_of_device_kind(device.kind));
   out.line("    uuid         {}", device.uuid);
   out.list("    ids          ", device.ids);
   out.list("    formats      ", device.formats);
-  // Its extensions are known only once it is open.
   out.list("    vtables      ", device.abilities);
   if (device.numa_node >= 0) {
     out.line("    NUMA node    {}", device.numa_node);
@@ -194,6 +200,33 @@ void add_device(Listing& out, const DeviceInfo& device) {
   add_properties(out, device);
 }
 
+void add_target(Listing& out, const Json& target) {
+  if (target.is_null()) {
+    out.line("    target       none");
+    return;
+  }
+  out.line("    target       {}", target.value("backend", ""));
+  if (target.contains("problem")) {
+    out.line("                 cannot be compiled for: {}", target.value("problem", ""));
+  }
+  for (const Json& flag : target.at("flags")) {
+    out.line("                 {}", flag.get<std::string>());
+  }
+}
+
+void add_extensions(Listing& out, const Result<Device>& device) {
+  if (!device.ok()) {
+    out.line("    not opened   {}", device.status().message());
+    return;
+  }
+  out.list("    abilities    ", device->info().abilities);
+  add_target(out, Json::parse(describe_device(*device)).at("target"));
+  const char* label = "operations";
+  for (const hy_offer& offer : offered_operations(*device)) {
+    out.line("    {:<12} {}", std::exchange(label, ""), detail::to_text(offer));
+  }
+}
+
 void add_drivers(Listing& out, const std::vector<DriverInfo>& drivers) {
   if (drivers.empty()) {
     out.line("No drivers were found; name a folder of them with --driver_path.");
@@ -209,6 +242,7 @@ void add_drivers(Listing& out, const std::vector<DriverInfo>& drivers) {
     }
     for (const DeviceInfo& device : driver.devices) {
       add_device(out, device);
+      add_extensions(out, open_listed(driver, device));
     }
     out.line("");
   }
@@ -240,6 +274,30 @@ Status list_devices(const DevicesOptions& options) {
                      {{"backend", io.ok() ? Json(*io) : Json()},
                       {"error", io.ok() ? Json() : Json(io.status().message())}}}};
   return print(report.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
+}
+
+Status save_description(const std::filesystem::path& path, const std::string& text) {
+  HALYARD_ASSIGN(const auto file, formats::AtomicFile::open(path));
+  HALYARD_TRY(file->write(std::as_bytes(std::span(text))));
+  return file->commit();
+}
+
+Outcome run_devices(const DevicesOptions& options) {
+  if (!options.described) {
+    return options.output.empty()
+               ? Outcome(list_devices(options))
+               : Outcome(Exit::wrong_call, invalid("--output needs --describe=URI"));
+  }
+  const Result<Device> device = open_device(*options.described, options.driver_path);
+  if (!device.ok()) {
+    const bool malformed = device.status().code() == Code::invalid_argument;
+    return {malformed ? Exit::wrong_call : Exit::failure, device.status()};
+  }
+  const std::string text = describe_device(*device);
+  if (options.output.empty()) {
+    return print(text);
+  }
+  return save_description(options.output, text).with_context("writing " + options.output.string());
 }
 
 }  // namespace
@@ -276,13 +334,16 @@ Status print_listing(const ListingRequest& request, const DriverPath& driver_pat
 
 Command devices_command() {
   const auto options = std::make_shared<DevicesOptions>();
-  return {
-      "devices",
-      "List drivers, devices and NUMA nodes, and why any plugin was passed over",
-      "Drivers are searched for in --driver_path, in HALYARD_DRIVER_PATH, and beside "
-      "libhalyard.",
-      {{"json", "", "Print JSON", turn_on(options->json)}, driver_path_flag(options->driver_path)},
-      [options] { return Outcome(list_devices(*options)); }};
+  return {"devices",
+          "List drivers, devices and NUMA nodes, and why any plugin was passed over",
+          "Drivers are searched for in --driver_path, in HALYARD_DRIVER_PATH, and beside "
+          "libhalyard.",
+          {{"json", "", "Print JSON", turn_on(options->json)},
+           {"describe", "URI", "Print only that device's description, to compile for it elsewhere",
+            store(options->described, as_text)},
+           {"output", "FILE", "Save that description in a file", store(options->output, as_path)},
+           driver_path_flag(options->driver_path)},
+          [options] { return run_devices(*options); }};
 }
 
 }  // namespace halyard::tools

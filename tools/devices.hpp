@@ -12,7 +12,7 @@ struct ListingRequest {
   std::string driver;  // empty for all
 };
 
-// It opens no device.
+// Only the details need the devices to be opened.
 Status print_listing(const ListingRequest& request, const DriverPath& driver_path);
 
 }  // namespace halyard::tools

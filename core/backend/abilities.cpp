@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "backend/offers.hpp"
+#include "backend/targets.hpp"
 #include "support/error.hpp"
 #include "support/sized.hpp"
 #include "support/text.hpp"
@@ -41,6 +43,15 @@ class AbilityChooser {
     }
   }
 
+  // For an extension that the core cannot stand in for, and that therefore cannot be disabled.
+  template <class Table>
+  void use_essential_extension(Table& table, const char* name) {
+    find(table, name);
+    if (table.size != 0) {
+      in_use.emplace_back(name);
+    }
+  }
+
   Status check_disabled() const {
     for (const std::string& name : disabled_) {
       if (std::ranges::count(choices_, name) == 0) {
@@ -61,9 +72,14 @@ class AbilityChooser {
 };
 
 const char* find_flaw(const Abilities& abilities, const Description& description) {
-  const auto is_non_coherent = [](const hy_heap_info& heap) {
-    return (heap.flags & HY_HEAP_NON_COHERENT) != 0;
+  const auto uses_dma = [](const hy_heap_info& heap) { return (heap.flags & HY_HEAP_DMA) != 0; };
+  const auto is_non_coherent = [&](const hy_heap_info& heap) {
+    return (heap.flags & HY_HEAP_NON_COHERENT) != 0 && !uses_dma(heap);
   };
+  if (std::ranges::any_of(description.heaps, uses_dma) &&
+      !(abilities.dma.write && abilities.dma.read)) {
+    return "it has a heap for DMA, but no dma extension with both functions";
+  }
   if (std::ranges::any_of(description.heaps, is_non_coherent) &&
       !(abilities.non_coherent.flush && abilities.non_coherent.invalidate)) {
     return "it has a non-coherent heap, but no non_coherent extension";
@@ -98,6 +114,14 @@ bool is_complete(const hy_transport& transport) {
          std::strlen(transport.protocol) <= longest_protocol;
 }
 
+void Abilities::add_own_formats(std::vector<std::string>& formats) const {
+  // A driver may list the format itself, so that it shows before the device is open.
+  std::erase(formats, HY_OPERATIONS_FORMAT);
+  if (operations.size != 0) {
+    formats.emplace_back(HY_OPERATIONS_FORMAT);
+  }
+}
+
 Result<Abilities> Abilities::choose(const Driver& driver, hy_device* device, const DeviceUri& uri,
                                     Description& description) {
   Abilities abilities;
@@ -111,16 +135,17 @@ Result<Abilities> Abilities::choose(const Driver& driver, hy_device* device, con
   if (chooser.use("fence", driver.fence.wait != nullptr)) {
     abilities.fence = driver.fence;
   }
-  chooser.find(abilities.non_coherent, HY_EXTENSION_NON_COHERENT);
-  if (abilities.non_coherent.size != 0) {
-    chooser.in_use.emplace_back(HY_EXTENSION_NON_COHERENT);
-  }
+  chooser.use_essential_extension(abilities.non_coherent, HY_EXTENSION_NON_COHERENT);
+  chooser.use_essential_extension(abilities.dma, HY_EXTENSION_DMA);
   chooser.use_extension(abilities.host_import, HY_EXTENSION_HOST_IMPORT);
   chooser.use_extension(abilities.abort, HY_EXTENSION_ABORT);
   chooser.use_extension(abilities.prepared, HY_EXTENSION_PREPARED);
   chooser.use_extension(abilities.timestamps, HY_EXTENSION_TIMESTAMPS);
   chooser.use_extension(abilities.interop, HY_EXTENSION_INTEROP);
   chooser.use_extension(abilities.collectives, HY_EXTENSION_COLLECTIVES);
+  chooser.use_extension(abilities.operations, HY_EXTENSION_OPERATIONS);
+  hy_target_extension target{};
+  chooser.use_extension(target, HY_EXTENSION_TARGET);
 
   DeviceInfo& info = description.info;
   if (!chooser.use("dispatch_indirect",
@@ -134,6 +159,14 @@ Result<Abilities> Abilities::choose(const Driver& driver, hy_device* device, con
   if (const char* flaw = find_flaw(abilities, description)) {
     return broken_rule("tables-complete", flaw);
   }
+  if (target.size != 0) {
+    if (!target.backend || *target.backend == '\0') {
+      return broken_rule("tables-complete", "its target extension names no back end");
+    }
+    abilities.target = std::make_shared<const KernelTarget>(read_target(target));
+  }
+  HALYARD_ASSIGN(abilities.offers, read_offers(abilities.operations, description.limits));
+  abilities.add_own_formats(info.formats);
   info.abilities = std::move(chooser.in_use);
   info.shared_types = read_names(abilities.interop.shared_types);
   return abilities;

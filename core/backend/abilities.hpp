@@ -3,7 +3,12 @@
 
 #include "backend/description.hpp"
 #include "halyard/collectives.h"
+#include "halyard/operations.h"
 #include "support/uri.hpp"
+
+namespace halyard {
+struct KernelTarget;
+}
 
 namespace halyard::detail {
 
@@ -12,6 +17,9 @@ struct Abilities {
   // This also makes the description agree with the choice.
   static Result<Abilities> choose(const Driver& driver, hy_device* device, const DeviceUri& uri,
                                   Description& description);
+
+  // Extends a driver's list with the formats that the core loads for it.
+  void add_own_formats(std::vector<std::string>& formats) const;
 
   hy_semaphore_vtable semaphore{};
   // The semaphore vtable's submit. It is used even if that vtable is disabled, when the driver has
@@ -25,6 +33,10 @@ struct Abilities {
   hy_timestamps_extension timestamps{};
   hy_interop_extension interop{};
   hy_transport collectives{};
+  hy_dma_extension dma{};
+  hy_operations_extension operations{};
+  std::vector<hy_offer> offers;                // those of `operations`, checked
+  std::shared_ptr<const KernelTarget> target;  // or null
 };
 
 inline constexpr size_t longest_protocol = 31;

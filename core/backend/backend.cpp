@@ -1,5 +1,7 @@
 #include "backend/backend.hpp"
 
+#include <sys/mman.h>
+
 #include "backend/host_loaders.hpp"
 #include "base/log.hpp"
 #include "support/sized.hpp"
@@ -53,6 +55,7 @@ const DeviceInfo& Backend::current_info() const {
       }
       auto next = std::make_unique<LaterInfo>(LaterInfo{formats, description_.info, latest});
       next->info.formats = read_names(formats);
+      abilities_.add_own_formats(next->info.formats);
       if (latest_info_.compare_exchange_strong(latest, next.get())) {
         latest = next.release();
       }
@@ -69,6 +72,27 @@ Status Backend::check_queue(uint32_t index) const {
   }
   return error(Code::out_of_range, "{} has no queue {}, as its last is {}", uri(), index,
                queue_count() - 1);
+}
+
+Status Backend::allocate(uint32_t heap, uint64_t length, hy_memory& memory) const {
+  if (!has_shadows(heap)) {
+    return adopt(call(vtable_.allocate, heap, length, &memory));
+  }
+  HALYARD_TRY(adopt(call(vtable_.allocate, *description_.shadowed_heap, length, &memory)));
+  void* shadow = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (shadow == MAP_FAILED) {
+    call(vtable_.free, memory, length);
+    return Status::out_of_host_memory();
+  }
+  memory.host = shadow;
+  return {};
+}
+
+void Backend::free(uint32_t heap, hy_memory memory, uint64_t length) const {
+  if (has_shadows(heap)) {
+    munmap(std::exchange(memory.host, nullptr), length);
+  }
+  call(vtable_.free, memory, length);
 }
 
 void Backend::trim() const {

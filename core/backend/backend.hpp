@@ -76,10 +76,9 @@ class Backend final : public hy_core {
 
   // ---- Calls into the driver. The caller holds no lock. ----
 
-  Status allocate(uint32_t heap, uint64_t length, hy_memory& memory) const {
-    return adopt(call(vtable_.allocate, heap, length, &memory));
-  }
-  void free(hy_memory memory, uint64_t length) const { call(vtable_.free, memory, length); }
+  // A block of the core's own mappable heap has its shadow as its host address.
+  Status allocate(uint32_t heap, uint64_t length, hy_memory& memory) const;
+  void free(uint32_t heap, hy_memory memory, uint64_t length) const;
   void trim() const;
   Status load_executable(const hy_executable_source& source, hy_executable& loaded) const {
     return adopt(call(vtable_.load_executable, &source, &loaded));
@@ -124,6 +123,9 @@ class Backend final : public hy_core {
   // calls. If that thread called the driver, it would wait for a reply that only it can read.
   bool is_remote() const { return vtable_.open_address != nullptr; }
   void move_steps_off_remote_drivers_thread();
+  bool has_shadows(uint32_t heap) const {
+    return description_.shadowed_heap && heap == description_.mappable_heap;
+  }
 
   const Driver& driver_;
   const hy_device_vtable vtable_ = driver_.device;

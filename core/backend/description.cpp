@@ -30,9 +30,9 @@ const char* find_flaw(const Description& description) {
     return "a first queue that does not dispatch";
   }
   if (std::ranges::none_of(description.heaps, [](const hy_heap_info& heap) {
-        return heap.flags & HY_HEAP_MAPPABLE;
+        return heap.flags & (HY_HEAP_MAPPABLE | HY_HEAP_DMA);
       })) {
-    return "no mappable heap";
+    return "no mappable heap, and none for DMA";
   }
   if (std::ranges::any_of(description.heaps, [](const hy_heap_info& heap) {
         return heap.capacity == 0 || heap.max_allocation == 0;
@@ -56,6 +56,19 @@ uint32_t best_heap(std::span<const hy_heap_info> heaps, uint32_t needed, uint32_
     return (heap.flags & needed ? 2 : 0) + (heap.flags & preferred ? 1 : 0);
   };
   return std::ranges::max_element(heaps, {}, merit) - heaps.begin();
+}
+
+// The heap is not marked as cached, so that applications prefer `read` and `write`, each of which
+// is one transfer. A mapping for writing would first have to fetch the bytes.
+void add_shadow_heap(Description& description) {
+  const uint32_t index = best_heap(description.heaps, HY_HEAP_DMA, HY_HEAP_DEVICE_LOCAL);
+  hy_heap_info heap = description.heaps[index];
+  const bool shares_capacity = index == 0 || (heap.flags & HY_HEAP_SHARES_CAPACITY) != 0;
+  heap.flags = HY_HEAP_MAPPABLE | HY_HEAP_NON_COHERENT | HY_HEAP_DMA |
+               (shares_capacity ? HY_HEAP_SHARES_CAPACITY : 0);
+  description.shadowed_heap = index;
+  description.mappable_heap = description.heaps.size();
+  description.heaps.push_back(heap);
 }
 
 // Prefers a queue that runs no kernels.
@@ -114,7 +127,10 @@ Result<Description> Description::read(const Driver& driver, std::string_view add
   description.heaps = read_sized_array(description.limits.heaps, description.limits.heap_count);
   description.limits.copy_alignment = std::max(description.limits.copy_alignment, 1U);
   for (hy_heap_info& heap : description.heaps) {
-    heap.atom = std::max<uint64_t>(heap.atom, 1);
+    if (heap.flags & HY_HEAP_MAPPABLE) {
+      heap.flags &= ~uint32_t{HY_HEAP_DMA};
+    }
+    heap.atom = heap.flags & HY_HEAP_DMA ? 1 : std::max<uint64_t>(heap.atom, 1);
     // Leaves room to round any valid size up without overflow.
     heap.max_allocation = std::min<uint64_t>(heap.max_allocation, UINT64_MAX / 4);
   }
@@ -124,6 +140,9 @@ Result<Description> Description::read(const Driver& driver, std::string_view add
   }
   description.device_heap = best_heap(description.heaps, HY_HEAP_DEVICE_LOCAL, 0);
   description.mappable_heap = best_heap(description.heaps, HY_HEAP_MAPPABLE, HY_HEAP_CACHED);
+  if (!(description.heaps[description.mappable_heap].flags & HY_HEAP_MAPPABLE)) {
+    add_shadow_heap(description);
+  }
   description.transfer_queue = best_transfer_queue(description.queues);
   description.takes_host_formats = is_list_of_host_formats(description.limits.formats);
   description.io_node = topology().node_serving(description.limits.numa_node);

@@ -1,6 +1,8 @@
 // The core's own copy of what a driver says of a device.
 #pragma once
 
+#include <optional>
+
 #include "backend/driver.hpp"
 #include "halyard/buffer.hpp"
 #include "halyard/device_info.hpp"
@@ -24,6 +26,9 @@ struct Description {
   std::vector<hy_heap_info> heaps;
   uint32_t device_heap = 0;
   uint32_t mappable_heap = 0;
+  // Set if the driver has no mappable heap. `mappable_heap` is then one that the core has added,
+  // whose blocks come from this heap, and have a shadow in host memory that DMA keeps in step.
+  std::optional<uint32_t> shadowed_heap;
   uint32_t transfer_queue = 0;  // the queue for the core's own copies
   uint32_t io_node = 0;  // the node of the device's proactor, as an index into Topology::nodes
   bool takes_host_formats = false;  // its formats are a list from hy_host.host_formats

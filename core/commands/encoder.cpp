@@ -1,5 +1,6 @@
 #include "commands/encoder.hpp"
 
+#include "support/operation_names.hpp"
 #include "support/text.hpp"
 
 namespace halyard::detail {
@@ -46,6 +47,30 @@ Status check_wide_constants(const KernelState& kernel, List<Constant> constants)
     word += length;
   }
   return {};
+}
+
+Status check_kernel(const Backend& backend, const Kernel& kernel) {
+  const std::shared_ptr<const KernelState>& state = Access::state(kernel);
+  if (!state) {
+    return empty_handle("Kernel");
+  }
+  if (state->backend != &backend) {
+    return error(Code::invalid_argument, "the kernel '{}' was loaded on another device, {}",
+                 state->name, state->backend->uri());
+  }
+  if (!state->problem.empty()) {
+    return error(Code::invalid_argument, "the kernel '{}' cannot run: {}", state->name,
+                 state->problem);
+  }
+  return {};
+}
+
+bool is_device_operation(const Kernel& kernel) {
+  return kernel && Access::state(kernel)->operation;
+}
+
+Status wrong_operation_grid(const Kernel& kernel) {
+  return invalid("the operation '{}' takes a direct grid of 1,1,1", kernel.name());
 }
 
 // As hy_entry.access. Loose bindings cover more than the kernel touches, so theirs says nothing.
@@ -151,8 +176,21 @@ Status check_no_overlap(uint64_t source_offset, uint64_t target_offset, uint64_t
                length, source_offset, target_offset);
 }
 
-Result<hy_range> Encoder::encode(const Range& range, uint64_t length, Use use) {
+Status check_apart(hy_range result, hy_range operand) {
+  if (result.offset + result.length <= operand.offset ||
+      operand.offset + operand.length <= result.offset) {
+    return {};
+  }
+  return invalid(
+      "the result of an operation, {} bytes at offset {}, overlaps another operand in the same "
+      "buffer, {} bytes at offset {}",
+      result.length, result.offset, operand.length, operand.offset);
+}
+
+Result<hy_range> Encoder::encode(const Range& range, uint64_t length, Use use,
+                                 uint32_t element_size) {
   const std::shared_ptr<BufferState>& buffer = Access::state(range.buffer);
+  const uint32_t alignment = std::max(alignment_for(backend_, use), element_size);
   uint32_t slot = 0;
   if (buffer) {
     HALYARD_ASSIGN(length, buffer->check_range(range.offset, length));
@@ -163,9 +201,10 @@ Result<hy_range> Encoder::encode(const Range& range, uint64_t length, Use use) {
   } else if (range.slot == Range::no_slot) {
     return empty_handle("Buffer");
   } else {
-    HALYARD_ASSIGN(slot, slot_for(Range::of_slot(range.slot, range.offset, length), use));
+    HALYARD_ASSIGN(slot,
+                   slot_for(Range::of_slot(range.slot, range.offset, length), use, alignment));
   }
-  HALYARD_TRY(check_alignment(range.offset, alignment_for(backend_, use)));
+  HALYARD_TRY(check_alignment(range.offset, alignment));
   if (is_binding(use) && length != whole) {
     HALYARD_TRY(check_binding_length(backend_, length));
   }
@@ -247,18 +286,8 @@ Status Encoder::copy(const Range& source, const Range& target) {
 
 Result<hy_dispatch> Encoder::encode_call(const Kernel& kernel, List<Range> bindings,
                                          List<Constant> constants) {
+  HALYARD_TRY(check_kernel(backend_, kernel));
   const std::shared_ptr<const KernelState>& state = Access::state(kernel);
-  if (!state) {
-    return empty_handle("Kernel");
-  }
-  if (state->backend != &backend_) {
-    return error(Code::invalid_argument, "the kernel '{}' was loaded on another device, {}",
-                 state->name, state->backend->uri());
-  }
-  if (!state->problem.empty()) {
-    return error(Code::invalid_argument, "the kernel '{}' cannot run: {}", state->name,
-                 state->problem);
-  }
   const hy_device_info& limits = backend_.description().limits;
   const std::span<const uint32_t> numbers = binding_numbers(state->entry);
   const bool by_number = has_binding_numbers(state->entry) && bindings.size() != numbers.size();
@@ -295,8 +324,87 @@ Result<hy_dispatch> Encoder::encode_call(const Kernel& kernel, List<Range> bindi
                      static_cast<uint32_t>(word_count)};
 }
 
+Status Encoder::encode_operands(const DeviceOperation& entry, List<Range> bindings,
+                                const Footprints& footprints, hy_range* ranges) {
+  const Range& result = bindings.front();
+  const auto touched = [&](size_t index, Footprint footprint) {
+    return hy_range{ranges[index].offset + footprint.start, footprint.end - footprint.start,
+                    ranges[index].slot};
+  };
+  for (size_t role = 0, index = 0; role < HY_OPERAND_COUNT; ++role) {
+    const uint32_t type = entry.operation.operands[role].type;
+    if (type == 0) {
+      continue;
+    }
+    const Range& given = bindings[index];
+    const Footprint footprint = footprints[role];
+    // With an explicit length, the entry of the binding table is checked when it is given.
+    const uint64_t length = !given.buffer && given.length == whole ? footprint.end : given.length;
+    const Result<hy_range> range = encode(
+        given, length, index == 0 ? Use::written_binding : Use::binding, hy_size_of_type(type));
+    if (!range.ok()) {
+      return range.status().with_context(fmt::format("its {}", role_names[role]));
+    }
+    if (range->length < footprint.end) {
+      return error(Code::out_of_range, "its {} takes {} bytes, but the binding has {}",
+                   role_names[role], footprint.end, range->length);
+    }
+    ranges[index] = *range;
+    if (index > 0 && footprint.end > 0) {
+      const hy_range written = touched(0, footprints[HY_OPERAND_RESULT]);
+      if (given.buffer == result.buffer && (given.buffer || given.slot == result.slot)) {
+        HALYARD_TRY(check_apart(written, touched(index, footprint)));
+      } else if (!given.buffer || !result.buffer) {
+        check_apart_later(written, touched(index, footprint));
+      }
+    }
+    ++index;
+  }
+  return {};
+}
+
+Status Encoder::dispatch_operation(const Kernel& kernel, Grid grid, List<Range> bindings,
+                                   List<Constant> constants) {
+  HALYARD_TRY(check_kernel(backend_, kernel));
+  const std::shared_ptr<const KernelState>& state = Access::state(kernel);
+  const hy_entry& entry = state->entry;
+  HALYARD_TRY(check_count(*state, bindings.size(), entry.binding_count, UINT32_MAX, "binding"));
+  HALYARD_TRY(check_count(*state, lay_out(constants, nullptr), entry.constant_count, UINT32_MAX,
+                          "32-bit constant"));
+  if (std::max({grid.x, grid.y, grid.z}) > 1) {
+    return wrong_operation_grid(kernel);
+  }
+  auto* words = static_cast<uint32_t*>(reserve(sizeof(hy_operation_call)));
+  lay_out(constants, words);
+  hy_operation_call sizes;
+  std::memcpy(&sizes, words, sizeof(sizes));
+  auto* ranges = static_cast<hy_range*>(reserve(bindings.size() * sizeof(hy_range)));
+  const Result<Footprints> footprints = check_operation_call(*state->operation, sizes);
+  const Status encoded = footprints.ok()
+                             ? encode_operands(*state->operation, bindings, *footprints, ranges)
+                             : footprints.status();
+  if (!encoded.ok()) {
+    return encoded.with_context(fmt::format("the operation '{}'", state->name));
+  }
+  keep(state);
+  needs_ |= HY_QUEUE_DISPATCH;
+  if ((*footprints)[HY_OPERAND_RESULT].end > 0 && std::min({grid.x, grid.y, grid.z}) > 0) {
+    emit({.kind = HY_COMMAND_DISPATCH,
+          .as = {.dispatch = {entry.handle,
+                              ranges,
+                              words,
+                              entry.binding_count,
+                              entry.constant_count,
+                              {.direct = {1, 1, 1}}}}});
+  }
+  return {};
+}
+
 Status Encoder::dispatch(const Kernel& kernel, Grid grid, List<Range> bindings,
                          List<Constant> constants) {
+  if (is_device_operation(kernel)) {
+    return dispatch_operation(kernel, grid, bindings, constants);
+  }
   HALYARD_ASSIGN(hy_dispatch call, encode_call(kernel, bindings, constants));
   HALYARD_TRY(check_grid(backend_, {grid.x, grid.y, grid.z}));
   call.grid = {.direct = {grid.x, grid.y, grid.z}};
@@ -308,6 +416,9 @@ Status Encoder::dispatch(const Kernel& kernel, Grid grid, List<Range> bindings,
 
 Status Encoder::dispatch_indirect(const Kernel& kernel, const Range& grid, List<Range> bindings,
                                   List<Constant> constants) {
+  if (is_device_operation(kernel)) {
+    return wrong_operation_grid(kernel);
+  }
   HALYARD_ASSIGN(hy_dispatch call, encode_call(kernel, bindings, constants));
   HALYARD_ASSIGN(call.grid.indirect,
                  encode_start(grid, grid_length, Use::grid, "the indirect grid"));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "commands/executable.hpp"
+#include "commands/operation_call.hpp"
 #include "halyard/commands.hpp"
 #include "memory/buffer.hpp"
 
@@ -23,6 +24,8 @@ Status check_alignment(uint64_t offset, uint32_t alignment);
 Status check_binding_length(const Backend& backend, uint64_t length);
 Status check_grid(const Backend& backend, std::array<uint32_t, 3> counts);
 Status check_no_overlap(uint64_t source_offset, uint64_t target_offset, uint64_t length);
+// For the result of a device operation and another of its operands, which are in one buffer.
+Status check_apart(hy_range result, hy_range operand);
 
 // Places the constants as a C struct would, and returns how many 32-bit words they take. With null
 // for `words`, it only counts.
@@ -58,7 +61,9 @@ class Encoder {
   // A slot that spans the whole buffer.
   virtual Result<uint32_t> slot_for(const std::shared_ptr<BufferState>& buffer) = 0;
   // A slot for a range of the binding table, whose remaining checks wait for the table.
-  virtual Result<uint32_t> slot_for(const Range& range, Use use) = 0;
+  virtual Result<uint32_t> slot_for(const Range& range, Use use, uint32_t alignment) = 0;
+  // Leaves check_apart until the binding table shows whether the two slots are one buffer.
+  virtual void check_apart_later(hy_range /*result*/, hy_range /*operand*/) {}
   virtual void* reserve(size_t bytes) = 0;
   virtual void keep(const std::shared_ptr<const KernelState>& kernel) = 0;
   virtual void emit(const hy_command& command) = 0;
@@ -67,12 +72,16 @@ class Encoder {
 
  private:
   // `length` stands in for the range's own.
-  Result<hy_range> encode(const Range& range, uint64_t length, Use use);
+  Result<hy_range> encode(const Range& range, uint64_t length, Use use, uint32_t element_size = 1);
   Result<hy_range> encode_target(const Range& target, uint64_t length);
   Result<hy_range> encode_start(const Range& range, uint64_t length, Use use,
                                 std::string_view what);
   Result<hy_dispatch> encode_call(const Kernel& kernel, List<Range> bindings,
                                   List<Constant> constants);
+  Status encode_operands(const DeviceOperation& entry, List<Range> bindings,
+                         const Footprints& footprints, hy_range* ranges);
+  Status dispatch_operation(const Kernel& kernel, Grid grid, List<Range> bindings,
+                            List<Constant> constants);
 
   uint32_t needs_ = 0;
 };

@@ -46,9 +46,12 @@ std::string problem_of(const hy_entry& entry, const hy_executable_source& source
 ExecutableState::ExecutableState(Backend& backend, const hy_executable& loaded, bool loose_bindings)
     : backend_(backend.share(backend)), handle_(loaded.handle), loose_bindings_(loose_bindings) {}
 
+ExecutableState::ExecutableState(Backend& backend, std::unique_ptr<OperationTable> operations)
+    : backend_(backend.share(backend)), operations_(std::move(operations)) {}
+
 ExecutableState::~ExecutableState() {
   identity_.retire();
-  if (!backend_->inherited()) {
+  if (!operations_ && !backend_->inherited()) {
     backend_->free_executable(handle_);
   }
 }
@@ -69,7 +72,8 @@ Status ExecutableState::read_entries(const hy_executable& loaded,
     }
     entry.size = sizeof(entry);
     kernels_.push_back({backend_.get(), entry.name, entry, problem_of(entry, source), this,
-                        static_cast<uint32_t>(kernels_.size())});
+                        static_cast<uint32_t>(kernels_.size()),
+                        operations_ ? &operations_->at(kernels_.size()) : nullptr});
   }
   if (kernels_.size() != loaded.entry_count) {
     return broken_rule("entries-valid", "the entries are missing, or have no size");

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/backend.hpp"
+#include "commands/operation_table.hpp"
 #include "halyard/executable.hpp"
 #include "hooks/identity.hpp"
 
@@ -25,11 +26,13 @@ struct KernelState {
   std::string problem;  // why it cannot be dispatched, or empty
   const ExecutableState* executable;
   uint32_t index;
+  const DeviceOperation* operation;  // null for a kernel that the driver loaded
 };
 
 class ExecutableState {
  public:
   ExecutableState(Backend& backend, const hy_executable& loaded, bool loose_bindings);
+  ExecutableState(Backend& backend, std::unique_ptr<OperationTable> operations);
   ExecutableState(const ExecutableState&) = delete;
   ExecutableState& operator=(const ExecutableState&) = delete;
   ~ExecutableState();
@@ -44,10 +47,11 @@ class ExecutableState {
 
  private:
   std::shared_ptr<Backend> backend_;
-  void* handle_;
-  std::vector<hy_entry> entries_;  // with the core's own stride
+  void* handle_ = nullptr;
+  std::unique_ptr<OperationTable> operations_;  // in place of the driver's handle
+  std::vector<hy_entry> entries_;               // with the core's own stride
   std::vector<KernelState> kernels_;
-  bool loose_bindings_;
+  bool loose_bindings_ = false;
   Identity identity_;
 };
 

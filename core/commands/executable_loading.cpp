@@ -62,6 +62,50 @@ Result<std::vector<hy_launch>> encode(const std::vector<Launch>& launches) {
   return encoded;
 }
 
+// The format of operations passes on any device, so that the error can name what the device lacks.
+Result<const char*> choose_format(const Backend& backend, const std::string& asked) {
+  const std::vector<std::string>& formats = backend.current_info().formats;
+  const auto format = asked.empty() ? formats.begin() : std::ranges::find(formats, asked);
+  if (format != formats.end()) {
+    return format->c_str();
+  }
+  if (asked == HY_OPERATIONS_FORMAT) {
+    return asked.c_str();
+  }
+  return error(Code::unsupported, "{} does not take the format '{}', but takes: {}", backend.uri(),
+               asked, listed(formats));
+}
+
+using LoadedExecutable = Result<std::shared_ptr<ExecutableState>>;
+
+LoadedExecutable load_through_driver(Backend& backend, const hy_executable_source& source,
+                                     bool loose_bindings) {
+  hy_executable loaded = {};
+  HALYARD_TRY(backend.load_executable(source, loaded));
+  std::shared_ptr<ExecutableState> executable;
+  try {
+    executable = std::make_shared<ExecutableState>(backend, loaded, loose_bindings);
+  } catch (const std::bad_alloc&) {
+    backend.free_executable(loaded.handle);
+    throw;
+  }
+  HALYARD_TRY(executable->read_entries(loaded, source));
+  return executable;
+}
+
+LoadedExecutable load_operations(Backend& backend, const hy_executable_source& source) {
+  if (source.specialization_count + source.wide_specialization_count > 0) {
+    return Status(Code::unsupported, "operations have no specialisation constants");
+  }
+  HALYARD_ASSIGN(
+      auto table,
+      OperationTable::load(backend, {static_cast<const std::byte*>(source.data), source.length}));
+  const hy_executable loaded = table->executable();
+  auto executable = std::make_shared<ExecutableState>(backend, std::move(table));
+  HALYARD_TRY(executable->read_entries(loaded, source));
+  return executable;
+}
+
 }  // namespace
 
 Result<std::string> read_executable(const std::filesystem::path& path) {
@@ -77,13 +121,7 @@ Result<std::string> read_executable(const std::filesystem::path& path) {
 
 Result<Executable> load_executable(Backend& backend, std::span<const std::byte> bytes,
                                    const ExecutableOptions& options) {
-  const std::vector<std::string>& formats = backend.current_info().formats;
-  const auto format =
-      options.format.empty() ? formats.begin() : std::ranges::find(formats, options.format);
-  if (format == formats.end()) {
-    return error(Code::unsupported, "{} does not take the format '{}', but takes: {}",
-                 backend.uri(), options.format, listed(formats));
-  }
+  HALYARD_ASSIGN(const char* const format, choose_format(backend, options.format));
   if (bytes.empty()) {
     return Status(Code::invalid_argument, "the executable is empty");
   }
@@ -99,7 +137,7 @@ Result<Executable> load_executable(Backend& backend, std::span<const std::byte> 
       .size = sizeof(source),
       .specialization_count = static_cast<uint32_t>(specializations.narrow.size()),
       .specializations = specializations.narrow.data(),
-      .format = format->c_str(),
+      .format = format,
       .data = bytes.data(),
       .length = bytes.size(),
       .launches = launches.data(),
@@ -109,16 +147,10 @@ Result<Executable> load_executable(Backend& backend, std::span<const std::byte> 
   if (layers::active()) {
     HALYARD_TRY(layers::load(backend, source));
   }
-  hy_executable loaded = {};
-  HALYARD_TRY(backend.load_executable(source, loaded));
-  std::shared_ptr<ExecutableState> executable;
-  try {
-    executable = std::make_shared<ExecutableState>(backend, loaded, options.loose_bindings);
-  } catch (const std::bad_alloc&) {
-    backend.free_executable(loaded.handle);
-    throw;
-  }
-  HALYARD_TRY(executable->read_entries(loaded, source));
+  HALYARD_ASSIGN(auto executable,
+                 format == std::string_view(HY_OPERATIONS_FORMAT)
+                     ? load_operations(backend, source)
+                     : load_through_driver(backend, source, options.loose_bindings));
   if (layers::active()) {
     layers::loaded(*executable, source);
   }

@@ -96,7 +96,7 @@ Result<uint32_t> Recorder::slot_for(const std::shared_ptr<BufferState>& buffer) 
   return entry->second;
 }
 
-Result<uint32_t> Recorder::slot_for(const Range& range, Use use) {
+Result<uint32_t> Recorder::slot_for(const Range& range, Use use, uint32_t alignment) {
   const bool open_ended = range.length == whole;
   if (open_ended && !is_binding(use)) {
     return error(Code::invalid_argument, "a transfer on slot {} needs an explicit length",
@@ -113,7 +113,7 @@ Result<uint32_t> Recorder::slot_for(const Range& range, Use use) {
     recording_->table_size = std::max(recording_->table_size, range.slot + 1);
   }
   Recording::Slot& slot = recording_->slots[entry->second];
-  slot.alignment = std::max(slot.alignment, alignment_for(backend_, use));
+  slot.alignment = std::max(slot.alignment, alignment);
   slot.min_length = std::max(slot.min_length, range.offset + length);
   if (is_write(use)) {
     slot.write = use;

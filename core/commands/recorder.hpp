@@ -46,7 +46,11 @@ class Recorder final : public Encoder {
 
   Result<uint32_t> slot_for(const std::shared_ptr<BufferState>& buffer) override;
 
-  Result<uint32_t> slot_for(const Range& range, Use use) override;
+  Result<uint32_t> slot_for(const Range& range, Use use, uint32_t alignment) override;
+
+  void check_apart_later(hy_range result, hy_range operand) override {
+    recording_->operands_through_table[{result.slot, operand.slot}].emplace_back(result, operand);
+  }
 
   void* reserve(size_t bytes) override { return recording_->arguments.allocate(bytes); }
 

@@ -84,6 +84,16 @@ Status Recording::bind(List<Range> table, std::span<BoundSlot> bound) const {
                                    bound[target.slot].offset + target.offset, source.length));
     }
   }
+  for (const auto& [pair, operands] : operands_through_table) {
+    if (bound[pair.first].buffer != bound[pair.second].buffer) {
+      continue;
+    }
+    for (auto [result, operand] : operands) {
+      result.offset += bound[pair.first].offset;
+      operand.offset += bound[pair.second].offset;
+      HALYARD_TRY(check_apart(result, operand));
+    }
+  }
   return {};
 }
 

@@ -1,6 +1,7 @@
 // What a CommandBuffer holds.
 #pragma once
 
+#include <map>
 #include <memory_resource>
 #include <mutex>
 #include <unordered_map>
@@ -53,6 +54,10 @@ struct Recording {
   std::vector<Slot> slots;
   std::vector<Stage> stages;  // in place of the commands, if there are collectives among them
   std::vector<hy_copy> copies_through_table;  // only the table can tell whether these overlap
+  // The same for results of device operations and their other operands. They are grouped by their
+  // two slots, so that a submission takes no time for each command.
+  std::map<std::pair<uint32_t, uint32_t>, std::vector<std::pair<hy_range, hy_range>>>
+      operands_through_table;
   std::unordered_set<std::shared_ptr<const KernelState>> kernels;
   std::pmr::monotonic_buffer_resource arguments;
   uint32_t table_size = 0;

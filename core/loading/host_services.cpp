@@ -5,6 +5,7 @@
 
 #include "backend/backend.hpp"
 #include "backend/host_loaders.hpp"
+#include "backend/targets.hpp"
 #include "base/cgroup.hpp"
 #include "base/log.hpp"
 #include "loading/driver_io.hpp"
@@ -68,6 +69,12 @@ int32_t node_of_pci_function(uint32_t domain, uint32_t bus, uint32_t device,
   return -1;
 }
 
+const hy_target_extension* target_of_host() try {
+  return &host_target_table();
+} catch (const std::bad_alloc&) {
+  return nullptr;
+}
+
 void lose_device(hy_core* core, hy_status cause) {
   const Cascade cascade(Cascade::Origin::driver);
   backend_of(core).fail(adopt(cause), Backend::Hardware::halted);
@@ -109,6 +116,7 @@ const hy_host& host_services() {
       .io_release = release_driver_io,
       .pci_numa_node = node_of_pci_function,
       .try_post = try_post_job,
+      .host_target = target_of_host,
   };
   return host;
 }

@@ -37,6 +37,9 @@ class BufferState {
   bool best_read_in_place() const {
     return fast_to_read() || (mappable() && !backend_->description().has_cached_staging());
   }
+  // Whether the driver's dma extension reaches the bytes. If the buffer is also mappable, its
+  // mappings are of a shadow in host memory.
+  bool uses_dma() const { return heap_flags_ & HY_HEAP_DMA; }
   bool maps_coherently() const { return mappable() && !(heap_flags_ & HY_HEAP_NON_COHERENT); }
   // Flushing writes whole atoms, so a range that shares one could undo other work on its
   // neighbours.

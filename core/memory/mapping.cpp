@@ -81,8 +81,11 @@ class MappingState {
   ProcessTag process_;
 };
 
-Result<Mapping> map_for_core(const Buffer& handle, MapAccess access, uint64_t offset,
-                             uint64_t length) {
+namespace {
+
+// A mapping that is not open neither fetches its bytes, nor writes them back when it is dropped.
+Result<Mapping> map_without_opening(const Buffer& handle, MapAccess access, uint64_t offset,
+                                    uint64_t length) {
   BufferState& buffer = *Access::state(handle);
   HALYARD_TRY(buffer.backend().check_process());
   if (!buffer.mappable()) {
@@ -100,8 +103,20 @@ Result<Mapping> map_for_core(const Buffer& handle, MapAccess access, uint64_t of
     --storage->mappings;
     return Status::out_of_host_memory();
   }
-  HALYARD_TRY(mapping->open());
   return Access::wrap<Mapping>(std::move(mapping));
+}
+
+}  // namespace
+
+Result<Mapping> map_for_core(const Buffer& handle, MapAccess access, uint64_t offset,
+                             uint64_t length) {
+  HALYARD_ASSIGN(Mapping mapping, map_without_opening(handle, access, offset, length));
+  HALYARD_TRY(Access::state(mapping)->open());
+  return mapping;
+}
+
+Result<Mapping> map_to_overwrite(const Buffer& handle, uint64_t offset, uint64_t length) {
+  return map_without_opening(handle, MapAccess::write, offset, length);
 }
 
 }  // namespace detail

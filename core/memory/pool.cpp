@@ -243,7 +243,7 @@ Status Pool::allocate(Block& block) const {
   HALYARD_TRY(backend_.allocate(block.heap, block.length, memory));
   if ((heaps_[block.heap].info.flags & HY_HEAP_MAPPABLE) &&
       (!memory.host || reinterpret_cast<uintptr_t>(memory.host) % 64 != 0)) {
-    backend_.free(memory, block.length);
+    backend_.free(block.heap, memory, block.length);
     return broken_rule("allocate-host",
                        "mappable memory has no host address that is aligned to 64 bytes");
   }
@@ -330,7 +330,7 @@ void Pool::free_unused(uint64_t kept, Lock& lock) {
     const std::unique_ptr<Block> block(&*next);
     ++next;
     lock.unlock();
-    backend_.free(block->memory, block->length);
+    backend_.free(block->heap, block->memory, block->length);
     lock.lock();
     heaps_[block->heap].reserved -= block->length;
     statistics_.reserved -= block->length;

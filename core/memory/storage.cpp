@@ -11,7 +11,11 @@ Storage::Storage(Pool& pool, Pool::Piece piece)
       pool_(&pool),
       piece_(piece),
       span_(subspan({piece.block->memory.handle, piece.block->memory.host, 0, 0}, piece.offset,
-                    piece.length)) {}
+                    piece.length)) {
+  if (backend_->description().heaps[piece.block->heap].flags & HY_HEAP_DMA) {
+    shadow_ = std::exchange(span_.host, nullptr);
+  }
+}
 
 Storage::Storage(Backend& backend, std::span<std::byte> bytes, std::shared_ptr<void> owner)
     : backend_(backend.share(backend)),
@@ -104,11 +108,34 @@ std::optional<hy_span> Storage::find_import(const Imports& table) const {
 }
 
 Status Storage::flush(uint64_t offset, uint64_t length) const {
-  return synchronise(backend_->abilities().non_coherent.flush, offset, length);
+  return shadow_ ? write_by_dma(offset, {host() + offset, length})
+                 : synchronise(backend_->abilities().non_coherent.flush, offset, length);
 }
 
 Status Storage::invalidate(uint64_t offset, uint64_t length) const {
-  return synchronise(backend_->abilities().non_coherent.invalidate, offset, length);
+  return shadow_ ? read_by_dma(offset, {host() + offset, length})
+                 : synchronise(backend_->abilities().non_coherent.invalidate, offset, length);
+}
+
+template <class Data>
+Status Storage::run_dma(hy_status (*transfer)(hy_device*, hy_span, Data), uint64_t offset,
+                        uint64_t length, std::type_identity_t<Data> data) const {
+  if (length == 0) {
+    return {};
+  }
+  HALYARD_TRY(backend_->check_process());
+  HALYARD_TRY(backend_->failure());
+  // A driver may lose the device from any function. The consequences then wait until it returns.
+  const Cascade cascade;
+  return adopt(backend_->call(transfer, subspan(span_, offset, length), data));
+}
+
+Status Storage::write_by_dma(uint64_t offset, std::span<const std::byte> bytes) const {
+  return run_dma(backend_->abilities().dma.write, offset, bytes.size(), bytes.data());
+}
+
+Status Storage::read_by_dma(uint64_t offset, std::span<std::byte> bytes) const {
+  return run_dma(backend_->abilities().dma.read, offset, bytes.size(), bytes.data());
 }
 
 Status Storage::synchronise(hy_status (*action)(hy_device*, hy_span), uint64_t offset,

@@ -30,7 +30,7 @@ class Storage {
   static Result<std::shared_ptr<Storage>> of_piece(Pool& pool, Pool::Piece piece);
 
   uint64_t length() const { return span_.length; }
-  std::byte* host() const { return static_cast<std::byte*>(span_.host); }
+  std::byte* host() const { return static_cast<std::byte*>(shadow_ ? shadow_ : span_.host); }
   bool is_pooled() const { return piece_.block != nullptr; }
   // Whether some device has tried to import the bytes, so that the destructor may call its driver.
   bool was_imported() const { return was_imported_; }
@@ -49,6 +49,9 @@ class Storage {
 
   Status flush(uint64_t offset, uint64_t length) const;
   Status invalidate(uint64_t offset, uint64_t length) const;
+  // These two are for storage in a heap with HY_HEAP_DMA. They block, so hold no lock.
+  Status write_by_dma(uint64_t offset, std::span<const std::byte> bytes) const;
+  Status read_by_dma(uint64_t offset, std::span<std::byte> bytes) const;
 
   std::atomic<uint32_t> mappings = 0;
 
@@ -62,11 +65,15 @@ class Storage {
   std::optional<hy_span> find_import(const Imports& table) const;
   Status synchronise(hy_status (*action)(hy_device*, hy_span), uint64_t offset,
                      uint64_t length) const;
+  template <class Data>
+  Status run_dma(hy_status (*transfer)(hy_device*, hy_span, Data), uint64_t offset, uint64_t length,
+                 std::type_identity_t<Data> data) const;
 
   std::shared_ptr<Backend> backend_;
   Pool* pool_ = nullptr;
   Pool::Piece piece_;
   hy_span span_;
+  void* shadow_ = nullptr;  // the host's copy of memory that needs DMA, which drivers never see
   std::shared_ptr<void> owner_;
   bool from_interop_ = false;
   std::atomic<bool> was_imported_ = false;

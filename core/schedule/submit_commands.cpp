@@ -39,7 +39,7 @@ class SingleCommand final : public Encoder {
     return slots_used_++;
   }
 
-  Result<uint32_t> slot_for(const Range& range, Use /*use*/) override {
+  Result<uint32_t> slot_for(const Range& range, Use /*use*/, uint32_t /*alignment*/) override {
     return no_binding_table(range);
   }
 

@@ -194,6 +194,12 @@ Status write_chunk_of_changes(const Buffer& buffer, std::span<const std::byte> b
                               std::span<const std::byte> after, uint64_t offset) {
   const BufferState& state = *Access::state(buffer);
   HALYARD_TRY(state.check_host_write());
+  // A rewrite of whole lines keeps only commands off the buffer, so it could undo a write by DMA.
+  if (state.uses_dma()) {
+    return for_each_change(before, after, [&](size_t start, size_t length) {
+      return buffer.write(after.subspan(start, length), offset + start);
+    });
+  }
   if (!state.maps_coherently()) {
     return StagedChanges(buffer, before, after, offset).write();
   }

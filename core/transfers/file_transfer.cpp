@@ -7,6 +7,7 @@
 #include "schedule/submit_commands.hpp"
 #include "sync/watch.hpp"
 #include "threads/topology.hpp"
+#include "transfers/staging.hpp"
 
 namespace halyard::detail {
 namespace {
@@ -39,8 +40,9 @@ void FileTransfer::start(std::function<void(const Status&)> done) {
   if (kind_ == HY_IO_READ ? buffer.safe_to_write(range_.offset, range_.length)
                           : buffer.best_read_in_place()) {
     Result<Mapping> mapping =
-        map_for_core(range_.buffer, kind_ == HY_IO_READ ? MapAccess::write : MapAccess::read,
-                     range_.offset, range_.length);
+        kind_ == HY_IO_READ
+            ? map_to_overwrite(range_.buffer, range_.offset, range_.length)
+            : map_for_core(range_.buffer, MapAccess::read, range_.offset, range_.length);
     failure_.set(mapping.status());
     mapping_ = mapping.ok() ? *std::move(mapping) : Mapping();
   } else {
@@ -107,23 +109,36 @@ void FileTransfer::stage(const ChunkPointer& chunk) {
       !staged.ok()) {
     fail_chunk(*chunk, staged);
   } else if (kind_ == HY_IO_READ) {
-    start_io(chunk, chunk->mapping.bytes(), &FileTransfer::after_staged_read);
+    start_io(chunk, chunk->bytes,
+             uses_dma() ? &FileTransfer::after_read_for_dma : &FileTransfer::after_staged_read);
+  } else if (uses_dma()) {
+    start_write_by_dma(chunk);
   } else {
     start_copy(chunk, &FileTransfer::before_staged_write);
   }
 }
 
+bool FileTransfer::uses_dma() const { return Access::state(range_.buffer)->uses_dma(); }
+
 Status FileTransfer::allocate_staging(Chunk& chunk) try {
-  HALYARD_ASSIGN(
-      const Buffer buffer,
-      allocate_staging_buffer(scheduler_.memory(), std::max(chunk.budget, chunk.length)));
+  const uint64_t length = std::max(chunk.budget, chunk.length);
+  const auto offset_in_step = [&](const std::byte* memory) {
+    const uint64_t gap = offset_ + chunk.start - reinterpret_cast<uintptr_t>(memory);
+    return chunk.budget > chunk.length ? gap % FileState::direct_alignment() : 0;
+  };
+  if (uses_dma()) {
+    chunk.host_memory = std::make_unique_for_overwrite<std::byte[]>(length);
+    chunk.bytes = {&chunk.host_memory[offset_in_step(chunk.host_memory.get())], chunk.length};
+    return {};
+  }
+  HALYARD_ASSIGN(const Buffer buffer, allocate_staging_buffer(scheduler_.memory(), length));
   HALYARD_ASSIGN(const auto storage, Access::state(buffer)->storage());
-  const uint64_t gap = offset_ + chunk.start - reinterpret_cast<uintptr_t>(storage->host());
-  chunk.staging = buffer.range(
-      chunk.budget > chunk.length ? gap % FileState::direct_alignment() : 0, chunk.length);
+  chunk.staging = buffer.range(offset_in_step(storage->host()), chunk.length);
   HALYARD_ASSIGN(chunk.mapping,
-                 map_for_core(buffer, kind_ == HY_IO_READ ? MapAccess::write : MapAccess::read,
-                              chunk.staging.offset, chunk.length));
+                 kind_ == HY_IO_READ
+                     ? map_to_overwrite(buffer, chunk.staging.offset, chunk.length)
+                     : map_for_core(buffer, MapAccess::read, chunk.staging.offset, chunk.length));
+  chunk.bytes = chunk.mapping.bytes();
   return {};
 } catch (const std::bad_alloc&) {
   return Status::out_of_host_memory();
@@ -203,12 +218,29 @@ void FileTransfer::after_staged_read(const ChunkPointer& chunk, const Status& ou
   start_copy(chunk, &FileTransfer::end_chunk);
 }
 
+void FileTransfer::after_read_for_dma(const ChunkPointer& chunk, const Status& outcome) {
+  end_chunk(chunk, catch_bad_alloc([&] {
+              HALYARD_TRY(outcome);
+              return write_for_core(range_.buffer, chunk->bytes, range_.offset + chunk->start);
+            }));
+}
+
+void FileTransfer::start_write_by_dma(const ChunkPointer& chunk) {
+  const Status fetched = catch_bad_alloc(
+      [&] { return read_for_core(range_.buffer, chunk->bytes, range_.offset + chunk->start); });
+  if (fetched.ok()) {
+    start_io(chunk, chunk->bytes, &FileTransfer::end_chunk);
+  } else {
+    fail_chunk(*chunk, fetched);
+  }
+}
+
 void FileTransfer::before_staged_write(const ChunkPointer& chunk, const Status& outcome) {
   if (const Status ready = outcome.ok() ? chunk->mapping.invalidate() : outcome; !ready.ok()) {
     fail_chunk(*chunk, ready);
     return;
   }
-  start_io(chunk, chunk->mapping.bytes(), &FileTransfer::end_chunk);
+  start_io(chunk, chunk->bytes, &FileTransfer::end_chunk);
 }
 
 void FileTransfer::end_chunk(const ChunkPointer& chunk, const Status& outcome) {
@@ -226,6 +258,7 @@ void FileTransfer::fail_chunk(Chunk& chunk, const Status& cause) {
 void FileTransfer::drop_staging(Chunk& chunk) {
   chunk.mapping = {};
   chunk.staging = {};
+  chunk.host_memory = nullptr;
   if (chunk.budget > 0) {
     scheduler_.memory().staging_budget().give_back(chunk.budget);
   }

@@ -9,7 +9,8 @@ namespace halyard::detail {
 
 // Each lane takes the next chunk when it has finished one. A chunk goes straight to mappable
 // memory, and otherwise through staging, so that one lane's I/O overlaps another's device copy.
-// No step blocks, and each runs in a cascade on whichever thread ended the step before.
+// With DMA, plain host memory takes the place of staging. No step waits for other work, and each
+// runs in a cascade on whichever thread ended the step before.
 class FileTransfer : public std::enable_shared_from_this<FileTransfer> {
  public:
   // The range is valid and has an explicit length. `kind` is HY_IO_READ or HY_IO_WRITE. Layers
@@ -29,6 +30,8 @@ class FileTransfer : public std::enable_shared_from_this<FileTransfer> {
     uint64_t budget = 0;
     Range staging;
     Mapping mapping;
+    std::unique_ptr<std::byte[]> host_memory;  // for DMA, in place of those two
+    std::span<std::byte> bytes;                // the part of either that the file's I/O uses
   };
   using ChunkPointer = std::shared_ptr<Chunk>;
   using Continuation = void (FileTransfer::*)(const ChunkPointer&, const Status&);
@@ -37,10 +40,13 @@ class FileTransfer : public std::enable_shared_from_this<FileTransfer> {
   void start_chunk(const ChunkPointer& chunk);
   void stage(const ChunkPointer& chunk);
   Status allocate_staging(Chunk& chunk);
+  bool uses_dma() const;
   void start_io(const ChunkPointer& chunk, std::span<std::byte> bytes, Continuation next);
   void report(const Chunk& chunk, std::span<const std::byte> bytes) const;
   void start_copy(const ChunkPointer& chunk, Continuation next);
   void after_staged_read(const ChunkPointer& chunk, const Status& outcome);
+  void after_read_for_dma(const ChunkPointer& chunk, const Status& outcome);
+  void start_write_by_dma(const ChunkPointer& chunk);
   void before_staged_write(const ChunkPointer& chunk, const Status& outcome);
   void end_chunk(const ChunkPointer& chunk, const Status& outcome);
   void fail_chunk(Chunk& chunk, const Status& cause);

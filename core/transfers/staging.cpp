@@ -115,8 +115,10 @@ void report_transfer(const Buffer& buffer, uint32_t kind, std::span<const std::b
 }
 
 Status write_in_place(const Buffer& buffer, std::span<const std::byte> source, uint64_t offset) {
-  HALYARD_ASSIGN(const Mapping mapping,
-                 map_for_core(buffer, MapAccess::write, offset, source.size()));
+  HALYARD_ASSIGN(const Mapping mapping, map_to_overwrite(buffer, offset, source.size()));
+  if (!Access::state(buffer)->safe_to_write(offset, source.size())) {
+    HALYARD_TRY(mapping.invalidate());  // the flush will write the neighbouring bytes too
+  }
   std::ranges::copy(source, mapping.bytes().data());
   return mapping.flush();
 }
@@ -137,8 +139,7 @@ Status copy_through_host(const Range& source, const Range& target) {
     return write_for_core(target.buffer, from.bytes(), target.offset);
   }
   if (Access::state(target.buffer)->safe_to_write(target.offset, target.length)) {
-    HALYARD_ASSIGN(const Mapping to,
-                   map_for_core(target.buffer, MapAccess::write, target.offset, target.length));
+    HALYARD_ASSIGN(const Mapping to, map_to_overwrite(target.buffer, target.offset, target.length));
     HALYARD_TRY(read_for_core(source.buffer, to.bytes(), source.offset));
     return to.flush();
   }
@@ -153,7 +154,11 @@ Status copy_through_host(const Range& source, const Range& target) {
 
 Status write_for_core(const Buffer& buffer, std::span<const std::byte> source, uint64_t offset) {
   HALYARD_TRY(check_transfer(buffer, offset, source.size()));
-  const BufferState& state = *Access::state(buffer);
+  BufferState& state = *Access::state(buffer);
+  if (state.uses_dma() && !state.mappable()) {
+    HALYARD_ASSIGN(const auto storage, state.storage());
+    return storage->write_by_dma(offset, source);
+  }
   if (state.safe_to_write(offset, source.size()) ||
       (state.mappable() && is_on_closed_device(state))) {
     return write_in_place(buffer, source, offset);
@@ -163,8 +168,12 @@ Status write_for_core(const Buffer& buffer, std::span<const std::byte> source, u
 
 Status read_for_core(const Buffer& buffer, std::span<std::byte> target, uint64_t offset) {
   HALYARD_TRY(check_transfer(buffer, offset, target.size()));
+  BufferState& state = *Access::state(buffer);
+  if (state.uses_dma()) {
+    HALYARD_ASSIGN(const auto storage, state.storage());
+    return storage->read_by_dma(offset, target);
+  }
   // Reading uncached memory across a bus is slower than a copy, unless there is little of it.
-  const BufferState& state = *Access::state(buffer);
   const bool direct = state.best_read_in_place() ||
                       (state.mappable() && (target.size() <= 4096 || is_on_closed_device(state)));
   if (!direct) {

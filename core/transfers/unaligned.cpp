@@ -84,6 +84,9 @@ class Lines {
 }  // namespace
 
 Status read_unaligned(const Buffer& source, uint64_t offset, std::span<std::byte> bytes) {
+  if (Access::state(source)->uses_dma()) {
+    return read_for_core(source, bytes, offset);
+  }
   if (source.mappable()) {
     return Lines::copy_out(source, offset, bytes);
   }
@@ -91,8 +94,9 @@ Status read_unaligned(const Buffer& source, uint64_t offset, std::span<std::byte
 }
 
 Status write_unaligned(const Buffer& target, uint64_t offset, std::span<const std::byte> bytes) {
-  if (Access::state(target)->safe_to_write(offset, bytes.size())) {
-    return write_in_place(target, bytes, offset);
+  const BufferState& state = *Access::state(target);
+  if (state.uses_dma() || state.safe_to_write(offset, bytes.size())) {
+    return write_for_core(target, bytes, offset);
   }
   return Lines(target, offset, bytes.size()).write(bytes);
 }

@@ -64,6 +64,10 @@ Description::Description(int ordinal) {
            .max_update_length = max_update_length,
            .properties = properties_.data()};
   std::memcpy(info_.uuid, uuid.bytes, sizeof(info_.uuid));
+
+  driver_version_ = std::to_string(cu.version);
+  settings_ = {{properties_[0], properties_[1], {"driver_version", driver_version_.c_str()}, {}}};
+  target_ = {sizeof(target_), 0, "cuda", settings_.data()};
 }
 
 }  // namespace halyard::cuda

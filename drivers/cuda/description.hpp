@@ -28,6 +28,7 @@ class Description {
   Description& operator=(const Description&) = delete;
 
   const hy_device_info& info() const { return info_; }
+  const hy_target_extension& target() const { return target_; }
 
  private:
   std::array<char, 256> name_{};
@@ -36,6 +37,9 @@ class Description {
   std::string minor_;
   std::array<hy_property, 3> properties_{};
   hy_device_info info_{};
+  std::string driver_version_;
+  std::array<hy_property, 4> settings_{};
+  hy_target_extension target_{};
 };
 
 }  // namespace halyard::cuda

@@ -173,6 +173,7 @@ const void* find_extension(hy_device* device, const char* name, uint32_t version
   const std::pair<std::string_view, const void*> tables[] = {
       {HY_EXTENSION_HOST_IMPORT, &host_import},
       {HY_EXTENSION_PREPARED, &prepared},
+      {HY_EXTENSION_TARGET, &device->description.target()},
       {HY_EXTENSION_TIMESTAMPS, &timestamps},
       {HY_EXTENSION_INTEROP, &device->interop}};
   for (const auto& [known, table] : tables) {

@@ -152,6 +152,9 @@ const void* find_extension(hy_device* /*device*/, const char* name, uint32_t ver
   if (is(HY_EXTENSION_HOST_IMPORT)) {
     return &host_import;
   }
+  if (is(HY_EXTENSION_TARGET)) {
+    return HY_HAS(hy_host, host, host_target) ? host->host_target() : nullptr;
+  }
   if (is(HY_EXTENSION_INTEROP)) {
     return &interop;
   }

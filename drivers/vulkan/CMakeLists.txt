@@ -34,7 +34,8 @@ halyard_add_driver(vulkan
   spirv/reflection.cpp
   spirv/specialization.cpp
   spirv/tools.cpp
-  subgroups.cpp)
+  subgroups.cpp
+  target.cpp)
 target_include_directories(halyard_driver_vulkan PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(halyard_driver_vulkan PRIVATE VK_NO_PROTOTYPES)
 target_link_libraries(halyard_driver_vulkan PRIVATE

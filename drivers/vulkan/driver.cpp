@@ -4,6 +4,7 @@
 #include "description.hpp"
 #include "interop.hpp"
 #include "pipeline_cache.hpp"
+#include "target.hpp"
 
 using namespace halyard::vulkan;
 using namespace std::chrono_literals;
@@ -13,6 +14,7 @@ struct hy_device {
       : context(index, std::move(options)),
         description(context.adapter, context.features.shaders, context.options,
                     Block::allowed_types(context)),
+        target(description.info().properties, context.features.shaders),
         pipeline_cache(context),
         work{.core = core},
         interop(context, work) {
@@ -23,6 +25,7 @@ struct hy_device {
 
   Context context;
   Description description;
+  Target target;
   PipelineCache pipeline_cache;
   QueueSet work;
   Interop interop;
@@ -227,6 +230,7 @@ const void* find_extension(hy_device* device, const char* name, uint32_t version
   const std::pair<std::string_view, const void*> tables[] = {
       {HY_EXTENSION_NON_COHERENT, &non_coherent},
       {HY_EXTENSION_PREPARED, &prepared},
+      {HY_EXTENSION_TARGET, &device->target.table()},
       {HY_EXTENSION_INTEROP, &device->interop_table},
       {HY_EXTENSION_TIMESTAMPS, device->context.features.timestamps ? &timestamps : nullptr},
       {HY_EXTENSION_HOST_IMPORT, device->host_import.alignment ? &device->host_import : nullptr}};

@@ -19,6 +19,7 @@ add_library(halyard_executables STATIC
   spirv_repairs.cpp
   spirv_signs.cpp
   spirv_writes.cpp
+  target_flags.cpp
   vmvx_library.cpp
   vulkan_features.cpp
   x86_instruction.cpp

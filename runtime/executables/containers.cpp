@@ -240,6 +240,18 @@ Result<std::vector<LoadedKernel>> load_ptx_container(const Device& device,
   return loaded;
 }
 
+Result<std::vector<std::byte>> unwrap_operations(std::span<const std::byte> bytes) {
+  HALYARD_ASSIGN(const std::vector<std::byte> payload, read_payload(bytes, "VKE1"));
+  FlatBuffer buffer(payload);
+  const std::vector<FlatTable> shaders = buffer.root().tables(vke::shaders);
+  const auto table = shaders.empty() ? std::span<const std::byte>()
+                                     : std::as_bytes(shaders[0].vector<uint32_t>(vke::code));
+  if (buffer.damaged() || shaders.size() != 1) {
+    return damaged("it does not hold one table of operations");
+  }
+  return std::vector(table.begin(), table.end());
+}
+
 WritesByKernel writes_in_spirv_container(std::span<const std::byte> bytes) {
   const Result<std::vector<std::byte>> payload = read_payload(bytes, "VKE1");
   if (!payload.ok()) {

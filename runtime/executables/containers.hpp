@@ -29,6 +29,10 @@ Result<std::vector<LoadedKernel>> load_spirv_container(const Device& device,
 Result<std::vector<LoadedKernel>> load_ptx_container(const Device& device,
                                                      const Container& container);
 
+// The compiler cannot emit a table of operations as it is, so a program holds the table as the one
+// shader of a Vulkan container. This returns the table.
+Result<std::vector<std::byte>> unwrap_operations(std::span<const std::byte> bytes);
+
 // Each gives nothing for a container that is damaged.
 WritesByKernel writes_in_spirv_container(std::span<const std::byte> bytes);
 WritesByKernel writes_in_ptx_container(std::span<const std::byte> bytes);

@@ -9,8 +9,11 @@
 #include "executables/cpu_library.hpp"
 #include "executables/kernel_guard.hpp"
 #include "executables/spirv_loader.hpp"
+#include "executables/target_flags.hpp"
 #include "executables/vmvx_library.hpp"
 #include "executables/vulkan_features.hpp"
+#include "vm/bytecode.hpp"
+#include "vm/module.hpp"
 
 namespace halyard::runtime::executables {
 namespace {
@@ -35,25 +38,16 @@ struct Target {
   std::string_view format;
   std::string_view driver_format;  // what a device must list to run it
   std::string_view device;
-  std::string (*flags)(const Device&);
   decltype(load_spirv_container)* unwrap = nullptr;
 };
 
-std::string cpu_flags(const Device&) {
-  return "--iree-hal-target-device=local --iree-hal-local-target-device-backends=llvm-cpu "
-         "--iree-llvmcpu-target-cpu=host";
-}
-
-std::string cuda_flags(const Device&) { return "--iree-hal-target-device=cuda"; }
-
 // The advice for a device is that of the first target that it takes.
 constexpr Target targets[] = {
-    {embedded_elf_format, embedded_elf_format, "local", cpu_flags},
-    {system_elf_format, system_elf_format, "local", cpu_flags},
-    {spirv_container_format, spirv::descriptor_format, "vulkan", vulkan_flags,
-     load_spirv_container},
-    {address_container_format, spirv::address_format, "vulkan", vulkan_flags, load_spirv_container},
-    {ptx_container_format, ptx_format, "cuda", cuda_flags, load_ptx_container},
+    {embedded_elf_format, embedded_elf_format, "local"},
+    {system_elf_format, system_elf_format, "local"},
+    {spirv_container_format, spirv::descriptor_format, "vulkan", load_spirv_container},
+    {address_container_format, spirv::address_format, "vulkan", load_spirv_container},
+    {ptx_container_format, ptx_format, "cuda", load_ptx_container},
 };
 
 bool lists(const Device& device, std::string_view format) {
@@ -67,17 +61,31 @@ const Target* find_target(const Device& device, std::string_view format) {
   return is_taken ? target : nullptr;
 }
 
+Result<std::vector<LoadedKernel>> load_untouched(const Device& device, const Container& container) {
+  HALYARD_ASSIGN(const Executable executable,
+                 device.load_executable(container.bytes, {.format = std::string(container.format),
+                                                          .specializations = container.constants,
+                                                          .loose_bindings = true}));
+  std::vector<LoadedKernel> loaded;
+  for (const Kernel& kernel : executable.kernels()) {
+    loaded.push_back({std::string(kernel.name()), kernel});
+  }
+  return loaded;
+}
+
+bool is_operation_table(std::span<const std::byte> bytes) {
+  return std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size())
+      .starts_with("HYOP");
+}
+
 Result<std::vector<LoadedKernel>> load_kernels(const Device& device, const Container& container) {
-  if (lists(device, container.format)) {
-    HALYARD_ASSIGN(const Executable executable,
-                   device.load_executable(container.bytes, {.format = std::string(container.format),
-                                                            .specializations = container.constants,
-                                                            .loose_bindings = true}));
-    std::vector<LoadedKernel> loaded;
-    for (const Kernel& kernel : executable.kernels()) {
-      loaded.push_back({std::string(kernel.name()), kernel});
-    }
-    return loaded;
+  if (container.format == HY_OPERATIONS_FORMAT && !is_operation_table(container.bytes)) {
+    HALYARD_ASSIGN(const std::vector<std::byte> table, unwrap_operations(container.bytes));
+    return load_untouched(device,
+                          {container.format, table, container.constants, container.program});
+  }
+  if (container.format == HY_OPERATIONS_FORMAT || lists(device, container.format)) {
+    return load_untouched(device, container);
   }
   if (const Target* target = find_target(device, container.format); target && target->unwrap) {
     return target->unwrap(device, container);
@@ -102,10 +110,26 @@ bool takes_format(const Device& device, std::string_view format) {
 
 std::vector<std::string> device_ids(const Device& device) {
   std::vector<std::string> ids = device.info().ids;
-  for (const Target& target : targets) {
-    if (takes_format(device, target.format) && std::ranges::count(ids, target.device) == 0) {
-      ids.emplace_back(target.device);
+  bool has_compilers_id = false;
+  const auto add = [&](std::string_view id) {
+    has_compilers_id = true;
+    if (std::ranges::count(ids, id) == 0) {
+      ids.emplace_back(id);
     }
+  };
+  for (const Target& target : targets) {
+    if (takes_format(device, target.format)) {
+      add(target.device);
+    }
+  }
+  if (const KernelTarget* target = declared_target(device);
+      target && !compiler_device_id(*target).empty()) {
+    add(compiler_device_id(*target));
+  }
+  // The compiler refuses an id that it does not know, so a device that has only operations borrows
+  // the CPU's. A program tells the two apart by their formats.
+  if (!has_compilers_id && lists(device, HY_OPERATIONS_FORMAT)) {
+    add("local");
   }
   return ids;
 }
@@ -134,12 +158,38 @@ std::string compile_advice(const Device& device) {
   const DeviceInfo& info = device.info();
   const Target* target = std::ranges::find_if(
       targets, [&](const Target& each) { return takes_format(device, each.format); });
-  if (target == std::end(targets)) {
-    return fmt::format("{} takes {}, so compile with the back end of its vendor", info.uri,
-                       fmt::join(info.formats, " or "));
+  std::string remedy = advised_flags(device);
+  if (remedy.empty()) {
+    remedy =
+        lists(device, HY_OPERATIONS_FORMAT) ? "`halyard compile`" : "the back end of its vendor";
   }
-  return fmt::format("{} takes {}, so compile with {}", info.uri, target->format,
-                     target->flags(device));
+  return fmt::format("{} takes {}, so compile with {}", info.uri,
+                     target == std::end(targets) ? fmt::to_string(fmt::join(info.formats, " or "))
+                                                 : std::string(target->format),
+                     remedy);
+}
+
+Status check_operations(const vm::Module& program, std::span<const Device> devices) {
+  if (!program.bytecode) {
+    return {};
+  }
+  for (const auto& constant : program.bytecode->rodata) {
+    const Result<std::vector<std::byte>> table = unwrap_operations(constant->bytes());
+    if (!table.ok() || !is_operation_table(*table)) {
+      continue;
+    }
+    Status refusal;
+    const auto offers_all = [&](const Device& device) {
+      const Status loaded =
+          device.load_executable(*table, {.format = HY_OPERATIONS_FORMAT}).status();
+      refusal = refusal.ok() ? loaded : refusal;
+      return loaded.ok();
+    };
+    if (std::ranges::none_of(devices, offers_all)) {
+      return refusal;
+    }
+  }
+  return {};
 }
 
 // The compiler's kernels compute addresses with 64-bit integers.

@@ -26,8 +26,11 @@ std::optional<int64_t> answer_query(const Device& device, std::string_view categ
                                     std::string_view key);
 
 // What the device takes and how to compile for it, as a clause for the end of an error:
-// "cuda://0 takes cuda-nvptx-fb, so compile with --iree-hal-target-device=cuda".
+// "cuda://0 takes cuda-nvptx-fb, so compile with --iree-hal-target-device=cuda ...".
 std::string compile_advice(const Device& device);
+
+// Returns an error that names an operation which the program needs and none of the devices offers.
+Status check_operations(const vm::Module& program, std::span<const Device> devices);
 
 // The features that a device of the right kind lacks for a format, such as "bufferDeviceAddress".
 std::vector<std::string_view> features_lacking_for(const Device& device, std::string_view format);

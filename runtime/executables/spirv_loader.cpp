@@ -7,6 +7,7 @@
 #include "executables/spirv_narrow_types.hpp"
 #include "executables/spirv_repairs.hpp"
 #include "executables/spirv_signs.hpp"
+#include "executables/target_flags.hpp"
 #include "executables/vulkan_features.hpp"
 #include "vm/module.hpp"
 
@@ -48,7 +49,7 @@ Status refuse_type(const Device& device, std::string_view kernel, std::string_vi
           ? lacking_of(device, {type == "f16" ? "shaderFloat16" : "shaderInt16",
                                 "storageBuffer16BitAccess"})
           : lacking_of(device, {"shaderInt8", "storageBuffer8BitAccess"});
-  std::string remedy = "compile with " + vulkan_flags(device);
+  std::string remedy = "compile with " + advised_flags(device);
   if (!lacking.empty()) {
     remedy = fmt::format("{} lacks {}, so {}", device.info().uri, lacking,
                          is_float ? fmt::format("compile with --iree-input-promote-{}-to-f32", type)
@@ -68,7 +69,7 @@ Status refuse_unknown_sign(const Device& device, std::string_view kernel) {
                       "declare it, as in {{iree.abi.encoding = tensor<4xui8>}} or si8; otherwise "
                       "multiply i8 into i32, or convert them to i32 before a "
                       "util.optimization_barrier, and compile with {}",
-                      kernel, vulkan_flags(device))};
+                      kernel, advised_flags(device))};
 }
 
 std::string explain_overruns(const Device& device) {
@@ -77,7 +78,7 @@ std::string explain_overruns(const Device& device) {
   return fmt::format(
       "that happens when f16, or another type of fewer than 32 bits, is compiled for a target "
       "without it; {}",
-      lacking.empty() ? "compile with " + vulkan_flags(device)
+      lacking.empty() ? "compile with " + advised_flags(device)
                       : fmt::format("{} lacks {}, so use 32-bit types, as "
                                     "--iree-input-promote-f16-to-f32 does",
                                     device.info().uri, lacking));
@@ -103,7 +104,7 @@ Result<uint32_t> required_subgroup_size(const Device& device, const Module& modu
                 fmt::format("the kernel '{}' uses subgroups, but the size that it was compiled for "
                             "is not known: it is not in the executable, and no program names one "
                             "size for all its Vulkan targets; compile a program with only {}",
-                            pipeline.name, vulkan_flags(device)));
+                            pipeline.name, advised_flags(device)));
 }
 
 // Running out of memory or losing the device is not the kernel's fault, and fails the whole load.
@@ -116,7 +117,7 @@ Status refuse_as_driver_did(const Device& device, std::string_view kernel, const
   const bool suits_another = failure.code() != Code::invalid_argument;
   return {failure.code(),
           fmt::format("the kernel '{}' cannot run: {}{}", kernel, failure.cause(),
-                      suits_another ? "; compile with " + vulkan_flags(device) : "")};
+                      suits_another ? "; compile with " + advised_flags(device) : "")};
 }
 
 }  // namespace

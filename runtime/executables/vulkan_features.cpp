@@ -1,7 +1,5 @@
 #include "executables/vulkan_features.hpp"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 
 #include "support/text.hpp"
@@ -81,61 +79,6 @@ bool has_bits(const Device& device, std::string_view property, uint64_t mask) {
   return (static_cast<uint64_t>(number_property(device, property).value_or(0)) & mask) != 0;
 }
 
-// An item of a list in a target's description, and the feature that allows it.
-struct TargetItem {
-  std::string_view name;
-  std::string_view feature = {};  // empty if every device has it
-};
-
-std::string list_allowed(const Device& device, std::initializer_list<TargetItem> items) {
-  std::vector<std::string_view> names;
-  for (const TargetItem& item : items) {
-    if (item.feature.empty() || has_vulkan_feature(device, item.feature)) {
-      names.push_back(item.name);
-    }
-  }
-  return fmt::format("{}", fmt::join(names, "|"));
-}
-
-// The attribute #iree_gpu.target. A limit that the driver does not report is Vulkan's minimum.
-std::string describe_target(const Device& device) {
-  const auto limit = [&](const std::string& name, int64_t least) {
-    return std::min<int64_t>(number_property(device, name).value_or(least), INT32_MAX);
-  };
-  const auto limits = [&](std::string_view name, std::array<int64_t, 3> values) {
-    for (size_t axis = 0; axis < values.size(); ++axis) {
-      values[axis] = limit(fmt::format("{}[{}]", name, axis), values[axis]);
-    }
-    return fmt::format("[{}]", fmt::join(values, ", "));
-  };
-  constexpr int64_t vulkan_1_3 = 1 << 22 | 3 << 12;
-  // The compiler's reductions need both kinds of subgroup operation.
-  const bool has_subgroups = vulkan_feature_mask(device, "subgroup.ops") == 3;
-  const bool has_dot_products = has_vulkan_feature(device, "shaderIntegerDotProduct") &&
-                                has_vulkan_feature(device, "shaderInt8");
-  return fmt::format(
-      "#iree_gpu.target<arch = \"\", features = \"spirv:v1.{},cap:Shader\", wgp = <compute = {}, "
-      "storage = {}, subgroup = {}{}, subgroup_size_choices = [{}], max_workgroup_sizes = {}, "
-      "max_thread_count_per_workgroup = {}, max_workgroup_memory_bytes = {}, "
-      "max_workgroup_counts = {}>>",
-      limit("apiVersion", 0) >= vulkan_1_3 ? 6 : 5,
-      list_allowed(device, {{"fp64", "shaderFloat64"},
-                            {"fp32"},
-                            {"fp16", "shaderFloat16"},
-                            {"int64", "shaderInt64"},
-                            {"int32"},
-                            {"int16", "shaderInt16"},
-                            {"int8", "shaderInt8"}}),
-      list_allowed(device, {{"b64", "shaderInt64"},
-                            {"b32"},
-                            {"b16", "storageBuffer16BitAccess"},
-                            {"b8", "storageBuffer8BitAccess"}}),
-      has_subgroups ? "shuffle|arithmetic" : "none", has_dot_products ? ", dot = dp4xi8toi32" : "",
-      limit("subgroupSize", 1), limits("maxComputeWorkGroupSize", {128, 128, 64}),
-      limit("maxComputeWorkGroupInvocations", 128), limit("maxComputeSharedMemorySize", 16384),
-      limits("maxComputeWorkGroupCount", {65535, 65535, 65535}));
-}
-
 }  // namespace
 
 std::optional<int64_t> number_property(const Device& device, std::string_view name) {
@@ -176,21 +119,6 @@ std::optional<int64_t> vulkan_feature_mask(const Device& device, std::string_vie
     }
   }
   return answer;
-}
-
-std::string vulkan_flags(const Device& device) {
-  // No target records the alignment of bindings. Left to itself, the compiler assumes 64 bytes.
-  const uint32_t alignment = device.info().limits.binding_alignment;
-  const std::string aligning =
-      alignment > 64 ? fmt::format(" --iree-stream-resource-min-offset-alignment={}", alignment)
-                     : "";
-  if (const std::string_view name = text_property(device, "architecture"); !name.empty()) {
-    return fmt::format("--iree-hal-target-device=vulkan --iree-vulkan-target={}{}", name, aligning);
-  }
-  return fmt::format(
-      "--iree-hal-target-device='#hal.device.target<\"vulkan\", [#hal.executable.target<"
-      "\"vulkan-spirv\", \"vulkan-spirv-fb\", {{iree_codegen.target_info = {}}}>]>'{}",
-      describe_target(device), aligning);
 }
 
 }  // namespace halyard::runtime::executables

@@ -19,8 +19,4 @@ std::optional<int64_t> vulkan_feature_mask(const Device& device, std::string_vie
 std::optional<int64_t> answer_vulkan_query(const Device& device, std::string_view category,
                                            std::string_view key);
 
-// The flags with which iree-compile makes kernels for this device, quoted for a shell. They name
-// the architecture that the driver reports, or else describe the device's features and limits.
-std::string vulkan_flags(const Device& device);
-
 }  // namespace halyard::runtime::executables

@@ -5,6 +5,7 @@
 
 #include "hal/exports.hpp"
 #include "hal/module.hpp"
+#include "halyard/operations.h"
 #include "support/text.hpp"
 
 namespace halyard::hal {
@@ -99,8 +100,14 @@ Status check_version(const vm::Module& module) {
   return {};
 }
 
-Status explain_start_failure(const Status& failure, std::span<const Device> devices) {
+Status explain_start_failure(const Status& failure, std::span<const vm::ModulePtr> modules,
+                             std::span<const Device> devices) {
   const std::string_view cause = failure.cause();
+  if (cause.find(HY_OPERATIONS_FORMAT) != std::string_view::npos) {
+    for (const vm::ModulePtr& module : modules) {
+      HALYARD_TRY(executables::check_operations(*module, devices));
+    }
+  }
   if (cause.find("not found or unavailable: #hal.device.") != std::string_view::npos) {
     return {Code::unsupported, explain_device(cause, devices)};
   }

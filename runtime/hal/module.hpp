@@ -25,6 +25,7 @@ Status check_version(const vm::Module& module);
 
 // If a program failed to start because the devices do not suit it, this says what it needs, what
 // they offer, and how to compile for them. Any other failure comes back as it is.
-Status explain_start_failure(const Status& failure, std::span<const Device> devices);
+Status explain_start_failure(const Status& failure, std::span<const vm::ModulePtr> modules,
+                             std::span<const Device> devices);
 
 }  // namespace halyard::hal

@@ -212,7 +212,7 @@ Result<Program> assemble_program(const Module& module, const ProgramOptions& opt
   auto context =
       vm::Context::create(modules, detail::context_options(options.instruction_sink, program));
   if (!context.ok()) {
-    return hal::explain_start_failure(context.status(), program.devices)
+    return hal::explain_start_failure(context.status(), modules, program.devices)
         .with_context("starting " + RuntimeAccess::state(module)->name);
   }
   if (program.parameter_usage) {

@@ -7,6 +7,7 @@
 #include "executables/cpu_features.hpp"
 #include "executables/executables.hpp"
 #include "hal/exports.hpp"
+#include "halyard/target.hpp"
 #include "support/text.hpp"
 
 namespace halyard::detail {
@@ -14,14 +15,28 @@ namespace {
 
 using runtime::executables::pieces_after;
 
+// A device with a processor of its own may have a feature that the host lacks.
+bool declares_feature(const Device& device, std::string_view feature) {
+  const KernelTarget* target = declared_target(device);
+  return target && target->settings.contains("features") &&
+         std::ranges::count(split(target->settings.at("features"), ','), feature) > 0;
+}
+
 // Each once, although a target's settings may list its features several times.
-std::vector<std::string_view> lacking_features(const CompiledTarget& target) {
+std::vector<std::string_view> lacking_features(const CompiledTarget& target,
+                                               std::span<const Device> devices) {
+  const auto is_declared = [&](std::string_view feature) {
+    return std::ranges::all_of(devices, [&](const Device& device) {
+      return !runtime::executables::takes_format(device, target.format) ||
+             declares_feature(device, feature);
+    });
+  };
   std::vector<std::string_view> lacking;
   for (const std::string_view rest : pieces_after(target.settings, "cpu_features = \"")) {
     for (const std::string_view feature : split(rest.substr(0, rest.find('"')), ',')) {
       if (feature.starts_with('+') &&
           !runtime::executables::host_has(feature.substr(1)).value_or(true) &&
-          std::ranges::count(lacking, feature.substr(1)) == 0) {
+          !is_declared(feature) && std::ranges::count(lacking, feature.substr(1)) == 0) {
         lacking.push_back(feature.substr(1));
       }
     }
@@ -57,13 +72,16 @@ Status check_processor(const vm::Module& module, std::span<const Device> devices
     });
     // A program takes the first variant that its device can load. One that asks about the processor
     // may pass that over, and a wrong choice then fails its dispatch.
-    const auto runs = [](const CompiledTarget& each) { return lacking_features(each).empty(); };
+    const auto runs = [&](const CompiledTarget& each) {
+      return lacking_features(each, devices).empty();
+    };
     if (targets.empty() || runs(targets.front())) {
       continue;
     }
     const bool another_runs = std::ranges::any_of(targets, runs);
     if (!another_runs || !hal::asks_about_processor(module)) {
-      return {Code::unsupported, describe_lack(lacking_features(targets.front()), another_runs)};
+      return {Code::unsupported,
+              describe_lack(lacking_features(targets.front(), devices), another_runs)};
     }
   }
   return {};

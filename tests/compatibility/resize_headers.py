@@ -13,7 +13,7 @@ SIZED_STRUCT = re.compile(r"^(typedef struct (\w+) \{\n  uint32_t size;\n.*?)^\}
 SHORTER_ENDS = {
     "hy_heap_info": "max_allocation",
     "hy_device_info": "max_update_length",
-    "hy_device_vtable": "poll",
+    "hy_device_vtable": "find_extension",
     "hy_driver": "device",
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "conformance/harness/fixture.hpp"
+#include "halyard/target.hpp"
 
 namespace halyard::conformance {
 namespace {
@@ -66,6 +67,13 @@ CASE(Discovery, TheLimitsAreEnoughForTheTestKernels, "limits-least") {
   EXPECT_GE(info.limits.max_constants, 8U);
 }
 
+// The core checks each offer when it opens the device.
+CASE(Discovery, AnOperationsExtensionHasOffers, "offers-valid") {
+  need_ability("operations");
+  EXPECT_FALSE(offered_operations(device).empty());
+  EXPECT_EQ(info.formats.back(), HY_OPERATIONS_FORMAT);
+}
+
 CASE(Discovery, ADriversNameAloneGivesItsFirstDevice, "device-present") {
   EXPECT_EQ(open_choice("")->info().uri, info.driver + "://0");
 }
@@ -109,7 +117,7 @@ CASE(Opening, WorksWithEveryAbilityOffAtOnce, "open-many") {
   std::string uri = configuration().device_uri;
   std::vector<std::string> left;
   for (const std::string& ability : device.info().abilities) {
-    if (ability == "non_coherent") {
+    if (!can_be_disabled(ability)) {
       left.push_back(ability);
     } else {
       uri = with_option(uri, "disable", ability);

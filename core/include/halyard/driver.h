@@ -72,14 +72,16 @@ typedef struct hy_queue_info {
 
 enum {
   HY_HEAP_DEVICE_LOCAL = 1, /* the fastest memory for kernels */
-  HY_HEAP_MAPPABLE = 2,     /* `allocate` gives a host address; at least one heap needs this */
+  HY_HEAP_MAPPABLE = 2,     /* `allocate` gives a host address */
   HY_HEAP_CACHED = 4,       /* the host reads quickly through that address */
   HY_HEAP_NON_COHERENT = 8, /* needs the non_coherent extension */
   /* The heap is the same memory as heap 0, and heap 0's capacity limits the two together. */
-  HY_HEAP_SHARES_CAPACITY = 16
+  HY_HEAP_SHARES_CAPACITY = 16,
+  HY_HEAP_DMA = 32 /* the host reaches the heap through the dma extension, and cannot map it */
 };
 
-/* One kind of memory. The sizes are in bytes. */
+/* One kind of memory. The sizes are in bytes. At least one heap needs HY_HEAP_MAPPABLE or
+ * HY_HEAP_DMA. */
 typedef struct hy_heap_info {
   uint32_t size;
   uint32_t flags;
@@ -423,7 +425,8 @@ typedef struct hy_io_request {
 
 typedef struct hy_io hy_io; /* a handle of a request that has started */
 
-struct hy_kernel_call; /* in halyard/kernel.h */
+struct hy_kernel_call;      /* in halyard/kernel.h */
+struct hy_target_extension; /* below */
 
 /* What hy_entry.handle points to in an executable from load_host_executable. */
 typedef struct hy_host_kernel {
@@ -499,6 +502,10 @@ typedef struct hy_host {
 
   /* As `post`, but if the host is out of memory, this posts nothing and returns false. */
   bool (*try_post)(hy_crew* crew, const hy_job* job);
+
+  /* Returns the target of the host's processor, for a driver that runs kernels on the host to give
+   * as its own target extension. It is NULL if the host is out of memory. */
+  const struct hy_target_extension* (*host_target)(void);
 } hy_host;
 
 /* ---- The three vtables --------------------------------------------------------------------- */
@@ -608,6 +615,18 @@ typedef struct hy_non_coherent_extension {
   hy_status (*invalidate)(hy_device* device, hy_span span); /* before the host reads */
 } hy_non_coherent_extension;
 
+/* Required for heaps with HY_HEAP_DMA. Each function moves all the bytes of the span, which is
+ * never empty and may have any alignment, and returns once they have arrived. `data` is ordinary
+ * host memory. Both may run beside submissions that use other bytes of the same block, and must not
+ * wait for a submission to end. If no heap is mappable, the core emulates mappings with these. */
+#define HY_EXTENSION_DMA "dma"
+typedef struct hy_dma_extension {
+  uint32_t size;
+  uint32_t reserved;
+  hy_status (*write)(hy_device* device, hy_span target, const void* data);
+  hy_status (*read)(hy_device* device, hy_span source, void* data);
+} hy_dma_extension;
+
 /* Lets the device use host memory in place, coherently. Imports may overlap each other, and the
  * driver may refuse any import. The core calls `release` once for each handle. */
 #define HY_EXTENSION_HOST_IMPORT "host_import"
@@ -697,7 +716,7 @@ typedef struct hy_interop_extension {
 } hy_interop_extension;
 
 /* Says how to compile kernels for the device, so that a model runs on it with no flags. The strings
- * stay valid until `close`. docs/porting.md lists the settings of each back end. */
+ * stay valid until `close`. docs/drivers.md lists the settings of each back end. */
 #define HY_EXTENSION_TARGET "target"
 typedef struct hy_target_extension {
   uint32_t size;

@@ -7,8 +7,12 @@
  * in the order of their roles, and its grid is 1 x 1 x 1.
  *
  * The core has checked that the operation matches an offer, that the sizes agree and are within the
- * offer's limits, and that every element lies inside its binding. The result is never empty, and
- * overlaps no other operand. The rules of growth in halyard/driver.h apply. */
+ * offer's limits, and that every element lies inside its binding, aligned to its size. The result
+ * is never empty, and overlaps neither itself nor another operand. Extents, and the coordinates
+ * that a window reaches, are below 2^31.
+ *
+ * halyard/reference.h implements each operation, and docs/operations.md defines the edge cases. The
+ * rules of growth in halyard/driver.h apply. */
 #ifndef HALYARD_OPERATIONS_H
 #define HALYARD_OPERATIONS_H
 
@@ -168,8 +172,9 @@ typedef struct hy_operations_extension {
   uint32_t size;
   uint32_t offer_count;
   const hy_offer* offers;
-  /* Optional. Sets *entry to the hy_dispatch.entry of this operation, which stays valid until
-   * `release`. Without this function, hy_dispatch.entry points to the hy_operation itself. */
+  /* Optional. Sets *entry to the hy_dispatch.entry of this operation, which differs from every
+   * other entry in use. The entry and *operation stay valid until `release`. Without this function,
+   * hy_dispatch.entry points to the hy_operation itself. */
   hy_status (*prepare)(hy_device* device, const hy_operation* operation, void** entry);
   void (*release)(hy_device* device, void* entry); /* optional */
 } hy_operations_extension;
@@ -186,6 +191,51 @@ static inline uint32_t hy_binding_of(const hy_operation* operation, uint32_t rol
     index += operation->operands[earlier].type != 0;
   }
   return index;
+}
+
+/* Returns the bytes in an element of one HY_TYPE_. */
+static inline uint32_t hy_size_of_type(uint32_t type) {
+  if (type == HY_TYPE_F32) {
+    return 4;
+  }
+  return type == HY_TYPE_BOOL ? 1 : 2;
+}
+
+typedef struct hy_extents {
+  uint32_t of[4];
+} hy_extents;
+
+/* Returns the extents of an operand that is present. */
+static inline hy_extents hy_extents_of(const hy_operation* operation, const hy_operation_call* call,
+                                       uint32_t role) {
+  const uint32_t* const in = call->input;
+  const uint32_t* const out = call->result;
+  const hy_extents input = {{in[0], in[1], in[2], in[3]}};
+  const hy_extents result = {{out[0], out[1], out[2], out[3]}};
+  const hy_extents row = {{1, 1, 1, out[3]}};
+  if (role == HY_OPERAND_WEIGHT && operation->kind == HY_OPERATION_MATMUL) {
+    const hy_extents matrices = {{in[0], in[1], in[3], out[3]}};
+    return matrices;
+  }
+  if (role == HY_OPERAND_WEIGHT && operation->kind == HY_OPERATION_CONVOLUTION) {
+    const hy_extents filters = {
+        {operation->window[0], operation->window[1], in[3] / operation->groups, out[3]}};
+    return filters;
+  }
+  if (operation->kind == HY_OPERATION_ATTENTION &&
+      (role == HY_OPERAND_WEIGHT || role == HY_OPERAND_VALUE)) {
+    const hy_extents keys = {
+        {in[0], call->key_heads, call->keys, role == HY_OPERAND_VALUE ? out[3] : in[3]}};
+    return keys;
+  }
+  if (role == HY_OPERAND_MASK) {
+    const hy_extents scores = {{in[0], in[1], in[2], call->keys}};
+    return scores;
+  }
+  if (role == HY_OPERAND_WEIGHT || role == HY_OPERAND_BIAS) {
+    return row;
+  }
+  return role == HY_OPERAND_INPUT ? input : result;
 }
 
 #ifdef __cplusplus

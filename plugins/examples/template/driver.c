@@ -171,6 +171,16 @@ static void poll_queue(hy_device* device, uint32_t queue, uint64_t timeout_ns) {
   }
 }
 
+/* Optional. The target lets models be compiled for the device. The model's is the CPU's, and yours
+ * may be a hy_target_extension that names an LLVM triple. */
+static const void* find_extension(hy_device* device, const char* name, uint32_t version) {
+  (void)device;
+  if (strcmp(name, HY_EXTENSION_TARGET) == 0 && version == 1) {
+    return HY_HAS(hy_host, host, host_target) ? host->host_target() : NULL;
+  }
+  return NULL;
+}
+
 static const hy_device_vtable device_vtable = {
     .size = sizeof(hy_device_vtable),
     .enumerate = enumerate,
@@ -182,6 +192,7 @@ static const hy_device_vtable device_vtable = {
     .free_executable = free_executable,
     .submit = submit,
     .poll = poll_queue,
+    .find_extension = find_extension,
 };
 
 static const hy_driver driver = {

@@ -90,8 +90,8 @@ std::vector<Variant> variants_for(const Device& device) {
   std::vector<Variant> variants = registered();
   add_variants(variants, {"pair-order", "pair-memory"}, {.twin = true});
   for (const std::string& ability : device.info().abilities) {
-    // Nothing can stand in for flushing.
-    if (ability != "non_coherent") {
+    // No case takes another path without these two, and those that need them would only skip.
+    if (can_be_disabled(ability) && ability != "target" && ability != "operations") {
       add_variants(variants, affected_by(ability), {.without = ability});
     }
   }

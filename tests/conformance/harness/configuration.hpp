@@ -31,5 +31,9 @@ Device open_tested_device();
 Device open_tested_device(const std::string& key, const std::string& value);
 
 bool has_ability(const Device& device, std::string_view ability);
+// Nothing can stand in for flushing, or for DMA.
+inline bool can_be_disabled(std::string_view ability) {
+  return ability != "non_coherent" && ability != "dma";
+}
 
 }  // namespace halyard::conformance

@@ -1,0 +1,23 @@
+#include "backend/targets.hpp"
+#include "device/device_state.hpp"
+
+namespace halyard {
+namespace {
+
+const detail::Abilities& abilities_of(const Device& device) {
+  return detail::Access::state(device)->device().backend().abilities();
+}
+
+}  // namespace
+
+const KernelTarget* declared_target(const Device& device) {
+  return device ? abilities_of(device).target.get() : nullptr;
+}
+
+KernelTarget host_target() { return detail::read_target(detail::host_target_table()); }
+
+std::span<const hy_offer> offered_operations(const Device& device) {
+  return device ? abilities_of(device).offers : std::span<const hy_offer>();
+}
+
+}  // namespace halyard
