@@ -13,6 +13,7 @@ add_executable(halyard_bench
   harness/cores.cpp
   harness/report.cpp
   harness/stopwatch.cpp
+  compile_step.cpp
   cuda.cpp
   dispatch.cpp
   files.cpp

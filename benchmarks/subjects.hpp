@@ -7,6 +7,7 @@ namespace halyard::bench {
 
 Rows async_rows();
 Rows collective_rows();
+Rows compile_step_rows();
 Rows cuda_rows();
 Rows dispatch_rows();
 Rows file_rows();

@@ -1,6 +1,6 @@
-add_library(halyard_c SHARED buffers.cpp commands.cpp devices.cpp enumerations.cpp errors.cpp
-            executables.cpp fences.cpp functions.cpp log.cpp parameters.cpp programs.cpp queues.cpp
-            signatures.cpp structs.cpp tensors.cpp values.cpp)
+add_library(halyard_c SHARED buffers.cpp commands.cpp compile.cpp devices.cpp enumerations.cpp
+            errors.cpp executables.cpp fences.cpp functions.cpp log.cpp parameters.cpp programs.cpp
+            queues.cpp signatures.cpp structs.cpp tensors.cpp values.cpp)
 add_library(Halyard::c ALIAS halyard_c)
 target_include_directories(halyard_c PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

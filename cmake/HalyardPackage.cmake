@@ -66,10 +66,13 @@ if(PROJECT_IS_TOP_LEVEL)
                        "libhalyard_runtime ${soversion} ${this_minor}\n"
                        "libhalyard_c ${c_soversion} ${this_or_later}\n")
   file(CONFIGURE OUTPUT shlibs CONTENT "${shlibs}")
-  set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/shlibs)
+  set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/shlibs ${PROJECT_SOURCE_DIR}/cmake/prerm)
+  set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+  # Only compiling a model needs Python, and its packages then come from pip.
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "python3 (>= 3.11), python3-venv")
   # Backends are opened at run time, where dpkg-shlibdeps cannot see them.
   if(TARGET halyard_driver_vulkan)
-    set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libvulkan1)
+    string(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS ", libvulkan1")
   endif()
   include(CPack)
 endif()

@@ -49,7 +49,7 @@ add_library(
   loading/driver_io.cpp loading/driver_loader.cpp loading/host_services.cpp loading/layer_loader.cpp
   loading/provider_loader.cpp loading/search.cpp
   api/channel.cpp api/command_recorder.cpp api/device.cpp api/discovery.cpp api/interop.cpp
-  api/io.cpp api/queue.cpp api/target.cpp api/waiting.cpp)
+  api/io.cpp api/origin.cpp api/queue.cpp api/target.cpp api/waiting.cpp)
 target_include_directories(halyard_objects PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(halyard_objects PUBLIC Halyard::headers PkgConfig::hwloc fmt::fmt
                                              Threads::Threads ${CMAKE_DL_LIBS})

@@ -20,7 +20,8 @@ endif()
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/halyard)
 nanobind_add_module(halyard_python STABLE_ABI NB_DOMAIN halyard NB_SUPPRESS_WARNINGS NOSTRIP
-  native/arrays.cpp native/buffers.cpp native/channels.cpp native/debugging.cpp native/descriptions.cpp
+  native/arrays.cpp native/buffers.cpp native/channels.cpp native/compiling.cpp
+  native/debugging.cpp native/descriptions.cpp
   native/devices.cpp native/executables.cpp native/fences.cpp native/host_array.cpp
   native/dlpack.cpp native/interpreter.cpp native/numbers.cpp native/process_end.cpp native/write_log.cpp
   native/module.cpp native/notifier.cpp native/open_device.cpp
@@ -32,7 +33,7 @@ set_target_properties(${nanobind_library} PROPERTIES EXPORT_COMPILE_COMMANDS OFF
 target_link_libraries(halyard_python PRIVATE Halyard::runtime fmt::fmt)
 set_target_properties(halyard_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package}
                       INSTALL_RPATH "$ORIGIN/${CMAKE_INSTALL_LIBDIR}")
-add_dependencies(halyard_python halyard_driver_local-task)
+add_dependencies(halyard_python halyard_driver_local-task halyard_trial)
 
 file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS
      halyard/*.py halyard/*.pyi halyard/py.typed)

@@ -14,7 +14,8 @@ try_install() (
   python3 -m venv environment
   environment/bin/pip install --quiet "$1"
   environment/bin/halyard devices
-  environment/bin/python -I "$root/tests/python/package/trial.py" scale.vmfb saxpy.spv "${@:2}"
+  environment/bin/python -I "$root/tests/python/package/trial.py" scale.vmfb saxpy.spv --install \
+    "${@:2}"
 )
 
 # make_wheel [--from-git]

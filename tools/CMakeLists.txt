@@ -3,10 +3,13 @@ find_package(nlohmann_json 3.9 REQUIRED)
 
 add_executable(halyard_command
   bench.cpp
+  cache.cpp
   call_flags.cpp
   call_results.cpp
   check.cpp
   common_flags.cpp
+  compile.cpp
+  compile_flags.cpp
   conform.cpp
   conform/catalogue.cpp
   conform/display.cpp
@@ -27,6 +30,7 @@ add_executable(halyard_command
   interruption.cpp
   iree_flags.cpp
   main.cpp
+  model_flags.cpp
   module_files.cpp
   new_driver.cpp
   parameter_flags.cpp
@@ -48,6 +52,7 @@ set_source_files_properties(conform.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
 target_include_directories(halyard_command PRIVATE .)
 target_link_libraries(halyard_command PRIVATE Halyard::runtime halyard_capture
                       halyard_tensor_conversion CLI11::CLI11 nlohmann_json::nlohmann_json)
+add_dependencies(halyard_command halyard_trial)
 include(new_driver.cmake)
 add_executable(Halyard::command ALIAS halyard_command)
 install(TARGETS halyard_command EXPORT Halyard)

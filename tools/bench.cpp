@@ -185,7 +185,7 @@ Command bench_command() {
            store(options->seconds, parse_seconds)},
           {"json", "FILE", "Also write the figures there", store(options->json, as_path)},
       });
-  return {"bench", "Time a function of a compiled program", std::string(bench_notes),
+  return {"bench", "Time a function of a model or a compiled program", std::string(bench_notes),
           std::move(flags), [options] {
             if (job_place().count > 1 && (options->seconds || !options->calls)) {
               return Outcome(Exit::wrong_call,

@@ -1,5 +1,7 @@
 #include "call_flags.hpp"
 
+#include <algorithm>
+
 #include "common_flags.hpp"
 #include "formats/tensor/conversion.hpp"
 #include "formats/tensor/reader.hpp"
@@ -10,15 +12,6 @@ namespace halyard::tools {
 namespace {
 
 using formats::ElementType;
-
-// The type of a bare number is not known yet, and f64 takes any.
-Result<std::string> parse_input(std::string_view text) {
-  HALYARD_ASSIGN(const formats::ValueSpec value, formats::parse_value(text, formats::f64));
-  if (std::holds_alternative<formats::IgnoredValue>(value)) {
-    return invalid("only an expected output can be (ignored)");
-  }
-  return std::string(text);
-}
 
 Result<Value> to_input(const formats::Tensor& read, ValueKind parameter, bool is_storage) {
   const std::optional<ElementType> scalar = scalar_type(parameter);
@@ -62,6 +55,26 @@ Result<std::vector<Value>> to_inputs(const Function& function, std::span<const s
 
 }  // namespace
 
+// The type of a bare number is not known yet, and f64 takes any.
+Result<std::string> parse_input(std::string_view text) {
+  HALYARD_ASSIGN(const formats::ValueSpec value, formats::parse_value(text, formats::f64));
+  if (std::holds_alternative<formats::IgnoredValue>(value)) {
+    return invalid("only an expected output can be (ignored)");
+  }
+  return std::string(text);
+}
+
+Result<std::vector<Tensor>> to_examples(const ReadInputs& inputs) {
+  std::vector<Tensor> examples;
+  for (const std::optional<formats::Tensor>& input : inputs) {
+    if (!input) {
+      return std::vector<Tensor>();
+    }
+    HALYARD_ASSIGN(examples.emplace_back(), formats::from_stored(*input));
+  }
+  return examples;
+}
+
 std::vector<Flag> call_flags(CallFlags& options) {
   std::vector<Flag> flags = program_flags(options.program);
   flags.push_back({"function", "NAME", "The function, if the program has more than one",
@@ -73,7 +86,19 @@ std::vector<Flag> call_flags(CallFlags& options) {
 }
 
 Outcome with_call(const CallFlags& flags, const std::function<Outcome(const PreparedCall&)>& job) {
-  return with_program_parts(flags.program, [&](const ProgramParts& parts) -> Outcome {
+  // A model's inputs are read before it is compiled, and only once, since they may come from a
+  // pipe.
+  std::optional<ReadInputs> read_early;
+  const auto read_examples = [&](const Device& device) -> Result<std::vector<Tensor>> {
+    const auto values = formats::parse_values(flags.inputs, {});
+    if (!values.ok() || !(flags.function.empty() || flags.function == "main")) {
+      return std::vector<Tensor>();
+    }
+    HALYARD_ASSIGN(read_early, formats::read_values(device, *values));
+    return to_examples(*read_early);
+  };
+  const auto call = [&](const ProgramParts& parts) -> Outcome {
+    const std::optional<ReadInputs> examples = std::exchange(read_early, {});
     HALYARD_ASSIGN(const Program program, parts.load());
     const Result<Function> function = program.function(flags.function);
     HALYARD_TRY(function.status().with_context("--function"));
@@ -87,7 +112,11 @@ Outcome with_call(const CallFlags& flags, const std::function<Outcome(const Prep
       // The program needs no device, but its inputs need buffers.
       HALYARD_ASSIGN(lead, open_host_device());
     }
-    HALYARD_ASSIGN(const auto read, formats::read_values(lead, *values));
+    // The function's signature gives a bare number its type.
+    const bool takes_numbers = std::ranges::any_of(
+        function->inputs(), [](ValueKind kind) { return scalar_type(kind).has_value(); });
+    HALYARD_ASSIGN(const ReadInputs read,
+                   examples && !takes_numbers ? *examples : formats::read_values(lead, *values));
     for (size_t i = 0; i < read.size(); ++i) {
       if (read[i]) {
         read[i]->buffer.set_name("input " + std::to_string(i));
@@ -95,7 +124,8 @@ Outcome with_call(const CallFlags& flags, const std::function<Outcome(const Prep
     }
     HALYARD_ASSIGN(auto inputs, to_inputs(*function, flags.inputs, read));
     return job({lead, *function, std::move(inputs)});
-  });
+  };
+  return with_program_parts(flags.program, call, read_examples);
 }
 
 }  // namespace halyard::tools

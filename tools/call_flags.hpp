@@ -1,6 +1,7 @@
 // The flags that describe one call of a compiled program, and what to do with its results.
 #pragma once
 
+#include "formats/tensor/tensor.hpp"
 #include "program_flags.hpp"
 #include "results.hpp"
 
@@ -15,6 +16,15 @@ struct CallFlags {
 
 // The options must outlive the flags.
 std::vector<Flag> call_flags(CallFlags& options);
+
+// Checks the syntax of a value of --input.
+Result<std::string> parse_input(std::string_view text);
+
+// The values of --input, where (null) is empty.
+using ReadInputs = std::vector<std::optional<formats::Tensor>>;
+
+// The same inputs as a model's examples. There are none if an input is (null).
+Result<std::vector<Tensor>> to_examples(const ReadInputs& inputs);
 
 struct PreparedCall {
   Device device;  // the one that holds the inputs

@@ -28,7 +28,8 @@ struct Flag {
     optional,
     required,
     repeated,
-    positional,      // and required
+    positional,  // and required
+    optional_positional,
     bare_or_valued,  // it is optional, and so is its =value
   };
 
@@ -37,7 +38,11 @@ struct Flag {
   std::string help;
   ValueTaker take;
   Use use = Use::optional;
+  char letter = 0;  // for a short form, such as -o
 };
+
+// The value of this flag is a flag itself, and any flag that starts with --iree- stands for one.
+inline constexpr std::string_view compiler_flag_name = "compiler_flag";
 
 struct Command {
   std::string name;
@@ -48,7 +53,9 @@ struct Command {
 };
 
 Command bench_command();
+Command cache_command();
 Command check_command();
+Command compile_command();
 Command conform_command();
 Command devices_command();
 Command dispatch_command();

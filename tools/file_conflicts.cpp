@@ -41,10 +41,11 @@ bool may_share(std::string_view writer, std::string_view other) {
 }  // namespace
 
 void FileConflicts::add_flag(std::string_view name, std::string_view value) {
-  const std::string flag = name == "file" ? "FILE" : fmt::format("--{}", name);
+  const std::string flag =
+      name == "file" ? "FILE" : fmt::format("{}{}", name.size() > 1 ? "--" : "-", name);
   if (is_among(name, {"trace", "device_profiling_output", "device_replay_output"})) {
     written_.push_back({flag, formats::with_process_id(std::string(value))});
-  } else if (is_among(name, {"json", "junit"})) {
+  } else if (is_among(name, {"json", "junit", "o", "weights_file"})) {
     written_.push_back({flag, value});
   } else if (name == "layer") {
     add_layer(flag, value);
@@ -53,7 +54,7 @@ void FileConflicts::add_flag(std::string_view name, std::string_view value) {
       written_.push_back({flag, output->path});
     }
   } else if (is_among(name, {"file", "flagfile", "executable", "executable_plugin", "expectations",
-                             "driver_path"})) {
+                             "driver_path", "device_description"})) {
     read_.push_back({flag, value});
   } else if (name == "module") {
     // A library's name may be followed by its entry and options.

@@ -9,6 +9,7 @@
 #include "console.hpp"
 #include "formats/tensor/conversion.hpp"
 #include "halyard/inspect.hpp"
+#include "model_flags.hpp"
 #include "module_files.hpp"
 #include "support/text.hpp"
 
@@ -18,6 +19,7 @@ namespace {
 struct InspectOptions {
   std::filesystem::path file;
   bool json = false;
+  ModelFlags model;
 };
 
 std::string dump(const nlohmann::ordered_json& value) {
@@ -137,9 +139,8 @@ nlohmann::ordered_json function_to_json(const Signature& function) {
           {"results", results}};
 }
 
-Status inspect_program(const InspectOptions& options) {
+Status inspect_program(const Module& file, const InspectOptions& options) {
   using Object = nlohmann::ordered_json;
-  HALYARD_ASSIGN(const Module file, open_bytecode(options.file, ModuleMode::mmap));
   HALYARD_ASSIGN(const ModuleInfo module, describe_module(file));
   HALYARD_ASSIGN(const auto executables, list_executables(file));
   HALYARD_ASSIGN(const std::vector<Signature> functions, file.signatures());
@@ -224,20 +225,46 @@ bool holds_parameters(const std::filesystem::path& path) {
          Parameters::recognises(path);
 }
 
+Outcome inspect_file(const InspectOptions& options) {
+  if (options.file.empty()) {
+    return {Exit::wrong_call, invalid("FILE is required; see `halyard inspect --help`")};
+  }
+  const bool is_weights = holds_parameters(options.file);
+  if (!is_weights && names_model(options.file)) {
+    return with_compiled_model(options.file, options.model, [&](const CompiledModel& compiled) {
+      if (options.model.compiling.explain) {
+        std::fputs(explain(compiled.report()).c_str(), stderr);
+      }
+      return inspect_program(compiled.module(), options);
+    });
+  }
+  if (const Status unused = check_none_given(options.model.compiling); !unused.ok()) {
+    return {Exit::wrong_call, unused};
+  }
+  if (is_weights) {
+    return inspect_parameters(options);
+  }
+  HALYARD_ASSIGN(const Module file, open_bytecode(options.file, ModuleMode::mmap));
+  return inspect_program(file, options);
+}
+
 }  // namespace
 
 Command inspect_command() {
   const auto options = std::make_shared<InspectOptions>();
-  return {"inspect",
-          "List what a compiled program or a parameter file holds",
-          "It runs nothing, and opens no device.",
-          {{"file", "FILE", "A .vmfb, .irpa, .safetensors or .gguf file, or an index of shards",
-            store(options->file, as_path), Flag::Use::positional},
-           {"json", "", "Print JSON", turn_on(options->json)}},
-          [options] {
-            return Outcome(holds_parameters(options->file) ? inspect_parameters(*options)
-                                                           : inspect_program(*options));
-          }};
+  const ValueTaker take_file = [options](std::string_view value) {
+    return options->file.empty() ? store(options->file, as_path)(value)
+                                 : invalid("give only one file");
+  };
+  std::vector<Flag> flags{
+      {"file", "FILE", "A model, a .vmfb, .irpa, .safetensors or .gguf file, or an index of shards",
+       take_file, Flag::Use::optional_positional},
+      {"module", "FILE", "The same, as `halyard run` takes it", take_file},
+      {"json", "", "Print JSON", turn_on(options->json)}};
+  add_model_flags(flags, options->model);
+  return {"inspect", "List what a model, a compiled program or a parameter file holds",
+          "A model is compiled first. For any other file, this runs nothing and opens no device.",
+          std::move(flags), [options] { return inspect_file(*options); }};
 }
 
 }  // namespace halyard::tools

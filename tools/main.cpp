@@ -10,6 +10,7 @@
 #include "file_conflicts.hpp"
 #include "flag_file.hpp"
 #include "halyard/channel.hpp"
+#include "halyard/compile.hpp"
 #include "iree_flags.hpp"
 
 namespace halyard::tools {
@@ -18,9 +19,14 @@ namespace {
 // Gives the arguments last first, as CLI11 takes them, and with underscores in flags' names.
 std::vector<std::string> normalise(std::span<const std::string> arguments) {
   std::vector<std::string> words;
+  const std::string compiler_flag = fmt::format("--{}", compiler_flag_name);
   for (std::string word : arguments) {
+    if (word.starts_with("--iree-") && (words.empty() || words.back() != compiler_flag)) {
+      word.insert(0, compiler_flag + "=");
+    }
     const size_t equals = std::min(word.find('='), word.size());
-    const bool is_flag = word.starts_with("--") && equals > 2;
+    const bool is_flag =
+        word.starts_with("--") && equals > 2 && (words.empty() || words.back() != compiler_flag);
     if (is_flag) {
       std::replace(&word[2], &word[equals], '-', '_');
     }
@@ -35,8 +41,12 @@ std::vector<std::string> normalise(std::span<const std::string> arguments) {
   return words;
 }
 
+bool is_positional(const Flag& flag) {
+  return flag.use == Flag::Use::positional || flag.use == Flag::Use::optional_positional;
+}
+
 std::string spelling(const Flag& flag) {
-  return flag.use == Flag::Use::positional ? flag.value_name : "--" + flag.name;
+  return is_positional(flag) ? flag.value_name : "--" + flag.name;
 }
 
 void declare(CLI::App& app, const Command& command, std::span<const std::string> words) {
@@ -51,12 +61,15 @@ void declare(CLI::App& app, const Command& command, std::span<const std::string>
       subcommand->add_flag("--" + flag.name)->description(flag.help);
       continue;
     }
-    if (flag.use == Flag::Use::positional) {
-      subcommand->add_option(spelling(flag))->description(flag.help)->required();
+    if (is_positional(flag)) {
+      subcommand->add_option(spelling(flag))
+          ->description(flag.help)
+          ->required(flag.use == Flag::Use::positional);
       continue;
     }
     const bool repeated = flag.use == Flag::Use::repeated;
-    subcommand->add_option("--" + flag.name)
+    subcommand
+        ->add_option((flag.letter != 0 ? fmt::format("-{},--", flag.letter) : "--") + flag.name)
         ->description(flag.help)
         ->type_name(flag.value_name)
         ->option_text(flag.value_name + (repeated ? " ..." : ""))
@@ -71,7 +84,7 @@ Status take_value(const Flag& flag, std::string_view value) {
     return flag.take(value == "true" ? "" : value);
   }
   if (!flag.value_name.empty()) {
-    if (value.starts_with("--")) {
+    if (value.starts_with("--") && flag.name != compiler_flag_name) {
       return {Code::invalid_argument,
               fmt::format("it needs a value, but is followed by {}", value)};
     }
@@ -114,7 +127,7 @@ Status take_flags(const CLI::App& parsed, const Command& command,
       const std::string expanded = expand_rank(value);
       HALYARD_TRY(take_value(flag, expanded).with_context(name));
       if (!flag.value_name.empty()) {
-        files.add_flag(flag.name, expanded);
+        files.add_flag(flag.letter != 0 ? std::string(1, flag.letter) : flag.name, expanded);
       }
     }
   }
@@ -130,11 +143,13 @@ Outcome wrong_call(const CLI::App& app, std::string_view mistake) {
 }
 
 Outcome run(std::span<char* const> arguments) {
-  const std::vector<Command> commands{devices_command(), run_command(),     bench_command(),
-                                      check_command(),   inspect_command(), dispatch_command(),
-                                      replay_command(),  conform_command(), new_driver_command()};
-  CLI::App app("Runs compiled programs and kernels on the devices that Halyard's drivers offer.",
-               "halyard");
+  const std::vector<Command> commands{devices_command(), run_command(),       bench_command(),
+                                      compile_command(), cache_command(),     check_command(),
+                                      inspect_command(), dispatch_command(),  replay_command(),
+                                      conform_command(), new_driver_command()};
+  CLI::App app(
+      "Runs models, compiled programs and kernels on the devices that Halyard's drivers offer.",
+      "halyard");
   app.set_version_flag("--version", fmt::format("halyard {}", version()));
   app.footer(
       "Any subcommand takes --flagfile=FILE, which stands for the flags in it, one to a line.\n"
@@ -160,8 +175,8 @@ Outcome run(std::span<char* const> arguments) {
       if (const auto explanation = explain_iree_flag(unknown)) {
         return wrong_call(app, *explanation);
       }
-      if (unknown.ends_with(".vmfb") && !unknown.starts_with('-') &&
-          !app.got_subcommand("inspect")) {
+      if (!unknown.starts_with('-') && (unknown.ends_with(".vmfb") || is_model_source(unknown)) &&
+          !app.got_subcommand("inspect") && !app.got_subcommand("compile")) {
         return wrong_call(app, "a program is given as --module=" + unknown);
       }
       if (app.get_subcommands().empty() && !unknown.starts_with('-')) {

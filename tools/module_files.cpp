@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "halyard/compile.hpp"
 #include "halyard/inspect.hpp"
 #include "support/uri.hpp"
 
@@ -20,7 +21,23 @@ bool is_library_name(std::string_view name) {
          version.find_first_not_of(".0123456789") == std::string_view::npos;
 }
 
+// The FILE.so of FILE.so[@entry][?key=value&...], or nothing for any other text.
+std::string_view library_file_of(std::string_view text) {
+  // A folder's name may hold @ or ?, so the file ends at the first that follows a library's name.
+  size_t end = 0;
+  do {
+    end = std::min(text.find_first_of("@?", end + 1), text.size());
+  } while (end < text.size() && !is_library_name(text.substr(0, end)));
+  const std::string_view file = text.substr(0, end);
+  const std::string_view entry = text.substr(end, text.find('?', end) - end);
+  return is_library_name(file) && entry.find('/') == std::string_view::npos ? file : "";
+}
+
 }  // namespace
+
+bool names_model(const std::filesystem::path& path) {
+  return path != "-" && library_file_of(path.native()).empty() && is_model_source(path);
+}
 
 Result<Module> open_bytecode(const std::filesystem::path& path, ModuleMode mode) {
   return path == "-" ? Module::from_descriptor(STDIN_FILENO, mode, "standard input")
@@ -28,18 +45,12 @@ Result<Module> open_bytecode(const std::filesystem::path& path, ModuleMode mode)
 }
 
 Result<Module> open_module(const std::filesystem::path& path, ModuleMode mode) {
-  // A folder's name may hold @ or ?, so the file ends at the first that follows a library's name.
-  const std::string_view text = path.native();
-  size_t end = 0;
-  do {
-    end = std::min(text.find_first_of("@?", end + 1), text.size());
-  } while (end < text.size() && !is_library_name(text.substr(0, end)));
-  const std::string_view file = text.substr(0, end);
-  const std::string_view rest = text.substr(end);
-  const std::string_view entry = rest.substr(0, rest.find('?'));
-  if (!is_library_name(file) || entry.find('/') != std::string_view::npos) {
+  const std::string_view file = library_file_of(path.native());
+  if (file.empty()) {
     return open_bytecode(path, mode);
   }
+  const std::string_view rest = std::string_view(path.native()).substr(file.size());
+  const std::string_view entry = rest.substr(0, rest.find('?'));
   // The options are written as those of a layer are.
   const auto uri = detail::LayerUri::parse(fmt::format("module{}", rest.substr(entry.size())));
   if (!uri.ok()) {

@@ -11,6 +11,9 @@ Result<Module> open_bytecode(const std::filesystem::path& path, ModuleMode mode)
 // As open_bytecode, but FILE.so[@entry][?key=value&...] opens a native module.
 Result<Module> open_module(const std::filesystem::path& path, ModuleMode mode);
 
+// Whether a value of --module names a model, which has to be compiled and not opened.
+bool names_model(const std::filesystem::path& path);
+
 // Removes the program's main module from a list in any order, and returns it. That is the last
 // compiled module on which no other depends, or else the last of all. The list must not be empty.
 Result<Module> take_main_module(std::vector<Module>& modules);

@@ -23,15 +23,44 @@ Status print_instruction(std::string_view line) {
   return {};
 }
 
-Outcome assemble(const ProgramFlags& flags,
-                 const std::function<Outcome(const ProgramParts&)>& job) {
+// Fills each empty place among the options' dependencies with the model that --module gave there.
+Status compile_models(const ProgramFlags& flags, const ExampleReader& read_examples,
+                      ProgramOptions& program) {
+  const Device& lead = program.devices.at(program.lead_device.value_or(0));
+  CompileOptions options = flags.compiling.options;
+  options.module_mode = flags.module_mode.value_or(options.module_mode);
+  options.executable_plugins = program.executable_plugins;
+  options.parameters = program.parameters;
+  if (read_examples) {
+    HALYARD_ASSIGN(options.examples, read_examples(lead));
+  }
+  for (size_t i = 0; i < flags.modules.size(); ++i) {
+    if (!program.dependencies[i]) {
+      options.dependencies = program.dependencies;
+      std::erase(options.dependencies, Module());
+      HALYARD_ASSIGN(program.dependencies[i],
+                     compile_to_run(flags.modules[i], lead, options, flags.compiling.explain));
+    }
+  }
+  return {};
+}
+
+Outcome assemble(const ProgramFlags& flags, const std::function<Outcome(const ProgramParts&)>& job,
+                 const ExampleReader& read_examples) {
   ProgramParts parts;
   std::vector<Module>& modules = parts.options.dependencies;
   for (const std::filesystem::path& path : flags.modules) {
-    HALYARD_ASSIGN(modules.emplace_back(), open_module(path, flags.module_mode));
+    modules.emplace_back();
+    if (!names_model(path)) {
+      HALYARD_ASSIGN(modules.back(),
+                     open_module(path, flags.module_mode.value_or(ModuleMode::preload)));
+    }
   }
-  const bool uses_devices = needs_devices(modules);
-  HALYARD_ASSIGN(parts.module, take_main_module(modules));
+  const bool has_model = std::ranges::count(modules, Module()) > 0;
+  if (const Status unused = check_none_given(flags.compiling); !has_model && !unused.ok()) {
+    return {Exit::wrong_call, unused};
+  }
+  const bool uses_devices = has_model || needs_devices(modules);
   parts.options.executable_plugins = flags.executable_plugins;
   if (flags.trace_execution) {
     parts.options.instruction_sink = print_instruction;
@@ -41,6 +70,10 @@ Outcome assemble(const ProgramFlags& flags,
     return chosen;
   }
   HALYARD_TRY(open_parameters(flags.parameters, parts.options));
+  if (has_model) {
+    HALYARD_TRY(compile_models(flags, read_examples, parts.options));
+  }
+  HALYARD_ASSIGN(parts.module, take_main_module(modules));
   Outcome outcome = job(parts);
   if (flags.devices.print_statistics) {
     print_statistics(parts.options.devices);
@@ -54,9 +87,9 @@ std::vector<Flag> program_flags(ProgramFlags& options) {
   constexpr Flag::Use repeated = Flag::Use::repeated;
   std::vector<Flag> flags{
       {"module", "FILE",
-       "Required: a .vmfb file, - for standard input, or FILE.so[@entry][?key=value&...]",
+       "Required: a model, a .vmfb file, - for standard input, or FILE.so[@entry][?key=value&...]",
        append(options.modules, as_path), repeated},
-      {"module_mode", "MODE", "preload (the default), or mmap to map the files",
+      {"module_mode", "MODE", "preload (the default for a .vmfb file), or mmap to map the files",
        store(options.module_mode, parse_module_mode)},
       parameters_flag(options.parameters),
       unchecked_parameters_flag(options.parameters),
@@ -66,6 +99,7 @@ std::vector<Flag> program_flags(ProgramFlags& options) {
       {"trace_execution", "", "Print each instruction to standard error",
        turn_on(options.trace_execution)},
   };
+  add_compile_flags(flags, options.compiling);
   add_device_flags(flags, options.devices);
   add_debug_flags(flags, options.debugging);
   return flags;
@@ -74,7 +108,8 @@ std::vector<Flag> program_flags(ProgramFlags& options) {
 Result<Program> ProgramParts::load() const { return load_program(module, options); }
 
 Outcome with_program_parts(const ProgramFlags& flags,
-                           const std::function<Outcome(const ProgramParts&)>& job) {
+                           const std::function<Outcome(const ProgramParts&)>& job,
+                           const ExampleReader& read_examples) {
   for (const ListingRequest& request : flags.devices.listings) {
     HALYARD_TRY(print_listing(request, flags.devices.driver_path));
   }
@@ -88,7 +123,7 @@ Outcome with_program_parts(const ProgramFlags& flags,
     return {Exit::wrong_call, invalid("only one --module can be standard input")};
   }
   return with_debugging(flags.debugging, flags.devices.driver_path,
-                        [&] { return assemble(flags, job); });
+                        [&] { return assemble(flags, job, read_examples); });
 }
 
 }  // namespace halyard::tools

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "command.hpp"
+#include "compile_flags.hpp"
 #include "debug_flags.hpp"
 #include "device_flags.hpp"
 #include "halyard/program.hpp"
@@ -13,7 +14,8 @@ struct ProgramFlags {
   DeviceFlags devices;
   DebugFlags debugging;
   std::vector<std::filesystem::path> modules;  // in any order, and "-" is standard input
-  ModuleMode module_mode = ModuleMode::preload;
+  std::optional<ModuleMode> module_mode;
+  CompileFlags compiling;
   ParameterFlags parameters;
   std::vector<std::filesystem::path> executable_plugins;
   bool trace_execution = false;
@@ -31,8 +33,12 @@ struct ProgramParts {
   Result<Program> load() const;
 };
 
+// Gives the example inputs for compiling a model for that device.
+using ExampleReader = std::function<Result<std::vector<Tensor>>(const Device&)>;
+
 // Runs a job under the layers.
 Outcome with_program_parts(const ProgramFlags& flags,
-                           const std::function<Outcome(const ProgramParts&)>& job);
+                           const std::function<Outcome(const ProgramParts&)>& job,
+                           const ExampleReader& read_examples = {});
 
 }  // namespace halyard::tools

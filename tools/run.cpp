@@ -12,13 +12,13 @@ constexpr std::string_view run_notes = R"(A VALUE is one of:
   &4xf32            storage for a result
 
 Example:
-  halyard run --device=vulkan --module=model.vmfb --function=main --input=@x.npy --output=@y.npy)";
+  halyard run --device=vulkan --module=model.onnx --input=@x.npy --output=@y.npy)";
 
 }  // namespace
 
 Command run_command() {
   const auto options = std::make_shared<CallFlags>();
-  return {"run", "Call a function of a program that IREE compiled", std::string(run_notes),
+  return {"run", "Call a function of a model or a compiled program", std::string(run_notes),
           call_flags(*options), [options] {
             return with_call(*options, [&](const PreparedCall& call) {
               return call_and_deliver(call, options->delivery);

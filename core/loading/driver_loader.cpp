@@ -71,6 +71,18 @@ Result<const Driver*> load_driver(const PluginFile& file) {
   return &loaded.drivers.at(key);
 }
 
+DriverPath loaded_driver_files(std::string_view name) {
+  auto& loaded = per_process<LoadedDrivers>();
+  const std::lock_guard lock(loaded.mutex);
+  DriverPath files;
+  for (const auto& [identity, driver] : loaded.drivers) {
+    if (identity.first == name) {
+      files.push_back(identity.second);
+    }
+  }
+  return files;
+}
+
 Result<const Driver*> find_driver(std::string_view name, const DriverPath& driver_path) {
   const Driver* driver = nullptr;
   HALYARD_TRY(load_first("driver", name, driver_path, [&](const PluginFile& file) -> Status {

@@ -1,7 +1,7 @@
 """Runs kernels and compiled programs on any of Halyard's devices, with NumPy and asyncio.
 
 device = halyard.open_device("vulkan")
-program = halyard.load("model.vmfb", device=device)
+program = halyard.load("model.onnx", device=device)  # or a compiled .vmfb file
 result = program.main(array)  # it behaves as a NumPy array
 result = await program.main.call_async(array)
 """
@@ -11,6 +11,7 @@ import sys
 from halyard import _native, _tensor
 from halyard._arrays import aligned_empty
 from halyard._bridge import LoopBridge
+from halyard._compile import CompileOptions
 from halyard._errors import (
     AbortedError,
     CancelledError,
@@ -90,6 +91,7 @@ __all__ = [
     "Collective",
     "CommandBuffer",
     "CommandRecorder",
+    "CompileOptions",
     "DeadlineExceededError",
     "Device",
     "DeviceInfo",

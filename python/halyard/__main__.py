@@ -11,6 +11,8 @@ def main() -> None:
     # Python ignores these two, and the program would inherit that.
     for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored, signal.SIG_DFL)
+    # This environment is the one in which pip puts the compiler.
+    os.environ["HALYARD_PYTHON"] = os.environ.get("HALYARD_PYTHON") or sys.executable
     os.execv(program, ["halyard", *sys.argv[1:]])
 
 

@@ -5,10 +5,11 @@ import contextlib
 import functools
 import os
 from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, Unpack
 
 from halyard import _native
 from halyard._callbacks import Callbacks
+from halyard._compile import CompileOptions, check_none_given, compile_source
 from halyard._errors import AbortedError, InvalidArgumentError, NotFoundError, OutOfRangeError
 from halyard._native import Device, Fence, Module, Tensor
 from halyard._parameters import Parameters
@@ -249,8 +250,12 @@ def load(
     lead_device: int | None = None,
     progress: Callable[[int, int], object] | None = None,
     instruction_sink: Callable[[str], object] | None = None,
+    examples: Sequence[object] = (),
+    **options: Unpack[CompileOptions],
 ) -> Program:
-    """Loads a compiled program from a path, from bytes or from a Module.
+    """Loads a model from a path, or a compiled program from a path, from bytes or from a Module.
+
+    A model (ONNX, .pt2 or MLIR) is compiled for the lead device, unless it is in the cache.
 
     device: a Device or a URI, or a list of them for a program that was compiled for several.
     debug_sink: gets the key and the tensors of each trace. None switches traces off.
@@ -260,6 +265,8 @@ def load(
     lead_device: the index of the device that holds the inputs and the results.
     progress: gets the bytes of parameters that are loaded, and their total so far.
     instruction_sink: gets a line for each instruction that runs.
+    examples: inputs on which a model's compilation is checked and tuned.
+    options: how a model is compiled; see CompileOptions.
 
     A callback may run on one of Halyard's threads. Its exception stops the call, or the load, and
     is raised to the caller. The sinks of a program and its forks run one at a time.
@@ -268,18 +275,27 @@ def load(
         dependencies = [dependencies]
     if isinstance(executable_plugins, str | os.PathLike):
         executable_plugins = [executable_plugins]
-    main = _to_module(module)
+    if isinstance(module, str | os.PathLike) and _native.is_model_source(module):
+        main: Module | _Path = module
+    else:
+        check_none_given(options)
+        main = _to_module(module)
     devices = _to_devices(device)
     if lead_device is not None and not 0 <= lead_device < len(devices):
         raise OutOfRangeError(f"lead_device is {lead_device}, but the last is {len(devices) - 1}")
     scopes = _to_scopes(parameters)
+    libraries = [_to_module(each) for each in dependencies]
+    if not isinstance(main, Module):
+        needs = (libraries, executable_plugins, scopes)
+        lead = devices[lead_device or 0]
+        main = compile_source(main, lead, examples=examples, needs=needs, **options)
     callbacks = Callbacks()
     try:
         loaded = _native.LoadedProgram(
             main,
             devices,
             lead_device,
-            [_to_module(each) for each in dependencies],
+            libraries,
             executable_plugins,
             [scope for scope, _ in scopes],
             [handle for _, handle in scopes],

@@ -4,7 +4,19 @@ from typing import Literal, TypeAlias
 
 # The names of the runtime's error codes.
 Code: TypeAlias = Literal[
-    "invalid_argument", "not_found", "out_of_range", "unsupported", "unavailable", "internal"
+    "invalid_argument",
+    "not_found",
+    "out_of_range",
+    "out_of_memory",
+    "unsupported",
+    "unavailable",
+    "failed_precondition",
+    "deadline_exceeded",
+    "cancelled",
+    "aborted",
+    "device_lost",
+    "io_error",
+    "internal",
 ]
 
 

@@ -1,6 +1,7 @@
 // The module itself, and the conversions that its parts share.
 #include <fmt/ranges.h>
 
+#include "compiling.hpp"
 #include "halyard/halyard.hpp"
 #include "objects.hpp"
 
@@ -108,4 +109,5 @@ NB_MODULE(_native, module) {
   bind_debugging(module);
   bind_parameters(module);
   bind_programs(module);
+  bind_compiling(module);
 }

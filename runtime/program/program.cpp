@@ -241,11 +241,6 @@ Result<Program> load_program(const Module& module, const ProgramOptions& options
   return detail::guarded("loading", [&] { return assemble_program(module, options); });
 }
 
-Result<Program> load_program(const std::filesystem::path& path, const ProgramOptions& options) {
-  HALYARD_ASSIGN(const Module module, Module::open(path));
-  return load_program(module, options);
-}
-
 std::span<const Device> Program::devices() const {
   return *this ? RuntimeAccess::state(*this)->devices : std::span<const Device>();
 }

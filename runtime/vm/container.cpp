@@ -81,7 +81,7 @@ Result<Bytes> find_flatbuffer(Bytes file) {
   }
   if (!has_text(file, start + 8, "IREE")) {
     return Status(Code::invalid_argument,
-                  "the file is not a compiled program; make a .vmfb file with iree-compile");
+                  "the file is not a compiled program; make a .vmfb file with `halyard compile`");
   }
   const auto size = number_at<uint32_t>(file, start);
   start += sizeof(size);

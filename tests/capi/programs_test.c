@@ -236,7 +236,26 @@ static void callbacks_see_traces_and_can_end_a_call(void) {
   await_release(heard.released);
 }
 
+/* tests/compile/front has the cases that start Python. */
+static void compiling_checks_its_arguments(void) {
+  halyard_device* device = open_cpu();
+  halyard_module* module;
+  const halyard_fixed_size sizes[] = {{"batch", -1}, {"batch", 2}};
+  halyard_compile_options options = {sizeof(options), HALYARD_COMPILE_NO_CACHE, sizes};
+  FAILS(halyard_module_compile("absent.onnx", device, &options, &module), HALYARD_NOT_FOUND,
+        "compiling absent.onnx");
+  REFUSED(halyard_module_compile("absent.onnx", NULL, NULL, &module), "NULL");
+  options.size_count = 1;
+  REFUSED(halyard_module_compile("absent.onnx", device, &options, &module), "cannot be -1");
+  options.size_count = 2;
+  REFUSED(halyard_module_compile("absent.onnx", device, &options, &module), "twice");
+  options.flags = 64;
+  REFUSED(halyard_module_compile("absent.onnx", device, &options, &module), "unknown flags");
+  halyard_device_release(device);
+}
+
 void test_programs(void) {
+  compiling_checks_its_arguments();
   a_module_lists_its_functions_with_no_device();
   a_signature_describes_each_value();
   options_from_a_later_release_still_release_their_context();

@@ -21,6 +21,7 @@ function(halyard_describe_pytest)
   set(environment
     ORT_DISABLE_TELEMETRY=1
     PYTHONPATH=${harness}
+    HALYARD_CACHE_DIR=${PROJECT_BINARY_DIR}/model-cache
     HALYARD_TEST_BUILD=${PROJECT_BINARY_DIR}
     HALYARD_TEST_CMAKE=${CMAKE_COMMAND}
     HALYARD_TEST_NVCC=${HALYARD_NVCC}

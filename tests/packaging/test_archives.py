@@ -1,9 +1,11 @@
 """The .deb and the .tar.gz that CPack makes."""
 
 import shutil
+import sys
 from pathlib import Path
 
-from harness import BUILD, CMAKE, missing, run, succeeded
+import pytest
+from harness import BUILD, CMAKE, SUCCESS, missing, run, succeeded
 
 
 def pack(generator, pattern):
@@ -14,17 +16,35 @@ def pack(generator, pattern):
     return archive
 
 
+def check_model(command):
+    """The python3 on PATH compiles it, with the tree's own Python files."""
+    pytest.importorskip("iree.compiler")
+    onnx = pytest.importorskip("onnx")
+    graph = "negate (float[N] x) => (float[N] y) { y = Neg(x) }"
+    onnx.save(
+        onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {graph}'), "m.onnx"
+    )
+    environment = {"PATH": str(Path(sys.executable).parent), "HALYARD_CACHE_DIR": "cache"}
+    call = "--module=m.onnx", "--input=2xf32=1,-2", "--expected_output=2xf32=-1,2"
+    assert SUCCESS in succeeded(run(command, "run", *call, env=environment))
+
+
 def check_tree(root, prefix):
-    """It has all that an install has, and the suite runs from it."""
+    """It has all that an install has, and the suite and an ONNX model run from it."""
 
     def listing(folder):
-        return {file.relative_to(folder) for file in folder.rglob("*")}
+        return {
+            file.relative_to(folder)
+            for file in folder.rglob("*")
+            if "__pycache__" not in file.parts
+        }
 
     assert listing(root) == listing(prefix)
     printed = succeeded(
         run(root / "bin/halyard", "conform", "--device=local-task", "--filter=*Indirect*")
     )
     assert " passed, 0 failed, " in printed and not printed.splitlines()[-1].startswith("0 passed")
+    check_model(root / "bin/halyard")
 
 
 def test_the_tarball_runs_where_it_is_unpacked(prefix):
@@ -52,3 +72,4 @@ def test_the_deb_names_what_it_needs(prefix):
     assert len(provided) == 3
     succeeded(run("dpkg-deb", "--extract", archive, "unpacked"))
     check_tree(Path("unpacked/usr"), prefix)
+    assert "python3" in succeeded(run("dpkg-deb", "--field", archive, "Recommends"))

@@ -832,6 +832,53 @@ typedef halyard_error* (*halyard_progress_fn)(void* context, uint64_t done, uint
 /* Runs before a call waits for a device, and now and then during a wait that can be interrupted. */
 typedef halyard_error* (*halyard_interrupt_fn)(void* context);
 
+/* Fixes each dynamic size to which a model gives that name. */
+typedef struct halyard_fixed_size {
+  const char* name;
+  int64_t value;
+} halyard_fixed_size;
+
+/* Fixes the extents of a model's input. HALYARD_DYNAMIC leaves an extent as it is. */
+typedef struct halyard_fixed_shape {
+  const char* input; /* its name, or its position as text */
+  const int64_t* extents;
+  uint64_t rank;
+} halyard_fixed_shape;
+
+/* For halyard_compile_options.flags. */
+enum {
+  HALYARD_COMPILE_TUNE = 1,     /* times the candidates on the device, and keeps the fastest */
+  HALYARD_COMPILE_NO_CHECK = 2, /* does not compare a new program's results with the CPU's */
+  HALYARD_COMPILE_PORTABLE = 4, /* uses none of the device's own operations */
+  HALYARD_COMPILE_ALLOW_TF32 = 8,
+  HALYARD_COMPILE_NO_CACHE = 16,     /* neither reads nor writes the user's cache */
+  HALYARD_COMPILE_SHOW_PROGRESS = 32 /* on standard error, if that is a terminal */
+};
+
+typedef struct halyard_compile_options {
+  uint32_t size;
+  uint32_t flags;
+  const halyard_fixed_size* sizes;
+  const halyard_fixed_shape* shapes;
+  const char* const* compiler_flags; /* for iree-compile; they override Halyard's own */
+  halyard_tensor* const* examples;   /* the inputs for the check and for tuning */
+  uint32_t size_count;
+  uint32_t shape_count;
+  uint32_t compiler_flag_count;
+  uint32_t example_count;
+  const char* default_python; /* used unless HALYARD_PYTHON is set; NULL means python3 on PATH */
+  /* Runs on the calling thread several times a second. An error stops the compilation. */
+  halyard_interrupt_fn interrupt_check;
+  void* context; /* for interrupt_check, which is not called after the function returns */
+} halyard_compile_options;
+
+/* Compiles an ONNX, PyTorch (.pt2) or MLIR file for a device, in a child process that runs Python.
+ * A model that is in the user's cache starts no process. `options` may be NULL. If a Python package
+ * is missing, this fails with HALYARD_UNAVAILABLE, and the message says how to install it. */
+halyard_error* halyard_module_compile(const char* path, halyard_device* device,
+                                      const halyard_compile_options* options,
+                                      halyard_module** module);
+
 typedef struct halyard_program_options {
   uint32_t size;
   uint32_t device_count;
@@ -876,7 +923,8 @@ typedef struct halyard_program_info {
  * an import or a parameter is missing. */
 halyard_error* halyard_program_load(halyard_module* module, const halyard_program_options* options,
                                     halyard_program** program);
-/* The same, from the path of a .vmfb file. */
+/* The same, from the path of a .vmfb file or of a model. A model is compiled for the lead device,
+ * as halyard_module_compile does with no options. */
 halyard_error* halyard_program_open(const char* path, const halyard_program_options* options,
                                     halyard_program** program);
 /* Makes a second instance, which shares the kernels and the weights. Its state starts as a copy of

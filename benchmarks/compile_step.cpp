@@ -1,0 +1,116 @@
+// What the compile step itself costs: a hit in its cache, and a first compilation.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "harness/commands.hpp"
+#include "harness/folders.hpp"
+#include "subjects.hpp"
+
+namespace halyard::bench {
+namespace {
+
+// An ONNX file with its inputs, its results and a cache of its own.
+class OnnxModel {
+ public:
+  explicit OnnxModel(const std::string& name) : folder_(program_folder() / "compile-step") {
+    const Command maker{python_command(), "-B",
+                        source_folder() / "benchmarks/compile_step_models.py", name, folder_};
+    std::filesystem::remove_all(folder_);
+    std::filesystem::create_directory(folder_);
+    const Finished made = run_command(maker, std::chrono::minutes(20));
+    if (made.status == 77) {
+      throw Skipped(made.errors);
+    }
+    verify(made.status == 0, made.errors.c_str());
+  }
+  OnnxModel(const OnnxModel&) = delete;
+  OnnxModel& operator=(const OnnxModel&) = delete;
+  ~OnnxModel() {
+    std::error_code ignored;
+    std::filesystem::remove_all(folder_, ignored);
+  }
+
+  std::string operator/(const std::string& name) const { return folder_ / name; }
+
+  Command halyard() const {
+    return {"env", "HALYARD_CACHE_DIR=" + *this / "cache", "HALYARD_PYTHON=" + python_command(),
+            halyard_command()};
+  }
+  Command compile() const {
+    return halyard() + Command{"compile", *this / "model.onnx", "-o", *this / "step.vmfb"};
+  }
+  // A model from the cache is mapped, so the file is too, and only the cache's own work differs.
+  Command run(const std::string& module) const {
+    return halyard() + Command{"run",
+                               "--module=" + *this / module,
+                               "--module_mode=mmap",
+                               "--input=*" + *this / "inputs.npy",
+                               "--expected_output=*" + *this / "expected.npy",
+                               "--expected_f32_threshold=0.001"};
+  }
+
+ private:
+  std::filesystem::path folder_;
+};
+
+Measurement measure_cache_hit(const std::string& name) {
+  constexpr double factor = 1.1;
+  constexpr double allowance = 0.005;
+  const OnnxModel model(name);
+  run_to_success(model.compile());
+  std::vector<double> file_times;
+  const auto run_file = [&](const Stopwatch&) {
+    const Cost cost = run_to_success(model.run("step.vmfb")).cost;
+    file_times.insert(std::ranges::lower_bound(file_times, cost.wall), cost.wall);
+    return cost;
+  };
+  Measurement measured =
+      compare_in_rounds({"model.onnx, from the cache", whole_run(model.run("model.onnx")).sample},
+                        {"its .vmfb file", run_file}, 21);
+  const double file = file_times[file_times.size() / 2];
+  measured.details.push_back(fmt::format("{:.2f} times the file; the row's ratio is to {}",
+                                         measured.ratio, format_time(factor * file + allowance)));
+  measured.ratio *= file / (factor * file + allowance);
+  return measured;
+}
+
+Measurement measure_first_compilation(const std::string& name) {
+  const OnnxModel model(name);
+  const auto with_step = [&](const Stopwatch&) {
+    std::filesystem::remove_all(model / "cache");
+    const Cost cost = run_to_success(model.compile()).cost;
+    run_to_success(model.run("step.vmfb"));
+    return cost;
+  };
+  const auto by_hand = [&](const Stopwatch&) {
+    const std::filesystem::path tools = std::filesystem::path(python_command()).parent_path();
+    const Cost imported = run_to_success({tools / "iree-import-onnx", model / "model.onnx",
+                                          "--opset-version=17", "-o", model / "hand.mlir"})
+                              .cost;
+    const Cost compiled = run_to_success({tools / "iree-compile", model / "hand.mlir", "-o",
+                                          model / "hand.vmfb", "--iree-hal-target-device=local",
+                                          "--iree-hal-local-target-device-backends=llvm-cpu",
+                                          "--iree-llvmcpu-target-cpu=host"})
+                              .cost;
+    run_to_success(model.run("hand.vmfb"));
+    return Cost{imported.wall + compiled.wall, imported.cpu + compiled.cpu};
+  };
+  return compare_in_rounds({"halyard compile", with_step},
+                           {"iree-import-onnx and iree-compile", by_hand}, 3);
+}
+
+}  // namespace
+
+Rows compile_step_rows() {
+  Rows rows;
+  for (const std::string name : {"one layer", "MiniLM", "ResNet-18"}) {
+    rows.push_back({"compile step, " + name + ": a cache hit, against 1.1 times its file plus 5 ms",
+                    1, [=] { return measure_cache_hit(name); }});
+    rows.push_back({"compile step, " + name + ": a first compilation, against one by hand", 1.5,
+                    [=] { return measure_first_compilation(name); }});
+  }
+  return rows;
+}
+
+}  // namespace halyard::bench
