@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from iree.compiler import ir
+from iree.compiler.passmanager import PassManager
 
 FUNCTIONS = ("util.func", "func.func")
 
@@ -147,3 +148,28 @@ def erase_if_unused(operation: ir.Operation) -> None:
             sources = {source for value in each.operands if (source := producer(value))}
             each.erase()
             pending = [other for other in pending if other not in sources] + list(sources)
+
+
+def declared(function: ir.Operation, key: str, index: int) -> dict[str, ir.Attribute]:
+    """The attributes of one argument or result. The key is "arg_attrs" or "res_attrs"."""
+    if key not in function.attributes:
+        return {}
+    each = ir.DictAttr(ir.ArrayAttr(function.attributes[key])[index])
+    return {each[position].name: each[position].attr for position in range(len(each))}
+
+
+def set_declared(
+    function: ir.Operation, key: str, index: int, name: str, value: ir.Attribute
+) -> None:
+    kind = ir.TypeAttr(function.attributes["function_type"]).value
+    count = len(kind.inputs if key == "arg_attrs" else kind.results)
+    every = [ir.DictAttr.get()] * count
+    if key in function.attributes:
+        every = list(ir.ArrayAttr(function.attributes[key]))
+    every[index] = ir.DictAttr.get({**declared(function, key, index), name: value})
+    function.attributes[key] = ir.ArrayAttr.get(every)
+
+
+def run_passes(root: ir.Operation | ir.Module, passes: str) -> None:
+    """Runs passes, such as "canonicalize,cse", in this process."""
+    PassManager.parse(f"any({passes})").run(root.operation)

@@ -36,6 +36,9 @@ class Model:
     explanation: list[str] = field(default_factory=list)  # each stage adds what it decided
     flags: list[str] = field(default_factory=list)  # for the compiler, which a stage's work needs
     routed: bool = False  # whether some of the work goes to the device's own operations
+    # The least and the greatest value of each named size, if the source limits it. A size name
+    # that is an expression of these names, such as "2*s0", is checked as that expression.
+    size_ranges: dict[str, tuple[int, int | None]] = field(default_factory=dict)
 
     def replace_module(self, module: ir.Module) -> None:
         self.module = module
