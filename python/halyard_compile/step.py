@@ -5,7 +5,15 @@ from dataclasses import replace
 
 from iree.compiler import ir
 
-from halyard_compile import compiler, importers, recipes, selection, user_flags, weights_file
+from halyard_compile import (
+    compiler,
+    importers,
+    recipes,
+    routing,
+    selection,
+    user_flags,
+    weights_file,
+)
 from halyard_compile.errors import CompileError
 from halyard_compile.model import Model
 from halyard_compile.request import Outcome, Request, Runner
@@ -23,7 +31,7 @@ def compile_model(request: Request, runner: Runner | None = None) -> Outcome:
 
     def route(unrouted: Model) -> Model:
         model = unrouted.copy()
-        # routing.apply(model, request) goes here, unless request.portable.
+        routing.apply(model, request)
         return model
 
     with ir.Context(), ir.Location.unknown():

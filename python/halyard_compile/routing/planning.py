@@ -1,0 +1,96 @@
+"""Chooses the operations of a block that go to the device."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from halyard_compile.routing import attention, products, rows
+from halyard_compile.routing.endings import Endings
+from halyard_compile.routing.lifting import Lifted
+from halyard_compile.routing.nodes import Node, Operation
+from halyard_compile.routing.offers import Choice, Offers
+from halyard_compile.routing.polynomials import estimate, product
+from halyard_compile.routing.uses import Uses, escaping_values
+
+# A dispatch takes about a microsecond, and keeps the compiler from fusing the work around it.
+_FEWEST_MULTIPLICATIONS = 1024
+_FEWEST_ELEMENTS = 64
+
+
+@dataclass
+class Plan:
+    choices: dict[Node, Choice]
+    uses: Uses
+    declined: list[tuple[Operation, str]]  # each with the reason
+
+
+def _is_too_small(operation: Operation) -> bool:
+    elements = estimate(product(operation.result.shape))
+    match operation.kind:
+        case "matmul":
+            depth = operation.operands["input"].shape[3]
+        case "convolution":
+            depth = product(operation.operands["weight"].shape[:3])
+        case "attention":
+            depth = 2 * operation.operands["weight"].shape[2]
+        case _:
+            return elements < _FEWEST_ELEMENTS
+    return elements * estimate(depth) < _FEWEST_MULTIPLICATIONS
+
+
+class _Planner:
+    def __init__(self, lifted: Lifted, offers: Offers) -> None:
+        self._lifted, self._offers = lifted, offers
+        self._escaping = escaping_values(lifted)
+        self._choices: dict[Node, Choice] = {}
+        self._declined: dict[Node, tuple[Operation, str]] = {}
+
+    def plan(self) -> Plan:
+        nodes, shapes = self._lifted.nodes, self._lifted.shapes
+        # Attention is found by its softmax, even if the device offers no softmax alone.
+        for node in nodes:
+            node.operation = rows.match(node)
+        uses = self._uses()
+        for node in nodes:
+            if node.kind == "product" and self._offers.has("attention"):
+                self._decide(node, attention.match(node, uses, shapes))
+        for node in nodes:
+            if node not in self._choices:
+                self._decide(node, [node.operation] if node.operation else products.match(node))
+        self._add_endings(self._uses())
+        uses = self._uses()
+        choices = {node: each for node, each in self._choices.items() if node in uses.readers}
+        declined = [each for node, each in self._declined.items() if node in uses.readers]
+        return Plan(choices, uses, declined)
+
+    def _uses(self) -> Uses:
+        return Uses(self._lifted, self._escaping)
+
+    def _decide(self, node: Node, candidates: Iterable[Operation]) -> None:
+        node.operation = None
+        for operation in candidates:
+            answer = self._offers.choose(operation, self._lifted.shapes)
+            if self._lifted.is_invariant(node):
+                answer = "it depends on no input, so it is computed once"
+            elif _is_too_small(operation):
+                answer = "it is too small to pay for a dispatch"
+            if isinstance(answer, Choice):
+                self._declined.pop(node, None)
+                self._choices[node], node.operation = answer, operation
+                return
+            self._declined.setdefault(node, (operation, answer))
+
+    def _add_endings(self, uses: Uses) -> None:
+        endings = Endings(uses)
+        for choice in [self._choices[node] for node in uses.nodes() if node in self._choices]:
+            for operation in reversed(list(endings.of(choice.operation))):
+                if isinstance(
+                    answer := self._offers.choose(operation, self._lifted.shapes), Choice
+                ):
+                    self._choices[operation.result.root] = answer
+                    operation.result.root.operation = operation
+                    endings.take(choice.operation.result.root, operation.result.root)
+                    break
+
+
+def plan(lifted: Lifted, offers: Offers) -> Plan:
+    return _Planner(lifted, offers).plan()
