@@ -77,6 +77,7 @@ MAY_USE: dict[str, list[str]] = {
     "tests/executables": [*TEST, "runtime"],
     "tests/fuzz": [*TEST, "runtime"],
     "tests/gpu": [*TEST, "examples/kernels"],
+    "tests/operations": [*TEST, "drivers/local-task"],
     "tests/programs": [*TEST, "runtime"],
     "tests/vm": [*TEST, "runtime"],
 }

@@ -65,7 +65,7 @@ function(halyard_speed_up_cold_build folder)
     endif()
     # Python's header has to come first, OpenMP changes the standard headers, and kernels use few.
     if(count AND PROJECT_IS_TOP_LEVEL AND NOT CMAKE_DISABLE_PRECOMPILE_HEADERS
-       AND NOT target MATCHES "^nanobind|^halyard_(python|bench)$|_cpu$")
+       AND NOT target MATCHES "^nanobind|^halyard_(python|bench)$|^halyard_operations_|_cpu$")
       _halyard_precompile_headers(${target})
     endif()
   endforeach()

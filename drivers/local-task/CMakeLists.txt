@@ -1,4 +1,7 @@
-halyard_add_driver(local-task driver.cpp execution.cpp queue.cpp shared_memory.cpp transfers.cpp)
+halyard_add_driver(local-task driver.cpp execution.cpp offers.cpp operation.cpp queue.cpp
+                   shared_memory.cpp transfers.cpp)
+target_link_libraries(halyard_driver_local-task PRIVATE ${CMAKE_DL_LIBS})
+add_subdirectory(operations)
 
 # The same plugin under a second name, which makes it start no workers.
 set(plugin libhalyard_driver_local-task.so)

@@ -7,6 +7,8 @@
 #include <string_view>
 
 #include "host.hpp"
+#include "offers.hpp"
+#include "operation.hpp"
 #include "queue.hpp"
 #include "shared_memory.hpp"
 
@@ -57,8 +59,10 @@ struct Description {
 }  // namespace halyard::local_task
 
 struct hy_device {
-  hy_device(hy_core* core, uint32_t workers) : description(workers), queue(core, workers) {}
+  hy_device(hy_core* core, uint32_t workers, const char* instructions)
+      : instructions(instructions), description(workers), queue(core, workers) {}
 
+  const char* instructions;
   halyard::local_task::Description description;
   halyard::local_task::Queue queue;
   halyard::local_task::SharedMemory shared;
@@ -83,7 +87,11 @@ hy_status open(hy_core* core, uint32_t /*index*/, hy_device** device,
   if (hy_status status = host->option_number(core, "workers", max_workers, &workers)) {
     return status;
   }
-  *device = new hy_device(core, workers);
+  const char* instructions = nullptr;
+  if (hy_status status = choose_instructions(core, &instructions)) {
+    return status;
+  }
+  *device = new hy_device(core, workers, instructions);
   *info = &(*device)->description.info;
   return HY_OK;
 } catch (const std::bad_alloc&) {
@@ -147,6 +155,27 @@ constexpr hy_interop_extension interop = {
 
 constexpr hy_timestamps_extension timestamps = {sizeof(hy_timestamps_extension)};
 
+#ifdef HALYARD_HAS_OPERATIONS
+hy_status prepare_operation(hy_device* device, const hy_operation* operation, void** entry) {
+  // Workers past the count of cores would only make the shares smaller.
+  const uint32_t workers = std::min(device->description.info.concurrency, host->default_workers());
+  return Operation::prepare(*operation, device->instructions, workers, entry);
+}
+
+const hy_operations_extension* operations_extension() {
+  static const hy_operations_extension extension = {
+      .size = sizeof(hy_operations_extension),
+      .offer_count = static_cast<uint32_t>(offers().size()),
+      .offers = offers().data(),
+      .prepare = prepare_operation,
+      .release = [](hy_device*, void* entry) { Operation::release(entry); },
+  };
+  return &extension;
+}
+#else
+const hy_operations_extension* operations_extension() { return nullptr; }
+#endif
+
 const void* find_extension(hy_device* /*device*/, const char* name, uint32_t version) {
   const auto is = [&](std::string_view known) { return version == 1 && name == known; };
   if (is(HY_EXTENSION_HOST_IMPORT)) {
@@ -157,6 +186,9 @@ const void* find_extension(hy_device* /*device*/, const char* name, uint32_t ver
   }
   if (is(HY_EXTENSION_INTEROP)) {
     return &interop;
+  }
+  if (is(HY_EXTENSION_OPERATIONS)) {
+    return operations_extension();
   }
   return is(HY_EXTENSION_TIMESTAMPS) ? &timestamps : nullptr;
 }
@@ -184,7 +216,8 @@ constexpr hy_device_vtable device_vtable = {
 
 constexpr hy_semaphore_vtable semaphore_vtable = {sizeof(hy_semaphore_vtable), 0, submit_batch};
 constexpr hy_fence_vtable fence_vtable = {sizeof(hy_fence_vtable), 0, wait};
-constexpr const char* task_options[] = {"workers", nullptr};
+constexpr const char* task_options[] = {"instructions", "workers", nullptr};
+constexpr const char* sync_options[] = {"instructions", nullptr};
 
 constexpr hy_driver task_driver = {
     sizeof(hy_driver), HY_ABI_VERSION,       "runs kernels on the CPU's cores",
@@ -192,7 +225,7 @@ constexpr hy_driver task_driver = {
     &fence_vtable};
 constexpr hy_driver sync_driver = {
     sizeof(hy_driver), HY_ABI_VERSION,        "runs kernels on the thread that releases them",
-    nullptr,           &device_vtable<false>, &semaphore_vtable,
+    sync_options,      &device_vtable<false>, &semaphore_vtable,
     &fence_vtable};
 
 }  // namespace

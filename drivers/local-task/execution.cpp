@@ -27,8 +27,9 @@ bool is_dispatch(const hy_command& command) {
   return command.kind == HY_COMMAND_DISPATCH || command.kind == HY_COMMAND_DISPATCH_INDIRECT;
 }
 
+// An operation's grid says nothing about its workgroups.
 bool is_one_workgroup(const hy_command& command) {
-  return command.kind == HY_COMMAND_DISPATCH &&
+  return command.kind == HY_COMMAND_DISPATCH && !Operation::of(command.as.dispatch) &&
          std::ranges::count(command.as.dispatch.grid.direct, 1U) == 3;
 }
 
@@ -180,7 +181,12 @@ void Execution::plan_dispatch(const hy_command& command) {
     addresses_.push_back(span.host);
     lengths_.push_back(span.length);
   }
-  tasks_.push_back({this, &command, workgroups, call});
+  Task task = {this, &command, workgroups, call};
+  if (const Operation* operation = Operation::of(dispatch)) {
+    task.plan = operation->plan(call);
+    task.items = task.plan.workgroups;
+  }
+  tasks_.push_back(task);
 }
 
 void Execution::run_task(void* context, uint64_t first, uint64_t end, const hy_worker* worker) {
@@ -189,12 +195,14 @@ void Execution::run_task(void* context, uint64_t first, uint64_t end, const hy_w
   if (execution.has_failed()) {
     return;
   }
-  if (is_dispatch(*task.command)) {
-    const auto* kernel = static_cast<const hy_host_kernel*>(task.command->as.dispatch.entry);
-    execution.fail(kernel->run(kernel, &task.call, first, end, worker->index));
-  } else {
+  if (!is_dispatch(*task.command)) {
     run_transfer(*execution.submission_, *task.command, first * tile_bytes,
                  std::min(end * tile_bytes, transfer_length(*task.command)));
+  } else if (const Operation* operation = Operation::of(task.command->as.dispatch)) {
+    execution.fail(operation->run_workgroups(task.call, task.plan, first, end));
+  } else {
+    const auto* kernel = static_cast<const hy_host_kernel*>(task.command->as.dispatch.entry);
+    execution.fail(kernel->run(kernel, &task.call, first, end, worker->index));
   }
 }
 

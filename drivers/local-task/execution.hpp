@@ -6,6 +6,7 @@
 
 #include "halyard/driver.h"
 #include "halyard/kernel.h"
+#include "operation.hpp"
 
 namespace halyard::local_task {
 
@@ -30,6 +31,7 @@ class Execution {
     const hy_command* command;
     uint64_t items;
     hy_kernel_call call;
+    operations::Plan plan;  // of an operation
   };
 
   static void run_task(void* context, uint64_t first, uint64_t end, const hy_worker* worker);
