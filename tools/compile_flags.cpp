@@ -4,6 +4,7 @@
 
 #include "common_flags.hpp"
 #include "console.hpp"
+#include "file_conflicts.hpp"
 #include "support/text.hpp"
 
 namespace halyard::tools {
@@ -107,6 +108,8 @@ std::string explain(const CompileReport& report) {
 Result<Module> compile_to_run(const std::filesystem::path& model, const Device& device,
                               const CompileOptions& options, bool explains) {
   HALYARD_ASSIGN(const CompiledModel compiled, compile_model({model}, device, options));
+  command_files().add_model(compiled.report().files_read);
+  HALYARD_TRY(command_files().check());
   if (explains) {
     std::fputs(explain(compiled.report()).c_str(), stderr);
   }

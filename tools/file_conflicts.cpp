@@ -81,6 +81,13 @@ void FileConflicts::add_flag(std::string_view name, std::string_view value) {
   }
 }
 
+void FileConflicts::add_model(std::span<const std::filesystem::path> files) {
+  // A command that writes nothing is spared the copies.
+  for (const std::filesystem::path& file : files.first(written_.empty() ? 0 : files.size())) {
+    read_.push_back({"the model", file});
+  }
+}
+
 void FileConflicts::add_environment() {
   if (const char* layers = ::secure_getenv("HALYARD_LAYERS")) {
     for (const std::string_view uri : split(layers, ';')) {
@@ -131,6 +138,11 @@ Status FileConflicts::check() const {
     }
   }
   return {};
+}
+
+FileConflicts& command_files() {
+  static FileConflicts files;
+  return files;
 }
 
 }  // namespace halyard::tools

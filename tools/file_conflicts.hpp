@@ -12,6 +12,8 @@ class FileConflicts {
  public:
   // Notes the files that a valid value of a flag names, if it names any.
   void add_flag(std::string_view name, std::string_view value);
+  // Notes the files that a model turned out to be made of, such as its external weights.
+  void add_model(std::span<const std::filesystem::path> files);
   // Notes the files of the layers in HALYARD_LAYERS.
   void add_environment();
 
@@ -30,5 +32,8 @@ class FileConflicts {
   std::vector<Use> read_;
   std::vector<Use> written_;
 };
+
+// The files of this process's command line.
+FileConflicts& command_files();
 
 }  // namespace halyard::tools

@@ -111,7 +111,7 @@ Status check_own_file(const Flag& flag, std::string_view value) {
 
 Status take_flags(const CLI::App& parsed, const Command& command,
                   std::span<const std::string> flag_files) {
-  FileConflicts files;
+  FileConflicts& files = command_files();
   files.add_environment();
   for (const std::string& path : flag_files) {
     files.add_flag("flagfile", path);

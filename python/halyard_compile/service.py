@@ -1,6 +1,8 @@
 """Turns the runtime's request into a call of the compile step, and its end into an answer."""
 
+import errno
 import json
+import os
 import sys
 import traceback
 from collections.abc import Iterable, Mapping
@@ -91,7 +93,12 @@ def _explain(error: Exception, source: Path) -> CompileError:
         return CompileError("the host is out of memory", "out_of_memory")
     if isinstance(error, OSError) and error.strerror:
         where = f"{error.filename}: " if error.filename else ""
-        return CompileError(where + error.strerror, "io_error")
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        remedy = "; HALYARD_CACHE_DIR can name a folder with more room" if is_full else ""
+        return CompileError(where + error.strerror + remedy, "io_error")
+    if os.environ.get("HALYARD_LOG") == "debug":
+        whole = "".join(traceback.format_exception(error)).strip()
+        return CompileError(f"the compile step failed:\n{whole}", "internal")
     frame = traceback.extract_tb(error.__traceback__)[-1]
     summary = "".join(traceback.format_exception_only(error)).strip()[:1500]
     place = f"{frame.name} ({Path(frame.filename).name}:{frame.lineno})"

@@ -5,6 +5,8 @@ find_path(HALYARD_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 add_library(halyard_compile OBJECT cache.cpp compile.cpp compiled_model.cpp digest.cpp folders.cpp
             installation.cpp progress_line.cpp source.cpp step_process.cpp trial.cpp
             work_folder.cpp)
+# Unoptimised, hashing a large model would take longer than compiling it.
+set_source_files_properties(digest.cpp PROPERTIES COMPILE_OPTIONS -O2)
 target_include_directories(halyard_compile SYSTEM PRIVATE ${HALYARD_XXHASH_INCLUDE_DIR})
 target_link_libraries(halyard_compile PRIVATE halyard_hal nlohmann_json::nlohmann_json)
 target_link_libraries(halyard_runtime PRIVATE halyard_compile)

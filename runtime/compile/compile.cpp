@@ -107,7 +107,15 @@ class Compilation {
     for (const std::string& note : notes) {
       log_message(LogLevel::warning, source_.path.filename().native(), note);
     }
-    return to_compiled_model(std::move(entry), path_, options_.module_mode);
+    if (!source_.write) {
+      report.files_read.push_back(path_);
+    }
+    for (Dependency& dependency : entry.dependencies) {
+      fs::path& path = dependency.path;
+      report.files_read.push_back(path.is_absolute() ? std::move(path)
+                                                     : path_.parent_path() / path);
+    }
+    return to_compiled_model(std::move(entry), path_.filename().native(), options_.module_mode);
   }
 
  private:

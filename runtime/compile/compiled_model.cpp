@@ -8,7 +8,6 @@ namespace halyard {
 
 struct detail::CompiledModelState {
   compile::Entry entry;
-  std::filesystem::path source;
   Module module;
 };
 
@@ -16,11 +15,7 @@ namespace compile {
 namespace {
 
 Status check_not_read(const detail::CompiledModelState& model, const fs::path& target) {
-  std::vector<fs::path> read{model.source};
-  for (const Dependency& dependency : model.entry.dependencies) {
-    read.push_back(model.source.parent_path() / dependency.path);
-  }
-  for (const fs::path& file : read) {
+  for (const fs::path& file : model.entry.report.files_read) {
     if (std::error_code error; fs::equivalent(file, target, error)) {
       return invalid("the model was compiled from that file, so choose another");
     }
@@ -65,11 +60,10 @@ Status save_model(const detail::CompiledModelState& model, const fs::path& progr
 
 }  // namespace
 
-Result<CompiledModel> to_compiled_model(Entry entry, const fs::path& source, ModuleMode mode) {
-  HALYARD_ASSIGN(Module module,
-                 Module::from_descriptor(entry.program.get(), mode, source.filename().native()));
+Result<CompiledModel> to_compiled_model(Entry entry, std::string_view name, ModuleMode mode) {
+  HALYARD_ASSIGN(Module module, Module::from_descriptor(entry.program.get(), mode, name));
   return detail::Access::wrap<CompiledModel>(std::make_shared<const detail::CompiledModelState>(
-      detail::CompiledModelState{std::move(entry), source, std::move(module)}));
+      detail::CompiledModelState{std::move(entry), std::move(module)}));
 }
 
 }  // namespace compile

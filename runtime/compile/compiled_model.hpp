@@ -4,7 +4,7 @@
 
 namespace halyard::compile {
 
-// Takes the entry's open files. `source` is where the model is now, which `save` must not replace.
-Result<CompiledModel> to_compiled_model(Entry entry, const fs::path& source, ModuleMode mode);
+// Takes the entry's open files. `name` is what errors call the module.
+Result<CompiledModel> to_compiled_model(Entry entry, std::string_view name, ModuleMode mode);
 
 }  // namespace halyard::compile

@@ -62,6 +62,8 @@ struct CompileReport {
   bool from_cache = false;
   std::vector<std::string> explanation{};  // lines that say where each part runs, and why
   std::vector<std::string> notes{};        // these have also been logged as warnings
+  // The source, its external weights, and the compiler's and the compile step's own files.
+  std::vector<std::filesystem::path> files_read{};
 };
 
 // A compiled model. It stays usable even if it is then removed from the cache.

@@ -215,6 +215,8 @@ def test_the_output_runs_alone_and_never_replaces_what_was_read(monkeypatch):
     assert_refused(run(HALYARD, "run", "model.onnx"), 2, "--module=model.onnx")
     assert compilations() == 0
     assert_refused(compile_command("-o", "data"), 1, "compiled from that file")
+    writes_data = "--module=model.onnx", *CALL, "--output=@data"
+    assert_refused(run(HALYARD, "run", *writes_data), 1, "would write over data, which the model")
     assert (Path("model.onnx").read_text(), Path("data").read_text()) == (source, "weights")
 
     assert succeeded(compile_command("-o", "out.vmfb", "--explain")).endswith("\nall on the CPU\n")
