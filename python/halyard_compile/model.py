@@ -35,6 +35,7 @@ class Model:
     dependencies: list[Path] = field(default_factory=list)
     explanation: list[str] = field(default_factory=list)  # each stage adds what it decided
     flags: list[str] = field(default_factory=list)  # for the compiler, which a stage's work needs
+    clamps_indices: bool = False  # whether the source clamps a bad index, as StableHLO does
     routed: bool = False  # whether some of the work goes to the device's own operations
     # The least and the greatest value of each named size, if the source limits it. A size name
     # that is an expression of these names, such as "2*s0", is checked as that expression.

@@ -7,6 +7,7 @@ from iree.compiler import ir
 
 from halyard_compile import (
     compiler,
+    guards,
     importers,
     recipes,
     routing,
@@ -39,7 +40,7 @@ def compile_model(request: Request, runner: Runner | None = None) -> Outcome:
         user_flags.validate(request.flags, recipes.target_flags(target), request.folder)
         request.progress("importing")
         model = importers.import_model(request)
-        # guards.apply(model, request) goes here.
+        guards.apply(model, request)
         search = Search(model, route, request)
         chosen = selection.select(search, runner)
 

@@ -41,13 +41,44 @@ Status run_code(const FunctionState& function, const VmValues& arguments, const 
   return ran;
 }
 
+// Whether the message has the words "of NAME", as in "axis 1 of mask".
+bool names_axis_of(std::string_view message, const std::string& name) {
+  const std::string words = " of " + name;
+  for (size_t at = message.find(words); at != std::string_view::npos;
+       at = message.find(words, at + 1)) {
+    const std::string_view rest = message.substr(at + words.size());
+    if (rest.empty() || rest.find_first_of(" ,;:)") == 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// A check in the program has a fixed message, so this adds the shapes of the inputs that it names.
+Status with_input_shapes(const FunctionState& function, const VmValues& arguments,
+                         const Status& failure) {
+  const std::string_view message = failure.cause().substr(0, failure.cause().find('\n'));
+  const auto& inputs = function.signature.inputs;
+  std::string shapes;
+  for (size_t i = 0; i < std::min(inputs.size(), arguments.size()); ++i) {
+    const auto* view = vm::cast<hal::BufferView>(arguments[i]);
+    if (view != nullptr && names_axis_of(message, inputs[i].name)) {
+      shapes += fmt::format("{} {} is {}", shapes.empty() ? ";" : ",", inputs[i].name,
+                            hal::type_name(view->tensor.element(), view->tensor.shape()));
+    }
+  }
+  return shapes.empty() ? failure : Status(failure.code(), fmt::format("{}{}", message, shapes));
+}
+
 // The program's own error may name no input, and lacks the shape if the rank is wrong.
 Status explain(const FunctionState& function, const VmValues& arguments, const Status& failure) {
   const Status wrong_type = failure.code() == Code::invalid_argument
                                 ? function.input_rules.check_types(arguments)
                                 : Status();
   if (wrong_type.ok()) {
-    return failure;
+    return failure.cause().find("axis ") == std::string_view::npos
+               ? failure
+               : with_input_shapes(function, arguments, failure);
   }
   // The call stack follows the first line.
   const std::string_view cause = failure.cause();

@@ -113,7 +113,9 @@ def _rename(module: ir.Module, symbol: ir.Operation, name: str) -> None:
 
 
 def import_model(request: Request) -> Model:
-    module = _lower(_parse(request), request)
+    source = _parse(request)
+    clamps = any(each.name.startswith(("stablehlo.", "vhlo.")) for each in graph.walk(source))
+    module = _lower(source, request)
     if "sym_name" in module.operation.attributes:
         del module.operation.attributes["sym_name"]
     exported = {symbol_of(each): each for each in graph.functions(module, public=True)}
@@ -125,6 +127,6 @@ def import_model(request: Request) -> Model:
             _rename(module, function, "main" + name.removeprefix(names[0]))
     for function in exported.values():
         _name_inputs(function)
-    model = Model(module, Weights(module))
+    model = Model(module, Weights(module), clamps_indices=clamps)
     mlir_constants.move_to_weights(model)
     return model
