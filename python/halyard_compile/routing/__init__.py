@@ -6,6 +6,7 @@ each. `emission` then builds the dispatches, and rebuilds the arithmetic between
 """
 
 from iree.compiler import ir
+from iree.compiler.passmanager import PassManager
 
 from halyard_compile import graph
 from halyard_compile.model import Model
@@ -32,6 +33,23 @@ def _blocks(owner: ir.Operation) -> list[ir.Block]:
     return found
 
 
+def _inline_calls(module: ir.Module) -> None:
+    """JAX puts such steps as an activation in functions of their own."""
+    if graph.walk(module, "util.call", "func.call"):
+        PassManager.parse("builtin.module(inline)").run(module.operation)
+
+
+def _note_ranges(model: Model, shapes: Shapes) -> None:
+    """Tells the first block of the model's function how long the guards let each axis be."""
+    if graph.text_attribute(shapes.block.owner.operation, "sym_name") != "main":
+        return
+    if shapes.block == graph.body(shapes.block.owner.operation):
+        for argument, declared in zip(shapes.block.arguments, model.inputs, strict=False):
+            for axis, name in enumerate(declared.size_names):
+                if (highest := model.size_ranges.get(name or "", (0, None))[1]) is not None:
+                    shapes.limit(argument, axis, highest)
+
+
 def _describe(operation: Operation) -> str:
     shape = "x".join(str(n) if isinstance(n, int) else "?" for n in operation.result.shape)
     parts: list[str] = [role for role in ("mask", "bias", "residual") if role in operation.operands]
@@ -47,12 +65,14 @@ def apply(model: Model, request: Request) -> None:
         why = "the program is to be portable" if request.portable else "the device offers none"
         model.explanation.append(f"no part runs as one of the device's operations, since {why}")
         return
+    _inline_calls(model.module)
     offers = Offers(device.operations, allow_tf32=request.allow_tf32)
     executables, packer = dispatch.Executables(model.module), Packer(model.weights)
     for block in [each for function in graph.functions(model.module) for each in _blocks(function)]:
         preparing.prepare(block)
         shapes = Shapes(block)
         shapes.detach_extents()
+        _note_ranges(model, shapes)
         lifted = Lifted(shapes, model.weights)
         plan = planning.plan(lifted, offers)
         lines = {

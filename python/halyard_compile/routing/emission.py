@@ -2,35 +2,30 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
 
 from iree.compiler import ir
 
 from halyard_compile import graph
-from halyard_compile.routing import constants
+from halyard_compile.routing import constants, pieces
 from halyard_compile.routing.dispatch import Dispatcher, Executables
 from halyard_compile.routing.encoding import Operand
 from halyard_compile.routing.lifting import Lifted, elementwise
-from halyard_compile.routing.nodes import Node
+from halyard_compile.routing.nodes import Node, Tensor
 from halyard_compile.routing.offers import Choice
 from halyard_compile.routing.packing import Packer, is_lookup
 from halyard_compile.routing.planning import Plan
 from halyard_compile.routing.storage import Storage
 from halyard_compile.routing.tensors import Builder
-from halyard_compile.routing.views import View, compose, dense, invert, storage_order, varies
-
-
-def _layout_of(view: View[Any], offered: Sequence[str]) -> str | None:
-    """The strongest promise that the view keeps, of those offered."""
-    if not view.is_strided:
-        return None
-    keeps = {
-        "dense": view.is_row_major,
-        "rows": all(stride == 1 for _, stride in view.axes[3]),
-        "columns": all(stride == 1 for _, stride in view.axes[2]),
-        "strided": True,
-    }
-    return next((layout for layout, holds in keeps.items() if holds and layout in offered), None)
+from halyard_compile.routing.views import (
+    View,
+    compose,
+    dense,
+    invert,
+    layout_of,
+    storage_order,
+    varies,
+)
 
 
 def _axis_order(offered: Sequence[str]) -> list[int]:
@@ -43,6 +38,7 @@ class _Emitter:
         self, lifted: Lifted, plan: Plan, executables: Executables, packer: Packer
     ) -> None:
         self._lifted, self._plan, self._packer = lifted, plan, packer
+        self._executables = executables
         self._builder = Builder(lifted.shapes)
         self._storage = Storage(self._builder)
         self._dispatcher = Dispatcher(executables, self._builder)
@@ -91,9 +87,14 @@ class _Emitter:
 
     def _dispatch(self, choice: Choice) -> None:
         operation, node = choice.operation, choice.operation.result.root
-        operands = {role: self._operand(choice, role) for role in operation.operands}
-        operands["result"] = self._result(choice)
-        result = self._dispatcher.dispatch(choice, operands)
+        if choice.piece_rows is None:
+            operands = {role: self._operand(choice, role) for role in operation.operands}
+            operands["result"] = self._result(choice)
+            view = operands["result"].view
+            result = self._dispatcher.dispatch(choice, operands)
+        else:
+            result = self._multiply_in_pieces(choice)
+            view = dense(result, operation.result.shape)
         if choice.types["result"] != node.element:
             kind = ir.Type.parse(node.element)
             result = self._builder.map(
@@ -102,18 +103,29 @@ class _Emitter:
                 kind,
                 lambda value: graph.create("arith.truncf", [value], kind),
             )
-        view = operands["result"].view.on(result)
+        view = view.on(result)
         inverse = invert(operation.result, node.shape, None)
         assert inverse is not None
         if (place := compose(inverse, view)) is None:
             place = inverse.on(self._storage.copy(view))
         self._storage.place(node, place)
 
+    def _multiply_in_pieces(self, choice: Choice) -> Tensor:
+        matrices, shared = {}, {}
+        for role, term in choice.operation.operands.items():
+            is_fixed_weight = role == "weight" and all(isinstance(n, int) for n in term.shape)
+            if role == "bias" or (is_fixed_weight and term.shape[:2] == (1, 1)):
+                shared[role] = self._operand(choice, role)
+            else:
+                whole = self._operand(replace(choice, layouts={role: ["dense"]}), role).view
+                matrices[role] = self._storage.copy(whole.group([0, 1], [2], [3]))
+        return pieces.multiply(choice, matrices, shared, self._builder, self._executables)
+
     def _result(self, choice: Choice) -> Operand:
         result, offered = choice.operation.result, choice.layouts["result"]
         view = self._plan.uses.wanted_storage(result)
         # Rows are written whole in any case, since every device is fastest at that.
-        if view is None or not _layout_of(view, ["rows"]) or not _layout_of(view, offered):
+        if view is None or not layout_of(view, ["rows"]) or not layout_of(view, offered):
             order = _axis_order(offered)
             view = dense(None, [result.shape[axis] for axis in order]).permute(order)
         factors = view.factors
@@ -121,7 +133,7 @@ class _Emitter:
         tensor = self._builder.empty(
             shape, ir.Type.parse(choice.types["result"]), "flow.tensor.empty"
         )
-        layout = _layout_of(view, offered)
+        layout = layout_of(view, offered)
         assert layout is not None
         return Operand(view.on(tensor), layout)
 
@@ -137,7 +149,7 @@ class _Emitter:
         is_stored = is_unchanged and (term.root.tensor is not None or not is_constant)
         if is_stored and ("panels" not in offered or term.root in self._read_as_stored):
             view = self._storage.find(term)
-            if (layout := _layout_of(view, offered)) is not None:
+            if (layout := layout_of(view, offered)) is not None:
                 return Operand(view, layout)
         if "panels" in offered:
             return Operand(View(self._packer.panels(term, choice), term.axes), "panels")
@@ -148,7 +160,7 @@ class _Emitter:
             part = term.group(*([axis] * (axis not in dropped) for axis in order))
             axes = dense(None, part.shape).permute(order).axes
             spread = View(None, tuple(term.axes[n] if n in dropped else axes[n] for n in range(4)))
-            if (layout := _layout_of(spread, offered)) is not None:
+            if (layout := layout_of(spread, offered)) is not None:
                 break
         assert layout is not None
         if is_constant and all(isinstance(extent, int) for extent in part.shape):

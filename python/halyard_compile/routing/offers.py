@@ -23,6 +23,7 @@ class Choice:
     layouts: Mapping[str, Sequence[str]]
     panel_width: int
     panel_depth: int
+    piece_rows: int | None = None  # set if each dispatch gets one matrix of at most so many rows
 
 
 def can_be_panels(operation: Operation) -> bool:
@@ -59,12 +60,22 @@ class Offers:
             pairs = operation.operands.items()
             return sum(choice.types[role] != term.root.element for role, term in pairs)
 
+        if operation.kind == "matmul" and not any(isinstance(n, Choice) for n in answers):
+            answers += [self._fit(operation, offer, shapes, in_pieces=True) for offer in offers]
         if fitting := [each for each in answers if isinstance(each, Choice)]:
             return min(fitting, key=conversions)
         return answers[0] if answers else "the device does not offer it"
 
-    def _fit(self, operation: Operation, offer: Mapping[str, Any], shapes: Shapes) -> Choice | str:
-        if missing := sorted(operation.variants.difference(offer.get("variants", ()))):
+    def _fit(
+        self,
+        operation: Operation,
+        offer: Mapping[str, Any],
+        shapes: Shapes,
+        *,
+        in_pieces: bool = False,
+    ) -> Choice | str:
+        possible = {*offer.get("variants", ()), *["batched"] * in_pieces}
+        if missing := sorted(operation.variants - possible):
             return f"the device's offer lacks the variant {missing[0]}"
         if operation.activation not in (None, *offer.get("activations", ())):
             return f"the device's offer lacks the activation {operation.activation}"
@@ -75,7 +86,7 @@ class Offers:
                 return f"the device's offer takes no {role}"
             if (element := _type_for(term, operand["types"])) is None:
                 return f"the device's offer takes no {role} of {term.root.element}"
-            usable = set(_PLAIN_LAYOUTS)
+            usable = _PLAIN_LAYOUTS - ({"columns"} if in_pieces else set())
             if role == "weight" and can_be_panels(operation):
                 usable.add("panels")
             types[role], layouts[role] = element, [n for n in operand["layouts"] if n in usable]
@@ -83,6 +94,10 @@ class Offers:
                 return f"the device's offer takes only a constant {role}"
         limit = offer.get("max_extent", 0)
         extents: list[Size] = [extent for term in terms.values() for extent in term.shape]
+        if in_pieces:
+            extents = list(operation.operands["weight"].shape[2:])
+            if "bias" in terms and not isinstance(extents[1], int):
+                return "the pieces cannot share a bias of a dynamic size"
         # Without a limit of the device's, a dynamic size is checked during the call.
         for extent in extents:
             if shapes.bounds(extent)[1 if limit else 0] > (limit or LONGEST_AXIS):
@@ -90,6 +105,6 @@ class Offers:
                 return f"an axis {verb} longer than the device's limit of {limit or LONGEST_AXIS}"
         if self._allow_tf32 and "tf32" in offer.get("variants", ()):
             operation = replace(operation, variants=operation.variants | {"tf32"})
-        return Choice(
-            operation, types, layouts, offer.get("panel_width", 0), offer.get("panel_depth", 0)
-        )
+        panels = offer.get("panel_width", 0), offer.get("panel_depth", 0)
+        rows = min(limit or LONGEST_AXIS, (1 << 31) - 1) if in_pieces else None
+        return Choice(operation, types, layouts, *panels, rows)

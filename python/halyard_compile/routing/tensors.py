@@ -114,14 +114,23 @@ class Builder:
     ) -> Tensor:
         if tuple(shape) == tensor.shape:
             return tensor
-        attributes, lists = {}, [[tensor.value]]
-        for name, sizes in (("offsets", starts), ("sizes", shape), ("strides", steps)):
+        kind = _type(shape, element_of(tensor))
+        value = self._on_slice("tensor.extract_slice", [tensor], kind, starts, shape, steps)
+        return Tensor(value, tuple(shape))
+
+    def insert(self, part: Tensor, whole: Tensor, starts: Sequence[Size]) -> ir.Value:
+        steps, kind = [1] * len(starts), whole.value.type
+        return self._on_slice("tensor.insert_slice", [part, whole], kind, starts, part.shape, steps)
+
+    def _on_slice(
+        self, operation: str, tensors: Sequence[Tensor], kind: ir.Type, *box: Sequence[Size]
+    ) -> ir.Value:
+        attributes, lists = {}, [[tensor.value] for tensor in tensors]
+        for name, sizes in zip(("offsets", "sizes", "strides"), box, strict=True):
             attributes[f"static_{name}"], values = self._mixed(sizes)
             lists.append(values)
         operands = [value for each in lists for value in each]
-        kind = _type(shape, element_of(tensor))
-        value = graph.create("tensor.extract_slice", operands, kind, attributes | segments(*lists))
-        return Tensor(value, tuple(shape))
+        return graph.create(operation, operands, kind, attributes | segments(*lists))
 
     def pad(
         self, tensor: Tensor, low: Sequence[int], shape: Sequence[Size], number: float

@@ -175,3 +175,16 @@ def split_alike(axes: Sequence[Axis]) -> list[tuple[Size, list[Size]]] | None:
                 return None
             each.extend(merge([(rest, stride * extent)]))
     return None if any(pending) else found[::-1]
+
+
+def layout_of(view: View[Any], offered: Sequence[str]) -> str | None:
+    """The strongest promise that the view keeps, of those offered."""
+    if not view.is_strided:
+        return None
+    keeps = {
+        "dense": view.is_row_major,
+        "rows": all(stride == 1 for _, stride in view.axes[3]),
+        "columns": all(stride == 1 for _, stride in view.axes[2]),
+        "strided": True,
+    }
+    return next((layout for layout, holds in keeps.items() if holds and layout in offered), None)
