@@ -151,11 +151,13 @@ def _half_plus(function: str, argument: Form) -> Form:
     return number(0.5) * _X * (number(1) + _call(function, argument))
 
 
+_GELU_ANGLE = number(sqrt(2 / pi)) * (_X + number(0.044715) * _X * _X * _X)
 _KNOWN = (
     ("gelu", _half_plus("math.erf", number(sqrt(0.5)) * _X)),
+    ("gelu_tanh", _half_plus("math.tanh", _GELU_ANGLE)),
     (
         "gelu_tanh",
-        _half_plus("math.tanh", number(sqrt(2 / pi)) * (_X + number(0.044715) * _X * _X * _X)),
+        _X * _call("reciprocal", number(1) + _call("math.exp", number(-2) * _GELU_ANGLE)),
     ),
     ("silu", _X * _call("reciprocal", number(1) + _call("math.exp", number(-1) * _X))),
     ("silu", _half_plus("math.tanh", number(0.5) * _X)),
