@@ -33,7 +33,7 @@ def _unescape(text: str) -> str:
         lambda match: bytes.fromhex(match[1].decode()) if len(match[1]) == 2 else match[1],
         text.encode(),
     )
-    return "".join(c if c.isprintable() else " " for c in data.decode(errors="replace"))[:200]
+    return "".join(c if c.isprintable() else " " for c in data.decode(errors="replace"))[:500]
 
 
 def _name_in(location: str) -> str | None:
@@ -62,7 +62,8 @@ def describe(operation: ir.Operation) -> str:
         if each.name in graph.FUNCTIONS:
             break
         if node := node_of(each.location):
-            return _phrase(node)
+            # These words are stored in programs, which should not carry their author's folders.
+            return _phrase(re.sub(r"( at | of )/.*/", r"\1", node))
     return f"a {operation.name} operation"
 
 

@@ -272,7 +272,10 @@ class Facts:
         return self._function("zero", Size({p: f // scale for p, f in difference.terms.items()}))
 
     def assume(self, condition: Size) -> None:
-        """Takes a condition as true from now on. It must be in its simplest form."""
+        """Takes a condition, in its simplest form, as true from now on.
+
+        A late condition teaches nothing about early atoms, which kernels use before it is checked.
+        """
         if (atom := condition.atom) is None:
             return
         self._equals[atom] = TRUE
@@ -286,8 +289,9 @@ class Facts:
         else:
             self._simplest[atom] = TRUE
         if atom.kind == "min":
-            for each in atom.arguments:
-                self.assume(self.simplify(each))
+            for each in map(self.simplify, atom.arguments):
+                if each.is_early == atom.is_early:
+                    self.assume(each)
 
     def _assume_natural(self, size: Size) -> None:
         for atom, factor, rest in size.linear_parts():
@@ -305,8 +309,9 @@ class Facts:
             if atom is newest and abs(factor) == 1:
                 value = rest * -factor
                 low, high = self._of(atom)
-                self._assume_natural(value - low)
-                self._assume_natural(value * -1 + high)
+                if value.is_early == atom.is_early:
+                    self._assume_natural(value - low)
+                    self._assume_natural(value * -1 + high)
                 self._equals[atom] = value
 
 

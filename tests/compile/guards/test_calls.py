@@ -1,12 +1,13 @@
 """What a guarded program does with sizes and indices that are good, and with ones that are not."""
 
 import functools
+import sys
 from pathlib import Path
 
 import halyard
 import numpy as np
 import pytest
-from harness import device_uris, missing
+from harness import HALYARD, device_uris, missing, run, succeeded
 from numpy.testing import assert_array_equal
 
 HERE = Path(__file__).parent
@@ -113,3 +114,16 @@ def test_stablehlo_clamps_and_drops(device):
         program.scatter(0 * ones(4, 2), at, TABLE[:3]), [[0, 0], [0, 0], [2, 3], [0, 0]]
     )
     assert_array_equal(program.update(0 * ones(4), np.array(9, np.int32), ones(2)), [0, 0, 1, 1])
+
+
+def test_a_portable_program_is_guarded_in_irees_runtime():
+    peer = Path(sys.executable).with_name("iree-run-module")
+    if not peer.exists():
+        missing("IREE's runtime")
+    assert (
+        run(HALYARD, "compile", HERE / "guarded.mlir", "--portable", "-o", "p.vmfb").returncode == 0
+    )
+    embed = [peer, "--module=p.vmfb", "--function=embed", "--input=5x2xf32=7"]
+    assert "1x2xf32=[7 7]" in succeeded(run(*embed, "--input=1xi64=4"))
+    refused = run(*embed, "--input=1xi64=5")
+    assert refused.returncode > 0 and "an index from ids is out of range" in refused.stderr
