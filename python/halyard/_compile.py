@@ -57,6 +57,11 @@ def check_none_given(options: CompileOptions) -> None:
         )
 
 
+def _own_python() -> str:
+    """In an application that embeds Python, sys.executable may be the application."""
+    return sys.executable if Path(sys.executable or "").name.startswith("python") else ""
+
+
 def compile_source(
     source: str | os.PathLike[str],
     device: Device,
@@ -104,7 +109,7 @@ def compile_source(
             bool(options.get("portable")),
             bool(options.get("allow_tf32")),
             bool(options.get("cache", True)),
-            sys.executable or "",
+            _own_python(),
             *needs,
         )
     except AbortedError:

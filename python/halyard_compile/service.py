@@ -40,7 +40,11 @@ def _place_dependencies(
 
 def _compile(message: Mapping[str, Any], channel: Channel, folder: Path) -> dict[str, Any]:
     # These need packages that may be missing.
-    from halyard_compile import compiler, description, runner, step, user_flags
+    from halyard_compile import compiler
+
+    # The rest might not even import with another version of the compiler.
+    compiler.require_supported()
+    from halyard_compile import description, runner, step, user_flags
     from halyard_compile.request import Request
 
     examples = message["examples"] if all(map(runner.has_dtype, message["examples"])) else []

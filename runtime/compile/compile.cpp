@@ -1,6 +1,4 @@
 // One request for a compiled model: its key, the search of the cache, and the compile step's run.
-#include <poll.h>
-
 #include <algorithm>
 #include <thread>
 
@@ -122,6 +120,9 @@ class Compilation {
   // Once the caller has asked to stop, this keeps failing, and does not ask again.
   Status tick() {
     progress_.update();
+    if (folder_) {
+      folder_->renew_claim();
+    }
     if (interruption_.ok() && options_.interrupt_check) {
       interruption_ = detail::guarded("the interrupt check", options_.interrupt_check);
     }
@@ -186,36 +187,36 @@ class Compilation {
     return effort;
   }
 
+  Result<std::optional<Entry>> find() {
+    return cache_ ? cache_->find(key_, effort_, path_, digests()) : std::optional<Entry>();
+  }
+
+  Status claim_work_folder() {
+    if (cache_) {
+      progress_.set_stage("waiting for another process that is compiling it");
+      auto claimed = WorkFolder::claim(cache_->work_folder(), key_, ticker());
+      HALYARD_TRY(interruption_);
+      if (claimed.ok()) {
+        folder_ = *std::move(claimed);
+        WorkFolder::remove_abandoned(cache_->work_folder());
+        return {};
+      }
+      give_up_cache(claimed.status());
+    }
+    HALYARD_ASSIGN(folder_, WorkFolder::make_temporary());
+    return {};
+  }
+
   // Of those who want one key at the same time, one compiles, and the others then find its entry.
   Result<Entry> find_or_compile() {
-    std::unique_ptr<WorkFolder> folder;
-    for (bool may_be_cached = true; cache_;) {
-      if (may_be_cached) {
-        HALYARD_ASSIGN(std::optional<Entry> found, cache_->find(key_, effort_, path_, digests()));
-        if (found) {
-          return *std::move(found);
-        }
-      }
-      if (folder) {
-        WorkFolder::remove_abandoned(cache_->work_folder());
-        return compile_in(*folder);
-      }
-      const Status made = make_private_folders(cache_->work_folder());
-      auto claimed = made.ok() ? WorkFolder::try_claim(cache_->work_folder(), key_) : made;
-      if (!claimed.ok()) {
-        give_up_cache(claimed.status());
-        break;
-      }
-      folder = *std::move(claimed);
-      may_be_cached = folder != nullptr;
-      if (!folder) {
-        progress_.set_stage("waiting for another process that is compiling it");
-        HALYARD_TRY(tick());
-        ::poll(nullptr, 0, 20);
-      }
+    HALYARD_ASSIGN(std::optional<Entry> found, find());
+    if (!found) {
+      HALYARD_TRY(claim_work_folder());
+      HALYARD_ASSIGN(found, find());
     }
-    HALYARD_ASSIGN(folder, WorkFolder::make_temporary());
-    return compile_in(*folder);
+    Result<Entry> entry = found ? *std::move(found) : compile_in(*folder_);
+    folder_.reset();
+    return entry;
   }
 
   Result<Entry> compile_in(const WorkFolder& folder) {
@@ -363,6 +364,7 @@ class Compilation {
   fs::path python_;
   std::string key_;
   Effort effort_;
+  std::unique_ptr<WorkFolder> folder_;
 };
 
 Result<CompiledModel> compile_described(const ModelSource& source, const Device& device,

@@ -42,11 +42,13 @@ std::string digest_of(std::string_view text) {
 }
 
 Result<std::string> digest_of_file(int descriptor, const std::function<Status()>& interrupt_check) {
+  constexpr uint64_t blocks_between_checks = 64;
+  uint64_t blocks = 0;
   XXH3_state_t state{};
   XXH3_128bits_reset(&state);
   HALYARD_TRY(read_blocks(descriptor, [&](std::span<const std::byte> block) {
     XXH3_128bits_update(&state, block.data(), block.size());
-    return interrupt_check();
+    return ++blocks % blocks_between_checks == 0 ? interrupt_check() : Status();
   }));
   return to_digits(XXH3_128bits_digest(&state));
 }

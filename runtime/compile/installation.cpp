@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fmt/ranges.h>
+#include <sys/auxv.h>
 
 #include <algorithm>
 
@@ -70,6 +71,12 @@ fs::path step_folder() {
 }
 
 Result<fs::path> find_python(const fs::path& default_python) {
+  // Whoever starts such a process chooses its variables, and Python would obey them.
+  if (::getauxval(AT_SECURE) != 0) {
+    return Status(
+        Code::unavailable,
+        "a privileged process does not start Python; give it a file from `halyard compile`");
+  }
   if (const char* const chosen = ::secure_getenv("HALYARD_PYTHON"); chosen && *chosen != '\0') {
     const fs::path path(chosen);
     const fs::path found = path.has_parent_path() ? fs::absolute(path) : search_path(path);

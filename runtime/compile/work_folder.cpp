@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <random>
+#include <thread>
 
 namespace halyard::compile {
 namespace {
@@ -42,9 +43,7 @@ Result<detail::Descriptor> try_lock(const fs::path& folder, int open_flags) {
 
 }  // namespace
 
-Result<std::unique_ptr<WorkFolder>> WorkFolder::try_claim(const fs::path& parent,
-                                                          const std::string& name) {
-  const fs::path path = parent / fmt::format("{}{}", work_prefix, name);
+Result<std::unique_ptr<WorkFolder>> WorkFolder::try_claim(const fs::path& path) {
   HALYARD_ASSIGN(detail::Descriptor lock, try_lock(path, O_CREAT));
   if (!lock) {
     return std::unique_ptr<WorkFolder>();
@@ -57,6 +56,41 @@ Result<std::unique_ptr<WorkFolder>> WorkFolder::try_claim(const fs::path& parent
   return folder;
 }
 
+Result<std::unique_ptr<WorkFolder>> WorkFolder::claim_new_name(const fs::path& parent) {
+  for (std::random_device random;;) {
+    // Only another process's remove_abandoned can hold the lock of a new name.
+    auto folder =
+        try_claim(parent / fmt::format("{}{:08x}{:08x}", work_prefix, random(), random()));
+    if (!folder.ok() || *folder) {
+      return folder;
+    }
+  }
+}
+
+Result<std::unique_ptr<WorkFolder>> WorkFolder::claim(const fs::path& parent,
+                                                      const std::string& name,
+                                                      const std::function<Status()>& tick) {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::seconds patience{10};
+  HALYARD_TRY(make_private_folders(parent));
+  const fs::path path = parent / fmt::format("{}{}", work_prefix, name);
+  // The file's time may be from another machine's clock, so only its changes count.
+  fs::file_time_type renewed;
+  for (Clock::time_point limit = Clock::now() + patience; Clock::now() < limit;) {
+    if (auto folder = try_claim(path); !folder.ok() || *folder) {
+      return folder;
+    }
+    std::error_code ignored;
+    if (const auto now = fs::last_write_time(lock_file_of(path), ignored); now != renewed) {
+      renewed = now;
+      limit = Clock::now() + patience;
+    }
+    HALYARD_TRY(tick());
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  return claim_new_name(parent);
+}
+
 Result<std::unique_ptr<WorkFolder>> WorkFolder::make_temporary() {
   std::error_code error;
   fs::path parent = fs::temp_directory_path(error);
@@ -65,14 +99,10 @@ Result<std::unique_ptr<WorkFolder>> WorkFolder::make_temporary() {
   }
   parent = fs::absolute(parent);
   remove_abandoned(parent);
-  for (std::random_device random;;) {
-    // Only another process's remove_abandoned can hold the lock of a new name.
-    auto folder = try_claim(parent, fmt::format("{:08x}{:08x}", random(), random()));
-    if (!folder.ok() || *folder) {
-      return folder;
-    }
-  }
+  return claim_new_name(parent);
 }
+
+void WorkFolder::renew_claim() const { ::futimens(lock_.get(), nullptr); }
 
 void WorkFolder::remove_abandoned(const fs::path& parent) {
   for (fs::path path : list_folder(parent)) {

@@ -197,6 +197,17 @@ def test_processes_that_want_one_model_compile_it_once():
     assert compilations() == 1 and not leftovers()
 
 
+def test_a_suspended_process_does_not_hold_up_the_others_for_ever():
+    model("import os\nif 'PAUSES' in os.environ: exec(" + repr(PAUSE) + ")")
+    with paused(env={**os.environ, "PAUSES": "1"}) as (first, *_):
+        first.send_signal(signal.SIGSTOP)
+        assert compiles() and not compiles()
+        first.send_signal(signal.SIGCONT)
+        resume()
+        assert SUCCESS in first.communicate(timeout=PATIENCE)[0]
+    assert not leftovers()
+
+
 @pytest.mark.parametrize(
     ("number", "flags"),
     [(signal.SIGINT, ()), (signal.SIGKILL, ()), (signal.SIGKILL, ["--no_cache"])],

@@ -28,5 +28,5 @@ def add_module(name, **members):
 
 add_module("halyard_compile.step", compile_model=compile_model)
 # The compiler's bindings would take most of each test's time to load.
-add_module("halyard_compile.compiler", installed_files=list)
+add_module("halyard_compile.compiler", installed_files=list, require_supported=list)
 add_module("halyard_compile.user_flags", parse=list, files_read=lambda flags: [])
