@@ -38,6 +38,7 @@ CORE_LAYERS = [
 PLUGIN_HEADERS = [
     *(f"core/include/halyard/{name}" for name in ("collectives.h", "driver.h", "driver.hpp")),
     *(f"core/include/halyard/{name}" for name in ("kernel.h", "layer.h", "operations.h")),
+    "core/include/halyard/operations_reference.h",
     *(f"runtime/include/halyard/{name}" for name in ("executable_plugin.h", "module.h")),
 ]
 CPP_API = ["core/include", "runtime/include"]

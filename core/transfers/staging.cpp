@@ -19,6 +19,16 @@ bool is_on_closed_device(const BufferState& buffer) {
   return Scheduler::of(buffer.backend()).is_closed();
 }
 
+// DMA would still work after closing, but an application should see the same on every device.
+// Closing waits for the operations that remain, and their transfers have to go on.
+Result<std::shared_ptr<Storage>> storage_for_dma(BufferState& buffer) {
+  if (!buffer.mappable() && is_on_closed_device(buffer) &&
+      Scheduler::of(buffer.backend()).live_operations().size() == 0) {
+    return error(Code::failed_precondition, "the device {} is closed", buffer.backend().uri());
+  }
+  return buffer.storage();
+}
+
 // Two staging buffers, so that the device copies one chunk while the host handles the other.
 class StagingRing {
  public:
@@ -156,7 +166,7 @@ Status write_for_core(const Buffer& buffer, std::span<const std::byte> source, u
   HALYARD_TRY(check_transfer(buffer, offset, source.size()));
   BufferState& state = *Access::state(buffer);
   if (state.uses_dma() && !state.mappable()) {
-    HALYARD_ASSIGN(const auto storage, state.storage());
+    HALYARD_ASSIGN(const auto storage, storage_for_dma(state));
     return storage->write_by_dma(offset, source);
   }
   if (state.safe_to_write(offset, source.size()) ||
@@ -170,7 +180,7 @@ Status read_for_core(const Buffer& buffer, std::span<std::byte> target, uint64_t
   HALYARD_TRY(check_transfer(buffer, offset, target.size()));
   BufferState& state = *Access::state(buffer);
   if (state.uses_dma()) {
-    HALYARD_ASSIGN(const auto storage, state.storage());
+    HALYARD_ASSIGN(const auto storage, storage_for_dma(state));
     return storage->read_by_dma(offset, target);
   }
   // Reading uncached memory across a bus is slower than a copy, unless there is little of it.

@@ -35,6 +35,7 @@ set(cases
     resubmission_test.cpp
     timestamp_test.cpp
     host_kernel_test.cpp
+    operation_test.cpp
     interop_test.cpp
     semaphore_test.cpp
     notification_test.cpp
@@ -57,13 +58,14 @@ set(harness
     harness/main.cpp
     harness/test_kernels.cpp
     harness/worker.cpp)
-add_executable(halyard_conformance ${cases} ${harness} harness/contents.cpp)
-# Optimising the cases takes far longer than running them. The loops over bytes are in contents.cpp.
+add_executable(halyard_conformance ${cases} ${harness} harness/contents.cpp operations/cases.cpp)
+# Optimising the cases takes far longer than running them. The long loops are in these two.
 target_compile_options(halyard_conformance PRIVATE -O0)
-set_source_files_properties(harness/contents.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(harness/contents.cpp operations/cases.cpp PROPERTIES COMPILE_OPTIONS -O2)
 target_include_directories(halyard_conformance PRIVATE
                            .. ${PROJECT_SOURCE_DIR}/tools ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(halyard_conformance PRIVATE Halyard::halyard GTest::gtest Threads::Threads)
+target_link_libraries(halyard_conformance PRIVATE Halyard::halyard halyard_support GTest::gtest
+                                                  Threads::Threads)
 add_dependencies(halyard_conformance halyard_command halyard_driver_local-task)
 install(TARGETS halyard_conformance)
 # A failure names its line, and the kernels are the model for those in another format.

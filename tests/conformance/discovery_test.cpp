@@ -60,6 +60,7 @@ CASE(Discovery, FormatsAndIdsAreNotEmptyOrRepeated, "describe-valid") {
 }
 
 CASE(Discovery, TheLimitsAreEnoughForTheTestKernels, "limits-least") {
+  need_programmable(device);
   EXPECT_GE(info.limits.max_workgroups[0], 65'535U);
   EXPECT_GE(info.limits.max_workgroups[1], 32U);
   EXPECT_GE(info.limits.max_workgroups[2], 32U);

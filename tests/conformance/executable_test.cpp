@@ -11,6 +11,7 @@ using TestKernels = DeviceCase;
 
 // The cases that need a kernel are skipped without it, and this keeps that from passing.
 CASE(TestKernels, AreAllThere, "kernels-given") {
+  need_programmable(device);
   for (const char* name : required_kernels) {
     ASSERT_OK(look_for_kernel(device, name));
     EXPECT_TRUE(static_cast<bool>(kernel(name)));

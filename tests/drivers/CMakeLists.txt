@@ -7,6 +7,11 @@ set_target_properties(halyard_driver_simulated PROPERTIES LIBRARY_OUTPUT_DIRECTO
 file(CREATE_LINK libhalyard_driver_simulated.so
      ${folder}/libhalyard_driver_simulated-timeline.so SYMBOLIC)
 
+halyard_add_driver(matrix-chip matrix_chip/driver.c matrix_chip/multiply.c)
+set_target_properties(halyard_driver_matrix-chip PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder})
+# Whole models run on it, in any kind of build.
+set_source_files_properties(matrix_chip/multiply.c PROPERTIES COMPILE_OPTIONS -O3)
+
 halyard_add_cpu_kernels(hold hold_kernel.c)
 add_executable(halyard_hardware_tests hardware_test.cpp)
 target_link_libraries(halyard_hardware_tests PRIVATE halyard_test_support GTest::gtest_main)
@@ -16,7 +21,9 @@ add_dependencies(halyard_hardware_tests halyard_driver_simulated hold_cpu)
 add_test(NAME drivers.hardware COMMAND halyard_hardware_tests)
 set_tests_properties(drivers.hardware PROPERTIES LABELS drivers TIMEOUT 300)
 
-add_dependencies(halyard_conformance halyard_driver_simulated)
+add_dependencies(halyard_conformance halyard_driver_simulated halyard_driver_matrix-chip)
+halyard_add_conformance_test(matrix-chip "matrix-chip?panels=16" LABELS drivers
+                             ARGUMENTS --driver_path=${folder} --filter=-*/without_*)
 function(add_awkward_hardware name uri)
   halyard_add_conformance_test(simulated.${name} "${uri}" LABELS drivers ${ARGN}
                                ARGUMENTS --driver_path=${folder})

@@ -11,8 +11,8 @@
  * is never empty, and overlaps neither itself nor another operand. Extents, and the coordinates
  * that a window reaches, are below 2^31.
  *
- * halyard/reference.h implements each operation, and docs/operations.md defines the edge cases. The
- * rules of growth in halyard/driver.h apply. */
+ * halyard/operations_reference.h implements each operation, and docs/operations.md defines the edge
+ * cases. The rules of growth in halyard/driver.h apply. */
 #ifndef HALYARD_OPERATIONS_H
 #define HALYARD_OPERATIONS_H
 

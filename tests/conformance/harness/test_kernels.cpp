@@ -4,6 +4,7 @@
 
 #include "conformance/harness/checks.hpp"
 #include "conformance/harness/configuration.hpp"
+#include "halyard/operations.h"
 
 namespace halyard::conformance {
 namespace {
@@ -72,6 +73,7 @@ Result<KernelFile> look_for_kernel(const Device& device, const std::string& name
 }
 
 KernelFile find_kernel(const Device& device, const std::string& name) {
+  need_programmable(device);
   const Result<KernelFile> file = look_for_kernel(device, name);
   if (!file.ok()) {
     skip_if_optional(name);
@@ -91,6 +93,12 @@ Kernel load_kernel(const Device& device, const std::string& name) {
     skip_if_optional(name);
   }
   return *kernel;
+}
+
+void need_programmable(const Device& device) {
+  if (device.info().formats == std::vector<std::string>{HY_OPERATIONS_FORMAT}) {
+    skip("needs programmable kernels, and the device has only operations");
+  }
 }
 
 void need_host_kernels(const Device& device) {

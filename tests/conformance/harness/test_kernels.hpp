@@ -22,6 +22,9 @@ Result<KernelFile> look_for_kernel(const Device& device, const std::string& name
 KernelFile find_kernel(const Device& device, const std::string& name);
 Kernel load_kernel(const Device& device, const std::string& name);
 
+// Skips the case on a device whose only format is that of operations.
+void need_programmable(const Device& device);
+
 // For the kernels of kernels/host_only.c.
 void need_host_kernels(const Device& device);
 Kernel load_host_kernel(const Device& device, const std::string& name);
