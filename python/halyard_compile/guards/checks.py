@@ -59,7 +59,7 @@ class Checks:
         code: int = INVALID_ARGUMENT,
     ) -> None:
         """`word` makes the message from the rule, if that is simple, and the sizes in it."""
-        needed = self.facts.simplify(self.facts.maximum(condition, unless))
+        needed = self.facts.simplify(self.facts.either(condition, unless))
         if needed == TRUE:
             return
         names = [self.shapes.names.get(atom) for atom in unknowns_in(condition)]
@@ -96,7 +96,7 @@ class Checks:
     def any_is_zero(self, extents: list[Size]) -> Size:
         result = FALSE
         for extent in extents:
-            result = self.facts.maximum(result, self.facts.at_most(extent, Size(0)))
+            result = self.facts.either(result, self.facts.at_most(extent, Size(0)))
         return result
 
     def _rule(self, condition: Size) -> str | None:

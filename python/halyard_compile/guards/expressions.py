@@ -241,6 +241,8 @@ class Facts:
     def select(self, condition: Size, if_true: Size, if_false: Size) -> Size:
         if condition.constant is not None or if_true == if_false:
             return if_true if condition.constant else if_false
+        if {if_true, if_false} == {TRUE, FALSE}:
+            return condition if if_true == TRUE else self.negation(condition)
         if (atom := condition.atom) and atom.kind == "natural":
             tested = atom.arguments[0]
             if if_true - if_false in (tested, tested + 1):
@@ -249,12 +251,22 @@ class Facts:
                 return self.minimum(if_true, if_false)
         return self._function("select", condition, if_true, if_false)
 
-    def at_most(self, left: Size, right: Size) -> Size:
+    def at_most(self, left: Size, right: Size, depth: int = 2) -> Size:
         room = right - left
         if self.is_natural(room):
             return TRUE
         if self.is_natural(room * -1 - 1):
             return FALSE
+        for atom, factor, rest in room.linear_parts() if depth else ():
+            if atom.kind in ("min", "max"):
+                # One side may be settled in the way that leaves the answer to the other.
+                cases = [
+                    self.at_most(Size(0), rest + x * factor, depth - 1) for x in atom.arguments
+                ]
+                neutral = TRUE if (atom.kind == "min") == (factor > 0) else FALSE
+                if neutral in cases:
+                    return cases[cases[0] == neutral]
+                break
         scale = math.gcd(*(factor for product, factor in room.terms.items() if product))
         return self._function("natural", Size({p: f // scale for p, f in room.terms.items()}))
 
@@ -267,9 +279,23 @@ class Facts:
             return FALSE
         if above == below == TRUE:
             return TRUE
+        for atom, factor, rest in difference.linear_parts():
+            if atom.kind in ("natural", "zero") and rest.constant in (0, -factor):
+                return Size({(atom,): 1}) if rest.constant else self.negation(Size({(atom,): 1}))
         scale = math.gcd(*difference.terms.values())
         scale *= 1 if difference.ordered_terms()[0][1] > 0 else -1
         return self._function("zero", Size({p: f // scale for p, f in difference.terms.items()}))
+
+    def negation(self, condition: Size) -> Size:
+        if (atom := condition.atom) and atom.kind == "natural":
+            return self.at_most(atom.arguments[0], Size(-1))
+        return TRUE - condition
+
+    def either(self, first: Size, second: Size) -> Size:
+        tests = [x.arguments[0] for x in (first.atom, second.atom) if x and x.kind == "natural"]
+        if len(tests) == 2 and self.is_natural(tests[0] - tests[1]):
+            return first
+        return self.maximum(first, second)
 
     def assume(self, condition: Size) -> None:
         """Takes a condition, in its simplest form, as true from now on.

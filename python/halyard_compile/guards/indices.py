@@ -63,7 +63,9 @@ class Indices:
         elif operation.name in DIVISIONS and scalars.width(operation.result.type):
             divisor = self._shapes.scalar(operation.operands[1])
             if divisor.is_data:
-                self._host.need(Size(1) - self._facts.equal(divisor, Size(0)), "the divisor")
+                self._host.need(
+                    self._facts.negation(self._facts.equal(divisor, Size(0))), "the divisor"
+                )
                 self._make_divisor_safe(operation)
 
     def _origin(self, values: Sequence[ir.Value]) -> str:

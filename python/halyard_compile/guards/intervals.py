@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import accumulate
 
 import numpy as np
 from iree.compiler import ir
@@ -64,6 +65,23 @@ def loop_of(index: ir.Operation) -> int:
     return int(ir.IntegerAttr(index.attributes["dim"]).value)
 
 
+def _sliced_pieces(operation: ir.Operation) -> list[ir.Value]:
+    """What a slice takes its elements from: its source, or some operands of a concatenation."""
+    if (joined := graph.producer(operation.operands[0], "tensor.concat")) is None:
+        return [operation.operands[0]]
+    axis = int(ir.IntegerAttr(joined.attributes["dim"]).value)
+    first, size, step = (
+        ir.DenseI64ArrayAttr(operation.attributes[f"static_{each}"])[axis]
+        for each in ("offsets", "sizes", "strides")
+    )
+    extents = [each.type.shape[axis] for each in joined.operands]
+    if min(first, size - 1, step, *extents) < 0:
+        return list(joined.operands)
+    pieces = zip(joined.operands, extents, accumulate(extents), strict=True)
+    last = first + (size - 1) * step
+    return [piece for piece, extent, end in pieces if end - extent <= last and first < end]
+
+
 class Intervals:
     def __init__(self, shapes: Shapes, weights: Weights) -> None:
         self._shapes, self._facts, self._weights = shapes, shapes.facts, weights
@@ -115,7 +133,7 @@ class Intervals:
         if name in _REARRANGE:
             return self.of(operands[0])
         if name == "tensor.extract_slice":
-            return self._union(operands[:1])
+            return self._union(_sliced_pieces(operation))
         if name in ("tensor.concat", "tensor.from_elements") and operands:
             return self._union(operands)
         if name == "linalg.generic" and "reduction" not in str(

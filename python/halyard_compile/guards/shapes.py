@@ -127,7 +127,9 @@ class Shapes:
         facts = self.facts
         if predicate in ("eq", "ne"):
             return (
-                facts.equal(left, right) if predicate == "eq" else TRUE - facts.equal(left, right)
+                facts.equal(left, right)
+                if predicate == "eq"
+                else facts.negation(facts.equal(left, right))
             )
         if predicate[0] == "u" and not (facts.is_natural(left) and facts.is_natural(right)):
             return None
@@ -169,8 +171,8 @@ class Shapes:
         if not is_boolean:
             return self.arithmetic(name.removeprefix("arith."), *operands)
         if name == "arith.xori":
-            return TRUE - operands[0] if operands[1] == TRUE else TRUE - facts.equal(*operands)
-        combine = {"arith.andi": facts.minimum, "arith.ori": facts.maximum}.get(name)
+            return facts.negation(operands[0] if operands[1] == TRUE else facts.equal(*operands))
+        combine = {"arith.andi": facts.minimum, "arith.ori": facts.either}.get(name)
         return combine(*operands) if combine else None
 
     def build(self, size: Size, built: dict[Size, ir.Value]) -> ir.Value:

@@ -316,6 +316,6 @@ class Ties:
             node = diagnostics.node_of(operation.location)
             place = f", in {diagnostics.describe(operation)}" if node and node not in text else ""
             detail = rule or (sizes and f"check {sizes}")
-            return text + place + (f": {detail}" if detail not in text else "")
+            return text + place + (f": {detail}" if detail and (rule or sizes not in text) else "")
 
         self.checks.require(self.shapes.scalar(operands[0]), word)

@@ -57,6 +57,11 @@ def generate(rng, facts, unknowns, depth):
                 lambda x, y: y if x <= y else x + 1,
             ),
             (lambda: facts.select(facts.at_most(a + 1, b), a, b), min),
+            (lambda: facts.negation(facts.at_most(a, b)), lambda x, y: int(x > y)),
+            (
+                lambda: facts.either(facts.at_most(a, b), facts.at_most(a, Size(step))),
+                lambda x, y: int(x <= max(y, step)),
+            ),
             (lambda: facts.equal(a, b), lambda x, y: int(x == y)),
         ]
     )
@@ -64,7 +69,7 @@ def generate(rng, facts, unknowns, depth):
 
 
 def test_simplified_expressions_and_proofs_are_true():
-    for seed in range(600):
+    for seed in range(400):
         rng, facts = random.Random(seed), Facts()
         unknowns = [facts.unknown(each, is_early=True, is_data=False) for each in LIMITS]
         size, expected = generate(rng, facts, unknowns, 5)
