@@ -168,7 +168,7 @@ class Facts:
             case "select":
                 return self.select(*arguments)
             case "natural":
-                return self.at_most(Size(0), *arguments)
+                return self.at_most(Size(0), arguments[0])
             case "zero":
                 return self.equal(Size(0), *arguments)
 
