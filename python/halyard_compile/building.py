@@ -4,10 +4,11 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from halyard_compile import compiler, user_flags, weights_file
+from halyard_compile import compiler, grids, user_flags, weights_file
 from halyard_compile.model import Model
 from halyard_compile.recipes import Recipe
 from halyard_compile.request import Request
+from halyard_compile.rewrites import weight_views
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ def build(original: Model, recipe: Recipe, request: Request) -> Built:
     model = original.copy()
     for rewrite in recipe.rewrites:
         rewrite(model, request.device)
+    if request.weights_file is None:
+        weight_views.store_booleans_as_bytes(model)
     model.weights.remove_unused()
     flags = user_flags.override(user_flags.override(recipe.flags, model.flags), request.flags)
     model.explanation.append(f"compiled by the recipe {recipe.name}, with {' '.join(flags)}")
@@ -48,7 +51,8 @@ def build(original: Model, recipe: Recipe, request: Request) -> Built:
             weights_file.move_out(model.weights, parameters[""])
         weights_file.record(model.module)
         write = None if parameters else model.weights.write_module
-        compiler.run(model.module, flags, built.program, write)
+        command = grids.command_for(model.module, request.device)
+        compiler.run(model.module, flags, program, write, command)
     except BaseException:
         built.discard()
         raise

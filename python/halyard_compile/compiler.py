@@ -90,11 +90,11 @@ def _ticks_while_asleep(process: subprocess.Popen[bytes]) -> list[str] | None:
     return fields[11:15] if fields[0] == "S" else None
 
 
-def _run_tool(arguments: Sequence[str], cpu_seconds: int) -> None:
+def _run_tool(command: Sequence[str], cpu_seconds: int) -> None:
     # After a crash, LLVM would otherwise spend seconds on finding the names for a backtrace.
     environment = {**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1"}
     with subprocess.Popen(
-        [find_tool("iree-compile"), *arguments],
+        command,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -125,8 +125,12 @@ def run(
     flags: Sequence[str],
     output: Path,
     write: Callable[[BinaryIO], None] | None = None,
+    command: Sequence[str] | None = None,
 ) -> None:
-    """Compiles a module with exactly those flags. `write` replaces the writing of its bytecode."""
+    """Compiles a module with exactly those flags.
+
+    `write` replaces the writing of the module's bytecode, and `command` replaces iree-compile.
+    """
     source = output.with_name(output.name + ".source")
     try:
         with source.open("wb") as file:
@@ -136,7 +140,8 @@ def run(
             + SECONDS_PER_OPERATION * _count_operations(module)
             + SECONDS_PER_GIB * source.stat().st_size / 2**30
         )
-        _run_tool([str(source.absolute()), "-o", str(output.absolute()), *flags], round(seconds))
+        arguments = [str(source.absolute()), "-o", str(output.absolute()), *flags]
+        _run_tool([*(command or [find_tool("iree-compile")]), *arguments], round(seconds))
     finally:
         source.unlink(missing_ok=True)
 

@@ -1,13 +1,30 @@
-"""The compiler's flags and the rewrites for a model on a device, best first."""
+"""The compiler's flags and the rewrites for a model on a device, best first.
 
-from collections.abc import Callable
+No flag here changes what a model computes, beyond the order in which a sum is taken.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
+from halyard_compile import user_flags, weights_file
+from halyard_compile.contents import Contents, contents_of
 from halyard_compile.description import DeviceDescription, Target
-from halyard_compile.errors import UnsupportedError
 from halyard_compile.model import Model
 from halyard_compile.request import Request
+from halyard_compile.rewrites import (
+    channels_last,
+    convolutions,
+    fusion,
+    large_weights,
+    narrow_integers,
+    products,
+    weight_views,
+)
 
+Rewrite: TypeAlias = Callable[[Model, DeviceDescription], None]
+
+# Every model has a recipe of this name, which has only the rewrites that it cannot do without.
 PLAIN = "plain"
 
 _ALWAYS = (
@@ -17,33 +34,125 @@ _ALWAYS = (
     # From O1 up, the compiler would remove the checks of sizes and indices.
     "--iree-opt-strip-assertions=false",
 )
+# What the compiler derives from a weight in a file, it derives at start-up and keeps beside it.
+_NO_COPIES_OF_WEIGHTS = "--iree-opt-const-expr-hoisting=false"
+_O3 = "--iree-opt-level=O3"
+
+_HEAVY = (
+    *("linalg.matmul", "linalg.batch_matmul", "linalg.conv", "linalg.depthwise_conv"),
+    *("linalg.contract", "linalg.quantized", "linalg.softmax", "iree_linalg_ext.attention"),
+)
+# With fewer, there is little to fuse.
+_MANY_OPERATIONS = 32
 
 
 @dataclass(frozen=True)
 class Recipe:
     name: str
-    flags: tuple[str, ...]
-    rewrites: tuple[Callable[[Model, DeviceDescription], None], ...] = ()
+    flags: Sequence[str] = ()
+    rewrites: Sequence[Rewrite] = ()
+    only_for_tuning: bool = False
 
 
-def target_flags(target: Target) -> tuple[str, ...]:
-    if target.flags:
-        return tuple(target.flags)
-    if target.backend != "llvm-cpu":
-        raise UnsupportedError(f"cannot compile for a {target.backend} target")
-    return (
-        "--iree-hal-target-device=local",
-        "--iree-hal-local-target-device-backends=llvm-cpu",
-        f"--iree-llvmcpu-target-cpu={target.settings['cpu']}",
-    )
+def target_flags(target: Target, users: Sequence[str]) -> list[str]:
+    """The device's flags, less those that would hide a target which the user names."""
+    given = {user_flags.name_of(flag) for flag in users}
+    flags = list(target.flags)
+    if "iree-llvmcpu-target-cpu" in given:
+        return [flag for flag in flags if not flag.startswith("--iree-llvmcpu-target-cpu-features")]
+    if target.backend == "vulkan-spirv" and any(name.startswith("iree-vulkan-") for name in given):
+        flags = user_flags.override(flags, ["--iree-hal-target-device=vulkan"])
+        if architecture := target.settings.get("architecture"):
+            flags.append(f"--iree-vulkan-target={architecture}")
+    return flags
+
+
+def _layout(convolve: Rewrite | None, *last: Rewrite) -> list[Rewrite]:
+    first = [channels_last.apply, convolve] if convolve else [channels_last.apply]
+    return [*first, products.flatten, weight_views.fold, *last, products.untranspose]
+
+
+def _for_cpu(contents: Contents, request: Request, embeds: bool) -> list[Recipe]:
+    common = [
+        "--iree-llvmcpu-debug-symbols=false",
+        "--iree-llvmcpu-stack-allocation-limit=262144",
+        "--iree-llvmcpu-reassociate-fp-reductions",  # without it, no sum is vectorised
+    ]
+    # Only the compiler's data tiling needs its library of kernels, which is slow to link.
+    users_tile = any("data-tiling" in flag or "ukernel" in flag for flag in request.flags)
+    no_library = [
+        "--iree-llvmcpu-enable-ukernels=none",
+        "--iree-llvmcpu-link-ukernel-bitcode=false",
+    ]
+    flags = common if users_tile else [*common, *no_library]
+    pack = [] if users_tile else [products.pack]
+
+    recipes = []
+    if contents.count(*_HEAVY):
+        awkward = _layout(convolutions.multiply_awkward, *pack)
+        every = _layout(convolutions.multiply_all, *pack)
+        unpacked = _layout(convolutions.multiply_awkward)
+        recipes += [
+            Recipe("fast", [*flags, _O3], awkward),
+            Recipe("less-fused", flags, awkward),
+            Recipe("unpacked", [*flags, _O3], unpacked, only_for_tuning=True),
+        ]
+        if contents.count("linalg.conv"):
+            recipes.append(Recipe("im2col", [*flags, _O3], every, only_for_tuning=True))
+        if embeds:
+            # This kind of data tiling packs the weights while compiling, and not at start-up.
+            tiling = [*common, _O3, "--iree-global-opt-data-tiling"]
+            rewrites = _layout(convolutions.multiply_all)
+            recipes.append(Recipe("data-tiling", tiling, rewrites, only_for_tuning=True))
+    else:
+        is_small = contents.count("linalg.generic") < _MANY_OPERATIONS
+        recipes.append(Recipe("fast", [*flags, _O3], [weight_views.fold], only_for_tuning=is_small))
+    lenient = [*flags, "--iree-llvmcpu-fail-on-large-vector=false"]
+    return [*recipes, Recipe(PLAIN, flags), Recipe("unfused", lenient, [fusion.prevent])]
+
+
+def _for_gpu(contents: Contents, target: Target) -> list[Recipe]:
+    is_vulkan = target.backend == "vulkan-spirv"
+    flags: list[str] = []
+    needed: list[Rewrite] = [large_weights.split]
+    if is_vulkan:
+        # Merged bindings span many tensors, and so pass the limit on the length of one.
+        flags.append("--iree-scheduling-optimize-bindings=false")
+        needed += [narrow_integers.widen, fusion.separate_selections]
+
+    recipes = []
+    if contents.count(*_HEAVY):
+        usual = [*_layout(convolutions.multiply_awkward if is_vulkan else None), *needed]
+        recipes += [Recipe("fast", flags, usual), Recipe("O3", [*flags, _O3], usual, True)]
+        if contents.count("linalg.conv"):
+            recipes.append(Recipe("im2col", flags, [*_layout(convolutions.multiply_all), *needed]))
+    else:
+        recipes.append(Recipe("O3", [*flags, _O3], needed, only_for_tuning=True))
+    plain = [products.flatten, *needed]
+    return [
+        *recipes,
+        Recipe(PLAIN, flags, plain),
+        Recipe("unfused", flags, [*plain, fusion.prevent]),
+    ]
 
 
 def choose(model: Model, request: Request) -> list[Recipe]:
     target = request.device.target or request.device.host
-    flags = (*_ALWAYS, *target_flags(target))
-    if target.backend != "llvm-cpu":
-        return [Recipe(PLAIN, flags)]
-    quick = ["--iree-llvmcpu-debug-symbols=false", "--iree-llvmcpu-stack-allocation-limit=262144"]
-    if not request.flags:
-        quick.append("--iree-llvmcpu-link-ukernel-bitcode=false")
-    return [Recipe(PLAIN, (*flags, *quick))]
+    contents = contents_of(model.module)
+    embeds = request.weights_file is None and not weights_file.parameters_of(model.module)
+    if target.backend == "llvm-cpu":
+        recipes = _for_cpu(contents, request, embeds)
+    elif target.backend in ("vulkan-spirv", "cuda"):
+        recipes = _for_gpu(contents, target)
+    else:
+        recipes = [Recipe(PLAIN)]
+    shared = [
+        *_ALWAYS,
+        *target_flags(target, request.flags),
+        *[_NO_COPIES_OF_WEIGHTS] * (not embeds),
+    ]
+    return [
+        Recipe(each.name, user_flags.override(shared, each.flags), each.rewrites)
+        for each in recipes
+        if request.tune or not each.only_for_tuning
+    ]

@@ -3,8 +3,11 @@
 import re
 import signal
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
-from halyard_compile import building, recipes
+from iree.compiler import ir
+
+from halyard_compile import building, diagnostics, recipes
 from halyard_compile.building import Built
 from halyard_compile.compiler import CompilerFailedError
 from halyard_compile.errors import CompileError
@@ -48,7 +51,19 @@ class Search:
     def failure(self) -> CompileError:
         """Why nothing compiled."""
         error = self._plain if isinstance(self._plain, CompilerFailedError) else self._failures[0]
-        return error
+        plain = self._plain_recipe()
+
+        def attempt(part: ir.Module) -> None:
+            weights = self.unrouted.weights.copy_to(part)
+            model = replace(self.unrouted, module=part, weights=weights)
+            building.build(model, plain, self.request).discard()
+
+        crashed = error is self._plain and error.status < 0 and not error.hung
+        return diagnostics.explain(error, self.unrouted.module, attempt if crashed else None)
+
+    def _plain_recipe(self) -> Recipe:
+        choices = recipes.choose(self.unrouted, self.request)
+        return next(each for each in choices if each.name == recipes.PLAIN)
 
     def _try(self, model: Model, recipe: Recipe) -> Built | CompilerFailedError:
         is_plain = not model.routed and recipe.name == recipes.PLAIN
@@ -70,8 +85,7 @@ class Search:
     def _is_hopeless(self, error: CompilerFailedError) -> bool:
         if not _may_be_beyond_recipes(error):
             return False
-        choices = {each.name: each for each in recipes.choose(self.unrouted, self.request)}
-        plain = self._try(self.unrouted, choices[recipes.PLAIN])
+        plain = self._try(self.unrouted, self._plain_recipe())
         return isinstance(plain, CompilerFailedError) and _first_error(plain) == _first_error(error)
 
     def __iter__(self) -> Iterator[tuple[Model, Recipe, Built]]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from halyard_compile import building, check
+from halyard_compile import building, check, diagnostics
 from halyard_compile.building import Built
 from halyard_compile.check import Check, MismatchError, probes
 from halyard_compile.errors import CompileError
@@ -35,7 +35,7 @@ def _explain_mismatch(
     where = ""
     if (place := checker.first_wrong_value(error.call, build)) is not None:
         operation = probes.computed(search.unrouted, error.call.function)[place].owner.operation
-        where = f"; they first part at {operation.name}"
+        where = f"; they first part at {diagnostics.describe(operation)}"
     return CompileError(
         f"on {request.device.name}, no recipe gives the CPU's results: {error}{where}; run the"
         " model on the CPU, or switch the check off if the difference is acceptable",

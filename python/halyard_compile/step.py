@@ -37,7 +37,9 @@ def compile_model(request: Request, runner: Runner | None = None) -> Outcome:
 
     with ir.Context(), ir.Location.unknown():
         target = request.device.target or request.device.host
-        user_flags.validate(request.flags, recipes.target_flags(target), request.folder)
+        user_flags.validate(
+            request.flags, recipes.target_flags(target, request.flags), request.folder
+        )
         request.progress("importing")
         model = importers.import_model(request)
         guards.apply(model, request)

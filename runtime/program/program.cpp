@@ -10,6 +10,7 @@
 #include "halyard/debug.hpp"
 #include "native/module.hpp"
 #include "parameters/module.hpp"
+#include "parameters/weight_record.hpp"
 #include "program/devices.hpp"
 #include "program/state.hpp"
 #include "program/targets.hpp"
@@ -188,6 +189,8 @@ Result<Program> assemble_program(const Module& module, const ProgramOptions& opt
       return detail::empty_handle("Module");
     }
     HALYARD_TRY(hal::check_version(*state->module).with_context("loading " + state->name));
+    HALYARD_TRY(parameters::check_weight_record(*state->module, options.parameters)
+                    .with_context("loading " + state->name));
     modules.push_back(state->module);
   }
 

@@ -21,6 +21,8 @@ _TOLERANCES = {
 }
 # Where a model rounds to integers, a value near a tie moves by a whole step.
 _QUANTISED = (5e-4, 5e-2)
+# Masks add -10,000 or less.
+_LEAST_MASK = 5e3
 
 
 def tolerance_of(contents: Contents, *, tf32: bool = False) -> float:
@@ -49,14 +51,20 @@ class Difference:
     in_integers: bool = False
 
 
+def _typical_size(values: Array) -> float:
+    """The size of the largest values, but for outliers, and the huge ones that a mask leaves."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    unmasked = sizes[sizes < _LEAST_MASK]
+    if unmasked.size > sizes.size / 100 and unmasked.max() < _LEAST_MASK / 10:
+        sizes = unmasked
+    return float(sizes[sizes / 4 <= np.median(sizes)].max()) if sizes.size else 0.0
+
+
 def _is_wrong(got: Array, expected: Array, tolerance: float) -> Array:
     if expected.dtype.kind in "biu":
         return np.asarray(got.astype(expected.dtype) != expected)
-    # A sum's error follows the size of its terms, which a small result does not show. The median
-    # stands for that size, since a mask's huge values would swamp a mean.
-    sizes = np.abs(expected[np.isfinite(expected) & (expected != 0)])
-    typical = np.median(sizes) if sizes.size else 0.0
-    typical = np.max(sizes[sizes <= 4 * typical], initial=0.0)
+    # A sum's error follows the size of its terms, which a result near zero does not show.
+    typical = _typical_size(expected)
     least = np.finfo(np.float32).tiny  # devices may flush denormals
     close = np.isclose(got, expected, tolerance, tolerance * typical + least, equal_nan=True)
     return np.asarray(~close)
