@@ -16,7 +16,7 @@ _SEARCH_SECONDS = 60.0
 
 _QUOTED = r'"((?:[^"\\]|\\.)*)"'
 _ERROR = re.compile(r"^(?:(.*):(\d+):(\d+)|<unknown>:0): error: (.*)$", re.MULTILINE)
-_CRASH = re.compile(r"^LLVM ERROR: (.*)|Assertion `(.*)' failed", re.MULTILINE)
+_CRASH = re.compile(r"^(?:LLVM ERROR|iree-lld: error): (.*)|Assertion `(.*)' failed", re.MULTILINE)
 _OPERATOR = re.compile(r"""name = "(onnx\.\w+)"|operation '([\w.]+)'|'([\w.]+)' op\b""")
 
 
@@ -167,5 +167,5 @@ def explain(
         operator = None
     what = " in ".join(filter(None, (operator, node))).replace(" in the operation at", " at")
     reason = reason or (shorten(error.log) if error.status > 0 else "")
-    lines = [f"cannot compile {what or 'the model'}: {error.summary}"]
-    return UnsupportedError("\n  it says: ".join([*lines, reason] if reason else lines))
+    first = f"cannot compile {what or 'the model'}: {error.summary}"
+    return UnsupportedError(f"{first}:\n{reason}" if reason else first)

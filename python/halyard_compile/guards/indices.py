@@ -27,6 +27,25 @@ def _widest(index: ir.Value) -> ir.Value:
     return cast.operands[0] if cast and scalars.width(cast.operands[0].type) == 64 else index
 
 
+def _replaces_zero(divisor: ir.Value) -> bool:
+    """Whether the source puts 1 in place of a divisor of 0, and so has its own rule for that."""
+    choice = graph.producer(divisor, "arith.select")
+    if choice is None or graph.constant_of(choice.operands[1]) != 1:
+        return False
+    pending = [choice.operands[0]]
+    while pending:
+        condition = pending.pop()
+        if either := graph.producer(condition, "arith.ori"):
+            pending += either.operands
+        elif (test := graph.producer(condition, "arith.cmpi")) is not None:
+            is_zero = (
+                scalars.predicate_of(test) == "eq" and graph.constant_of(test.operands[1]) == 0
+            )
+            if is_zero and test.operands[0] == choice.operands[2]:
+                return True
+    return False
+
+
 def _branches_around(operation: ir.Operation, kernel: ir.Operation) -> list[tuple[ir.Value, int]]:
     """The condition of each `if` around an operation in a kernel, and the value that it needs."""
     branches = []
@@ -183,7 +202,7 @@ class Indices:
         ):
             return
         part = self._part(kernel, division, divisor)
-        if self._reads_values(part):
+        if self._reads_values(part) and not _replaces_zero(divisor):
             node = diagnostics.describe(kernel)
             message = f"an integer divisor{self._origin(part.tensors())} is zero, in {node}"
             report = INVALID_ARGUMENT, message

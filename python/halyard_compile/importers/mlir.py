@@ -31,8 +31,8 @@ def _syntax_error(path: Path, text: str, error: ir.MLIRError) -> CompileError:
         return CompileError(f"{path} is truncated: it ends at line {line}, inside an operation")
     start = max(column - 60, 0)
     return CompileError(
-        f"{path}:{line}:{column}: {message}\n"
-        f"  {shown[start : start + 100]}\n  {' ' * (column - 1 - start)}^"
+        f"{path}:{line}:{column}: {message}:\n"
+        f"{shown[start : start + 100]}\n{' ' * (column - 1 - start)}^"
     )
 
 
@@ -54,7 +54,8 @@ def _parse(request: Request) -> ir.Module:
 
 
 def _lower(module: ir.Module, request: Request) -> ir.Module:
-    input_type, flags = "auto", []
+    # The compiler's own choice of a type fails on a portable artifact.
+    input_type, flags = "stablehlo_xla" if graph.walk(module, "vhlo.func_v1") else "auto", []
     signatures = {
         symbol_of(function): ir.TypeAttr(function.attributes["function_type"]).value
         for function in graph.functions(module)

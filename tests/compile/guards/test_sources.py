@@ -131,6 +131,19 @@ func.func @forward(%x: !torch.vtensor<[?],ui8>) -> !torch.vtensor<[?],ui8> {
     assert "tensor<?xui8>" in str(graph.declared(function, "res_attrs", 0)["iree.abi.encoding"])
 
 
+def test_a_portable_artifact_is_read():
+    kind = "!vhlo.tensor_v1<2x!vhlo.f32_v1>"
+    model = imported(
+        as_bytecode(f"""
+vhlo.func_v1 @f(%a: {kind}) -> ({kind}) {{
+  "vhlo.return_v1"(%a) : ({kind}) -> ()
+}} {{arg_attrs = #vhlo.array_v1<[]>, res_attrs = #vhlo.array_v1<[]>,
+    sym_visibility = #vhlo.string_v1<"public">}}""")
+    )
+    (function,) = graph.functions(model.module)
+    assert graph.text_attribute(function, "sym_name") == "main" and model.clamps_indices
+
+
 def test_a_syntax_error_shows_its_position():
     first, shown, mark = refusal(SCALE.replace("%x, %w", "%x, %v")).splitlines()
     assert first.startswith("my model.mlir:4:") and shown[mark.index("^") :].startswith("%v")
