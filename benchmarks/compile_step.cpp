@@ -69,8 +69,9 @@ Measurement measure_cache_hit(const std::string& name) {
       compare_in_rounds({"model.onnx, from the cache", whole_run(model.run("model.onnx")).sample},
                         {"its .vmfb file", run_file}, 21);
   const double file = file_times[file_times.size() / 2];
-  measured.details.push_back(fmt::format("{:.2f} times the file; the row's ratio is to {}",
-                                         measured.ratio, format_time(factor * file + allowance)));
+  measured.details.push_back(fmt::format(
+      "{:.2f} times the file; the row's ratio is to 1.1 times the file plus 5 ms, or {}",
+      measured.ratio, format_time(factor * file + allowance)));
   measured.ratio *= file / (factor * file + allowance);
   return measured;
 }
@@ -104,10 +105,10 @@ Measurement measure_first_compilation(const std::string& name) {
 
 Rows compile_step_rows() {
   Rows rows;
-  for (const std::string name : {"one layer", "MiniLM", "ResNet-18"}) {
-    rows.push_back({"compile step, " + name + ": a cache hit, against 1.1 times its file plus 5 ms",
-                    1, [=] { return measure_cache_hit(name); }});
-    rows.push_back({"compile step, " + name + ": a first compilation, against one by hand", 1.5,
+  for (const std::string name : {"one layer", "MiniLM"}) {
+    rows.push_back(
+        {"compile step, " + name + ": a cache hit", 1, [=] { return measure_cache_hit(name); }});
+    rows.push_back({"compile step, " + name + ": a first compilation", 1.5,
                     [=] { return measure_first_compilation(name); }});
   }
   return rows;

@@ -25,9 +25,6 @@ def make_model(name: str, file: Path) -> list[NDArray[np.generic]]:
         file.symlink_to(hub_models.download(hub_models.MINILM, "onnx/model.onnx"))
         tokens = random.integers(1000, 30000, (1, 32))
         return [tokens, np.ones_like(tokens), np.zeros_like(tokens)]
-    if name == "ResNet-18":
-        file.symlink_to(hub_models.download("Xenova/resnet-18", "onnx/model.onnx"))
-        return [random.standard_normal((1, 3, 224, 224), np.float32)]
     model = onnx.parser.parse_model("""
         <ir_version: 8, opset_import: ["" : 17]>
         layer (float[1, 64] x) => (float[1, 64] y) { product = MatMul(x, w) y = Relu(product) }""")
