@@ -12,12 +12,17 @@ set_target_properties(halyard_driver_matrix-chip PROPERTIES LIBRARY_OUTPUT_DIREC
 # Whole models run on it, in any kind of build.
 set_source_files_properties(matrix_chip/multiply.c PROPERTIES COMPILE_OPTIONS -O3)
 
+halyard_add_driver(described described_driver.c)
+set_target_properties(halyard_driver_described PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder})
+
 halyard_add_cpu_kernels(hold hold_kernel.c)
-add_executable(halyard_hardware_tests hardware_test.cpp)
+add_executable(halyard_hardware_tests hardware_test.cpp matrix_chip_test.cpp
+                                      ../conformance/operations/cases.cpp)
 target_link_libraries(halyard_hardware_tests PRIVATE halyard_test_support GTest::gtest_main)
 target_compile_options(halyard_hardware_tests PRIVATE -O0)
 target_compile_definitions(halyard_hardware_tests PRIVATE HALYARD_SIMULATED_DIR="${folder}")
-add_dependencies(halyard_hardware_tests halyard_driver_simulated hold_cpu)
+add_dependencies(halyard_hardware_tests halyard_driver_simulated hold_cpu
+                 halyard_driver_described halyard_driver_local-task halyard_driver_matrix-chip)
 add_test(NAME drivers.hardware COMMAND halyard_hardware_tests)
 set_tests_properties(drivers.hardware PROPERTIES LABELS drivers TIMEOUT 300)
 

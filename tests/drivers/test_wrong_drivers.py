@@ -56,6 +56,14 @@ def test_the_same_cases_pass_without_the_bugs(device, tmp_path):
     assert {case["name"] for case in cases if case["outcome"] == "passed"} == names
 
 
+@pytest.mark.parametrize(("wrong", "phrase"), [(1, "where the reference has"), (2, "byte")])
+def test_a_wrong_operation_is_caught(wrong, phrase, tmp_path):
+    case = "Operations.MatmulsMatchTheReference"
+    process, [report] = conform(tmp_path, f"matrix-chip?wrong={wrong}", [case])
+    assert (process.returncode, report["outcome"]) == (1, "failed"), process.stdout
+    assert "rule: operation-result: " in process.stdout and phrase in process.stdout
+
+
 def test_every_bug_in_the_driver_has_one_row():
     source = "".join(file.read_text() for file in HERE.glob("simulated/*.cpp"))
     written = set(re.findall(r'has_bug\("(\w+)"\)', source))

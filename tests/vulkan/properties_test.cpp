@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "fixture.hpp"
+#include "halyard/target.hpp"
 
 namespace halyard::testing {
 namespace {
@@ -84,6 +85,19 @@ TEST_F(DeviceProperties, NameTheArchitectureOnlyWhereATargetIsKnownToSuit) {
   EXPECT_EQ(architecture(0x13b5, {8, 8, 8}), "");
   EXPECT_EQ(architecture(0x5143, {128, 64, 128}), "adreno");
   EXPECT_EQ(architecture(0x8086, {32, 8, 32}), "");
+}
+
+TEST_F(DeviceProperties, TheTargetHasOnlySubgroupsThatAPipelineCanBePromised) {
+  const auto settings_of = [](const FakeDevice& fake) {
+    pretend({fake});
+    return declared_target(open())->settings;
+  };
+  EXPECT_EQ(settings_of({.subgroups = FakeSubgroups{64, 32, 64}}).at("subgroupSize"), "32");
+  EXPECT_EQ(settings_of({.subgroups = FakeSubgroups{128, 64, 128}}).at("subgroupSize"), "64");
+  FakeDevice varying{.features = {{"shaderFloat64", false}}, .subgroups = FakeSubgroups{32, 8, 32}};
+  varying.subgroups->required_stages = VK_SHADER_STAGE_FRAGMENT_BIT;
+  EXPECT_THAT(settings_of(varying),
+              IsSupersetOf({Pair("subgroupSupportedOperations", "0"), Pair("shaderFloat64", "0")}));
 }
 
 TEST_F(DeviceProperties, ThePortabilitySubsetIsEnabledWhereItIsOffered) {
