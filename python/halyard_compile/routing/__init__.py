@@ -6,7 +6,6 @@ each. `emission` then builds the dispatches, and rebuilds the arithmetic between
 """
 
 from iree.compiler import ir
-from iree.compiler.passmanager import PassManager
 
 from halyard_compile import graph
 from halyard_compile.model import Model
@@ -36,7 +35,7 @@ def _blocks(owner: ir.Operation) -> list[ir.Block]:
 def _inline_calls(module: ir.Module) -> None:
     """JAX puts such steps as an activation in functions of their own."""
     if graph.walk(module, "util.call", "func.call"):
-        PassManager.parse("builtin.module(inline)").run(module.operation)
+        graph.run_passes(module, "inline")
 
 
 def _note_ranges(model: Model, shapes: Shapes) -> None:

@@ -16,6 +16,7 @@ DTYPES: dict[str, Any] = {
     "f32": np.float32,
     "f64": np.float64,
     "i1": np.bool_,
+    "i8": np.int8,  # as which a boolean is stored
 }
 
 _FUNCTIONS: dict[str, Callable[..., Array]] = {
@@ -32,9 +33,17 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
 }
 
 
+def _function(node: Node) -> Callable[..., Array] | None:
+    if node.kind == "concat":
+        return lambda *parts: np.concatenate(parts, node.axis)
+    if node.kind == "arith.cmpi":
+        return {0: np.equal, 1: np.not_equal}.get(node.attributes["predicate"].value)
+    return _FUNCTIONS.get(node.kind)
+
+
 def is_computable(node: Node) -> bool:
     return (
-        (node.kind in _FUNCTIONS or node.kind == "concat")
+        _function(node) is not None
         and node.element in DTYPES
         and all(map(is_constant, node.inputs))
     )
@@ -66,11 +75,10 @@ def _compute(node: Node) -> Array:
         return node.load()
     if node.kind == "splat":
         return np.full((), node.number, dtype)
-    inputs = [array_of(each) for each in node.inputs]
-    if node.kind == "concat":
-        return np.concatenate(inputs, node.axis)
+    function = _function(node)
+    assert function is not None
     with np.errstate(all="ignore"):
-        return np.asarray(_FUNCTIONS[node.kind](*inputs)).astype(dtype)
+        return np.asarray(function(*map(array_of, node.inputs))).astype(dtype)
 
 
 def array_of(term: Term) -> Array:

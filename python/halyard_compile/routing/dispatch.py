@@ -6,6 +6,7 @@ from iree.compiler import ir
 
 from halyard_compile import graph
 from halyard_compile.errors import UnsupportedError
+from halyard_compile.guards import checks, scalars
 from halyard_compile.routing import encoding
 from halyard_compile.routing.encoding import Operand
 from halyard_compile.routing.nodes import Tensor
@@ -117,9 +118,5 @@ class Dispatcher:
     @staticmethod
     def _require_32_bits(value: ir.Value) -> None:
         with ir.InsertionPoint.after(value.owner):
-            wide = graph.create("arith.index_cast", [value], ir.IntegerType.get_signless(64))
-            less = {"predicate": ir.IntegerAttr.get(wide.type, 6)}  # ult
-            limit = graph.constant(1 << 32, wide.type)
-            fits = graph.create("arith.cmpi", [wide, limit], ir.IntegerType.get_signless(1), less)
-            message = ir.StringAttr.get(f"{_TOO_LARGE}; compile the model with --portable")
-            ir.Operation.create("cf.assert", [], [fits], {"msg": message})
+            fits = scalars.compare("ult", scalars.convert(value, scalars.integer(64)), 1 << 32)
+            checks.emit(fits, checks.OUT_OF_RANGE, f"{_TOO_LARGE}; compile with --portable")

@@ -146,7 +146,7 @@ class _Emitter:
         scales = choice.operation.column_scales if role == "weight" else None
         is_unchanged = scales is None and element == term.root.element
         is_constant = constants.is_constant(term) and element != "i1"
-        is_stored = is_unchanged and (term.root.tensor is not None or not is_constant)
+        is_stored = is_unchanged and (term.root.symbol is not None or not is_constant)
         if is_stored and ("panels" not in offered or term.root in self._read_as_stored):
             view = self._storage.find(term)
             if (layout := layout_of(view, offered)) is not None:

@@ -78,7 +78,9 @@ class Endings:
                 other = _repeat(-vector if kind == "arith.subf" else 1 / vector, result)
         if kind in ("arith.addf", "arith.subf"):
             return _add(operation, other)
-        return _multiply(operation, other)
+        weight = operation.operands.get("weight")
+        is_shared = weight is not None and len(self._uses.readers.get(weight.root, [])) > 1
+        return _multiply(operation, other, is_shared=is_shared)
 
     def _with_activation(self, operation: Operation) -> Operation | None:
         start = operation.result
@@ -142,7 +144,8 @@ def _add(operation: Operation, addend: Term) -> Operation | None:
     return _with(operation, "residual", addend)
 
 
-def _multiply(operation: Operation, factor: Term) -> Operation | None:
+def _multiply(operation: Operation, factor: Term, *, is_shared: bool) -> Operation | None:
+    """A weight that is shared is not scaled, since it would then be held twice."""
     operands, vector = operation.operands, _vector(factor)
     if "residual" in operands or not _is_vector(factor):
         return None
@@ -161,7 +164,7 @@ def _multiply(operation: Operation, factor: Term) -> Operation | None:
     if operation.kind not in ("matmul", "convolution") or weight is None:
         return None
     is_plain = all(isinstance(n, int) for n in weight.shape) and varies(weight.axes[3])
-    if weight.root.element == "f32" and is_plain and constants.is_constant(weight):
+    if weight.root.element == "f32" and is_plain and not is_shared and constants.is_constant(weight):
         earlier = operation.column_scales
         return replace(operation, column_scales=vector if earlier is None else earlier * vector)
     if operation.kind == "matmul" and vector[0] != 0 and np.all(vector == vector[0]):

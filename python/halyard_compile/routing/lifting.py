@@ -24,6 +24,7 @@ from halyard_compile.routing.views import (
 from halyard_compile.weights import Weights
 
 PURE = ("arith.", "math.", "linalg.", "tensor.", "affine.apply", "flow.tensor.reshape")
+TO_FLOAT = ("arith.sitofp", "arith.uitofp")
 _RESHAPES = (
     "tensor.collapse_shape",
     "tensor.expand_shape",
@@ -142,6 +143,9 @@ class Lifted:
             node = self._shared.setdefault((repr(number), element), _splat(number, element))
         else:
             node = Node("scalar", (), element, is_interior=True, scalar=value)
+            cast = graph.producer(value, *TO_FLOAT)
+            if str((integer := cast.operands[0] if cast else value).type) in ("index", "i64"):
+                node.size = self.shapes.number(integer)
             node = self._shared.setdefault(value, node)
         return View(node, tuple(map(repeated, shape)))
 
@@ -365,7 +369,7 @@ class _Body:
 
 def _literal(value: ir.Value) -> Array | None:
     literal = graph.producer(value, "arith.constant")
-    if literal is None or str(value.type.element_type) not in ("f32", "f64", "i1"):
+    if literal is None or str(value.type.element_type) not in ("f32", "f64", "i1", "i8"):
         return None
     attribute = literal.attributes["value"]
     return np.array(attribute) if isinstance(attribute, ir.DenseElementsAttr) else None

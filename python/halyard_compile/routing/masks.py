@@ -91,7 +91,7 @@ def _causal_offset(test: Term, holds: bool, shapes: Shapes) -> "Size | None":
         return _causal_offset(parts[0], holds, shapes)
     if not (pair := arguments(test, "arith.cmpi")):
         return None
-    left, right = (_linear(each, shapes) for each in pair)
+    left, right = (_linear(each) for each in pair)
     # The signed predicates slt, sle, sgt and sge, as sign * (left - right) >= least.
     rule = {2: (-1, 1), 3: (-1, 0), 4: (1, 1), 5: (1, 0)}.get(
         test.root.attributes["predicate"].value
@@ -106,24 +106,24 @@ def _causal_offset(test: Term, holds: bool, shapes: Shapes) -> "Size | None":
     return gap.start
 
 
-def _linear(term: Term, shapes: Shapes) -> _Linear | None:
+def _linear(term: Term) -> _Linear | None:
     node = term.root
     if node.element not in ("index", "i64", "i32"):
         return None
     if node.kind == "splat":
         return _Linear(int(node.number)) if abs(node.number) < 1 << 30 else None
-    if node.scalar is not None:
-        return _Linear(shapes.number(node.scalar)) if node.element != "i32" else None
+    if node.size is not None:
+        return _Linear(node.size)
     if node.kind == "iota":
         if any(map(varies, term.axes[:2])) or not term.is_strided:
             return None
         return _Linear(term.offset, *map(stride_of, term.axes[2:]))
     if inner := arguments(term, "arith.index_cast", "arith.extsi"):
-        return _linear(inner[0], shapes)
+        return _linear(inner[0])
     if pair := arguments(term, "arith.addi", "arith.subi"):
-        left, right = (_linear(each, shapes) for each in pair)
+        left, right = (_linear(each) for each in pair)
         return left and right and left.plus(right, 1 if node.kind == "arith.addi" else -1)
     for value, factor in both_orders(term, "arith.muli"):
         if number_of(factor) == 1:
-            return _linear(value, shapes)
+            return _linear(value)
     return None

@@ -1,6 +1,5 @@
 """What a block computes, with every change of layout taken out into views."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
@@ -8,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from iree.compiler import ir
 
+from halyard_compile import diagnostics
 from halyard_compile.request import Array
 from halyard_compile.routing.affine import IndexMap
 from halyard_compile.routing.polynomials import Size
@@ -86,6 +86,7 @@ class Node:
     is_constant: bool = False  # whether routing can compute it
     number: float = 0
     scalar: ir.Value | None = None
+    size: "Size | None" = None  # what a scalar is equal to, if it is an integer or is made from one
     load: Callable[[], Array] | None = None
     symbol: str | None = None  # of a constant that is a weight
     loops: Loops | None = None
@@ -157,8 +158,4 @@ def unscaled(term: Term) -> tuple[Term, float]:
 
 
 def source_name(node: Node) -> str:
-    """What the model calls the node, as far as its location says."""
-    named = re.search(r'"((?:[^"\\]|\\.)*)"(:\d+)?', str(node.source and node.source.location))
-    if named is None:
-        return "an unnamed node"
-    return f"line {named[2][1:]}" if named[2] else named[1]
+    return (node.source and diagnostics.node_of(node.source.location)) or "an unnamed node"

@@ -12,7 +12,7 @@ from halyard_compile.routing.polynomials import estimate, product
 from halyard_compile.routing.uses import Uses, escaping_values
 
 # A dispatch takes about a microsecond, and keeps the compiler from fusing the work around it.
-_FEWEST_MULTIPLICATIONS = 1024
+_FEWEST_MULTIPLICATIONS = 128
 _FEWEST_ELEMENTS = 64
 
 

@@ -124,7 +124,8 @@ def _windowed(node: Node, loops: Loops) -> Operation | None:
     groups = [loop for loop in kept if loop in plain and loop in in_weight]
     filters = [loop for loop in kept if loop not in used]
     if is_pooling:
-        batch, groups = batch[:-1], batch[-1:]  # the last of the other axes stands for channels
+        others = [loop for loop in kept if loop in plain]
+        batch, groups = others[:-1], others[-1:]  # the last of them stands for the channels
     if any(outer in in_weight for _, outer, _ in spatial):
         return None
     if len(used) + len(filters) < len(extents) or (is_pooling and (channels or filters)):

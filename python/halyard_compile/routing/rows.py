@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from math import inf, isclose
 
+from halyard_compile.routing.lifting import TO_FLOAT
 from halyard_compile.routing.nodes import (
     WIDTHS,
     Node,
@@ -159,13 +160,25 @@ def _finds_empty_rows(test: Term, softmax: Operation) -> bool:
     return any(value == source and number_of(bound) == -inf for value, bound in pairs)
 
 
+def _size_in(term: Term) -> "Size | None":
+    while inner := arguments(term, "arith.index_cast", *TO_FLOAT):
+        term = inner[0]
+    return term.root.size
+
+
 def _mean_of(term: Term) -> Term | None:
     length: Size = term.shape[-1]
-    total, scale = unscaled(_uncast(term))
-    if isinstance(length, int) and isclose(scale * length, 1, rel_tol=2e-7):
-        summed = _reduced(_uncast(total), "sum")
-        return summed and _uncast(summed)
-    return None
+    if isinstance(length, int):
+        total, scale = unscaled(_uncast(term))
+        if not isclose(scale * length, 1, rel_tol=2e-7):
+            return None
+    else:
+        quotients = _quotients(_uncast(term))
+        if not (totals := [total for total, count in quotients if _size_in(count) == length]):
+            return None
+        total = totals[0]
+    summed = _reduced(_uncast(total), "sum")
+    return summed and _uncast(summed)
 
 
 def _base_of(term: Term | None, exponent: float) -> Term | None:

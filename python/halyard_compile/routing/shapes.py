@@ -113,7 +113,7 @@ class Shapes:
                             factor = self._load(self._unknowns[number])
                             term = graph.create("arith.muli", [term, factor], term.type)
                         total = graph.create("arith.addi", [total, term], total.type)
-            self._values[size] = total
+            self._values[size], self._scalars[total] = total, size
         return self._values[size]
 
     def earliest(self, size: Size) -> ir.InsertionPoint:
@@ -278,6 +278,8 @@ class Shapes:
         if size is None:
             if (key := (name, text, *sizes)) not in self._computed:
                 self._computed[key] = self._new(operation.result)
+                if name == "arith.minui" and isinstance(sizes[1], int) and sizes[1] >= 0:
+                    self._unknowns[-1].lowest, self._unknowns[-1].highest = 0, sizes[1]
             return self._computed[key]
         return size
 
