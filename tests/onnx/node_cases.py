@@ -1,9 +1,7 @@
-"""ONNX's node tests, as a folder for each case. The package holds only the code that makes them."""
+"""ONNX's node tests. The package holds only the code that makes them."""
 
 import importlib
-import json
 import warnings
-from pathlib import Path
 
 import numpy
 import onnx
@@ -22,35 +20,33 @@ def generate(modules=()):
     return node._NodeTestCases
 
 
-def as_tensor(value):
-    """None for what no flag can express: a sequence, an absent value, or strings."""
-    if isinstance(value, numpy.ndarray | numpy.generic):
-        value = numpy_helper.from_array(numpy.asarray(value))
-    if isinstance(value, onnx.TensorProto) and value.data_type != onnx.TensorProto.STRING:
-        return value
-    return None
+def _array(value):
+    is_proto = isinstance(value, onnx.TensorProto)
+    return numpy_helper.to_array(value) if is_proto else numpy.asarray(value)
 
 
-def save(case, parent):
-    """A case whose values are not all tensors of numbers gets a folder with no model."""
-    folder = parent / case.name
-    folder.mkdir(parents=True, exist_ok=True)
+def arrays(case):
+    """The inputs and the expected results of a case that has only tensors."""
     ((inputs, outputs),) = case.data_sets
-    tensors = {f"input_{i}": as_tensor(value) for i, value in enumerate(inputs)}
-    tensors |= {f"output_{i}": as_tensor(value) for i, value in enumerate(outputs)}
-    if all(tensor is not None for tensor in tensors.values()):
-        for name, tensor in tensors.items():
-            onnx.save_tensor(tensor, folder / f"{name}.pb")
-        (folder / "tolerance.json").write_text(json.dumps({"rtol": case.rtol, "atol": case.atol}))
-        onnx.save(case.model, folder / "model.onnx")
-    return folder
+    return list(map(_array, inputs)), list(map(_array, outputs))
 
 
-def tensors(folder: Path, kind):
-    """The case's tensors of a kind, "input" or "output", in order."""
-    count = len(list(folder.glob(f"{kind}_*.pb")))
-    return [onnx.load_tensor(folder / f"{kind}_{i}.pb") for i in range(count)]
+def is_random(case):
+    """Whether the expected values are one draw of random numbers, which nothing can repeat."""
+    return any(each.op_type.startswith("Random") for each in case.model.graph.node)
 
 
-def tolerance(folder):
-    return json.loads((folder / "tolerance.json").read_text())
+def compare(case, results):
+    """Raises AssertionError unless the results have the expected types, shapes and values."""
+    expected = arrays(case)[1]
+    kinds = [[(each.dtype, each.shape) for each in side] for side in (results, expected)]
+    assert kinds[0] == kinds[1], f"the results are {kinds[0]}, and not {kinds[1]}"
+    for actual, wanted in zip(results, [] if is_random(case) else expected, strict=False):
+        if wanted.dtype.kind in "biu":
+            numpy.testing.assert_array_equal(actual, wanted)
+        else:
+            # ONNX's own runner allows bfloat16 two units in the last place.
+            rtol = max(case.rtol, 2**-6) if wanted.dtype.name == "bfloat16" else case.rtol
+            numpy.testing.assert_allclose(
+                actual.astype(float), wanted.astype(float), rtol=rtol, atol=case.atol
+            )

@@ -1,143 +1,177 @@
-"""Runs ONNX's node tests with IREE's runtime and with Halyard, from the same compiled files.
+"""Takes ONNX's node tests through the compile step, and runs them.
 
-It fails if a case passes with IREE and not with Halyard.
+It fails unless each case either passes or is refused by the importer. A case that passed is run
+again only if its imported code, a later stage of the step, the compiler or the device has changed.
 """
 
 import argparse
+import hashlib
+import json
+import multiprocessing
+import multiprocessing.connection
+import os
+import re
+import signal
 import subprocess
 import sys
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
+from importlib import metadata
 from pathlib import Path
 
-import iree._runtime_libs
+import halyard
 import node_cases
-import node_programs
 import numpy
-import onnx
-from onnx import numpy_helper
+from halyard_compile import description, importers, step
+from halyard_compile.errors import CompileError
+from halyard_compile.request import Request
+from iree.compiler import ir
 
-IREE_RUN_MODULE = Path(iree._runtime_libs.__path__[0]) / "iree-run-module"
-SECONDS_PER_RUN = 120
-
-# The name in a flag, for each type that NumPy has, and then for those that are saved raw.
-NUMPY_ELEMENTS = {
-    "BOOL": "i1",
-    "FLOAT16": "f16",
-    "FLOAT": "f32",
-    "DOUBLE": "f64",
-    "COMPLEX64": "cf64",
-    "COMPLEX128": "cf128",
-    **{f"{sign}INT{bits}": f"i{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)},
-}
-ELEMENTS = {
-    **NUMPY_ELEMENTS,
-    "BFLOAT16": "bf16",
-    "FLOAT8E8M0": "f8E8M0FNU",
-    **{f"FLOAT8{kind}": f"f8{kind}" for kind in ("E4M3FN", "E4M3FNUZ", "E5M2", "E5M2FNUZ")},
-    **{f"{sign}INT{bits}": f"i{bits}" for sign in ("", "U") for bits in (2, 4)},
-}
+SECONDS_PER_PROGRAM = 600
+GOOD = ("passed", "refused", "random")
 
 
-def type_name(tensor):
-    return onnx.TensorProto.DataType.Name(tensor.data_type)
+def request_for(case, described, folder):
+    source = Path(folder) / "model.onnx"
+    source.write_bytes(case.model.SerializeToString())
+    return Request(source, Path(folder) / "model.vmfb", described, Path(folder))
 
 
-def input_flag(tensor, file):
-    file.write_bytes(numpy_helper.from_array(numpy_helper.to_array(tensor)).raw_data)
-    element = ELEMENTS.get(type_name(tensor), type_name(tensor))
-    return f"--input={'x'.join([*map(str, tensor.dims), element])}=@{file}"
+def fingerprint(described):
+    """Covers all that a verdict depends on, apart from the importer and the runtime."""
+    digest = hashlib.sha256(repr(described).encode())
+    for name in ("iree-base-compiler", "onnx"):
+        digest.update(metadata.version(name).encode())
+    package = Path(step.__file__).parent
+    for file in sorted(package.rglob("*.py")):
+        if not file.is_relative_to(package / "importers"):
+            digest.update(file.read_bytes())
+    return digest
 
 
-def read_result(file, expected):
-    if file.suffix == ".npy":
-        array = numpy.load(file)
-        # A program's integers have no sign.
-        wanted = onnx.helper.tensor_dtype_to_np_dtype(expected.data_type)
-        return array.view(wanted) if array.dtype.kind == "i" else array
-    raw = onnx.TensorProto(
-        data_type=expected.data_type, dims=expected.dims, raw_data=file.read_bytes()
-    )
-    return numpy_helper.to_array(raw)
+def import_all(cases, described):
+    """The cases that have each distinct program, by its key, and the verdicts on those refused."""
+    groups, refusals, common = defaultdict(list), {}, fingerprint(described)
+    with tempfile.TemporaryDirectory() as folder, ir.Context() as context, ir.Location.unknown():
+        context.enable_multithreading(False)  # as this process forks
+        for case in cases:
+            try:
+                model = importers.import_model(request_for(case, described, folder))
+            except CompileError as error:
+                verdict = "refused" if error.code == "unsupported" else "failed"
+                refusals[case.name] = {"verdict": verdict, "reason": str(error)}
+                continue
+            digest = common.copy()
+            digest.update(str(model.module).encode())
+            for symbol in model.weights.arrays:
+                digest.update(model.weights.array(symbol).tobytes())
+            groups[digest.hexdigest()].append(case)
+    return groups, refusals
 
 
-def check_result(file, expected, tolerance):
-    """Raises AssertionError, or ValueError for a file of the wrong size."""
-    actual, wanted = read_result(file, expected), numpy_helper.to_array(expected)
-    assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape), "another type or shape"
-    if wanted.dtype.kind in "biu":
-        numpy.testing.assert_array_equal(actual, wanted)
-    else:
-        numpy.testing.assert_allclose(actual.astype(complex), wanted.astype(complex), **tolerance)
-
-
-def failure(tool, device, module, case):
-    """Why the case fails with this command, or None."""
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        command = [*tool, f"--device={device}", f"--module={module}"]
-        command.append(f"--function={node_programs.function_name(case)}")
-        for i, tensor in enumerate(node_cases.tensors(case, "input")):
-            command.append(input_flag(tensor, scratch / f"input_{i}.bin"))
-        outputs = {
-            scratch / f"{i}.{'npy' if type_name(tensor) in NUMPY_ELEMENTS else 'bin'}": tensor
-            for i, tensor in enumerate(node_cases.tensors(case, "output"))
-        }
-        command += [f"--output=@{file}" for file in outputs]
+def judge(cases, device, described):
+    """The verdict on each of some cases that have one program."""
+    with tempfile.TemporaryDirectory() as folder:
+        request = request_for(cases[0], described, folder)
         try:
-            process = subprocess.run(
-                command, capture_output=True, text=True, errors="replace", timeout=SECONDS_PER_RUN
-            )
-            assert process.returncode == 0, f"status {process.returncode}: {process.stderr}"
-            for file, expected in outputs.items():
-                check_result(file, expected, node_cases.tolerance(case))
-        except (AssertionError, ValueError, subprocess.TimeoutExpired) as error:
-            return " ".join(str(error).split())[:400]
-    return None
+            # On the CPU there is nothing to check a program against, so the step can run here.
+            if described.kind == "cpu" and described.target.backend == "llvm-cpu":
+                step.compile_model(request)
+                program = halyard.load(request.output, device=device)
+            else:
+                program = halyard.load(request.source, device=device, cache=False)
+        except (CompileError, halyard.Error) as error:
+            return {case.name: ("not compiled", str(error)) for case in cases}
+    verdicts = {}
+    for case in cases:
+        try:
+            results = program["main"](*node_cases.arrays(case)[0])
+            results = results if isinstance(results, tuple) else (results,)
+            node_cases.compare(case, list(map(numpy.asarray, results)))
+            verdicts[case.name] = "random" if node_cases.is_random(case) else "passed", ""
+        except AssertionError as error:
+            verdicts[case.name] = "wrong", str(error)
+        except halyard.Error as error:
+            verdicts[case.name] = "failed", str(error)
+    return verdicts
 
 
-def compare(halyard, device, cases, cache):
-    """For each case that compiles, its failure with IREE and with Halyard."""
-    lowered = node_programs.lower_all(cases)
-    node_programs.compile_all(lowered, device, cache / device)
-    for case in lowered:
-        module = node_programs.program(case, cache / device)
-        if module.exists():
-            tools = [IREE_RUN_MODULE], [halyard, "run"]
-            yield case, *(failure(tool, device, module, case) for tool in tools)
+def judge_in_children(groups, device, described, jobs):
+    """Gives each group's key and verdicts. Each has a process, so that a crash is a verdict too."""
+
+    def child(cases, pipe):
+        signal.alarm(SECONDS_PER_PROGRAM)
+        pipe.send(judge(cases, device, described))
+
+    forking, running, waiting = multiprocessing.get_context("fork"), {}, list(groups)[::-1]
+    while waiting or running:
+        while waiting and len(running) < jobs:
+            key, (reader, writer) = waiting.pop(), forking.Pipe(duplex=False)
+            process = forking.Process(target=child, args=(groups[key], writer))
+            process.start()
+            writer.close()
+            running[reader] = key, process
+        for reader in multiprocessing.connection.wait(running):
+            key, process = running.pop(reader)
+            try:
+                verdicts = reader.recv()
+            except EOFError:
+                verdicts = {case.name: ("crashed", "") for case in groups[key]}
+            process.join()
+            reader.close()
+            yield key, verdicts
 
 
-def report(halyard, device, cases, cache):
-    """Prints the cases on which the two differ, and the counts. Returns whether Halyard kept up."""
-    counts = Counter()
-    for case, theirs, ours in compare(halyard, device, cases, cache):
-        counts[theirs is None, ours is None] += 1
-        if theirs and not ours:
-            print(f"{device}: {case.name} fails only with IREE: {theirs}", flush=True)
-        if ours and not theirs:
-            print(f"{device}: {case.name} FAILS ONLY WITH HALYARD: {ours}", flush=True)
-    print(
-        f"{device}: {len(cases)} cases, {counts.total()} compiled, {counts[True, True]} pass with "
-        f"both, {counts[False, False]} with neither, {counts[False, True]} only with Halyard, "
-        f"{counts[True, False]} only with IREE"
-    )
-    return counts[True, True] > 0 and counts[True, False] == 0
+def run(command, device, cases, folder, jobs=1):
+    """Gives each case's record, and adds those that are new to a file in the folder."""
+    text = subprocess.check_output([command, "devices", f"--describe={device}"])
+    described = description.from_json(text)
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / (re.sub(r"[^\w-]", "_", device) + ".jsonl")).open("a+") as file:
+        file.seek(0)
+        earlier = {each["name"]: each for each in map(json.loads, file)}
+        records = {}
+
+        def note(name, **record):
+            records[name] = {"name": name, **record}
+            if records[name] != earlier.get(name):
+                print(json.dumps(records[name]), file=file, flush=True)
+            if record["verdict"] not in GOOD:
+                reason = " ".join(record["reason"].split())[:300]
+                print(f"{device}: {name} {record['verdict'].upper()}: {reason}", flush=True)
+
+        groups, refusals = import_all(cases, described)
+        for name, record in refusals.items():
+            note(name, **record)
+        for key, members in list(groups.items()):
+            known = [earlier.get(case.name, {}) for case in members]
+            if all(each.get("key") == key and each["verdict"] in GOOD for each in known):
+                records |= {each["name"]: each for each in known}
+                del groups[key]
+        for key, verdicts in judge_in_children(groups, device, described, jobs):
+            for name, (verdict, reason) in verdicts.items():
+                note(name, verdict=verdict, reason=reason, key=key)
+    return records
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--halyard", type=Path, required=True, help="the command to test")
-    parser.add_argument("--cache", type=Path, required=True, help="keeps cases and programs")
-    parser.add_argument("--device", action="append", choices=node_programs.TARGET_FLAGS)
-    parser.add_argument("--filter", default="", help="only the cases whose name contains this")
+    parser.add_argument("--halyard", type=Path, required=True, help="the command")
+    parser.add_argument("--cache", type=Path, required=True, help="keeps each case's verdict")
+    parser.add_argument("--device", action="append", help="by default local-task")
+    parser.add_argument("--filter", default="", help="only the cases whose name has this pattern")
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     flags = parser.parse_args()
 
-    cache = flags.cache / f"onnx-{onnx.__version__}-iree-{node_programs.COMPILER_VERSION}"
-    chosen = [case for case in node_cases.generate() if flags.filter in case.name]
-    cases = sorted(node_cases.save(case, cache / "cases") for case in chosen)
-    devices = flags.device or node_programs.TARGET_FLAGS
-    kept_up = [report(flags.halyard, device, cases, cache) for device in devices]
-    return 0 if all(kept_up) else 1
+    cases = [case for case in node_cases.generate() if re.search(flags.filter, case.name)]
+    is_good = bool(cases)
+    for device in flags.device or ["local-task"]:
+        records = run(flags.halyard, device, cases, flags.cache, flags.jobs)
+        counts = Counter(record["verdict"] for record in records.values())
+        summary = "".join(f", {count} {verdict}" for verdict, count in counts.most_common())
+        print(f"{device}: {len(cases)} cases{summary}")
+        is_good &= counts.keys() <= set(GOOD)
+    return 0 if is_good else 1
 
 
 if __name__ == "__main__":

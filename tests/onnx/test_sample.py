@@ -1,49 +1,28 @@
-"""A few of ONNX's node tests, which must pass with both runtimes. `./dev onnx` runs them all."""
+"""A few of ONNX's node tests, through the runner with which `./dev onnx` runs them all."""
+
+import copy
 
 import node_cases
 import node_tests
-import pytest
-from harness import HALYARD, need_vulkan
+from harness import HALYARD
 
-# Each case, and the module of ONNX that defines it.
+# Each case, the module of ONNX that defines it, and its verdict.
 SAMPLE = {
-    "test_add_int8": "add",
-    "test_basic_conv_with_padding": "conv",
-    "test_concat_3d_axis_1": "concat",
-    "test_gather_0": "gather",
-    "test_greater_bcast": "greater",
-    "test_matmul_3d": "matmul",
-    "test_reshape_negative_dim": "reshape",
-    "test_softmax_axis_1": "softmax",
-    "test_split_equal_parts_2d": "split",
-    "test_transpose_default": "transpose",
-    "test_where_long_example": "where",
-    "test_xor3d": "xor",
+    "test_basic_conv_with_padding": ("conv", "passed"),
+    "test_det_2d": ("det", "refused"),
+    "test_matmulinteger": ("matmulinteger", "passed"),
+    "test_reshape_negative_dim": ("reshape", "passed"),
 }
 
 
-@pytest.fixture(scope="module")
-def cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("onnx")
-
-
-@pytest.fixture(scope="module")
-def cases(cache):
-    generated = {case.name: case for case in node_cases.generate(SAMPLE.values())}
-    return [node_cases.save(generated[name], cache / "cases") for name in SAMPLE]
-
-
-@pytest.mark.parametrize("device", ["local-task", "vulkan"])
-def test_the_sample_passes_with_both(device, cases, cache):
-    if device == "vulkan":
-        need_vulkan()
-    results = node_tests.compare(HALYARD, device, cases, cache)
-    assert list(results) == [(case, None, None) for case in cases]
-
-
-def test_a_wrong_result_fails_the_run(cases, cache, tmp_path, capsys):
-    wrong = tmp_path / "halyard"
-    wrong.write_text(f'#!/bin/bash\nexec "{HALYARD}" "${{@/input_1.bin/input_0.bin}}"\n')
-    wrong.chmod(0o755)
-    assert not node_tests.report(wrong, "local-task", [cases[0], cases[1]], cache)
-    assert "test_add_int8 FAILS ONLY WITH HALYARD: Arrays are not equal" in capsys.readouterr().out
+def test_each_verdict_is_reached_and_only_good_ones_are_kept(tmp_path, capsys):
+    generated = {case.name: case for case in node_cases.generate(x for x, _ in SAMPLE.values())}
+    wrong = copy.copy(generated["test_matmulinteger"])
+    inputs, (result,) = node_cases.arrays(wrong)
+    wrong.name, wrong.data_sets = "off_by_one", [(inputs, [result + 1])]
+    cases = [wrong, *(generated[name] for name in SAMPLE)]
+    expected = {"off_by_one": "wrong", **{name: verdict for name, (_, verdict) in SAMPLE.items()}}
+    for _ in range(2):
+        records = node_tests.run(HALYARD, "local-task", cases, tmp_path)
+        assert {name: record["verdict"] for name, record in records.items()} == expected
+        assert "off_by_one WRONG: Arrays are not equal" in capsys.readouterr().out

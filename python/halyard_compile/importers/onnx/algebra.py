@@ -13,7 +13,7 @@ from halyard_compile.importers.onnx.function import LOCATION, current, require_e
 from halyard_compile.importers.onnx.layout import apply, convert, replaced
 from halyard_compile.importers.onnx.symbolic import Size
 from halyard_compile.importers.onnx.tensors import Tensor, computed, conform, reshape, value
-from halyard_compile.importers.onnx.types import BOOL, FLOAT64, INT32, Type
+from halyard_compile.importers.onnx.types import BOOL, FLOAT16, FLOAT32, INT32, Type
 
 COMBINERS: Mapping[str, Callable[[Element, Element], Element]] = {
     "add": lambda a, b: a + b,
@@ -86,9 +86,10 @@ def divide_by_count(total: Tensor, count: Size, dtype: Type) -> Tensor:
 def softmax(x: Tensor, axis: int) -> Tensor:
     if not types.is_float(x.dtype):
         raise UnsupportedError(f"it does not support the type {x.dtype}")
-    wide = layout.widen(x)
-    if x.dtype == FLOAT64 or x.known is not None or 0 in x.shape:
-        powers = apply(lambda a, top: maths.exp(a - top), wide, reduce(wide, [axis], "max"))
+    # In float16, each step is rounded, as in ONNX's definition.
+    wide = x if x.dtype == FLOAT16 else layout.widen(x)
+    if wide.dtype != FLOAT32 or x.known is not None or 0 in x.shape:
+        powers = apply(maths.exp, apply(lambda a, b: a - b, wide, reduce(wide, [axis], "max")))
         return convert(apply(lambda a, b: a / b, powers, reduce(powers, [axis], "add")), x.dtype)
     target = tensors.empty(x.shape, wide.dtype)
     text = f"linalg.softmax dimension({axis}) ins({wide.typed}) outs({target.typed}) -> {wide.type}"
@@ -198,4 +199,7 @@ def largest_positions(keys: Tensor, count: Size) -> Tensor:
         f" outs({value(best)}, {value(positions)} : {both}) {{\n^bb0(%a0: {kind}, %a1: {kind}):\n"
         f"{text}iree_linalg_ext.yield {result} : i1{LOCATION}\n}} -> {both}"
     )
-    return Tensor(INT32, shape, f"{current().emit(text, results=2)}#1")
+    name = current().emit(text, results=2)
+    # The compiler would put a result that nothing uses on the stack, whatever its size.
+    current().emit_effect(f"util.optimization_barrier {name}#0 : {best.type}", results=1)
+    return Tensor(INT32, shape, f"{name}#1")

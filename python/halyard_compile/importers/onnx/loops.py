@@ -126,6 +126,8 @@ def repeat(count: Size, state: Sequence[Tensor], body: Body) -> list[Tensor]:
             )
         starts.append(tensors.empty(shape, piece.dtype))
         outlines.append(sizes)
+    if not starts:
+        return []
     dtypes, names = [x.dtype for x in starts], [writer.new_name() for _ in starts]
     kinds = ", ".join(map(tensor_type, outlines, dtypes))
     initial = ", ".join(

@@ -5,6 +5,7 @@ from halyard_compile.importers.onnx.operators import (  # noqa: F401
     attention,
     control,
     convolution,
+    detection,
     elementwise,
     indexing,
     normalization,

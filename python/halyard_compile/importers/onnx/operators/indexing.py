@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from halyard_compile.errors import CompileError
-from halyard_compile.importers.onnx import algebra, elements, layout, symbolic, tensors
+from halyard_compile.importers.onnx import algebra, elements, layout, symbolic, tensors, types
 from halyard_compile.importers.onnx.elements import Element, Operand, constant, where
 from halyard_compile.importers.onnx.function import brief, require_at_most, require_equal
 from halyard_compile.importers.onnx.layout import (
@@ -138,7 +138,10 @@ def scatter(
     if kind == "mean":
         ones = (tensors.full(each.shape, 1, result.dtype) for each in (x, updates))
         counts = algebra.scatter(next(ones), indices, next(ones), "add")
-        result = combine(lambda a, b: a / b, result, counts)
+        is_real = types.is_float(x.dtype)
+        result = combine(
+            lambda a, b: (a if is_real else a - elements.modulo(a, b)) / b, result, counts
+        )
     return convert(result, x.dtype)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from halyard_compile.errors import UnsupportedError
 from halyard_compile.importers.onnx import algebra, layout, maths, symbolic, tensors, types
 from halyard_compile.importers.onnx import windows as sliding
 from halyard_compile.importers.onnx.algebra import reduce
@@ -46,6 +47,10 @@ def _taps_within(window: Window, place: Element, low: Size, high: Size) -> Eleme
 @lowers("AveragePool")
 def _average_pool(node: Node) -> Results:
     x, windows, counts_padding = node[0], _windows(node), node.flag("count_include_pad")
+    if counts_padding and any(w.may_overhang and w.dilation > 1 for w in windows):
+        raise UnsupportedError(
+            "ONNX and its runtime disagree on ceil_mode with count_include_pad and dilations"
+        )
     total = _pool(widen(x), windows, "add")
     if not any(
         w.may_overhang or (not counts_padding and (w.before != 0 or w.after != 0)) for w in windows
