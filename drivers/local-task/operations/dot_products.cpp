@@ -37,6 +37,7 @@ void dot_products(const float* input, size_t depth, const T* data, size_t stride
     for_each_vector(depth, [&](size_t at, auto part) INLINED {
       const Vector factor = part.load(input + at);
       UNROLLED for (size_t i = 0; i < dot_streams; ++i) {
+        prefetch_stream(columns[i] + at);
         sums[i] = hn::MulAdd(factor, part.load(columns[i] + at), sums[i]);
       }
     });

@@ -18,9 +18,10 @@ struct ProductShape {
         groups(is_convolution ? dispatch.operation.groups : 1),
         channels(dispatch.call.input[3] / groups),
         columns(dispatch.call.result[3] / groups) {
+    has_windows = is_convolution && !is_pointwise(dispatch);
     join_axes(dispatch);
     batches = row_count(dispatch.call.result) / rows * groups;
-    if (is_convolution) {
+    if (has_windows) {
       // Few channels would make short segments, so a whole row of the window is one if it can be.
       const hy_operation& operation = dispatch.operation;
       const bool is_contiguous = operation.dilation[1] == 1 &&
@@ -29,6 +30,17 @@ struct ProductShape {
       segments = size_t{operation.window[0]} * operation.window[1] / taps;
     }
     depth = taps * channels;
+  }
+
+  // Whether each pixel of a convolution's result reads just the same pixel of the input.
+  static bool is_pointwise(const Dispatch& dispatch) {
+    const hy_operation& operation = dispatch.operation;
+    const auto is_plain = [&](size_t axis) {
+      return operation.window[axis] == 1 && operation.stride[axis] == 1 &&
+             operation.padding[axis] == 0 &&
+             dispatch.call.result[1 + axis] <= dispatch.call.input[1 + axis];
+    };
+    return is_plain(0) && is_plain(1);
   }
 
   // Takes as many axes for the rows as are evenly spaced in each operand, and share their weights.
@@ -45,9 +57,9 @@ struct ProductShape {
       if (call.result[axis] == 1) {
         continue;
       }
-      const bool shares_weights =
-          axis == 2 || (!in_panels && call.views[HY_OPERAND_WEIGHT].strides[axis] == 0);
-      if (!(is_convolution || (shares_weights && continues(HY_OPERAND_INPUT, axis))) ||
+      const bool shares_weights = is_convolution || axis == 2 ||
+                                  (!in_panels && call.views[HY_OPERAND_WEIGHT].strides[axis] == 0);
+      if (!shares_weights || !(has_windows || continues(HY_OPERAND_INPUT, axis)) ||
           !continues(HY_OPERAND_RESULT, axis) || !continues(HY_OPERAND_RESIDUAL, axis) ||
           !continues(HY_OPERAND_GATE, axis)) {
         return;
@@ -58,6 +70,7 @@ struct ProductShape {
   }
 
   bool is_convolution;
+  bool has_windows;
   size_t groups;
   size_t channels;  // of one group
   size_t columns;
@@ -320,12 +333,12 @@ class Product {
         }
       }
     };
-    if (shape_.is_convolution) {
+    if (shape_.has_windows) {
       PixelRows pixels(dispatch_, shape_, input_, group, block, position, edges_);
       for_each_tile([&] { pixels.point(rows.count, starts); });
       return;
     }
-    size_t index = input_.index_of(position) + block.offset * rows.step;
+    size_t index = input_.index_of(position) + (group * shape_.channels + block.offset) * rows.step;
     for_each_tile([&] {
       for (size_t row = 0; row < rows.count; ++row, index += input_.strides[shape_.row_axis]) {
         starts[row] = input_.row({}) + index;

@@ -15,7 +15,7 @@
 #if HWY_IS_ASAN || HWY_IS_TSAN
 #define UNROLLED
 #else
-#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED _Pragma("GCC unroll 32")
 #endif
 
 // For a lambda that is the body of an inner loop.
@@ -170,6 +170,15 @@ HWY_INLINE Unzipped unzip(Vector low, Vector high) {
 // Asks for a line in the second-level cache. The address is an integer as it may be out of bounds.
 HWY_INLINE void prefetch(uintptr_t address) {
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+}
+
+// For a loop that streams 16-bit weights from memory. It takes twice the instructions for each line
+// that f32 does, so the processor does not look far enough ahead by itself.
+template <class T>
+HWY_INLINE void prefetch_stream(const T* place) {
+  if constexpr (sizeof(T) < sizeof(float)) {
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(place) + 2048));
+  }
 }
 
 }  // namespace halyard::local_task::operations

@@ -19,6 +19,8 @@ constexpr size_t panels_for(size_t rows) {
   return std::clamp<size_t>((vector_registers - 2) / per_panel, 1, most_panels);
 }
 
+constexpr size_t streams_per_tile = panels_for(tile_rows);
+
 // By height, which saves a division for each tile.
 constexpr auto widest_tiles = [] {
   std::array<size_t, tile_rows + 1> panels = {};
@@ -49,26 +51,42 @@ void multiply_tile(const Rows& rows, const Matrix& matrix, size_t column, const 
   const size_t panel_stride = matrix.panel_stride;
   const size_t step = rows.step;
   const size_t depth = rows.depth;
-  for (size_t segment = 0; segment < rows.segments && depth > 0; ++segment) {
-    const float* inputs[height];
-    UNROLLED for (size_t row = 0; row < height; ++row) {
-      inputs[row] = rows.starts[segment * tile_rows + row];
-    }
-    for (size_t left = depth, at = 0; left > 0; --left, at += step) {
-      Vector factors[width];
-      UNROLLED for (size_t i = 0; i < width; ++i) {
-        factors[i] = load(weights + i / panel_vectors * panel_stride + i % panel_vectors * lanes);
-      }
-      prefetch(ahead.address);
+  const auto add_products = [&](auto looks_ahead) INLINED {
+    for (size_t segment = 0; segment < rows.segments && depth > 0; ++segment) {
+      const float* inputs[height];
       UNROLLED for (size_t row = 0; row < height; ++row) {
-        const Vector input = splat(inputs[row][at]);
-        UNROLLED for (size_t i = 0; i < width; ++i) {
-          sums[row][i] = hn::MulAdd(input, factors[i], sums[row][i]);
-        }
+        inputs[row] = rows.starts[segment * tile_rows + row];
       }
-      ahead.address += ahead.step;
-      weights += row_stride;
+      for (size_t left = depth, at = 0; left > 0; --left, at += step) {
+        Vector factors[width];
+        UNROLLED for (size_t i = 0; i < width; ++i) {
+          factors[i] = load(weights + i / panel_vectors * panel_stride + i % panel_vectors * lanes);
+        }
+        UNROLLED for (size_t panel = 0; panel < panels; ++panel) {
+          if constexpr (height <= 4) {
+            prefetch_stream(weights + panel * panel_stride);
+          }
+          if constexpr (looks_ahead) {
+            prefetch(ahead.address + panel * ahead.stride);
+          }
+        }
+        UNROLLED for (size_t row = 0; row < height; ++row) {
+          const Vector input = splat(inputs[row][at]);
+          UNROLLED for (size_t i = 0; i < width; ++i) {
+            sums[row][i] = hn::MulAdd(input, factors[i], sums[row][i]);
+          }
+        }
+        ahead.address += ahead.step;
+        weights += row_stride;
+      }
     }
+  };
+  // Asking slows the loop a little, so the tiles that usually do so have a second one that does
+  // not.
+  if (height > 2 && panels == panels_for(height) && ahead.address != 0) {
+    add_products(std::true_type());
+  } else {
+    add_products(std::false_type());
   }
 
   float* result = values;
@@ -134,20 +152,20 @@ Lookahead::Lookahead(const Matrix& next, size_t rows, size_t columns, size_t til
       streams_(divide_up(columns, panel_width)),
       stride_(next.panel_stride * hy_size_of_type(next.type)),
       length_(rows * panel_width * hy_size_of_type(next.type)) {
-  const size_t steps = std::max<size_t>(tiles / streams_ * depth, 1);
-  step_ = std::min(cache_line, divide_up(length_, steps));
+  const size_t steps = std::max<size_t>(tiles / divide_up(streams_, streams_per_tile) * depth, 1);
+  step_ = std::clamp(divide_up(length_, steps), cache_line / 8, cache_line);
 }
 
-Lookahead::Share Lookahead::take(size_t depth, const void* idle) {
+Lookahead::Share Lookahead::take(size_t depth) {
   if (streams_ == 0) {
-    return {reinterpret_cast<uintptr_t>(idle), 0};
+    return {};
   }
-  const Share share = {stream_ + offset_, step_};
+  const Share share = {stream_ + offset_, streams_ > 1 ? stride_ : 0, step_};
   offset_ += depth * step_;
   if (offset_ >= length_) {
     offset_ = 0;
-    stream_ += stride_;
-    --streams_;
+    stream_ += stride_ * streams_per_tile;
+    streams_ -= std::min(streams_, streams_per_tile);
   }
   return share;
 }
@@ -190,10 +208,10 @@ void multiply(const Rows& rows, const Matrix& matrix, size_t columns, const Endi
     }
     const TileFunction function = tile_function(matrix.type, rows.count, panels);
     if (ends_in_registers && count % panel_width == 0) {
-      function(rows, matrix, column, ending, nullptr, lookahead.take(depth, &rows));
+      function(rows, matrix, column, ending, nullptr, lookahead.take(depth));
     } else {
       alignas(64) float values[tile_rows * tile_columns];
-      function(rows, matrix, column, ending, values, lookahead.take(depth, &rows));
+      function(rows, matrix, column, ending, values, lookahead.take(depth));
       finish(ending.from(rows.first, column), values, tile_columns, rows.count, count);
     }
     column += count;
@@ -207,17 +225,17 @@ void multiply_once(const Rows& rows, const Matrix& matrix, size_t columns, const
   const TileFunction function = tile_function(matrix.type, rows.count, streams);
   Matrix spread = matrix;
   spread.panel_stride *= run;
-  Lookahead none;
   for (size_t panel = 0; panel < run; ++panel) {
     spread.data = matrix.from(0, panel * panel_width).data;
     alignas(64) float values[tile_rows * tile_columns];
-    function(rows, spread, 0, ending, values, none.take(0, values));
+    function(rows, spread, 0, ending, values, {});
     for (size_t stream = 0; stream < streams; ++stream) {
       finish(ending.from(rows.first, (stream * run + panel) * panel_width),
              values + stream * panel_width, tile_columns, rows.count, panel_width);
     }
   }
   if (const size_t done = run * streams * panel_width; done < columns) {
+    Lookahead none;
     multiply(rows, matrix.from(0, done), columns - done, ending.from(0, done), none);
   }
 }

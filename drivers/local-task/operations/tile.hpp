@@ -30,10 +30,11 @@ class Lookahead {
 
   struct Share {
     uintptr_t address;
-    size_t step;  // in bytes, for each element of the depth
+    size_t stride;  // between the streams, of which a tile takes one for each of its panels
+    size_t step;    // in bytes, for each element of the depth
   };
-  // Once nothing is left, the share stays at `idle`.
-  Share take(size_t depth, const void* idle);
+  // Once nothing is left, the share's address is 0.
+  Share take(size_t depth);
 
  private:
   uintptr_t stream_ = 0;

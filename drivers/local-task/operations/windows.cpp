@@ -85,6 +85,97 @@ HWY_NOINLINE void slide(const WindowRow& __restrict row, const WindowPixels& fir
   }
 }
 
+// Neighbouring pixels of a row, in a convolution with no dilation across.
+struct Span {
+  const float* input;
+  size_t corner;  // the index of the first pixel's first column, which may lie in the padding
+  const float* weight;
+  size_t first;  // the columns from there that are inside the input
+  size_t end;
+  size_t pixels;
+  float* result;
+};
+
+constexpr size_t span_pixels = 8;
+
+// With a known width and stride, each input is loaded once for all the windows that have it.
+template <size_t taps, size_t stride>
+HWY_NOINLINE void convolve_span(const WindowRow& __restrict row, const Span& __restrict span) {
+  constexpr size_t columns = (span_pixels - 1) * stride + taps;
+  const uint32_t inside = (1U << span.end) - (1U << span.first);
+  for_each_vector(row.channels, [&](size_t channel, auto part) INLINED {
+    Vector sums[span_pixels];
+    const Vector bias = row.bias ? part.load(row.bias + channel) : zero();
+    UNROLLED for (Vector& sum : sums) { sum = bias; }
+    for (size_t i = 0; i < row.taps_down; ++i) {
+      Vector factors[taps];
+      UNROLLED for (size_t j = 0; j < taps; ++j) {
+        factors[j] = part.load(span.weight + (i * taps + j) * row.channels + channel);
+      }
+      size_t index = span.corner + i * row.input_down + channel;
+      UNROLLED for (size_t column = 0; column < columns; ++column) {
+        if (inside >> column & 1) [[likely]] {
+          const Vector value = part.load(span.input + index);
+          UNROLLED for (size_t pixel = 0; pixel < span_pixels; ++pixel) {
+            if (const size_t j = column - pixel * stride; j < taps) {
+              sums[pixel] = hn::MulAdd(value, factors[j], sums[pixel]);
+            }
+          }
+        }
+        index += row.input_across;
+      }
+    }
+    UNROLLED for (size_t pixel = 0; pixel < span_pixels; ++pixel) {
+      if (pixel < span.pixels) [[likely]] {
+        part.store(clamp(sums[pixel], splat(row.lowest), splat(row.highest)),
+                   span.result + pixel * row.result_pixel + channel);
+      }
+    }
+  });
+}
+
+using SpanFunction = void (*)(const WindowRow&, const Span&);
+
+// Returns null for a window that has none.
+SpanFunction span_function(const hy_operation& operation) {
+  if (is_portable || operation.kind != HY_OPERATION_CONVOLUTION || operation.dilation[1] != 1 ||
+      operation.stride[1] > 2) {
+    return nullptr;
+  }
+  const bool is_dense = operation.stride[1] == 1;
+  switch (operation.window[1]) {
+    case 3:
+      return is_dense ? convolve_span<3, 1> : convolve_span<3, 2>;
+    case 5:
+      return is_dense ? convolve_span<5, 1> : convolve_span<5, 2>;
+    case 7:
+      return is_dense ? convolve_span<7, 1> : nullptr;
+    default:
+      return nullptr;
+  }
+}
+
+// Computes the pixels from `start` up to the column `end`.
+void convolve_spans(const Dispatch& dispatch, SpanFunction function, const WindowRow& row,
+                    const Window& down, const Position& start, size_t end, float* result) {
+  const hy_operation& operation = dispatch.operation;
+  const Operand input(dispatch, HY_OPERAND_INPUT);
+  const float* weight = Operand(dispatch, HY_OPERAND_WEIGHT).row({}) + down.first * row.weight_down;
+  const size_t y = down.start + down.first * operation.dilation[0];
+  const size_t padding = operation.padding[1];
+  const size_t limit = padding + dispatch.call.input[2];
+  const size_t stride = operation.stride[1];
+  const size_t origin = input.index_of({start[0], y, 0 - padding});
+  for (size_t x = start[2]; x < end; x += span_pixels) {
+    const size_t pixels = std::min(span_pixels, end - x);
+    const size_t from = x * stride;  // in the padded input
+    const size_t to = from + (pixels - 1) * stride + operation.window[1];
+    function(row, {input.row({}), origin + from * row.input_across, weight,
+                   std::clamp(padding, from, to) - from, std::clamp(limit, from, to) - from, pixels,
+                   result + (x - start[2]) * row.result_pixel});
+  }
+}
+
 template <bool is_pool>
 void slide_over(const Dispatch& dispatch, Items range) {
   constexpr size_t group = 4;  // pixels that share each load of a weight
@@ -95,6 +186,7 @@ void slide_over(const Dispatch& dispatch, Items range) {
   const Endings endings(dispatch);
   const size_t channels = extents[3];
   const size_t taps = operation.window[1];
+  const SpanFunction by_spans = span_function(operation);
   const size_t whole_end = end_of_whole_windows(dispatch);
   for (size_t first = range.first; first < range.end;) {
     const Position start = position_of(first, extents);
@@ -124,7 +216,10 @@ void slide_over(const Dispatch& dispatch, Items range) {
       return pixels;
     };
     const size_t inside_end = std::min(end, whole_end);
-    for (size_t x = start[2]; x < end;) {
+    if (by_spans) {
+      convolve_spans(dispatch, by_spans, row, down, start, end, ending.result);
+    }
+    for (size_t x = start[2]; x < end && !by_spans;) {
       const Window across(dispatch, 1, x);
       const bool is_inside = across.first == 0 && x + group <= inside_end;
       const size_t count = is_inside ? inside_end - x : 1;

@@ -5,75 +5,74 @@
 
 #include "kernels.hpp"
 #include "tile.hpp"
+#include "winograd_transforms.hpp"
 
 namespace halyard::local_task::operations {
 namespace {
 
-constexpr size_t outputs = 4;  // across a patch
-constexpr size_t points = 6;   // across a patch of inputs, and its transform
+using namespace winograd;
+
 constexpr size_t most_patches = 60;
 constexpr size_t channel_block = 64;
 
-// The polynomials are evaluated at 0, +-near, +-far and infinity. These points give half the error
-// of the usual 1 and 2, and their powers are exact in f32.
-constexpr float near = 0.6875F;
-constexpr float far = 1.5F;
-constexpr float near2 = near * near;
-constexpr float far2 = far * far;
-// Lagrange's denominators, which the transforms leave to the product's scale.
-constexpr float near_divisor = 2 * near2 * (near2 - far2);
-constexpr float far_divisor = 2 * far2 * (far2 - near2);
-constexpr float divisors[points] = {near2 * far2, near_divisor, near_divisor,
-                                    far_divisor,  far_divisor,  1};
+// A point's plane has an extra line, which keeps the 36 of them out of each other's sets in the
+// cache.
+constexpr size_t weight_plane = channel_block * tile_columns + panel_width;
+constexpr size_t input_plane = most_patches * channel_block + panel_width;
+constexpr size_t sum_plane = most_patches * tile_columns + panel_width;
+static_assert(points * points * (weight_plane + input_plane + sum_plane) <= scratch_floats);
 
-HWY_INLINE Vector add_times(Vector base, float factor, Vector v) {
-  return hn::MulAdd(splat(factor), v, base);
-}
+// Few patches do not repay storing the transformed weights. They are then taken in groups of this
+// many, each of which transforms the weights again in registers.
+constexpr size_t patch_group = vector_registers / 8;
+constexpr size_t most_grouped_patches = 2 * patch_group;
 
-// The three transforms along one axis. Each reads with get(index), and writes with put(index, v).
-template <class Get, class Put>
-HWY_INLINE void transform_inputs(const Get& get, const Put& put) {
-  const Vector d1 = get(1);
-  const Vector d2 = get(2);
-  const Vector d3 = get(3);
-  const Vector d4 = get(4);
-  put(0, add_times(add_times(d4, -(near2 + far2), d2), near2 * far2, get(0)));
-  put(5, add_times(add_times(get(5), -(near2 + far2), d3), near2 * far2, d1));
-  const Vector near_even = add_times(d4, -far2, d2);
-  const Vector near_odd = add_times(d3, -far2, d1);
-  put(1, add_times(near_even, near, near_odd));
-  put(2, hn::NegMulAdd(splat(near), near_odd, near_even));
-  const Vector far_even = add_times(d4, -near2, d2);
-  const Vector far_odd = add_times(d3, -near2, d1);
-  put(3, add_times(far_even, far, far_odd));
-  put(4, hn::NegMulAdd(splat(far), far_odd, far_even));
-}
+// One group of patches, one vector of filters and one row of points, over a block of channels.
+template <class T>
+struct GroupProduct {
+  const T* weights;
+  size_t tap;  // between the weights of neighbouring taps
+  const float* inputs;
+  size_t depth;
+  float* sums;
+  bool continues;   // whether the sums hold earlier channels
+  uintptr_t ahead;  // three taps to prefetch, at half the rate
+};
 
-template <class Get, class Put>
-HWY_INLINE void transform_weights(const Get& get, const Put& put) {
-  const Vector g0 = get(0);
-  const Vector g1 = get(1);
-  const Vector g2 = get(2);
-  const Vector near_even = add_times(g0, near2, g2);
-  const Vector far_even = add_times(g0, far2, g2);
-  put(0, g0);
-  put(1, add_times(near_even, near, g1));
-  put(2, hn::NegMulAdd(splat(near), g1, near_even));
-  put(3, add_times(far_even, far, g1));
-  put(4, hn::NegMulAdd(splat(far), g1, far_even));
-  put(5, g2);
-}
-
-template <class Get, class Put>
-HWY_INLINE void transform_sums(const Get& get, const Put& put) {
-  const Vector near_even = hn::Add(get(1), get(2));
-  const Vector near_odd = hn::Sub(get(1), get(2));
-  const Vector far_even = hn::Add(get(3), get(4));
-  const Vector far_odd = hn::Sub(get(3), get(4));
-  put(0, hn::Add(hn::Add(near_even, far_even), get(0)));
-  put(1, add_times(hn::Mul(splat(near), near_odd), far, far_odd));
-  put(2, add_times(hn::Mul(splat(near2), near_even), far2, far_even));
-  put(3, add_times(add_times(get(5), near2 * near, near_odd), far2 * far, far_odd));
+template <bool is_outer, class T>
+HWY_NOINLINE void multiply_group(const GroupProduct<T>& product, size_t i) {
+  Vector sums[points][patch_group];
+  UNROLLED for (size_t j = 0; j < points; ++j) {
+    UNROLLED for (size_t patch = 0; patch < patch_group; ++patch) { sums[j][patch] = zero(); }
+  }
+  const size_t tap = product.tap;
+  const float x = abscissas[i];
+  const T* weights = product.weights + (i == points - 1 ? 6 * tap : 0);
+  const float* inputs = product.inputs + i * points * input_plane;
+  uintptr_t ahead = product.ahead;
+  for (size_t left = product.depth; left > 0; --left, ++inputs, weights += panel_width) {
+    const auto down_column = [&](size_t j) INLINED {
+      const T* top = weights + j * tap;
+      prefetch(ahead + j * tap * sizeof(T));
+      return is_outer
+                 ? load(top)
+                 : add_times(load(top), x, add_times(load(top + 3 * tap), x, load(top + 6 * tap)));
+    };
+    transform_weights(down_column, [&](size_t j, Vector weight) INLINED {
+      UNROLLED for (size_t patch = 0; patch < patch_group; ++patch) {
+        sums[j][patch] =
+            add_times(sums[j][patch], inputs[j * input_plane + patch * channel_block], weight);
+      }
+    });
+    ahead += panel_width * sizeof(T) / 2;
+  }
+  UNROLLED for (size_t j = 0; j < points; ++j) {
+    const float scale = scale_of(i, j);
+    UNROLLED for (size_t patch = 0; patch < patch_group; ++patch) {
+      float* sum = product.sums + (i * points + j) * sum_plane + patch * tile_columns;
+      store(add_times(product.continues ? load(sum) : zero(), scale, sums[j][patch]), sum);
+    }
+  }
 }
 
 // The patches that cover the result, as the extents of three axes.
@@ -95,12 +94,9 @@ class WinogradBlock {
         width_(round_up(filters.end - filters.first, panel_width)),
         channels_(dispatch.call.input[3]),
         input_(dispatch, HY_OPERAND_INPUT),
-        // The extra line keeps the 36 points out of each other's sets in the cache.
-        input_plane_(patches_ * channel_block + panel_width),
-        sum_plane_(patches_ * width_ + panel_width),
         weights_(scratch),
         inputs_(weights_ + points * points * weight_plane),
-        sums_(inputs_ + points * points * input_plane_) {
+        sums_(inputs_ + points * points * input_plane) {
     const Operand weight(dispatch, HY_OPERAND_WEIGHT);
     stored_ = Matrix::in_panels(weight.data, weight.type, 9 * channels_).from(0, filters.first);
   }
@@ -112,20 +108,19 @@ class WinogradBlock {
       for (size_t index = 0; index < patches_; ++index, advance(patch, extents_.data())) {
         transform_patch(patch, channel, depth, inputs_ + index * channel_block);
       }
-      with_elements(stored_.from(channel, 0).data, stored_.type,
-                    [&](const auto* data) { transform_filters(data, depth); });
-      for (size_t point = 0; point < points * points; ++point) {
-        multiply_point(point, channel, depth);
-      }
+      with_elements(stored_.from(channel, 0).data, stored_.type, [&](const auto* data) {
+        if (patches_ <= most_grouped_patches) {
+          multiply_groups(data, channel, depth);
+        } else {
+          transform_filters(data, depth);
+          multiply_points(channel, depth);
+        }
+      });
     }
     write_result();
   }
 
  private:
-  static constexpr size_t weight_plane = channel_block * tile_columns + panel_width;
-  static_assert(weight_plane + most_patches * (channel_block + tile_columns) + 2 * panel_width <=
-                scratch_floats / (points * points));
-
   void transform_patch(const Position& patch, size_t channel, size_t depth, float* to) const {
     alignas(64) static constexpr float zeros[channel_block] = {};
     const float* pixels[points][points];
@@ -138,7 +133,6 @@ class WinogradBlock {
         pixels[i][j] = is_inside ? input_.row({patch[0], y, x}) + channel : zeros;
       }
     }
-    const size_t plane = input_plane_;
     for_each_vector(depth, [&](size_t at, auto part) INLINED {
       Vector half[points][points];
       for (size_t i = 0; i < points; ++i) {
@@ -148,7 +142,7 @@ class WinogradBlock {
       for (size_t j = 0; j < points; ++j) {
         transform_inputs([&](size_t i) INLINED { return half[j][i]; },
                          [&](size_t i, Vector v)
-                             INLINED { store(v, to + (i * points + j) * plane + at); });
+                             INLINED { store(v, to + (i * points + j) * input_plane + at); });
       }
     });
   }
@@ -174,24 +168,62 @@ class WinogradBlock {
     }
   }
 
-  void multiply_point(size_t point, size_t channel, size_t depth) const {
-    const RowTiles tiles(patches_);
-    // The next channels' weights are a stream for each of 9 taps and 4 panels, so one for each
-    // point.
-    Lookahead lookahead;
-    if (const size_t next = channel + depth; next < channels_ && point / 9 * panel_width < width_) {
-      lookahead = Lookahead(stored_.from(point % 9 * channels_ + next, point / 9 * panel_width),
-                            std::min(channel_block, channels_ - next), panel_width,
-                            tiles.count() * tiles_across(width_), depth);
+  // The last group's spare patches compute on whatever the scratch holds, and are not used.
+  template <class T>
+  void multiply_groups(const T* data, size_t channel, size_t depth) const {
+    const size_t tap = channels_ * panel_width;
+    for (size_t filter = 0; filter < width_; filter += lanes) {
+      const size_t panel = filter / panel_width;
+      // The next panel, or else the first one's next channels.
+      const size_t next = (panel + 1) * panel_width < width_ ? (panel + 1) * stored_.panel_stride
+                                                             : depth * panel_width;
+      for (size_t patch = 0; patch < patches_; patch += patch_group) {
+        for (size_t i = 0; i < points; ++i) {
+          const size_t ahead = next + i / 2 * 3 * tap + i % 2 * depth * panel_width / 2;
+          const GroupProduct<T> product = {
+              data + panel * stored_.panel_stride + filter % panel_width,
+              tap,
+              inputs_ + patch * channel_block,
+              depth,
+              sums_ + patch * tile_columns + filter,
+              channel > 0,
+              reinterpret_cast<uintptr_t>(data) + ahead * sizeof(T)};
+          (i == 0 || i == points - 1 ? multiply_group<true, T> : multiply_group<false, T>)(product,
+                                                                                           i);
+        }
+      }
     }
+  }
+
+  // The products of each four points fetch one of the nine taps of the next channels.
+  void multiply_points(size_t channel, size_t depth) const {
+    for (size_t tap = 0; tap < 9; ++tap) {
+      Lookahead lookahead = lookahead_to(tap, channel + depth, depth);
+      for (size_t point = 4 * tap; point < 4 * tap + 4; ++point) {
+        multiply_point(point, channel, depth, lookahead);
+      }
+    }
+  }
+
+  Lookahead lookahead_to(size_t tap, size_t channel, size_t depth) const {
+    if (channel == channels_) {
+      return {};
+    }
+    return {stored_.from(tap * channels_ + channel, 0),
+            std::min(channel_block, channels_ - channel), width_,
+            4 * divide_up(patches_, tile_rows) * tiles_across(width_), depth};
+  }
+
+  void multiply_point(size_t point, size_t channel, size_t depth, Lookahead& lookahead) const {
+    const RowTiles tiles(patches_);
     const Matrix weights = Matrix::in_panels(weights_ + point * weight_plane, HY_TYPE_F32, depth);
-    float* const sums = sums_ + point * sum_plane_;
+    float* const sums = sums_ + point * sum_plane;
     const Ending ending = {.result = sums,
-                           .result_stride = width_,
+                           .result_stride = tile_columns,
                            .residual = channel > 0 ? sums : nullptr,
-                           .residual_stride = width_,
-                           .scale = 1 / (divisors[point / points] * divisors[point % points])};
-    const float* input = inputs_ + point * input_plane_;
+                           .residual_stride = tile_columns,
+                           .scale = scale_of(point / points, point % points)};
+    const float* input = inputs_ + point * input_plane;
     for (size_t tile = 0; tile < tiles.count(); ++tile) {
       const float* starts[tile_rows];
       const size_t height = tiles.height(tile);
@@ -204,12 +236,12 @@ class WinogradBlock {
 
   // Turns a patch's sums into [4][4][tile_columns] values. False if any is an infinity or a NaN.
   bool transform_back(const float* sums, float* values) const {
-    const size_t plane = sum_plane_;
     Vector check = zero();  // x * 0 is 0 only if x is finite
     for (size_t at = 0; at < width_; at += lanes) {
       Vector half[outputs][points];
       UNROLLED for (size_t j = 0; j < points; ++j) {
-        transform_sums([&](size_t i) INLINED { return load(sums + (i * points + j) * plane + at); },
+        transform_sums([&](size_t i)
+                           INLINED { return load(sums + (i * points + j) * sum_plane + at); },
                        [&](size_t y, Vector v) INLINED { half[y][j] = v; });
       }
       UNROLLED for (size_t y = 0; y < outputs; ++y) {
@@ -244,7 +276,7 @@ class WinogradBlock {
     Position patch = first_patch_;
     for (size_t index = 0; index < patches_; ++index, advance(patch, extents_.data())) {
       alignas(64) float values[outputs * outputs * tile_columns];
-      spoiled[index] = !transform_back(sums_ + index * width_, values);
+      spoiled[index] = !transform_back(sums_ + index * tile_columns, values);
       for_each_row(patch, [&](const Position& position, size_t y, size_t pixels) {
         finish(endings.at(position).from(0, filters_.first), values + y * outputs * tile_columns,
                tile_columns, pixels, filters_.end - filters_.first);
@@ -271,11 +303,9 @@ class WinogradBlock {
   size_t channels_;
   Operand input_;
   Matrix stored_;
-  size_t input_plane_;
-  size_t sum_plane_;
   float* weights_;  // [36][panels][depth][panel_width]
   float* inputs_;   // [36][patches][channel_block]
-  float* sums_;     // [36][patches][width]
+  float* sums_;     // [36][patches][tile_columns]
 };
 
 }  // namespace
@@ -298,9 +328,12 @@ Plan plan_winograd(const Dispatch& dispatch, uint32_t workers) {
   const auto filters = static_cast<double>(divide_up(panels, column_parts) * panel_width);
   // In multiply-adds: the products, and the transforms of the weights, the inputs and the sums.
   const auto work_of = [&](size_t row_parts) {
-    const auto rows = static_cast<double>(divide_up(patches, row_parts));
-    return channels * filters * (36 * rows + 300) + rows * (200 * channels + 400 * filters) +
-           4000 * lanes;
+    const size_t count = divide_up(patches, row_parts);
+    const size_t products = count <= most_grouped_patches
+                                ? divide_up(count, patch_group) * (36 * patch_group + 100)
+                                : 36 * count + 300;
+    return channels * filters * static_cast<double>(products) +
+           static_cast<double>(count) * (200 * channels + 400 * filters) + 4000 * lanes;
   };
 
   // The fewest parts that fit the scratch, or more if that keeps more workers busy.
