@@ -8,6 +8,7 @@ sys.path += [str(ROOT / "examples/models"), str(ROOT / "tests/parameters")]
 
 import hub_models  # noqa: E402
 import numpy as np  # noqa: E402
+from hand_compiled import compile_mlir  # noqa: E402
 from parameter_files import save  # noqa: E402
 
 LAYERS = 128
@@ -34,7 +35,7 @@ def chain_source() -> str:
 def chain(folder: Path) -> None:
     """A vector goes through every matrix once, as in a language model's step."""
     source = hub_models.cached("chain.mlir", chain_source(), lambda f: f.write_text(chain_source()))
-    (folder / "chain.vmfb").symlink_to(hub_models.compile_mlir(source, "cpu"))
+    (folder / "chain.vmfb").symlink_to(compile_mlir(source, "cpu"))
     noise = np.random.default_rng(1).standard_normal(WIDTH * (WIDTH + LAYERS), np.float32)
     noise /= WIDTH**0.5
     layers = {f"w{i}": noise[i * (WIDTH - 1) :][: WIDTH * WIDTH] for i in range(LAYERS)}

@@ -15,10 +15,10 @@ namespace halyard::bench {
 namespace {
 
 Command make_program(const ProgramCase& program) {
-  const Finished made =
-      run_command({python_command(), "-B", source_folder() / "benchmarks/program_flags.py",
-                   program.name, program.system_library ? "system-library" : program.device},
-                  std::chrono::minutes(20));
+  const Finished made = run_command(
+      {python_command(), "-B", source_folder() / "benchmarks/program_flags.py", program.name,
+       program.system_library ? "system-library" : program.device, halyard_command()},
+      std::chrono::minutes(20));
   if (made.status == 77) {
     throw Skipped(made.errors);
   }

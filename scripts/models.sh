@@ -1,8 +1,8 @@
 # shellcheck shell=bash
-# ./dev models and ./dev example. It is sourced by ./dev, which defines what it calls.
+# ./dev models, ./dev example and ./dev check pytorch. It is sourced by ./dev, which defines what it calls.
 : "${root:?}" "${preset:?}" "${venv:?}"
 
-# Apart from build/venv, since it takes gigabytes and needs older versions of some packages there.
+# Apart from build/venv, since it takes gigabytes and needs other versions of some packages there.
 install_pytorch() {
   venv=$root/build/models-venv install_python_packages models
 }
@@ -12,7 +12,14 @@ test_models() {
   install_pytorch
   build_tests "$preset"
   # An empty expression selects the tests that pyproject.toml leaves out too.
-  PYTEST_ADDOPTS="-m ''" run_tests "$preset" --label-regex '^models$' "$@"
+  PYTEST_ADDOPTS="-m ''" run_tests "$preset" --label-regex '^(models|pytorch)$' "$@"
+}
+
+# The quickest tests of the importer and of halyard.compile. ./dev models runs the rest.
+check_pytorch() {
+  install_pytorch
+  build_tests "$preset"
+  run_tests "$preset" --label-regex '^pytorch$'
 }
 
 # run_example NAME [ARGUMENT...]
@@ -20,11 +27,11 @@ run_example() {
   local folder=$root/build/$preset targets=(drivers/{cuda,local-task,vulkan}/all)
   case $1 in
     rank_sentences) targets+=(halyard_command) ;;
-    generate_text)
+    chat | generate_text)
       install_pytorch
       targets+=(halyard_command halyard_python)
       ;;
-    *) wrong_call "example takes rank_sentences or generate_text, and its arguments" ;;
+    *) wrong_call "example takes chat, rank_sentences or generate_text, and its arguments" ;;
   esac
   install_for_building python3-dev
   install_python_packages test

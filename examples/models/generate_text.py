@@ -1,8 +1,7 @@
-"""Continues a text with DistilGPT-2, whose weights come straight from the hub's file."""
+"""Continues a text with DistilGPT-2, which comes from PyTorch."""
 
 import argparse
 import sys
-from pathlib import Path
 
 import halyard
 import hub_models
@@ -21,7 +20,6 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--temperature", type=float, default=0, help="0 (the default) takes the likeliest tokens"
     )
-    parser.add_argument("--weights", type=Path, help="another .safetensors, .irpa or .gguf file")
     parser.add_argument("--device", default="local-task")
     return parser
 
@@ -33,15 +31,13 @@ def generate(parser: argparse.ArgumentParser) -> None:
     if len(tokens) + options.tokens > CONTEXT:
         parser.error(f"the prompt has {len(tokens)} tokens; with --tokens, at most {CONTEXT} fit")
 
-    weights = options.weights or hub_models.download(DISTILGPT2, "model.safetensors")
-    file = hub_models.compiled(DISTILGPT2, hub_models.target_of(options.device))
-    program = halyard.load(file, device=options.device, parameters={"model": weights})
+    program = halyard.load(hub_models.source(DISTILGPT2), device=options.device)
 
     random = np.random.default_rng()
     text = tokenizer.decode_stream(tokens)
     print(options.prompt, end="", flush=True)
     for _ in range(options.tokens):
-        scores = np.asarray(program.main(np.array([tokens], dtype=np.int64)))[0]
+        scores = np.asarray(program["main"](np.array([tokens], dtype=np.int64)))[0]
         # The highest after this noise is a draw from the softmax at that temperature.
         noise = options.temperature * random.gumbel(size=len(scores))
         tokens.append(int(np.argmax(scores + noise)))

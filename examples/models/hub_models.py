@@ -1,13 +1,11 @@
-"""Downloads public models by name, and compiles them. What it makes is kept in build/models."""
+"""Downloads public models by name, and exports those of PyTorch into build/models."""
 
 import fcntl
 import hashlib
-import re
-import shlex
+import os
 import subprocess
 import sys
 from collections.abc import Callable
-from importlib.metadata import version
 from pathlib import Path
 
 import huggingface_hub
@@ -16,25 +14,15 @@ from huggingface_hub import errors
 MINILM = "Xenova/all-MiniLM-L6-v2"
 RESNET = "timm/resnet18.a1_in1k"
 DISTILGPT2 = "distilbert/distilgpt2"
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = ROOT / "build/models"
-TOOLS = Path(sys.executable).parent
 PYTORCH_PYTHON = ROOT / "build/models-venv/bin/python"
 EXPORTER = Path(__file__).with_name("export_pytorch.py")
 
 # How export_pytorch.py treats each. Any other model has to have an ONNX file.
-PYTORCH_KINDS = {RESNET: "image", DISTILGPT2: "text"}
-
-# target_of adds the flags of each Vulkan device, which depend on the device.
-TARGET_FLAGS = {
-    "cpu": [
-        "--iree-hal-target-device=local",
-        "--iree-hal-local-target-device-backends=llvm-cpu",
-        "--iree-llvmcpu-target-cpu=host",
-    ],
-    "cuda": ["--iree-hal-target-device=cuda", "--iree-cuda-target=sm_80"],  # or any later card
-}
+PYTORCH_KINDS = {RESNET: "image", DISTILGPT2: "text", SMOLLM2: "chat"}
 
 
 class ModelError(Exception):
@@ -43,26 +31,6 @@ class ModelError(Exception):
 
 class Unavailable(ModelError):
     """The cause is this machine: it cannot reach the hub, or lacks PyTorch."""
-
-
-def advised_flags(device: str, halyard: str | Path) -> list[str]:
-    """The flags that the command advises when it is given a program for the CPU."""
-    program = compile_mlir(ROOT / "examples/programs/scale.mlir", "cpu")
-    command = [halyard, "run", f"--device={device}", f"--module={program}"]
-    error = subprocess.run(command, capture_output=True, text=True, check=False).stderr
-    if advice := re.search("so compile with (.*), or add such a device", error):
-        return shlex.split(advice[1])
-    raise ModelError(f"cannot find out how to compile for {device}: {error.strip()}")
-
-
-def target_of(device: str, halyard: str | Path = "halyard") -> str:
-    """The key of TARGET_FLAGS for a device's URI. A Vulkan device needs the command `halyard`."""
-    if not device.startswith("vulkan"):
-        return "cuda" if device.startswith("cuda") else "cpu"
-    target = re.sub(r"\W+", "-", device)
-    if target not in TARGET_FLAGS:
-        TARGET_FLAGS[target] = advised_flags(device, halyard)
-    return target
 
 
 def download(model: str, file: str) -> Path:
@@ -110,37 +78,28 @@ def run_with_pytorch(script: Path, *arguments: str | Path) -> None:
     run_tool(PYTORCH_PYTHON, script, *arguments)
 
 
-def imported(model: str) -> Path:
-    """The model as MLIR. A download's path names its revision, so it can stand in a recipe."""
-    name = Path(model).name + ".mlir"
-    if kind := PYTORCH_KINDS.get(model):
-        download(model, "config.json")
-        folder = download(model, "model.safetensors").parent
-        return cached(
-            name,
-            (folder, EXPORTER.read_bytes(), version("iree-base-compiler")),
-            lambda output: run_with_pytorch(EXPORTER, kind, folder, output),
-        )
-    # The compiler lacks some operators in their older forms.
-    arguments = download(model, "onnx/model.onnx"), "--opset-version=17"
-    return cached(
-        name,
-        (list(arguments), version("iree-base-compiler")),
-        lambda output: run_tool(TOOLS / "iree-import-onnx", *arguments, "-o", output),
+def source(model: str) -> Path:
+    """The model as a file that Halyard takes: the hub's ONNX file, or a .pt2 file."""
+    if (kind := PYTORCH_KINDS.get(model)) is None:
+        return download(model, "onnx/model.onnx")
+    download(model, "config.json")
+    # A download's path names its revision, so it can stand in a recipe.
+    folder = download(model, "model.safetensors").parent
+    file = cached(
+        f"{Path(model).name}.pt2",
+        (folder, EXPORTER.read_bytes()),
+        lambda output: run_with_pytorch(EXPORTER, kind, folder, output),
     )
+    # The compile step needs PyTorch too, which this script's own Python lacks.
+    os.environ.setdefault("HALYARD_PYTHON", str(PYTORCH_PYTHON))
+    return file
 
 
-def compile_mlir(source: Path, target: str) -> Path:
-    flags = TARGET_FLAGS[target]
-    # Code for the host may not run on another processor.
-    features = re.findall(r"^(?:flags|Features)\b.*", Path("/proc/cpuinfo").read_text(), re.M)[:1]
-    return cached(
-        f"{source.stem}-{target}.vmfb",
-        (source.resolve(), source.stat().st_mtime, flags, features, version("iree-base-compiler")),
-        lambda output: run_tool(TOOLS / "iree-compile", source, *flags, "-o", output),
-    )
-
-
-def compiled(model: str, target: str = "cpu") -> Path:
-    """A program with one function. That of DistilGPT-2 takes its weights as parameters."""
-    return compile_mlir(imported(model), target)
+def compiled(model: str, halyard: str | Path, *flags: str) -> Path:
+    """The program that `halyard compile` writes, for a caller that needs a file of its own."""
+    command = (halyard, "compile", source(model), *flags)
+    file = cached("command.txt", command, lambda note: note.write_text(f"{command}\n"))
+    program = file.with_name(f"{Path(model).name}.vmfb")
+    # The command's own cache knows whether the program is stale.
+    run_tool(*command, f"--output={program}")
+    return program

@@ -28,7 +28,7 @@ def tokenize(model: str, texts: list[str]) -> NDArray[np.int64]:
 
 def embed(model: str, device: str, texts: list[str]) -> NDArray[np.float64]:
     """A vector of length 1 for each text, in the direction of the mean of its tokens' vectors."""
-    program = hub_models.compiled(model, hub_models.target_of(device))
+    program = hub_models.source(model)
     inputs = tokenize(model, texts)
     with tempfile.TemporaryDirectory() as folder:
         with Path(folder, "inputs.npy").open("wb") as file:

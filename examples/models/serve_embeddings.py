@@ -26,8 +26,7 @@ class Embedder:
     """Requests that arrive while the device is busy share its next call."""
 
     def __init__(self, model: str, device: str) -> None:
-        program = halyard.load(hub_models.compiled(model, hub_models.target_of(device)), device)
-        [self.function] = program.functions.values()
+        self.function = halyard.load(hub_models.source(model), device)["main"]
         self.tokenizer = Tokenizer.from_file(hub_models.download(model, "tokenizer.json")).compile()
         self.requests: asyncio.Queue[tuple[str, asyncio.Future[Vector]]] = asyncio.Queue()
 

@@ -73,6 +73,7 @@ from halyard._parameters import Parameters
 from halyard._program import Call, Function, Program, load
 from halyard._signature import ValueInfo
 from halyard._sinks import NpySink, print_trace
+from halyard._torch_entry import compile
 
 # Loading the compiled half turns the GIL on, unless that was forbidden.
 if not getattr(sys, "_is_gil_enabled", lambda: True)():
@@ -137,6 +138,7 @@ __all__ = [
     "UnsupportedError",
     "ValueInfo",
     "aligned_empty",
+    "compile",
     "list_drivers",
     "load",
     "load_layer",

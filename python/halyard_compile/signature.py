@@ -53,7 +53,8 @@ def declare_main(
     function = symbols["main$async"]
     body = function.regions[0].blocks[0]
     for argument, kind in zip(body.arguments, input_types, strict=False):
-        _take_tensor(argument, kind)
+        if isinstance(kind, ir.RankedTensorType):
+            _take_tensor(argument, kind)
 
     last_block = list(function.regions[0].blocks)[-1]
     ending = list(last_block.operations)[-1]

@@ -23,17 +23,21 @@ def download(model, file):
     return or_skip(hub_models.download, model, file)
 
 
-def compiled(model, device):
+def need(device):
     if device == "vulkan":
         need_vulkan()
     if device == "cuda" and "cuda://0" not in device_uris():
         pytest.skip("needs an NVIDIA GPU")
-    return or_skip(hub_models.compiled, model, hub_models.target_of(device, HALYARD))
+
+
+def source(model):
+    return or_skip(hub_models.source, model)
 
 
 def call(model, device, inputs, *flags):
     """The model's one result, from `halyard run`."""
-    command = [HALYARD, "run", f"--module={compiled(model, device)}", f"--device={device}", *flags]
+    need(device)
+    command = [HALYARD, "run", f"--module={source(model)}", f"--device={device}", *flags]
     for index, array in enumerate(inputs):
         np.save(f"{index}.npy", array)
         command.append(f"--input=@{index}.npy")
@@ -41,11 +45,11 @@ def call(model, device, inputs, *flags):
     return np.load("result.npy")
 
 
-def example(name, *arguments):
+def example(name, *arguments, **options):
     environment = {
         **os.environ,
         "PATH": f"{HALYARD.parent}:{os.environ['PATH']}",
         "PYTHONPATH": str(BUILD / "python"),
     }
     script = SOURCE / "examples/models" / name
-    return run(sys.executable, "-B", script, *arguments, env=environment)
+    return run(sys.executable, "-B", script, *arguments, env=environment, **options)

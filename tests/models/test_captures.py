@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from harness import BUILD, HALYARD, run, succeeded
 from hub_models import MINILM
-from models import call, compiled
+from models import call, need, source
 
 TOKENS = [np.array([[101, 7852, 102]]), np.ones((1, 3), np.int64), np.zeros((1, 3), np.int64)]
 EXACT = "matches the capture bit for bit"
@@ -31,10 +31,11 @@ def test_one_capture_spans_both_drivers():
 import sys, halyard, numpy as np
 tokens = [np.array([[101, 7852, 102]]), np.ones((1, 3), np.int64), np.zeros((1, 3), np.int64)]
 for path, device in zip(sys.argv[1:], ["local-task", "vulkan"]):
-    np.asarray(halyard.load(path, device=device).torch_jit(*tokens))
+    np.asarray(halyard.load(path, device=device).main(*tokens))
 """
     environment = {"PYTHONPATH": str(BUILD / "python"), "HALYARD_LAYERS": "record?file=run.hycap"}
-    programs = [compiled(MINILM, device) for device in ("local-task", "vulkan")]
+    need("vulkan")
+    programs = [source(MINILM)] * 2
     succeeded(run(sys.executable, "-B", "-c", script, *programs, env={**os.environ, **environment}))
     printed = succeeded(replay())
     assert "on local-task and vulkan" in printed and EXACT in printed

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from hub_models import DISTILGPT2, MINILM, RESNET
-from models import call, download
+from models import call
 from perfetto_trace import Timeline
 
 TOKENS = np.arange(1000, 1016)[None]
@@ -30,6 +30,5 @@ def test_resnet_has_no_hazard():
 
 @SLOW
 def test_distilgpt2_has_no_hazard():
-    weights = f"--parameters=model={download(DISTILGPT2, 'model.safetensors')}"
-    scores = call(DISTILGPT2, "local-task", [TOKENS], weights, "--check_hazards")
+    scores = call(DISTILGPT2, "local-task", [TOKENS], "--check_hazards")
     assert scores.shape[-1] == 50257

@@ -5,7 +5,7 @@ import onnxruntime
 import pytest
 from harness import SOURCE, succeeded
 from hub_models import MINILM
-from models import call, compiled, download, example
+from models import call, download, example, source
 from rank_sentences import BATCH, tokenize
 
 QUERY = "How do I bake bread?"
@@ -28,7 +28,7 @@ def reference():
 
 
 def rank(*arguments):
-    compiled(MINILM, "local-task")
+    source(MINILM)
     return example("rank_sentences.py", *arguments)
 
 

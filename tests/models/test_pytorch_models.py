@@ -1,4 +1,4 @@
-"""ResNet-18 and DistilGPT-2 beside PyTorch, and the example that generates text."""
+"""ResNet-18, DistilGPT-2 and SmolLM2 beside PyTorch, and the examples that generate text."""
 
 import json
 from pathlib import Path
@@ -6,11 +6,9 @@ from pathlib import Path
 import hub_models
 import numpy as np
 import pytest
-import safetensors.numpy
 from harness import HALYARD, need_vulkan, run, succeeded
-from hub_models import DISTILGPT2, RESNET
-from models import DEVICES, call, compiled, download, example, or_skip
-from parameter_files import save
+from hub_models import DISTILGPT2, RESNET, SMOLLM2
+from models import DEVICES, call, download, example, need, or_skip, source
 from tokenizers import Tokenizer
 
 pytestmark = pytest.mark.all_models
@@ -39,15 +37,6 @@ def vulkan_device():
     return devices["vulkan://0"]
 
 
-def weights_as(suffix):
-    source = download(DISTILGPT2, "model.safetensors")
-    if suffix == "safetensors":
-        return source
-    return hub_models.cached(
-        f"distilgpt2.{suffix}", source, lambda file: save(file, safetensors.numpy.load_file(source))
-    )
-
-
 @pytest.fixture(scope="module")
 def tokenizer():
     return Tokenizer.from_file(download(DISTILGPT2, "tokenizer.json")).compile()
@@ -56,11 +45,6 @@ def tokenizer():
 @pytest.fixture(scope="module")
 def prompt(tokenizer):
     return np.array([tokenizer.encode(PROMPT).ids])
-
-
-def next_scores(tokens, device="local-task", suffix="safetensors", mode="file"):
-    flags = f"--parameters=model={weights_as(suffix)}", f"--parameter_mode={mode}"
-    return call(DISTILGPT2, device, [tokens], *flags)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -77,30 +61,13 @@ def test_distilgpt2_matches_pytorch(device, prompt):
     if device == "vulkan" and vulkan_device()["limits"]["max_binding_length"] < 50257 * 768 * 4:
         pytest.skip("the Vulkan device cannot bind the 147 MiB of DistilGPT-2's embeddings")
     expected = pytorch_scores(DISTILGPT2, prompt)
-    np.testing.assert_allclose(next_scores(prompt, device), expected[:1], atol=1e-3, strict=True)
+    scores = call(DISTILGPT2, device, [prompt])
+    np.testing.assert_allclose(scores, expected[:1], atol=1e-3, strict=True)
 
 
-def test_distilgpt2_is_compiled_without_its_weights():
-    weights = weights_as("safetensors")
-    assert compiled(DISTILGPT2, "local-task").stat().st_size < weights.stat().st_size / 30
-
-
-def test_every_format_and_mode_gives_the_same_bytes(prompt):
-    expected = next_scores(prompt).tobytes()
-    for suffix in ("safetensors", "irpa", "gguf"):
-        for mode in ("file", "preload", "mmap"):
-            assert next_scores(prompt, suffix=suffix, mode=mode).tobytes() == expected, (
-                suffix,
-                mode,
-            )
-
-
-@pytest.mark.parametrize("suffix", [None, "gguf"])
-def test_the_example_writes_what_pytorch_does(tokenizer, prompt, suffix):
-    compiled(DISTILGPT2, "local-task")
+def test_the_example_writes_what_pytorch_does(tokenizer, prompt):
     chosen = pytorch_scores(DISTILGPT2, prompt).argmax(axis=1).tolist()
-    flags = [f"--weights={weights_as(suffix)}"] if suffix else []
-    process = example("generate_text.py", PROMPT, f"--tokens={len(chosen)}", *flags)
+    process = example("generate_text.py", PROMPT, f"--tokens={len(chosen)}")
     assert succeeded(process) == PROMPT + tokenizer.decode(chosen) + "\n"
 
 
@@ -108,3 +75,31 @@ def test_the_example_refuses_a_text_longer_than_the_model_takes():
     process = example("generate_text.py", PROMPT, "--tokens=1020")
     assert (process.returncode, process.stdout) == (2, "")
     assert "at most 1024" in process.stderr
+
+
+@pytest.mark.parametrize("device", ["local-task", "vulkan", "cuda"])
+def test_the_chat_replies_as_transformers_does(device):
+    need(device)
+    messages = ["What is the capital of France?", "And of Italy?"]
+    for file in ("tokenizer.json", "tokenizer_config.json", "generation_config.json"):
+        download(SMOLLM2, file)
+    expected = pytorch_scores(SMOLLM2, np.array(messages))
+    process = example("chat.py", f"--device={device}", "--tokens=16", input="\r\n".join(messages))
+    assert succeeded(process) == "".join(f"{reply}\n" for reply in expected)
+
+
+def test_the_chat_forgets_old_turns_and_refuses_a_message_past_its_cache():
+    source(SMOLLM2)
+    # Each reply may fill all but 100 of the positions.
+    messages = ["Say only yes. " * 14] * 2 + ["Say only yes. " * 100]
+    process = example("chat.py", "--tokens=1948", *messages)
+    assert process.returncode == 1
+    assert process.stderr.startswith("(forgetting the oldest turn)\nchat.py: the message and")
+
+
+def test_the_chat_program_refuses_a_position_past_its_cache():
+    command = [HALYARD, "run", f"--module={source(SMOLLM2)}", "--input=2xi64=1", "--output="]
+    succeeded(run(*command, "--input=2046"))
+    for start in (2047, -1):
+        process = run(*command, f"--input={start}")
+        assert process.returncode == 1 and "needs" in process.stderr

@@ -8,7 +8,7 @@ import sys
 import hub_models
 import numpy as np
 import pytest
-from harness import BUILD, SANITIZED, run
+from harness import BUILD, HALYARD, SANITIZED, run
 
 SERVER = BUILD / "bin/serve_model"
 # Each differs from the others, so that an answer which reached the wrong thread would show.
@@ -30,7 +30,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 @pytest.fixture(scope="module")
 def model():
     try:
-        return hub_models.compiled(hub_models.MINILM)
+        return hub_models.compiled(hub_models.MINILM, HALYARD, "--portable")
     except hub_models.Unavailable as reason:
         pytest.skip(str(reason))
 

@@ -67,7 +67,7 @@ def test_the_manual_prints_what_it_shows():
 
 def test_the_example_serves_concurrent_requests():
     try:
-        hub_models.compiled(hub_models.MINILM)
+        hub_models.source(hub_models.MINILM)
         hub_models.download(hub_models.MINILM, "tokenizer.json")
     except hub_models.Unavailable as reason:
         pytest.skip(str(reason))
