@@ -28,10 +28,12 @@
   X(FuncSetAttribute, 9000)              \
   X(GetErrorName, 6000)                  \
   X(GetErrorString, 6000)                \
+  X(GraphAddChildGraphNode, 10000) \
   X(GraphAddEmptyNode, 10000)            \
   X(GraphAddKernelNode, 12000)           \
   X(GraphCreate, 10000)                  \
   X(GraphDestroy, 10000)                 \
+  X(GraphExecChildGraphNodeSetParams, 11010) \
   X(GraphExecDestroy, 10000)             \
   X(GraphExecKernelNodeSetParams, 12000) \
   X(GraphInstantiateWithFlags, 11040)    \
@@ -57,12 +59,15 @@
   X(MemSetAccess, 10020)                 \
   X(MemUnmap, 10020)                     \
   X(MemcpyAsync, 4000)                   \
+  X(MemsetD2D8Async, 3020) \
   X(ModuleGetFunction, 2000)             \
   X(ModuleLoadDataEx, 2010)              \
   X(ModuleUnload, 2000)                  \
   X(PointerGetAttributes, 7000)          \
+  X(StreamBeginCapture, 10010) \
   X(StreamCreateWithPriority, 5050)      \
   X(StreamDestroy, 4000)                 \
+  X(StreamEndCapture, 10000) \
   X(StreamIsCapturing, 10000)            \
   X(StreamSynchronize, 2000)             \
   X(StreamWaitEvent, 3020)               \

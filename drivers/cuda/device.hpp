@@ -35,6 +35,8 @@ struct hy_device {
   std::shared_ptr<const halyard::cuda::Context> context;
   halyard::cuda::Description description;
   halyard::cuda::Builtins builtins;
+  halyard::cuda::Multiplier multiplier;
+  hy_operations_extension operations{};  // filled when the core asks for it
   std::array<std::unique_ptr<halyard::cuda::Queue>, halyard::cuda::queue_count> queues;
   hy_interop_extension interop;
   std::chrono::microseconds spin_time{};

@@ -11,8 +11,9 @@ hy_device::hy_device(hy_core* core, std::shared_ptr<const Context> opened)
       context(std::move(opened)),
       description(context->ordinal()),
       builtins(*context),
+      multiplier(*context),
       interop(make_interop_extension(*context)) {
-  const Launches launches(builtins, description.info().concurrency);
+  const Launches launches(builtins, multiplier, description.info().concurrency);
   for (uint32_t index = 0; index < queues.size(); ++index) {
     queues[index] = std::make_unique<Queue>(*context, core, index, launches);
   }
@@ -169,7 +170,29 @@ constexpr hy_prepared_extension prepared = {
 
 constexpr hy_timestamps_extension timestamps = {.size = sizeof(timestamps)};
 
+hy_status prepare_operation(hy_device* device, const hy_operation* operation, void** entry) {
+  return device->run([&] {
+    device->multiplier.start();
+    *entry = new Kernel{.operation = operation};
+  });
+}
+
+const hy_operations_extension* find_operations(hy_device* device) {
+  host->discard(guarded([&] {
+    if (device->operations.size == 0 && find_cublas()) {
+      const std::span<const hy_offer> offers = multiply_offers(*device->context);
+      device->operations = {sizeof(hy_operations_extension), static_cast<uint32_t>(offers.size()),
+                            offers.data(), prepare_operation,
+                            [](hy_device*, void* entry) { delete static_cast<Kernel*>(entry); }};
+    }
+  }));
+  return device->operations.size != 0 ? &device->operations : nullptr;
+}
+
 const void* find_extension(hy_device* device, const char* name, uint32_t version) {
+  if (name == std::string_view(HY_EXTENSION_OPERATIONS) && version == 1) {
+    return find_operations(device);
+  }
   const std::pair<std::string_view, const void*> tables[] = {
       {HY_EXTENSION_HOST_IMPORT, &host_import},
       {HY_EXTENSION_PREPARED, &prepared},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "context.hpp"
+#include "halyard/operations.h"
 #include "image.hpp"
 
 namespace halyard::cuda {
@@ -25,7 +26,16 @@ struct Kernel {
   std::string name;
   std::string problem;
   std::string constant_types{};  // for hy_entry
+  const hy_operation* operation = nullptr;  // if it stands for one, and so has no function
 };
+
+inline const hy_operation* operation_of(const hy_dispatch& dispatch) {
+  return static_cast<const Kernel*>(dispatch.entry)->operation;
+}
+
+inline bool is_operation(const hy_command& command) {
+  return command.kind == HY_COMMAND_DISPATCH && operation_of(command.as.dispatch) != nullptr;
+}
 
 class Executable {
  public:

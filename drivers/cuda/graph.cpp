@@ -17,6 +17,7 @@ Graph::Graph(const Context& context, Launches& launches, const hy_submission& su
   const std::span commands(submission.commands, submission.command_count);
   std::span<const CUgraphNode> earlier;
   CUgraphNode junction = nullptr;
+  std::vector<CUgraphNode> dependencies;
   for (size_t first = 0; first < commands.size();) {
     const auto rest = commands.subspan(first);
     const size_t count =
@@ -27,7 +28,17 @@ Graph::Graph(const Context& context, Launches& launches, const hy_submission& su
             "add a barrier to a graph");
       earlier = {&junction, 1};
     }
+    // Operations share a workspace, so each also depends on the one before it.
+    dependencies.assign(earlier.begin(), earlier.end());
     for (size_t i = first; i < first + count; ++i) {
+      if (is_operation(commands[i])) {
+        const OwnedGraph child = launches.multiplier().capture(submission, commands[i].as.dispatch);
+        check(cu.GraphAddChildGraphNode(&nodes_[i], graph, dependencies.data(), dependencies.size(),
+                                        child.get()),
+              "add a multiply to a graph");
+        dependencies.assign(1, nodes_[i]);
+        continue;
+      }
       const CUDA_KERNEL_NODE_PARAMS launch = launches.describe(submission, commands[i]);
       check(cu.GraphAddKernelNode(&nodes_[i], graph, earlier.data(), earlier.size(), &launch),
             "add a kernel to a graph");
@@ -44,7 +55,7 @@ Graph::Graph(const Context& context, Launches& launches, const hy_submission& su
   remember_slots(submission);
 }
 
-void Graph::update(Launches& launches, const hy_submission& submission) {
+bool Graph::update(Launches& launches, const hy_submission& submission) {
   bool any_moved = false;
   for (size_t i = 0; i < slots_.size(); ++i) {
     if (slots_[i].address != address_of(submission.slots[i])) {
@@ -53,16 +64,28 @@ void Graph::update(Launches& launches, const hy_submission& submission) {
     }
   }
   if (!any_moved) {
-    return;
+    return true;
   }
   for (size_t i = 0; i < nodes_.size(); ++i) {
-    if (uses_moved_slot(submission.commands[i])) {
-      const CUDA_KERNEL_NODE_PARAMS launch = launches.describe(submission, submission.commands[i]);
+    const hy_command& command = submission.commands[i];
+    if (!uses_moved_slot(command)) {
+      continue;
+    }
+    if (is_operation(command)) {
+      // For other addresses, cuBLAS may choose another number of kernels.
+      const OwnedGraph child = launches.multiplier().capture(submission, command.as.dispatch);
+      if (cu.GraphExecChildGraphNodeSetParams(executable_.get(), nodes_[i], child.get()) !=
+          CUDA_SUCCESS) {
+        return false;
+      }
+    } else {
+      const CUDA_KERNEL_NODE_PARAMS launch = launches.describe(submission, command);
       check(cu.GraphExecKernelNodeSetParams(executable_.get(), nodes_[i], &launch),
             "update a graph");
     }
   }
   remember_slots(submission);
+  return true;
 }
 
 void Graph::launch(CUstream stream) const {

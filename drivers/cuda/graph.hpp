@@ -10,8 +10,8 @@ class Graph {
   Graph(const Context& context, Launches& launches, const hy_submission& submission);
 
   // For the same commands. It changes only the nodes whose slots have moved, which does not affect
-  // launches that are in flight.
-  void update(Launches& launches, const hy_submission& submission);
+  // launches that are in flight. It gives false if CUDA refuses that, and a new graph is needed.
+  bool update(Launches& launches, const hy_submission& submission);
   void launch(CUstream stream) const;
 
  private:
@@ -23,7 +23,7 @@ class Graph {
   bool uses_moved_slot(const hy_command& command) const;
   void remember_slots(const hy_submission& submission);
 
-  Owned<CUgraph, &Api::GraphDestroy> graph_;  // updates name its nodes
+  OwnedGraph graph_;  // updates name its nodes
   Owned<CUgraphExec, &Api::GraphExecDestroy> executable_;
   std::vector<CUgraphNode> nodes_;  // by command; null for a barrier
   std::vector<Slot> slots_;

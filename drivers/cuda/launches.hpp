@@ -3,6 +3,7 @@
 
 #include "description.hpp"
 #include "executable.hpp"
+#include "multiplier.hpp"
 
 namespace halyard::cuda {
 
@@ -21,10 +22,12 @@ struct Builtins {
 // For one thread at a time.
 class Launches {
  public:
-  Launches(const Builtins& builtins, uint32_t multiprocessors)
-      : builtins_(builtins), max_transfer_blocks_(8 * multiprocessors) {}
+  Launches(const Builtins& builtins, Multiplier& multiplier, uint32_t multiprocessors)
+      : builtins_(builtins), multiplier_(multiplier), max_transfer_blocks_(8 * multiprocessors) {}
 
-  // Of any command but a barrier or a wait. It is valid until the next call.
+  Multiplier& multiplier() const { return multiplier_; }
+
+  // Of any command but a barrier, a wait or an operation. It is valid until the next call.
   CUDA_KERNEL_NODE_PARAMS describe(const hy_submission& submission, const hy_command& command);
 
  private:
@@ -32,6 +35,7 @@ class Launches {
   CUDA_KERNEL_NODE_PARAMS transfer(CUfunction function, uint64_t length);
 
   const Builtins& builtins_;
+  Multiplier& multiplier_;
   uint32_t max_transfer_blocks_;
   std::array<uint64_t, max_bindings> wide_;
   std::array<uint32_t, max_constants> narrow_;

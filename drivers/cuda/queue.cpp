@@ -80,6 +80,10 @@ void Queue::enqueue(const hy_submission& submission, const hy_command& command) 
           "wait for another library's work");
     return;
   }
+  if (is_operation(command)) {
+    launches_.multiplier().enqueue(submission, command.as.dispatch, stream());
+    return;
+  }
   if (command.kind == HY_COMMAND_COPY) {
     const hy_span source = hy_resolve(&submission, command.as.copy.source);
     const hy_span target = hy_resolve(&submission, command.as.copy.target);
@@ -109,13 +113,14 @@ void Queue::copy(hy_span source, hy_span target) const {
 
 void Queue::launch_graph(const hy_submission& submission, std::unique_ptr<Graph>& temporary) {
   auto* graph = static_cast<Graph*>(submission.prepared ? *submission.prepared : nullptr);
-  if (graph) {
-    graph->update(launches_, submission);
-  } else {
-    temporary = std::make_unique<Graph>(context_, launches_, submission);
-    graph = temporary.get();
+  if (!graph || !graph->update(launches_, submission)) {
+    auto made = std::make_unique<Graph>(context_, launches_, submission);
+    // A graph that is replaced may still be in flight, so it goes when this submission ends.
+    temporary.reset(std::exchange(graph, made.release()));
     if (submission.prepared) {
-      *submission.prepared = temporary.release();
+      *submission.prepared = graph;
+    } else {
+      temporary.reset(graph);
     }
   }
   graph->launch(stream());

@@ -58,14 +58,18 @@ set(harness
     harness/main.cpp
     harness/test_kernels.cpp
     harness/worker.cpp)
-add_executable(halyard_conformance ${cases} ${harness} harness/contents.cpp operations/cases.cpp)
-# Optimising the cases takes far longer than running them. The long loops are in these two.
+add_library(halyard_operation_cases OBJECT operations/cases.cpp)
+target_include_directories(halyard_operation_cases PRIVATE ..)
+target_link_libraries(halyard_operation_cases PRIVATE Halyard::halyard halyard_support)
+target_compile_options(halyard_operation_cases PRIVATE -O2)
+add_executable(halyard_conformance ${cases} ${harness} harness/contents.cpp)
+# Optimising the cases takes far longer than running them. The long loops are in this one.
 target_compile_options(halyard_conformance PRIVATE -O0)
-set_source_files_properties(harness/contents.cpp operations/cases.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(harness/contents.cpp PROPERTIES COMPILE_OPTIONS -O2)
 target_include_directories(halyard_conformance PRIVATE
                            .. ${PROJECT_SOURCE_DIR}/tools ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(halyard_conformance PRIVATE Halyard::halyard halyard_support GTest::gtest
-                                                  Threads::Threads)
+                                                  halyard_operation_cases Threads::Threads)
 add_dependencies(halyard_conformance halyard_command halyard_driver_local-task)
 install(TARGETS halyard_conformance)
 # A failure names its line, and the kernels are the model for those in another format.

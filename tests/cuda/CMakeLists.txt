@@ -19,12 +19,13 @@ add_custom_command(
 add_custom_target(cuda_packed_kernels DEPENDS ${stem}.packed.fatbin)
 
 add_executable(cuda_tests builtins_test.cpp context_test.cpp double_behaviour_test.cpp
-               double_rules_test.cpp executable_test.cpp fault_test.cpp fixture.cpp queue_test.cpp
-               raw.cpp sharing_test.cpp)
+               double_rules_test.cpp executable_test.cpp fault_test.cpp fixture.cpp multiply_test.cpp
+               queue_test.cpp raw.cpp sharing_test.cpp)
 if(NOT HALYARD_SANITIZE)
   target_sources(cuda_tests PRIVATE steady_state_test.cpp)
 endif()
-target_link_libraries(cuda_tests PRIVATE halyard_test_support cuda_double GTest::gtest_main)
+target_link_libraries(cuda_tests PRIVATE halyard_operation_cases halyard_test_support cuda_double
+                                         GTest::gtest_main)
 # Optimising the assertions takes far longer than running them.
 target_compile_options(cuda_tests PRIVATE -O0)
 set(builtins ${PROJECT_SOURCE_DIR}/drivers/cuda/builtins.ptx)
@@ -66,5 +67,6 @@ set(over_the_double LD_LIBRARY_PATH=${HALYARD_CUDA_DOUBLE_DIR})
 halyard_add_conformance_test(cuda_double cuda LABELS cuda ENVIRONMENT ${over_the_double})
 halyard_add_conformance_test(
   cuda_double.driver_12_0 "cuda://1?spin_us=0" ARGUMENTS --kernels=${old_kernels} LABELS cuda plain
-  ENVIRONMENT ${over_the_double} CUDA_DOUBLE_VERSION=12000 CUDA_DOUBLE_DEVICES=2 CUDA_DOUBLE_SEED=2
+  ENVIRONMENT LD_LIBRARY_PATH=${HALYARD_CUDA_DOUBLE_DIR}/no-cublas:${HALYARD_CUDA_DOUBLE_DIR}
+              CUDA_DOUBLE_VERSION=12000 CUDA_DOUBLE_DEVICES=2 CUDA_DOUBLE_SEED=2
               CUDA_DOUBLE_ARCHITECTURE=90)

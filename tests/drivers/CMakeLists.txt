@@ -16,9 +16,9 @@ halyard_add_driver(described described_driver.c)
 set_target_properties(halyard_driver_described PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder})
 
 halyard_add_cpu_kernels(hold hold_kernel.c)
-add_executable(halyard_hardware_tests hardware_test.cpp matrix_chip_test.cpp
-                                      ../conformance/operations/cases.cpp)
-target_link_libraries(halyard_hardware_tests PRIVATE halyard_test_support GTest::gtest_main)
+add_executable(halyard_hardware_tests hardware_test.cpp matrix_chip_test.cpp)
+target_link_libraries(halyard_hardware_tests PRIVATE halyard_operation_cases halyard_test_support
+                                                     GTest::gtest_main)
 target_compile_options(halyard_hardware_tests PRIVATE -O0)
 target_compile_definitions(halyard_hardware_tests PRIVATE HALYARD_SIMULATED_DIR="${folder}")
 add_dependencies(halyard_hardware_tests halyard_driver_simulated hold_cpu

@@ -28,9 +28,15 @@ target_link_libraries(cuda_double PUBLIC halyard_cuda_headers
 target_link_options(cuda_double PRIVATE LINKER:-z,nodelete)
 # Only what does a kernel's work repays the time that optimising takes.
 target_compile_options(cuda_double PRIVATE -O0)
-add_library(cuda_double_kernels OBJECT address_space.cpp ptx_interpreter.cpp twins.cpp)
-target_link_libraries(cuda_double_kernels PRIVATE halyard_cuda_headers)
+add_library(cuda_double_kernels OBJECT address_space.cpp cublas.cpp ptx_interpreter.cpp twins.cpp)
+target_link_libraries(cuda_double_kernels PRIVATE halyard_cuda_headers Halyard::headers)
 target_link_libraries(cuda_double PRIVATE cuda_double_kernels)
+
+# The double stands in for cuBLAS too. The empty files hide any other, as if none were installed.
+foreach(name libcublas.so.12 libcublas.so.13)
+  file(WRITE ${HALYARD_CUDA_DOUBLE_DIR}/no-cublas/${name} "")
+  file(CREATE_LINK libcuda.so.1 ${HALYARD_CUDA_DOUBLE_DIR}/${name} SYMBOLIC)
+endforeach()
 
 foreach(kind stub old)
   add_library(cuda_double_${kind} SHARED unusable.c)

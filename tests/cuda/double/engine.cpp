@@ -94,6 +94,13 @@ Mark enqueue(Call& call, const std::shared_ptr<Stream>& stream, Work work) {
     refuse("capture-mode", CUDA_ERROR_STREAM_CAPTURE_ISOLATION,
            "the work would join another library's capture, and not run");
   }
+  if (stream->captured) {
+    if (!work.run || work.on_host || !work.after.empty()) {
+      refuse("modelled", CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "the double captures only kernels");
+    }
+    stream->captured->push_back(std::move(work));
+    return {};
+  }
   const Context& context = *stream->context;
   for (const auto& other : all.busy_streams) {
     if (other->context == &context && ((stream == context.null_stream && other->blocking) ||

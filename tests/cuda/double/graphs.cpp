@@ -1,4 +1,4 @@
-// Graphs of kernels.
+// Graphs of kernels, and of work that was captured from a stream.
 #include <algorithm>
 #include <set>
 
@@ -13,6 +13,7 @@ struct Node {
   std::shared_ptr<const Launch> launch;  // null for an empty node
   std::vector<size_t> successors;
   size_t dependency_count = 0;
+  std::vector<Work> child{};  // of a node that holds a captured graph
 };
 
 using Nodes = std::vector<Node>;
@@ -22,6 +23,7 @@ struct Graph : Object {
   const char* kind() const override { return name; }
   Nodes nodes;
   std::map<CUgraphNode, size_t> indices;
+  std::vector<Work> captured;  // in place of nodes
 };
 
 struct Executable : Object {
@@ -82,6 +84,50 @@ CUgraphNode add_node(Graph& graph, const CUgraphNode* dependencies, size_t count
   return handle;
 }
 
+// Nodes are in an order that suits their dependencies, so each user of a workspace must follow
+// from the one before it.
+void check_workspaces(const Nodes& nodes) {
+  std::vector<bool> follows;  // from the last user
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    if (std::ranges::any_of(nodes[i].child, &Work::workspace)) {
+      if (!follows.empty() && !follows[i]) {
+        refuse("blas-workspace", CUDA_ERROR_INVALID_VALUE, "two multiplies may run at once");
+      }
+      follows.assign(nodes.size(), false);
+      follows[i] = true;
+    }
+    for (const size_t next : nodes[i].successors) {
+      if (!follows.empty() && follows[i]) {
+        follows[next] = true;
+      }
+    }
+  }
+}
+
+const std::vector<Work>& captured_work(Call& call, CUgraph handle) {
+  const std::vector<Work>& work = call.own<Graph>(handle)->captured;
+  if (work.empty()) {
+    refuse("modelled", CUDA_ERROR_INVALID_VALUE, "a child graph must come from a capture");
+  }
+  return work;
+}
+
+// Gives the executable nodes of its own, so that launches in flight keep theirs.
+Node& node_to_update(Executable& executable, CUgraphNode handle) {
+  const std::shared_ptr<Graph> origin = executable.origin.lock();
+  if (!origin) {
+    refuse("graph-nodes", CUDA_ERROR_INVALID_VALUE, "the node's graph was destroyed");
+  }
+  const size_t index = index_in(*origin, handle);
+  if (index >= executable.nodes->size()) {
+    refuse("graph-nodes", CUDA_ERROR_INVALID_VALUE, "the node was not instantiated");
+  }
+  if (executable.nodes.use_count() > 1) {
+    executable.nodes = std::make_shared<Nodes>(*executable.nodes);
+  }
+  return (*executable.nodes)[index];
+}
+
 void run_in_any_order(const Nodes& nodes) {
   std::vector<size_t> unmet(nodes.size());
   std::vector<size_t> ready;
@@ -97,6 +143,9 @@ void run_in_any_order(const Nodes& nodes) {
     ready.pop_back();
     if (node.launch) {
       run_launch(*node.launch);
+    }
+    for (const Work& work : node.child) {
+      work.run();
     }
     for (const size_t next : node.successors) {
       if (--unmet[next] == 0) {
@@ -131,6 +180,37 @@ CUresult cuGraphAddKernelNode(CUgraphNode* phGraphNode, CUgraph hGraph,
   });
 }
 
+CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode) {
+  return call("cuStreamBeginCapture", Needs::sound_context, [&](Call& call) {
+    const std::shared_ptr<Stream> stream = call.own<Stream>(hStream);
+    require(!stream->captured, "the stream is being captured already");
+    if (mode != CU_STREAM_CAPTURE_MODE_RELAXED || stream->blocking) {
+      refuse("capture-mode", CUDA_ERROR_INVALID_VALUE, "other threads' calls would fail meanwhile");
+    }
+    stream->captured.emplace();
+  });
+}
+
+CUresult cuStreamEndCapture(CUstream hStream, CUgraph* phGraph) {
+  return call("cuStreamEndCapture", Needs::sound_context, [&](Call& call) {
+    std::optional<std::vector<Work>> work = std::exchange(call.own<Stream>(hStream)->captured, {});
+    require(work.has_value(), "the stream is not being captured");
+    auto graph = std::make_shared<Graph>();
+    graph->captured = std::move(work).value_or(std::vector<Work>());
+    *phGraph = add_object<CUgraph_st>(graph, &call.context());
+  });
+}
+
+CUresult cuGraphAddChildGraphNode(CUgraphNode* phGraphNode, CUgraph hGraph,
+                                  const CUgraphNode* dependencies, size_t numDependencies,
+                                  CUgraph childGraph) {
+  return graph_call("cuGraphAddChildGraphNode", Needs::sound_context, hGraph, [&](Call& call) {
+    const std::shared_ptr<Graph> graph = call.own<Graph>(hGraph);
+    *phGraphNode = add_node(*graph, dependencies, numDependencies, nullptr);
+    graph->nodes.back().child = captured_work(call, childGraph);
+  });
+}
+
 CUresult cuGraphAddEmptyNode(CUgraphNode* phGraphNode, CUgraph hGraph,
                              const CUgraphNode* dependencies, size_t numDependencies) {
   return graph_call("cuGraphAddEmptyNode", Needs::sound_context, hGraph, [&](Call& call) {
@@ -145,6 +225,7 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* phGraphExec, CUgraph hGraph,
       refuse("modelled", CUDA_ERROR_INVALID_VALUE, "the double lacks these flags");
     }
     const std::shared_ptr<Graph> graph = call.own<Graph>(hGraph);
+    check_workspaces(graph->nodes);
     auto executable = std::make_shared<Executable>();
     executable->origin = graph;
     executable->nodes = std::make_shared<Nodes>(graph->nodes);
@@ -156,20 +237,24 @@ CUresult cuGraphExecKernelNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNod
                                         const CUDA_KERNEL_NODE_PARAMS* nodeParams) {
   return graph_call(
       "cuGraphExecKernelNodeSetParams", Needs::sound_context, hGraphExec, [&](Call& call) {
-        const std::shared_ptr<Executable> executable = call.own<Executable>(hGraphExec);
-        const std::shared_ptr<Graph> origin = executable->origin.lock();
-        if (!origin) {
-          refuse("graph-nodes", CUDA_ERROR_INVALID_VALUE, "the node's graph was destroyed");
-        }
-        const size_t index = index_in(*origin, hNode);
-        if (index >= executable->nodes->size() || !(*executable->nodes)[index].launch) {
+        Node& node = node_to_update(*call.own<Executable>(hGraphExec), hNode);
+        if (!node.launch) {
           refuse("graph-nodes", CUDA_ERROR_INVALID_VALUE, "no kernel was instantiated from it");
         }
-        std::shared_ptr<const Launch> launch = make_launch(call, *nodeParams);
-        if (executable->nodes.use_count() > 1) {
-          executable->nodes = std::make_shared<Nodes>(*executable->nodes);
+        node.launch = make_launch(call, *nodeParams);
+      });
+}
+
+CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec hGraphExec, CUgraphNode hNode,
+                                            CUgraph childGraph) {
+  return graph_call(
+      "cuGraphExecChildGraphNodeSetParams", Needs::sound_context, hGraphExec, [&](Call& call) {
+        Node& node = node_to_update(*call.own<Executable>(hGraphExec), hNode);
+        const std::vector<Work>& work = captured_work(call, childGraph);
+        if (node.child.size() != work.size()) {
+          refuse("graph-nodes", CUDA_ERROR_INVALID_VALUE, "the child has another topology");
         }
-        (*executable->nodes)[index].launch = std::move(launch);
+        node.child = work;
       });
 }
 
@@ -190,6 +275,9 @@ CUresult cuGraphLaunch(CUgraphExec hGraphExec, CUstream hStream) {
       }
       if (node.launch) {
         note_uses(*node.launch, work);
+      }
+      for (const Work& each : node.child) {
+        std::ranges::copy(each.addresses, std::back_inserter(work.addresses));
       }
     }
     executable->last_launch = enqueue(call, call.stream(hStream), std::move(work));

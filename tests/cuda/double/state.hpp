@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string_view>
 
 #include "control.hpp"
@@ -37,6 +38,7 @@ struct Work {
   bool on_host = false;
   std::vector<CUdeviceptr> addresses;  // that it may use
   std::vector<const Module*> modules;
+  CUdeviceptr workspace = 0;  // of cuBLAS, which only one piece of work may use at a time
 };
 
 struct Stream : Object {
@@ -48,6 +50,7 @@ struct Stream : Object {
   std::map<std::string_view, uint64_t> calls;
   bool blocking = false;  // it synchronises with the null stream
   bool held = false;
+  std::optional<std::vector<Work>> captured;  // while its own client captures it
 };
 
 inline bool Mark::reached() const { return !stream || stream->finished >= count; }

@@ -97,6 +97,20 @@ CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUst
   return set("cuMemsetD8Async", dstDevice, uc, N, hStream);
 }
 
+CUresult cuMemsetD2D8Async(CUdeviceptr dstDevice, size_t dstPitch, unsigned char uc, size_t Width,
+                           size_t Height, CUstream hStream) {
+  return call("cuMemsetD2D8Async", Needs::sound_context, [&](Call& call) {
+    require(Height > 0 && Width > 0 && dstPitch >= Width, "the rows are empty, or overlap");
+    std::byte* bytes = resolve(dstDevice, (Height - 1) * dstPitch + Width, Side::device).bytes;
+    const auto run = [=] {
+      for (size_t row = 0; row < Height; ++row) {
+        std::memset(bytes + row * dstPitch, uc, Width);
+      }
+    };
+    enqueue(call, call.stream(hStream), {.run = run, .addresses = {dstDevice}});
+  });
+}
+
 CUresult cuMemsetD16Async(CUdeviceptr dstDevice, unsigned short us, size_t N, CUstream hStream) {
   return set("cuMemsetD16Async", dstDevice, us, N, hStream);
 }
