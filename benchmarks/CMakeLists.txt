@@ -21,6 +21,8 @@ add_executable(halyard_bench
   footprint.cpp
   kernels.c # for OpenMP to call
   latency.cpp
+  onnx_model.cpp
+  onnx_runtime.cpp
   outside_kernels.cpp
   parameters.cpp
   program_calls.cpp

@@ -8,61 +8,19 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
-#include "harness/commands.hpp"
-#include "harness/folders.hpp"
+#include "onnx_model.hpp"
 #include "subjects.hpp"
 
 namespace halyard::bench {
 namespace {
 
-// An ONNX file with its inputs, its results and a cache of its own.
-class OnnxModel {
- public:
-  explicit OnnxModel(const std::string& name) : folder_(program_folder() / "compile-step") {
-    const Command maker{python_command(), "-B",
-                        source_folder() / "benchmarks/compile_step_models.py", name, folder_};
-    std::filesystem::remove_all(folder_);
-    std::filesystem::create_directory(folder_);
-    const Finished made = run_command(maker, std::chrono::minutes(20));
-    if (made.status == 77) {
-      throw Skipped(made.errors);
-    }
-    verify(made.status == 0, made.errors.c_str());
-  }
-  OnnxModel(const OnnxModel&) = delete;
-  OnnxModel& operator=(const OnnxModel&) = delete;
-  ~OnnxModel() {
-    std::error_code ignored;
-    std::filesystem::remove_all(folder_, ignored);
-  }
-
-  std::string operator/(const std::string& name) const { return folder_ / name; }
-
-  Command halyard() const {
-    return {"env", "HALYARD_CACHE_DIR=" + *this / "cache", "HALYARD_PYTHON=" + python_command(),
-            halyard_command()};
-  }
-  Command compile() const {
-    return halyard() + Command{"compile", *this / "model.onnx", "-o", *this / "step.vmfb"};
-  }
-  // A model from the cache is mapped, so the file is too, and only the cache's own work differs.
-  Command run(const std::string& module) const {
-    return halyard() + Command{"run",
-                               "--module=" + *this / module,
-                               "--module_mode=mmap",
-                               "--input=*" + *this / "inputs.npy",
-                               "--expected_output=*" + *this / "expected.npy",
-                               "--expected_f32_threshold=0.001"};
-  }
-
- private:
-  std::filesystem::path folder_;
-};
+// MiniLM takes one sentence of 32 tokens, and ResNet-18 one image.
+const std::vector<int> usual_extents = {1, 32};
 
 Measurement measure_cache_hit(const std::string& name) {
   constexpr double factor = 1.1;
   constexpr double allowance = 0.005;
-  const OnnxModel model(name);
+  const OnnxModel model(name, usual_extents);
   run_to_success(model.compile());
   std::vector<double> file_times;
   const auto run_file = [&](const Stopwatch&) {
@@ -82,7 +40,7 @@ Measurement measure_cache_hit(const std::string& name) {
 }
 
 Measurement measure_first_compilation(const std::string& name) {
-  const OnnxModel model(name);
+  const OnnxModel model(name, usual_extents);
   const auto with_step = [&](const Stopwatch&) {
     std::filesystem::remove_all(model / "cache");
     const Cost cost = run_to_success(model.compile()).cost;
@@ -155,7 +113,7 @@ Command compile_best_by_hand(const OnnxModel& model) {
 }
 
 Measurement measure_recipe(const std::string& name, const Command& options) {
-  const OnnxModel model(name);
+  const OnnxModel model(name, usual_extents);
   run_to_success(model.compile() + options);
   const Command flags = compile_best_by_hand(model);
   Measurement measured = compare_in_rounds(

@@ -45,8 +45,15 @@ class CachingLayer(torch.nn.Module):
             shape = (CHAT_CONTEXT, config.num_key_value_heads, config.head_dim)
             self.register_buffer(name, torch.zeros(shape))
 
+    def remember(self, keys: Tensor, values: Tensor, start: int) -> tuple[Tensor, Tensor]:
+        """Gives the keys and values of every position so far."""
+        end = start + keys.shape[0]
+        self.keys[start:end] = keys
+        self.values[start:end] = values
+        return self.keys[:end], self.values[:end]
+
     def forward(self, x: Tensor, start: int, turn: tuple[Tensor, Tensor], mask: Tensor) -> Tensor:
-        attention, mlp, count = self.layer.self_attn, self.layer.mlp, x.shape[0]
+        attention, mlp = self.layer.self_attn, self.layer.mlp
         normal = normalize(x, self.layer.input_layernorm)
         queries, keys, values = (
             project(normal, each).unflatten(1, (-1, attention.head_dim))
@@ -56,9 +63,7 @@ class CachingLayer(torch.nn.Module):
             each * turn[0] + each.unflatten(2, (2, -1)).flip(2).flatten(2) * turn[1]
             for each in (queries, keys)
         )
-        self.keys[start : start + count] = keys
-        self.values[start : start + count] = values
-        operands = (queries, self.keys[: start + count], self.values[: start + count])
+        operands = (queries, *self.remember(keys, values, start))
         mixed = functional.scaled_dot_product_attention(
             *(each.transpose(0, 1)[None] for each in operands), mask, enable_gqa=True
         )
@@ -74,12 +79,14 @@ class Chat(torch.nn.Module):
     It attends to what earlier calls read at the positions before `start`.
     """
 
-    def __init__(self, model: transformers.LlamaForCausalLM) -> None:
+    def __init__(
+        self, model: transformers.LlamaForCausalLM, layer: type[CachingLayer] = CachingLayer
+    ) -> None:
         super().__init__()
         self.embeddings, self.norm = model.model.embed_tokens, model.model.norm
         self.head = model.lm_head
         self.layers = torch.nn.ModuleList(
-            CachingLayer(each, model.config) for each in model.model.layers
+            layer(each, model.config) for each in model.model.layers
         )
         cosines, sines = model.model.rotary_emb(torch.zeros(()), torch.arange(CHAT_CONTEXT)[None])
         sines[..., : model.config.head_dim // 2] *= -1

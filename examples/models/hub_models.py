@@ -50,6 +50,12 @@ def download(model: str, file: str) -> Path:
         raise Unavailable(f"the hub refuses {file} of {model}, with status {status}") from error
 
 
+def download_weights(model: str) -> Path:
+    """The folder of a PyTorch model. Its path names the revision, so it can stand in a recipe."""
+    download(model, "config.json")
+    return download(model, "model.safetensors").parent
+
+
 def cached(name: str, recipe: object, make: Callable[[Path], object]) -> Path:
     """The file that `make` writes. The recipe holds all that its contents depend on."""
     digest = hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]
@@ -82,9 +88,7 @@ def source(model: str) -> Path:
     """The model as a file that Halyard takes: the hub's ONNX file, or a .pt2 file."""
     if (kind := PYTORCH_KINDS.get(model)) is None:
         return download(model, "onnx/model.onnx")
-    download(model, "config.json")
-    # A download's path names its revision, so it can stand in a recipe.
-    folder = download(model, "model.safetensors").parent
+    folder = download_weights(model)
     file = cached(
         f"{Path(model).name}.pt2",
         (folder, EXPORTER.read_bytes()),
