@@ -34,7 +34,7 @@ run_aarch64() {
   local cross=(-G Ninja "-DCMAKE_SYSROOT=$sysroot")
   install_packages g++-aarch64-linux-gnu qemu-user cmake ninja-build pkg-config
   make_arm_sysroot "$sysroot" libstdc++6 libhwloc-dev liburing-dev libfmt-dev libcli11-dev \
-    nlohmann-json3-dev libgmock-dev
+    nlohmann-json3-dev libgmock-dev libhwy-dev
 
   cmake -S "$root" -B "$folder/halyard" "${cross[@]}" -DCMAKE_BUILD_TYPE=None -DHALYARD_WERROR=ON \
     --toolchain "$root/cmake/aarch64-linux-gnu.cmake" >&2
@@ -43,6 +43,12 @@ run_aarch64() {
 
   say "the suite on local-task"
   "${qemu[@]}" "$prefix/bin/halyard" conform --device=local-task --launcher="${qemu[*]}"
+
+  say "the library of operations beside its reference"
+  aarch64-linux-gnu-g++ -std=c++20 -O2 --sysroot="$sysroot" -I "$root/core/include" \
+    -I "$root/drivers/local-task" -DHALYARD_LIBRARY_DIR="\"$prefix/lib\"" \
+    "$root"/tests/operations/*.cpp -lgtest_main -lgtest -o "$folder/operations_tests"
+  "${qemu[@]}" "$folder/operations_tests"
 
   say "the suite on a new driver"
   cd "$folder" || return
