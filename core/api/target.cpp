@@ -1,4 +1,5 @@
 #include "backend/targets.hpp"
+#include "commands/executable.hpp"
 #include "device/device_state.hpp"
 
 namespace halyard {
@@ -18,6 +19,11 @@ KernelTarget host_target() { return detail::read_target(detail::host_target_tabl
 
 std::span<const hy_offer> offered_operations(const Device& device) {
   return device ? abilities_of(device).offers : std::span<const hy_offer>();
+}
+
+const hy_operation* operation_of(const Kernel& kernel) {
+  const detail::DeviceOperation* entry = kernel ? detail::Access::state(kernel)->operation : nullptr;
+  return entry ? &entry->operation : nullptr;
 }
 
 }  // namespace halyard

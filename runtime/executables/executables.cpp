@@ -108,28 +108,26 @@ bool takes_format(const Device& device, std::string_view format) {
   return lists(device, format) || find_target(device, format) != nullptr;
 }
 
-std::vector<std::string> device_ids(const Device& device) {
-  std::vector<std::string> ids = device.info().ids;
-  bool has_compilers_id = false;
-  const auto add = [&](std::string_view id) {
-    has_compilers_id = true;
-    if (std::ranges::count(ids, id) == 0) {
-      ids.emplace_back(id);
-    }
-  };
+std::vector<std::string_view> compiler_ids(const Device& device) {
+  std::vector<std::string_view> ids;
   for (const Target& target : targets) {
     if (takes_format(device, target.format)) {
-      add(target.device);
+      ids.push_back(target.device);
     }
   }
   if (const KernelTarget* target = declared_target(device);
       target && !compiler_device_id(*target).empty()) {
-    add(compiler_device_id(*target));
+    ids.push_back(compiler_device_id(*target));
   }
-  // The compiler refuses an id that it does not know, so a device that has only operations borrows
-  // the CPU's. A program tells the two apart by their formats.
-  if (!has_compilers_id && lists(device, HY_OPERATIONS_FORMAT)) {
-    add("local");
+  return ids;
+}
+
+std::vector<std::string> device_ids(const Device& device) {
+  std::vector<std::string> ids = device.info().ids;
+  for (const std::string_view id : compiler_ids(device)) {
+    if (std::ranges::count(ids, id) == 0) {
+      ids.emplace_back(id);
+    }
   }
   return ids;
 }

@@ -25,6 +25,9 @@ std::vector<std::string> device_ids(const Device& device);
 std::optional<int64_t> answer_query(const Device& device, std::string_view category,
                                     std::string_view key);
 
+// The ids under which the stock compiler makes kernels for the device.
+std::vector<std::string_view> compiler_ids(const Device& device);
+
 // What the device takes and how to compile for it, as a clause for the end of an error:
 // "cuda://0 takes cuda-nvptx-fb, so compile with --iree-hal-target-device=cuda ...".
 std::string compile_advice(const Device& device);

@@ -3,6 +3,7 @@
 #include "hal/foreign.hpp"
 #include "hal/integer_signs.hpp"
 #include "hal/tensors.hpp"
+#include "halyard/target.hpp"
 #include "support/text.hpp"
 
 namespace halyard::hal {
@@ -19,6 +20,7 @@ Status check_recording(const CommandBufferObject& list) {
 // With no buffer, it is the slot of the table that is given at submission.
 Result<Range> locate(CommandBufferObject& list, const BufferObject* buffer, uint32_t slot,
                      uint64_t offset, uint64_t length, Access access) {
+  list.recorder_has_work = true;
   if (buffer != nullptr) {
     HALYARD_ASSIGN(Range range, buffer->part(offset, length));
     // A fork shares reusable commands, and puts its own copy of a mutable buffer in the slot.
@@ -161,12 +163,36 @@ bool admits(CommandBufferObject& list, const ExecutableObject& executable, uint6
   return list.refusal.ok();
 }
 
+// Ends the CPU's commands so far, and records an operation for its accelerator.
+Status offload(CommandBufferObject& list, bool follows_work, const Kernel& kernel,
+               const Scratch& scratch, Bindings bindings) {
+  HALYARD_TRY(check_recording(list));
+  std::vector<OffloadedDispatch::Operand> operands;
+  for (const Range& range : scratch.ranges) {
+    const BufferObject* buffer = std::get<2>(bindings[operands.size()]);
+    operands.push_back({range, buffer != nullptr && buffer->is_weight()});
+  }
+  HALYARD_ASSIGN(OffloadedDispatch recorded,
+                 list.device->accelerator->record(kernel, std::move(operands), scratch.constants));
+  if (follows_work) {
+    HALYARD_ASSIGN(recorded.before, list.recorder.finish());
+    list.recorder = CommandRecorder(list.device->device);
+  }
+  list.recorder_has_work = false;
+  list.offloaded.push_back(std::move(recorded));
+  return {};
+}
+
 Status dispatch(CommandBufferObject& list, const ExecutableObject& executable, uint64_t id,
                 uint32_t x, uint32_t y, uint32_t z, uint64_t /*flags*/,
                 Repeated<uint32_t> constants, Bindings bindings) {
+  const bool follows_work = list.recorder_has_work;
   Scratch scratch;
   HALYARD_ASSIGN(const Kernel* kernel,
                  prepare_dispatch(scratch, list, executable, id, constants, bindings));
+  if (list.device->accelerator && operation_of(*kernel) != nullptr) {
+    return offload(list, follows_work, *kernel, scratch, bindings);
+  }
   if (admits(list, executable, id, {x, y, z}, scratch)) {
     list.recorder.dispatch(*kernel, {x, y, z}, scratch.ranges, scratch.constants);
   }

@@ -35,7 +35,7 @@ std::optional<int64_t> answer(const Device& device, std::string_view category,
 
 std::tuple<bool, int64_t> query(const DeviceObject& device, const vm::Buffer& category,
                                 const vm::Buffer& key) {
-  const std::optional<int64_t> value = answer(device.device, category.text(), key.text());
+  const std::optional<int64_t> value = answer(device.loader_of(key.text()), category.text(), key.text());
   return {value.has_value(), value.value_or(0)};
 }
 
@@ -66,7 +66,7 @@ Result<Ref<ExecutableObject>> create_executable(State& state, const DeviceObject
   const executables::KernelGuardScope scope(
       {.catches_illegal_instructions = stack.empty() || asks_about_processor(*stack[0].module)});
   HALYARD_ASSIGN(Ref<ExecutableObject> executable,
-                 load_exports(device.device, format, data, constants,
+                 load_exports(device.loader_of(format.text()), format, data, constants,
                               stack.empty() ? nullptr : stack[0].module));
   state.assumed_signs.add(executable->exports);
   return executable;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "hal/changes.hpp"
+#include "hal/steps.hpp"
 #include "hal/tensors.hpp"
 
 namespace halyard::hal {
@@ -77,36 +78,6 @@ std::vector<StandIn> plan_stand_ins(const Device& device, std::span<const Range>
   return stand_ins;
 }
 
-// Operations that follow one another.
-class Steps {
- public:
-  explicit Steps(Fence start) : last_(std::move(start)) {}
-
-  const Fence& last() const { return last_; }
-
-  Status add(const auto& submit) {
-    const Fence wait = std::exchange(last_, semaphore_.at(++count_));
-    return submit(wait, last_);
-  }
-
-  Status copy(const Queue& queue, const Range& source, const Range& target) {
-    return add([&](const Fence& wait, const Fence& signal) {
-      return queue.copy(wait, signal, source, target);
-    });
-  }
-
-  Status call(const Queue& queue, const std::function<Status()>& function) {
-    return add([&](const Fence& wait, const Fence& signal) {
-      return queue.host_call(wait, signal, function);
-    });
-  }
-
- private:
-  Semaphore semaphore_ = Semaphore::create();
-  uint64_t count_ = 0;
-  Fence last_;
-};
-
 }  // namespace
 
 Status submit_on_copies(const DeviceObject& device, const Queue& queue, const Fence& wait,
@@ -119,10 +90,7 @@ Status submit_on_copies(const DeviceObject& device, const Queue& queue, const Fe
   Steps steps(wait);
   std::vector<std::shared_ptr<Changes>> watched;
   for (StandIn& each : stand_ins) {
-    HALYARD_TRY(steps.add([&](const Fence& start, const Fence& end) -> Status {
-      HALYARD_ASSIGN(each.copy, queue.allocate(start, end, each.whole.end - each.whole.start));
-      return {};
-    }));
+    HALYARD_ASSIGN(each.copy, steps.allocate(queue, each.whole.end - each.whole.start));
     for (const Extent part : each.extents(Access::read)) {
       HALYARD_TRY(steps.copy(queue, each.in_original(part), each.in_copy(part)));
     }

@@ -1,6 +1,8 @@
 // The `hal` module, through which compiled programs use devices.
 #pragma once
 
+#include <map>
+
 #include "halyard/program.hpp"
 #include "vm/module.hpp"
 
@@ -16,6 +18,7 @@ struct ModuleOptions {
   TraceSink trace_sink{};       // empty means standard error
   std::function<Status()> interrupt_check{};
   DriverPath driver_path{};  // for the channel provider
+  std::map<size_t, Device> accelerators{};  // by the index of the CPU whose operations each does
 };
 
 vm::ModulePtr create_module(ModuleOptions options);

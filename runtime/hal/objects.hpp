@@ -4,6 +4,7 @@
 #include <map>
 
 #include "executables/executables.hpp"
+#include "hal/offload.hpp"
 #include "halyard/tensor.hpp"
 #include "vm/object.hpp"
 
@@ -44,7 +45,10 @@ class DeviceObject final : public vm::ObjectOf<DeviceObject> {
   static constexpr std::string_view type_name = "hal.device";
 
   // The group is all the devices of the program.
-  DeviceObject(const Device& device, std::span<const Device> group);
+  DeviceObject(const Device& device, std::span<const Device> group, const Device& accelerator);
+
+  // The device that loads executables of that format.
+  const Device& loader_of(std::string_view format) const;
 
   // The queue for the lowest bit of the mask, of those that can run kernels.
   const Queue& queue(uint64_t affinity) const;
@@ -52,6 +56,7 @@ class DeviceObject final : public vm::ObjectOf<DeviceObject> {
   const Device device;
   const vm::Ref<AllocatorObject> allocator;
   const bool has_peers;
+  const std::unique_ptr<Accelerator> accelerator;  // which does its operations, or null
   std::map<std::string, vm::Ref<ChannelObject>> channels;  // of all ranks, by the name of a group
 
  private:
@@ -74,9 +79,9 @@ class BufferObject final : public vm::ObjectOf<BufferObject> {
       : range(std::move(range)), usage_(outer.usage_), allocation_(&outer.allocation()) {}
 
   BufferObject& allocation() { return allocation_ ? *allocation_ : *this; }
-  bool is_immutable() const {
-    return (usage_ & immutable_usage) != 0 || range.buffer.is_constant();
-  }
+  // An input may be immutable too, but its owner may change it between calls.
+  bool is_weight() const { return (usage_ & immutable_usage) != 0; }
+  bool is_immutable() const { return is_weight() || range.buffer.is_constant(); }
   // A length of `whole` means the rest.
   Result<Range> part(uint64_t offset, uint64_t length) const;
 
@@ -167,6 +172,8 @@ class CommandBufferObject final : public vm::ObjectOf<CommandBufferObject> {
   const uint32_t slot_count;
   const bool is_reusable;
   CommandRecorder recorder;
+  bool recorder_has_work = false;
+  std::vector<OffloadedDispatch> offloaded;  // which come before `commands`
   CommandBuffer commands;
   // Why one of its kernels cannot run. It then never has commands, and executing it fails.
   Status refusal;

@@ -89,9 +89,30 @@ Status write_file(const DeviceObject& device, uint64_t affinity, MaybeFence wait
                                       target_offset);
 }
 
+using BindingTable = Repeated<const BufferObject*, uint64_t, uint64_t>;
+
+// `ranges` holds those of the table, and then those of the extra slots.
+Status execute_offloaded(const Queue& queue, const Fence& wait, const Fence& signal,
+                         const CommandBufferObject& list, BindingTable table,
+                         std::span<Range> ranges) {
+  Accelerator::Table resolved{ranges, {}};
+  for (const auto [buffer, offset, length] : table) {
+    // One that is on another device gets a new copy at each execution.
+    resolved.is_weight.push_back(buffer != nullptr && buffer->is_weight() &&
+                                 list.device->device.can_bind(buffer->range.buffer));
+  }
+  resolved.is_weight.resize(ranges.size() - list.extra_slots.size());
+  resolved.is_weight.resize(ranges.size());
+  const auto submit = [&](const Fence& start, const Fence& end) {
+    return list.device->accelerator->execute(queue, start, end, list.offloaded, list.commands,
+                                             resolved);
+  };
+  return submit_on_copies(*list.device, queue, wait, signal, ranges, submit, list.uses);
+}
+
 Status execute_with_table(const DeviceObject& device, uint64_t affinity, MaybeFence wait,
                           MaybeFence signal, const CommandBufferObject& list, uint64_t /*flags*/,
-                          Repeated<const BufferObject*, uint64_t, uint64_t> table) {
+                          BindingTable table) {
   if (!list.commands) {
     HALYARD_TRY(list.refusal);
     return {Code::failed_precondition, "the command buffer has not been finalised"};
@@ -114,6 +135,9 @@ Status execute_with_table(const DeviceObject& device, uint64_t affinity, MaybeFe
     }
   }
   const Queue& queue = device.queue(affinity);
+  if (!list.offloaded.empty()) [[unlikely]] {
+    return execute_offloaded(queue, fence_of(wait), fence_of(signal), list, table, scratch.ranges);
+  }
   return submit_anywhere(
       device, queue, fence_of(wait), fence_of(signal), scratch.ranges,
       [&](const Fence& start, const Fence& end) {

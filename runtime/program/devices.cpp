@@ -4,7 +4,9 @@
 
 #include "hal/foreign.hpp"
 #include "hal/tensors.hpp"
+#include "halyard/target.hpp"
 #include "program/state.hpp"
+#include "program/targets.hpp"
 #include "support/text.hpp"
 
 namespace halyard {
@@ -39,6 +41,24 @@ Result<std::vector<Device>> open_devices(const ProgramOptions& options) {
       DeviceGroup::open(options.device_uris.empty() ? only_the_default : options.device_uris,
                         options.driver_path));
   return std::vector(group.devices().begin(), group.devices().end());
+}
+
+Result<std::map<size_t, Device>> pair_accelerators(std::span<const vm::ModulePtr> modules,
+                                                   const DriverPath& driver_path,
+                                                   std::vector<Device>& devices) {
+  std::map<size_t, Device> accelerators;
+  for (size_t index = 0, count = devices.size(); index < count; ++index) {
+    const Device device = devices[index];
+    const auto has_its_kernels = [&](const vm::ModulePtr& module) {
+      return has_kernels_for(*module, device);
+    };
+    if (!offered_operations(device).empty() && runtime::executables::compiler_ids(device).empty() &&
+        std::ranges::none_of(modules, has_its_kernels)) {
+      HALYARD_ASSIGN(devices[index], open_device("local-task", driver_path));
+      devices.push_back(accelerators[index] = device);
+    }
+  }
+  return accelerators;
 }
 
 Result<Fence> gather_results(const Device& lead, const Fence& computed,

@@ -66,7 +66,7 @@ constexpr BuiltIn built_ins[] = {
      [](const ProgramOptions& options, ProgramParts& program) -> Result<vm::ModulePtr> {
        return hal::create_module({program.devices, options.lead_device.value_or(0),
                                   guard(options.trace_sink, program),
-                                  guard_check(options.interrupt_check), options.driver_path});
+                                  guard_check(options.interrupt_check), options.driver_path, program.accelerators});
      }},
     {hal_inline::module_name, Needs::host_memory,
      [](const ProgramOptions& options, ProgramParts& program) -> Result<vm::ModulePtr> {
@@ -116,6 +116,8 @@ Status add_built_ins(const ProgramOptions& options, ProgramParts& program,
                      std::vector<vm::ModulePtr>& modules) {
   if (any_needs(modules, Needs::devices)) {
     HALYARD_ASSIGN(program.devices, open_devices(options));
+    HALYARD_ASSIGN(program.accelerators,
+                   pair_accelerators(modules, options.driver_path, program.devices));
   }
   if (any_needs(modules, Needs::host_memory)) {
     HALYARD_ASSIGN(program.host_memory, open_host_device());

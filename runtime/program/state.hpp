@@ -22,6 +22,7 @@ struct ModuleState {
 
 // What a program has in common with its forks. None of these members changes after loading.
 struct ProgramParts {
+  std::map<size_t, Device> accelerators;  // as pair_accelerators gives them
   std::vector<Device> devices;
   std::optional<uint32_t> lead_device;
   Device host_memory;  // only for the inline execution models

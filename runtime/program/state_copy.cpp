@@ -171,6 +171,7 @@ class StateCopier {
       auto copy = vm::make<hal::CommandBufferObject>(*original.device, original.slot_count,
                                                      original.is_reusable);
       copy->commands = original.commands;
+      copy->offloaded = original.offloaded;
       copy->uses = original.uses;
       copy->extra_slots = std::move(slots);
       copies_[&original] = std::move(copy);

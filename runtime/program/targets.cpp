@@ -60,6 +60,16 @@ std::string describe_lack(std::span<const std::string_view> lacking, bool anothe
 
 }  // namespace
 
+bool has_kernels_for(const vm::Module& module, const Device& device) {
+  const auto is_its_own = [&](const CompiledTarget& target) {
+    return target.format != HY_OPERATIONS_FORMAT &&
+           runtime::executables::takes_format(device, target.format);
+  };
+  return std::ranges::any_of(compiled_targets(module), [&](const auto& targets) {
+    return std::ranges::any_of(targets, is_its_own);
+  });
+}
+
 Status check_processor(const vm::Module& module, std::span<const Device> devices) {
   if (std::ranges::count(module.imports, "hal.executable.create", &vm::Import::name) == 0) {
     return {};

@@ -14,4 +14,7 @@ using runtime::executables::CompiledTarget;
 // Refuses a module whose kernels could use instructions that the processor lacks.
 Status check_processor(const vm::Module& module, std::span<const Device> devices);
 
+// Whether the module was compiled to a format that the device takes, other than that of operations.
+bool has_kernels_for(const vm::Module& module, const Device& device);
+
 }  // namespace halyard::detail

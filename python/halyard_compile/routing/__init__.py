@@ -65,7 +65,7 @@ def apply(model: Model, request: Request) -> None:
         model.explanation.append(f"no part runs as one of the device's operations, since {why}")
         return
     _inline_calls(model.module)
-    offers = Offers(device.operations, allow_tf32=request.allow_tf32)
+    offers = Offers(device, allow_tf32=request.allow_tf32)
     executables, packer = dispatch.Executables(model.module), Packer(model.weights)
     for block in [each for function in graph.functions(model.module) for each in _blocks(function)]:
         preparing.prepare(block)
@@ -86,6 +86,9 @@ def apply(model: Model, request: Request) -> None:
             emission.emit(lifted, plan, executables, packer)
         preparing.remove_unused(block)
     packer.redirect_lookups(model.module)
-    model.explanation.append("the rest runs as compiled kernels, since no operation matches it")
+    where = " on the CPU" * offers.needs_transfers
+    model.explanation.append(
+        f"the rest runs as compiled kernels{where}, since no operation matches it"
+    )
     if model.routed:
         model.flags += dispatch.FLAGS

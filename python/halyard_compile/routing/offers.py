@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from halyard_compile.description import DeviceDescription
 from halyard_compile.routing import constants
 from halyard_compile.routing.nodes import Operation, Term
 from halyard_compile.routing.polynomials import Size
@@ -44,8 +45,9 @@ def _type_for(term: Term, offered: Sequence[str]) -> str | None:
 
 
 class Offers:
-    def __init__(self, offers: Sequence[Mapping[str, Any]], *, allow_tf32: bool) -> None:
-        self._offers = offers
+    def __init__(self, device: DeviceDescription, *, allow_tf32: bool) -> None:
+        self._offers = device.operations
+        self.needs_transfers = device.target is None  # the model's tensors are then on the CPU
         self._allow_tf32 = allow_tf32
 
     def has(self, kind: str) -> bool:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from halyard_compile.routing import attention, products, rows
+from halyard_compile.routing import attention, constants, products, rows
 from halyard_compile.routing.endings import Endings
 from halyard_compile.routing.lifting import Lifted
-from halyard_compile.routing.nodes import Node, Operation
+from halyard_compile.routing.nodes import Node, Operation, Term
 from halyard_compile.routing.offers import Choice, Offers
 from halyard_compile.routing.polynomials import estimate, product
 from halyard_compile.routing.uses import Uses, escaping_values
@@ -14,6 +14,9 @@ from halyard_compile.routing.uses import Uses, escaping_values
 # A dispatch takes about a microsecond, and keeps the compiler from fusing the work around it.
 _FEWEST_MULTIPLICATIONS = 128
 _FEWEST_ELEMENTS = 64
+# Where the other kernels run on the CPU, a dispatch also waits for transfers in both directions.
+_FEWEST_MULTIPLICATIONS_AWAY = 32768
+_FEWEST_MULTIPLICATIONS_PER_TRANSFER = 8
 
 
 @dataclass
@@ -23,8 +26,8 @@ class Plan:
     declined: list[tuple[Operation, str]]  # each with the reason
 
 
-def _is_too_small(operation: Operation) -> bool:
-    elements = estimate(product(operation.result.shape))
+def _multiplications(operation: Operation) -> int | None:
+    """None for an operation that only passes over its input."""
     match operation.kind:
         case "matmul":
             depth = operation.operands["input"].shape[3]
@@ -33,8 +36,25 @@ def _is_too_small(operation: Operation) -> bool:
         case "attention":
             depth = 2 * operation.operands["weight"].shape[2]
         case _:
-            return elements < _FEWEST_ELEMENTS
-    return elements * estimate(depth) < _FEWEST_MULTIPLICATIONS
+            return None
+    return _elements(operation.result) * estimate(depth)
+
+
+def _elements(term: Term) -> int:
+    return estimate(product(term.shape))
+
+
+def _is_too_small(operation: Operation) -> bool:
+    if (count := _multiplications(operation)) is None:
+        return _elements(operation.result) < _FEWEST_ELEMENTS
+    return count < _FEWEST_MULTIPLICATIONS
+
+
+def _pays_for_transfers(operation: Operation) -> bool:
+    terms = [operation.result, *operation.operands.values()]
+    crossing = sum(_elements(term) for term in terms if not constants.is_constant(term))
+    fewest = max(_FEWEST_MULTIPLICATIONS_AWAY, _FEWEST_MULTIPLICATIONS_PER_TRANSFER * crossing)
+    return (_multiplications(operation) or 0) >= fewest
 
 
 class _Planner:
@@ -73,6 +93,8 @@ class _Planner:
                 answer = "it depends on no input, so it is computed once"
             elif _is_too_small(operation):
                 answer = "it is too small to pay for a dispatch"
+            elif self._offers.needs_transfers and not _pays_for_transfers(operation):
+                answer = "it is too small to pay for its transfers"
             if isinstance(answer, Choice):
                 self._declined.pop(node, None)
                 self._choices[node], node.operation = answer, operation

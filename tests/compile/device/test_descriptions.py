@@ -43,7 +43,7 @@ def test_a_device_with_only_operations_has_offers_and_no_target():
     chip = described("matrix-chip?plain=1&panels=8&max_extent=512")
     dense = {"types": ["f32"], "layouts": ["dense"]}
     weight = {"types": ["f32"], "layouts": ["dense", "panels"]}
-    assert chip.target is None and "local" in chip.ids
+    assert chip.target is None
     assert chip.formats == ("halyard-operations-v1",)
     assert chip.operations == (
         {
