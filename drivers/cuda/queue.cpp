@@ -1,6 +1,7 @@
 #include "queue.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "memory.hpp"
 

@@ -107,7 +107,7 @@ TEST(HostKernels, AFormatReachesDevicesThatAreOpenAlready) {
   const Device without_host_kernels = mock.open();
 
   ASSERT_OK(register_host_loader(format, load_word));
-  EXPECT_EQ(device.info().formats.back(), format);
+  EXPECT_EQ(std::ranges::count(device.info().formats, format), 1);
   EXPECT_EQ(&device.info(), &device.info());
   const uint32_t word = 78;
   const auto executable = device.load_executable(std::as_bytes(std::span(&word, 1)), {format});

@@ -46,7 +46,7 @@ TEST(Loading, UsesConstantsInPlaceAndKeepsTheFileForThem) {
 
 TEST(Loading, SaysWhatIsNoProgram) {
   EXPECT_ERROR(load(""), Code::invalid_argument, "the file is empty");
-  EXPECT_ERROR(load("vm.module @source {}"), Code::invalid_argument, "with iree-compile");
+  EXPECT_ERROR(load("vm.module @source {}"), Code::invalid_argument, "with `halyard compile`");
   EXPECT_ERROR(load("PK\3\4"), Code::invalid_argument, "not a compiled program");
 }
 

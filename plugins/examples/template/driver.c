@@ -58,14 +58,11 @@ static hy_status enumerate(void (*found)(void*, const hy_device_info*), void* co
 /* HARDWARE 3: open and close one. */
 static hy_status open_device(hy_core* core, uint32_t index, hy_device** opened,
                              const hy_device_info** info) {
-  hw_device* hw = hw_open(host);
-  if (!hw) {
-    return host->error(HY_UNAVAILABLE, "accelerator %" PRIu32 " did not open", index);
-  }
   hy_device* device = malloc(sizeof(*device));
-  if (!device) {
-    hw_close(hw);
-    return host->error(HY_OUT_OF_MEMORY, "the host is out of memory");
+  hw_device* hw = device ? hw_open(host) : NULL;
+  if (!hw) {
+    free(device);
+    return host->error(HY_UNAVAILABLE, "accelerator %" PRIu32 " did not open", index);
   }
   *device = (hy_device){.core = core, .info = describe(index), .hw = hw};
   *opened = device;
@@ -171,8 +168,7 @@ static void poll_queue(hy_device* device, uint32_t queue, uint64_t timeout_ns) {
   }
 }
 
-/* Optional. The target lets models be compiled for the device. The model's is the CPU's, and yours
- * may be a hy_target_extension that names an LLVM triple. */
+/* Optional. A target says how to compile models for the device. This one is the CPU's. */
 static const void* find_extension(hy_device* device, const char* name, uint32_t version) {
   (void)device;
   if (strcmp(name, HY_EXTENSION_TARGET) == 0 && version == 1) {

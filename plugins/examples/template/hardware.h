@@ -1,14 +1,11 @@
 /* The interface of an imaginary accelerator, in the place of your SDK. model.c implements it.
  * Any thread may call these functions at any time. */
-#ifndef HARDWARE_H
-#define HARDWARE_H
+#pragma once
 
 #include <halyard/driver.h>
 
 /* Each queue runs its jobs, and each job its packets, in order. Queue 1 cannot launch. */
 enum { HW_QUEUES = 2, HW_RING = 64, HW_BINDINGS = 16, HW_CONSTANTS = 32 };
-
-typedef struct hw_device hw_device;
 
 typedef struct hw_buffer {
   uint64_t address; /* the device's, which the host cannot follow */
@@ -33,6 +30,7 @@ typedef struct hw_job {
   hy_status fault;           /* why it stopped early, once it has finished */
 } hw_job;
 
+typedef struct hw_device hw_device;
 hw_device* hw_open(const hy_host* host); /* NULL if it fails */
 void hw_close(hw_device* hw);
 hw_buffer* hw_allocate(uint64_t length, bool mapped); /* NULL if it fails */
@@ -44,5 +42,3 @@ bool hw_push(hw_device* hw, uint32_t queue, const hw_job* job);
 bool hw_wait(hw_device* hw, uint32_t queue, uint64_t count, uint64_t timeout_ns);
 /* Takes the oldest job off the queue, if it finishes in time. */
 bool hw_collect(hw_device* hw, uint32_t queue, uint64_t timeout_ns, hw_job* job);
-
-#endif

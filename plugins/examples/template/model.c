@@ -24,6 +24,7 @@ struct hw_device {
   engine engines[HW_QUEUES];
 };
 
+static void end_job(void* context);
 static char* at(uint64_t address) { return (char*)(uintptr_t)(address - DEVICE_BASE); }
 
 static hy_status launch(const hw_packet* packet) {
@@ -56,8 +57,6 @@ static void run_job(void* context, uint64_t first, uint64_t end, const hy_worker
     }
   }
 }
-
-static void end_job(void* context);
 
 /* With the mutex held. */
 static void start_jobs(hw_device* hw) {
@@ -97,11 +96,9 @@ void hw_close(hw_device* hw) {
 }
 
 hw_buffer* hw_allocate(uint64_t length, bool mapped) {
-  /* The description takes the first 64 bytes. */
-  hw_buffer* buffer = aligned_alloc(64, 64 + (length + 63) / 64 * 64);
+  hw_buffer* buffer = aligned_alloc(64, 64 + (length + 63) / 64 * 64); /* with a header of 64 */
   if (buffer) {
-    char* bytes = (char*)buffer + 64;
-    *buffer = (hw_buffer){DEVICE_BASE + (uintptr_t)bytes, mapped ? bytes : NULL};
+    *buffer = (hw_buffer){DEVICE_BASE + (uintptr_t)buffer + 64, mapped ? (char*)buffer + 64 : NULL};
   }
   return buffer;
 }

@@ -58,6 +58,9 @@ Result<KernelFile> look_for_kernel(const Device& device, const std::string& name
   const bool from_vendor = takes_vendor_kernels(device);
   std::string formats;
   for (const std::string& format : device.info().formats) {
+    if (format == HY_OPERATIONS_FORMAT) {
+      continue;
+    }
     for (const KernelFile& file : (from_vendor ? vendor_files : own_files)(format, name)) {
       if (std::filesystem::exists(file.path)) {
         return file;

@@ -1,6 +1,7 @@
 // Graphs of kernels, and of work that was captured from a stream.
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "engine.hpp"
 #include "launch.hpp"
