@@ -10,12 +10,13 @@ namespace {
 // With a workspace of ours, cuBLAS allocates nothing inside a graph, which a child graph may not.
 constexpr uint64_t workspace_length = uint64_t{32} << 20;
 
+// The result is always f32, since a product that is cut into pieces keeps its sums there.
 constexpr hy_offer multiply_offer(uint32_t type, uint32_t variants) {
   constexpr uint32_t by_rows = HY_LAYOUT_DENSE | HY_LAYOUT_ROWS;
   const hy_operand factor = {type, by_rows | HY_LAYOUT_COLUMNS};
   return {.size = sizeof(hy_offer),
           .kind = HY_OPERATION_MATMUL,
-          .operands = {{type | HY_TYPE_F32, by_rows}, factor, factor},
+          .operands = {{HY_TYPE_F32, by_rows}, factor, factor},
           .variants = HY_VARIANT_BATCHED | HY_VARIANT_SCALED | variants};
 }
 

@@ -63,6 +63,9 @@ def _as_exported(module: torch.fx.GraphModule, frozen: Mapping[int, torch.Tensor
         for each in results
     )
     graph.output(results)
+    # PyTorch cannot save the classes that its own tracing records there.
+    for node in graph.nodes:
+        node.meta.pop("nn_module_stack", None)
     output_specs = [
         specs.OutputSpec(specs.OutputKind.USER_OUTPUT, _argument(each), None) for each in results
     ]
@@ -71,7 +74,7 @@ def _as_exported(module: torch.fx.GraphModule, frozen: Mapping[int, torch.Tensor
     call = torch.export.ModuleCallSignature([], [], in_spec, out_spec)
     # PyTorch checks the sizes before each call, so they need no ranges here.
     unlimited = torch.utils._sympy.value_ranges.ValueRanges.unknown_int()
-    return torch.export.ExportedProgram(
+    exported = torch.export.ExportedProgram(
         module,
         graph,
         specs.ExportGraphSignature(input_specs, output_specs),
@@ -80,6 +83,8 @@ def _as_exported(module: torch.fx.GraphModule, frozen: Mapping[int, torch.Tensor
         [torch.export.ModuleCallEntry("", call)],
         constants={node.name: tensor for node, tensor in constants.items()},
     )
+    exported._guards_code = []
+    return exported
 
 
 class _CompiledGraph:

@@ -1,11 +1,25 @@
 """Small helpers for walking and building IR, which the stages share."""
 
+import ctypes
 from collections.abc import Iterator, Mapping, Sequence
 
 from iree.compiler import ir
 from iree.compiler.passmanager import PassManager
 
 FUNCTIONS = ("util.func", "func.func")
+
+_pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+def _address_of(operation: ir.Operation) -> int:
+    return int(_pointer_in(operation._CAPIPtr, b"iree.compiler.ir.Operation._CAPIPtr"))
+
+
+# The bindings compare operations by identity, but hash them by their contents. So an operation would
+# vanish from each set and dictionary as soon as one of its operands was replaced.
+ir.Operation.__hash__ = _address_of  # type: ignore[assignment]
 
 
 def walk(root: ir.Operation | ir.Module, *names: str) -> list[ir.Operation]:

@@ -4,7 +4,7 @@ No flag here changes what a model computes, beyond the order in which a sum is t
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from halyard_compile import user_flags, weights_file
@@ -108,7 +108,9 @@ def _for_cpu(contents: Contents, request: Request, embeds: bool) -> list[Recipe]
         is_small = contents.count("linalg.generic") < _MANY_OPERATIONS
         recipes.append(Recipe("fast", [*flags, _O3], [weight_views.fold], only_for_tuning=is_small))
     lenient = [*flags, "--iree-llvmcpu-fail-on-large-vector=false"]
-    return [*recipes, Recipe(PLAIN, flags), Recipe("unfused", lenient, [fusion.prevent])]
+    recipes += [Recipe(PLAIN, flags), Recipe("unfused", lenient, [fusion.prevent])]
+    needed = fusion.separate_strided_tables
+    return [replace(each, rewrites=[needed, *each.rewrites]) for each in recipes]
 
 
 def _for_gpu(contents: Contents, target: Target) -> list[Recipe]:

@@ -235,7 +235,10 @@ void load(LoadedProgram* self, const Module& module, const std::vector<DeviceObj
   const auto open = std::make_shared<std::vector<DeviceRef>>();
   std::ranges::transform(devices, std::back_inserter(*open), &DeviceObject::open);
   std::ranges::transform(program.devices(), std::back_inserter(*open), keep_open);
-  new (self) LoadedProgram(open, lead, std::move(program));
+  // The CPU leads in the place of a device that has only operations.
+  const DeviceObject holder =
+      program.lead_device() ? DeviceObject{keep_open(program.lead_device())} : lead;
+  new (self) LoadedProgram(open, holder, std::move(program));
 }
 
 }  // namespace

@@ -34,7 +34,8 @@ target_compile_definitions(cuda_tests PRIVATE HALYARD_CUDA_BUILTINS="${builtins}
 target_link_options(cuda_tests PRIVATE LINKER:--disable-new-dtags)
 add_dependencies(cuda_tests halyard_driver_cuda conformance_portable_cuda cuda_packed_kernels)
 gtest_discover_tests(cuda_tests TEST_PREFIX cuda. NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
-                     PROPERTIES LABELS cuda TIMEOUT 120)
+                     PROPERTIES LABELS cuda TIMEOUT 120
+                                ENVIRONMENT LD_LIBRARY_PATH=${HALYARD_CUDA_DOUBLE_DIR})
 
 add_executable(cuda_unavailable_test unavailable_test.cpp)
 target_link_libraries(cuda_unavailable_test PRIVATE halyard_test_support GTest::gtest_main)

@@ -147,7 +147,7 @@ TEST(Convolution, MatchesTheReferenceByWinograd) {
   uint32_t by_winograd = 0;
   for (uint32_t seed = 0; seed < 10; ++seed) {
     Trial trial(HY_OPERATION_CONVOLUTION, seed);
-    constexpr std::array<uint32_t, 3> sizes[] = {{12, 90, 30}, {8, 140, 30}, {8, 48, 80}, {4, 80, 40}, {36, 32, 16}};
+    constexpr std::array<uint32_t, 3> sizes[] = {{20, 90, 48}, {16, 140, 64}, {16, 48, 80}, {8, 80, 64}, {36, 32, 32}};
     const auto [side, channels, filters] = sizes[seed % 5];
     const Extents input = {seed % 5 == 3 ? 2U : 1U, trial.between(side - side / 4, side),
                            trial.between(side - side / 4, side), trial.between(channels - 15, channels)};

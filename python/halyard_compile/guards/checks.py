@@ -18,8 +18,18 @@ CHECK = "util.status.check_ok"
 def emit(holds: ir.Value, code: int, message: str) -> None:
     """Unlike an assertion, this has a code of its own, and no flag of the compiler removes it."""
     word = scalars.integer(32)
+    # The compiler fails on a check that it finds to hold only in its last phase.
+    if graph.constant_of(holds) is None:
+        holds = graph.create("util.optimization_barrier", [holds], holds.type)
     status = scalars.select(holds, graph.constant(0, word), graph.constant(code, word))
     ir.Operation.create(CHECK, [], [status], {"message": ir.StringAttr.get(message)})
+
+
+def condition_of(check: ir.Operation) -> ir.Value | None:
+    """What holds after a check that `emit` wrote."""
+    choice = graph.producer(check.operands[0], "arith.select")
+    barrier = choice and graph.producer(choice.operands[0], "util.optimization_barrier")
+    return barrier.operands[0] if barrier and graph.constant_of(choice.operands[1]) == 0 else None
 
 
 class Checks:

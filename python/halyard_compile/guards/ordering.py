@@ -18,6 +18,7 @@ _MOVABLE = (
     "tensor.",
     "util.assume.",
     "util.global.load",
+    "util.optimization_barrier",
     CHECK,
 )
 # These work in the memory of one operand, if nothing needs its old contents.

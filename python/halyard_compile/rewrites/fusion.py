@@ -1,5 +1,7 @@
 """Keeps operations in kernels of their own, where the compiler gets their combination wrong."""
 
+from iree.compiler import ir
+
 from halyard_compile import graph
 from halyard_compile.description import DeviceDescription
 from halyard_compile.model import Model
@@ -13,6 +15,26 @@ def prevent(model: Model, _: DeviceDescription) -> None:
         if is_computed and operation.name != "linalg.fill":
             for result in filter(graph.is_tensor, operation.results):
                 tensors.keep_in_memory(result)
+
+
+def separate_strided_tables(model: Model, _: DeviceDescription) -> None:
+    """Copies a slice with steps before it is looked up. On a CPU, the two do not compile as one."""
+    for operation in graph.walk(model.module, "tensor.extract_slice"):
+        steps, sizes = (
+            list(ir.DenseI64ArrayAttr(operation.attributes[name]))
+            for name in ("static_strides", "static_sizes")
+        )
+        takes_a_column = sizes[-1:] == [1] and graph.shape(operation.operands[0])[-1] != 1
+        if (takes_a_column or any(step != 1 for step in steps)) and _is_looked_up(operation.result):
+            tensors.keep_in_memory(operation.result)
+
+
+def _is_looked_up(value: ir.Value) -> bool:
+    reshapes = ("tensor.cast", "tensor.collapse_shape", "tensor.expand_shape")
+    return any(
+        user.name == "tensor.extract" or (user.name in reshapes and _is_looked_up(user.result))
+        for user in graph.users(value)
+    )
 
 
 def separate_selections(model: Model, _: DeviceDescription) -> None:

@@ -189,8 +189,10 @@ def keep_in_memory(value: ir.Value) -> None:
     """Stops the compiler from fusing the operation that gives a tensor with those that use it."""
     uses = [(use.owner, use.operand_number) for use in value.uses]
     with value.owner.location, ir.InsertionPoint.after(value.owner):
+        sizes = [each for each in graph.extents(value) if not isinstance(each, int)]
         kept = graph.create("util.optimization_barrier", [value], value.type)
+        if sizes:
+            # The compiler cannot see a size through the barrier.
+            kept = graph.create("flow.tensor.tie_shape", [kept, *sizes], value.type)
     for user, place in uses:
-        # The compiler cannot see a size through the barrier.
-        if user.operation.name != "tensor.dim":
-            user.operands[place] = kept
+        user.operands[place] = kept

@@ -8,6 +8,7 @@ from iree.compiler import ir
 from iree.compiler._mlir_libs._mlirDialectsLinalg import get_indexing_maps
 
 from halyard_compile import graph
+from halyard_compile.guards import checks
 from halyard_compile.routing import affine
 from halyard_compile.routing.polynomials import (
     Size,
@@ -21,6 +22,7 @@ from halyard_compile.routing.polynomials import (
 
 # No tensor that fits in memory has a longer axis.
 _LONGEST_AXIS = 1 << 48
+_EQUAL = 0  # the predicate of arith.cmpi
 _CASTS = ("arith.index_cast", "arith.index_castui")
 _DIVISIONS = ("arith.divsi", "arith.divui", "arith.floordivsi", "arith.ceildivsi")
 _EXTREMES = ("arith.maxsi", "arith.maxui", "arith.minsi", "arith.minui")
@@ -200,6 +202,8 @@ class Shapes:
             self._visit_loops(operation, maps)
         elif len(results) == 1 and graph.is_tensor(results[0]):
             self._set_shape(results[0], self._result_shape(operation))
+        elif operation.name == checks.CHECK:
+            self._learn(checks.condition_of(operation))
         elif operation.name == "util.assume.int":
             for result, operand in zip(results, operation.operands, strict=True):
                 self._scalars[result] = self._scalar(operand)
@@ -207,6 +211,14 @@ class Shapes:
         elif len(results) == 1 and str(results[0].type) in ("index", "i64"):
             size = self._result_number(operation)
             self._scalars[results[0]] = self._scalar(results[0]) if size is None else size
+
+    def _learn(self, condition: ir.Value | None) -> None:
+        """Two sizes are equal if a call fails unless they are."""
+        comparison = None if condition is None else graph.producer(condition, "arith.cmpi")
+        if comparison is not None and comparison.attributes["predicate"].value == _EQUAL:
+            left, right = comparison.operands
+            if str(left.type) in ("index", "i64"):
+                self._equate(self._scalar(left), self._scalar(right))
 
     def _visit_loops(self, operation: ir.Operation, maps: list[str]) -> None:
         operands = list(operation.operands)

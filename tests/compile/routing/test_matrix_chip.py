@@ -34,7 +34,8 @@ def save(folder, *builds):
 def layers(g):
     x = g.input("l", WIDTH)
     hidden = (x @ g.weight(WIDTH, WIDTH)).Relu()
-    return (hidden @ g.weight(WIDTH, WIDTH)) @ g.weight(WIDTH, WIDTH), x @ g.weight(WIDTH, 2)
+    y = (hidden @ g.weight(WIDTH, WIDTH)) @ g.weight(WIDTH, WIDTH)
+    return y, y @ g.weight(WIDTH, 2)
 
 
 def attention_and_convolution(g):

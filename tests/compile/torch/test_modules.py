@@ -90,7 +90,7 @@ def test_a_refused_call_leaves_the_state(everything):
     program = everything[1].fork()
     tokens, pair, scale = everything_inputs(4)
     for given, phrase in [
-        (everything_inputs(17), "length.*16"),
+        (everything_inputs(17), "at most 16.*length"),
         ((tokens[:3], pair, scale), "length"),
         ((tokens, {**pair, "a": torch.ones(7)}, scale), r"2\*length"),
         ((tokens, pair, 0.25), "compiled with scale=0.5"),

@@ -130,7 +130,7 @@ class Scope:
         outer = writer.node
         try:
             for node in _schedule(nodes, outputs):
-                name = node.name or next(filter(None, node.output))
+                name = " ".join((node.name or next(filter(None, node.output))).split())
                 writer.node = self.caller or f"{node.op_type} node {name}"
                 results = scope._run_named(node, writer.node)
                 self.values.update(zip(node.output, results, strict=False))

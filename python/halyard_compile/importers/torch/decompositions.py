@@ -50,6 +50,15 @@ def _spread(x: Tensor, axis: int, step: int) -> Tensor:
     return _pad(x.unsqueeze(axis + 1), margins).flatten(axis, axis + 1)
 
 
+@_decomposes(aten.as_strided_scatter.default)
+def _strided_scatter(x: Tensor, source: Tensor, *view: Any) -> Any:
+    """torch.compile gives this for a write to one of several inputs that share their memory."""
+    if not x.is_contiguous() or x.storage_offset() != 0:
+        return NotImplemented
+    places = torch.arange(x.numel()).as_strided(*view)
+    return x.flatten().index_put([places.flatten()], source.flatten()).view(x.shape)
+
+
 @_decomposes(aten.convolution.default)
 def _convolution(x: Tensor, weight: Tensor, bias: Tensor | None, *options: Any) -> Any:
     rank = weight.dim() - 2

@@ -129,8 +129,10 @@ class Main:
             "type": ir.TypeAttr.get(tensor_type(operand.array)),
             "is_mutable": ir.UnitAttr.get(),
         }
-        with ir.InsertionPoint(self.module.body):
+        # The compiler converts a store only after the global that it names.
+        with ir.InsertionPoint.at_block_begin(self.module.body):
             ir.Operation.create("util.global", attributes=attributes)
+        with ir.InsertionPoint(self.module.body):
             signature = {"function_type": ir.TypeAttr.get(ir.FunctionType.get([], []))}
             initializer = ir.Operation.create("util.initializer", attributes=signature, regions=1)
         with ir.InsertionPoint(initializer.regions[0].blocks.append()):

@@ -20,6 +20,7 @@ from halyard_compile.importers.torch.lowering.builder import (
 )
 from halyard_compile.importers.torch.lowering.elements import Element, computing_type
 from halyard_compile.importers.torch.lowering.pointwise import combine
+from halyard_compile.rewrites import tensors
 
 LOWERINGS = Lowerings()
 aten = torch.ops.aten
@@ -36,8 +37,9 @@ def _multiply(b: Builder, x: Tensor, y: Tensor) -> Tensor:
     zeros = b.full(Type([*x.shape[:-1], y.shape[-1]], x.dtype), 0)
     if x.is_empty:
         return zeros
-    operation = linalg.matmul if x.rank == 2 else linalg.batch_matmul
-    return Tensor(zeros.shape, zeros.dtype, operation(x.value, y.value, outs=[zeros.value]))
+    # The bindings' own builders leave out the indexing maps, without which the compiler crashes.
+    name = "matmul" if x.rank == 2 else "batch_matmul"
+    return Tensor(zeros.shape, zeros.dtype, tensors.named(name, [x.value, y.value], zeros.value))
 
 
 @LOWERINGS.of("mm.default bmm.default")
