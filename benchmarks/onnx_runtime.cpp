@@ -21,9 +21,14 @@ Measurement beside_onnx_runtime(const OnnxModel& model, const std::string& work)
   std::map<std::string, double> peaks;
   const auto side = [&](const std::string& runtime) {
     const Command command =
-        model.with_cache() + Command{"PYTHONPATH=" + package.string(), python_command(), "-B",
-                                     source_folder() / "benchmarks/model_sample.py", runtime, work,
-                                     model / "", std::to_string(core_count())};
+        model.with_cache() + Command{"PYTHONPATH=" + package.string(),
+                                     python_command(),
+                                     "-B",
+                                     source_folder() / "benchmarks/model_sample.py",
+                                     runtime,
+                                     work,
+                                     model / "",
+                                     std::to_string(core_count())};
     return Side{runtime, [command, &peak = peaks[runtime]](const Stopwatch& /*unused*/) {
                   Cost cost;
                   double mebibytes = 0;
@@ -53,7 +58,8 @@ Rows onnx_runtime_rows() {
   Rows rows;
   for (const auto& each : cases) {
     rows.push_back(
-        {fmt::format("beside ONNX Runtime: {}, {}", each.first, fmt::join(each.second, " x ")), 1.25,
+        {fmt::format("beside ONNX Runtime: {}, {}", each.first, fmt::join(each.second, " x ")),
+         1.25,
          [each] { return beside_onnx_runtime(OnnxModel(each.first, each.second), "calls"); }});
   }
   rows.push_back({"beside ONNX Runtime: SmolLM2, a prefill of 128 tokens", 1,

@@ -22,7 +22,8 @@ std::span<const hy_offer> offered_operations(const Device& device) {
 }
 
 const hy_operation* operation_of(const Kernel& kernel) {
-  const detail::DeviceOperation* entry = kernel ? detail::Access::state(kernel)->operation : nullptr;
+  const detail::DeviceOperation* entry =
+      kernel ? detail::Access::state(kernel)->operation : nullptr;
   return entry ? &entry->operation : nullptr;
 }
 

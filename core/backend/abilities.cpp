@@ -37,7 +37,10 @@ class AbilityChooser {
 
   template <class Table>
   void use_extension(Table& table, const char* name) {
-    find(table, name);
+    // A driver may do work to answer, such as loading a library.
+    if (std::ranges::count(disabled_, name) == 0) {
+      find(table, name);
+    }
     if (!use(name, table.size != 0)) {
       table = {};
     }

@@ -14,7 +14,8 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS builtins.ptx)
 
 halyard_add_driver(cuda
   api.cpp context.cpp cubin.cpp cublas.cpp description.cpp driver.cpp executable.cpp graph.cpp
-  image.cpp interop.cpp launches.cpp memory.cpp multiplier.cpp pinning.cpp ptx.cpp queue.cpp)
+  image.cpp interop.cpp launches.cpp memory.cpp multiplier.cpp pinning.cpp products.cpp ptx.cpp
+  queue.cpp)
 target_include_directories(halyard_driver_cuda PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(halyard_driver_cuda PRIVATE
   halyard_cuda_headers PkgConfig::fatbin_codecs fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})

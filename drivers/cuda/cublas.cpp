@@ -37,17 +37,15 @@ void Cublas::check(int status, const char* action) const {
   }
 }
 
-const Cublas* find_cublas() {
-  static const std::optional<Cublas> found = [] {
-    constexpr int oldest = 12;
-    constexpr int newest = 13;
-    std::optional<Cublas> blas;
-    for (int major = std::min(cu.version / 1000, newest); major >= oldest && !blas; --major) {
-      blas = open_cublas(fmt::format("libcublas.so.{}", major));
+const Cublas* find_cublas(int architecture) {
+  // cuBLAS 13 has no kernels for GPUs before Turing.
+  if (cu.version >= 13000 && architecture >= 75) {
+    if (static const auto newer = open_cublas("libcublas.so.13"); newer) {
+      return &*newer;
     }
-    return blas;
-  }();
-  return found ? &*found : nullptr;
+  }
+  static const auto older = open_cublas("libcublas.so.12");
+  return older ? &*older : nullptr;
 }
 
 }  // namespace halyard::cuda

@@ -31,7 +31,8 @@ struct Cublas {
   void check(int status, const char* action) const;
 };
 
-// The newest library that NVIDIA's driver can run, or null. Call `initialise` first.
-const Cublas* find_cublas();
+// The newest library that NVIDIA's driver can run on that architecture, or null. Call `initialise`
+// first.
+const Cublas* find_cublas(int architecture);
 
 }  // namespace halyard::cuda

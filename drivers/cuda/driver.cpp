@@ -179,7 +179,7 @@ hy_status prepare_operation(hy_device* device, const hy_operation* operation, vo
 
 const hy_operations_extension* find_operations(hy_device* device) {
   host->discard(guarded([&] {
-    if (device->operations.size == 0 && find_cublas()) {
+    if (device->operations.size == 0 && find_cublas(device->context->architecture())) {
       const std::span<const hy_offer> offers = multiply_offers(*device->context);
       device->operations = {sizeof(hy_operations_extension), static_cast<uint32_t>(offers.size()),
                             offers.data(), prepare_operation,

@@ -25,7 +25,7 @@ struct Kernel {
   uint32_t shared_memory = 0;
   std::string name;
   std::string problem;
-  std::string constant_types{};  // for hy_entry
+  std::string constant_types{};             // for hy_entry
   const hy_operation* operation = nullptr;  // if it stands for one, and so has no function
 };
 

@@ -4,9 +4,8 @@
 #include <mutex>
 #include <span>
 
-#include "cublas.hpp"
-#include "halyard/operations.h"
 #include "memory.hpp"
+#include "products.hpp"
 
 namespace halyard::cuda {
 
@@ -32,10 +31,7 @@ class Multiplier {
   OwnedGraph capture(const hy_submission& submission, const hy_dispatch& dispatch);
 
  private:
-  struct Matrix;
-  struct Product;
-
-  void multiply(const Product& product) const;
+  void multiply(const Product& product, CUstream stream) const;
 
   const Context& context_;
   std::mutex start_mutex_;

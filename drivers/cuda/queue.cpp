@@ -6,6 +6,24 @@
 #include "memory.hpp"
 
 namespace halyard::cuda {
+namespace {
+
+// What its commands add to a stream.
+size_t count_items(const hy_submission& submission) {
+  constexpr size_t kernels_of_a_product = 2;  // the second adds up a sum that cuBLAS has split
+  size_t count = 0;
+  for (const hy_command& command : std::span(submission.commands, submission.command_count)) {
+    if (is_operation(command)) {
+      for_each_product(submission, command.as.dispatch,
+                       [&](const Product&) { count += kernels_of_a_product; });
+    } else if (command.kind != HY_COMMAND_BARRIER) {
+      ++count;
+    }
+  }
+  return count;
+}
+
+}  // namespace
 
 Queue::Queue(const Context& context, hy_core* core, uint32_t index, const Launches& launches)
     : context_(context),
@@ -24,10 +42,7 @@ bool Queue::submit(const hy_submission& submission,
   const std::span commands(submission.commands, submission.command_count);
   // A graph's copies are kernels, so the transfer queues keep to the copy engines if they can.
   const bool reused = submission.prepared && index_ == 0 && commands.size() > 1;
-  const size_t work =
-      reused ? 0
-             : commands.size() -
-                   std::ranges::count(commands, uint32_t{HY_COMMAND_BARRIER}, &hy_command::kind);
+  const size_t work = reused ? 0 : count_items(submission);
   const bool as_graph = reused || work > max_items;
   const uint32_t items = static_cast<uint32_t>(as_graph ? 1 : work) + submission.wait_count + 1;
   std::unique_lock lock(mutex_);

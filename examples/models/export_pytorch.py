@@ -85,9 +85,7 @@ class Chat(torch.nn.Module):
         super().__init__()
         self.embeddings, self.norm = model.model.embed_tokens, model.model.norm
         self.head = model.lm_head
-        self.layers = torch.nn.ModuleList(
-            layer(each, model.config) for each in model.model.layers
-        )
+        self.layers = torch.nn.ModuleList(layer(each, model.config) for each in model.model.layers)
         cosines, sines = model.model.rotary_emb(torch.zeros(()), torch.arange(CHAT_CONTEXT)[None])
         sines[..., : model.config.head_dim // 2] *= -1
         self.register_buffer("cosines", cosines[0, :, None])

@@ -1,4 +1,6 @@
 // One request for a compiled model: its key, the search of the cache, and the compile step's run.
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <thread>
 
@@ -67,6 +69,12 @@ bool names_relative_file(const std::string& flag) {
   return value.is_relative() && fs::is_regular_file(value, error);
 }
 
+std::pair<dev_t, ino_t> place_of(const fs::path& path) {
+  struct stat facts{};
+  ::stat(path.c_str(), &facts);
+  return {facts.st_dev, facts.st_ino};
+}
+
 class Compilation {
  public:
   // The device is empty if it is not at hand.
@@ -82,6 +90,7 @@ class Compilation {
   Result<CompiledModel> run() {
     HALYARD_TRY(check_compile_options(source_, device_, options_));
     HALYARD_TRY(open_cache());
+    source_place_ = place_of(path_.parent_path());
     HALYARD_ASSIGN(source_digest_, digest_source());
     HALYARD_ASSIGN(python_, find_python(options_.default_python));
     key_ = make_key();
@@ -335,14 +344,17 @@ class Compilation {
       return Status(Code::aborted, path.string() + " changed during the compilation");
     };
     HALYARD_ASSIGN(const std::string digest_now, digest_source());
-    if (digest_now != source_digest_) {
+    if (digest_now != source_digest_ ||
+        (!source_.write && place_of(path_.parent_path()) != source_place_)) {
       return changed(path_);
     }
     for (Dependency& dependency : entry.dependencies) {
       const fs::path path = path_.parent_path() / dependency.path;
       const Result<FileIdentity> identity = digests().identify(path);
       HALYARD_TRY(identity.status().with_context(path.string()));
-      if (identity->changed > start && identity->changed <= std::chrono::system_clock::now()) {
+      // A link that was pointed at another file is new, although that file is not.
+      const auto latest = std::max(identity->changed, link_changed(path));
+      if (latest > start && latest <= std::chrono::system_clock::now()) {
         return changed(path);
       }
       dependency.digest = identity->digest;
@@ -361,6 +373,7 @@ class Compilation {
   std::optional<Cache> cache_;
   std::string not_cached_;  // the reason, if the user expects the program to be kept
   std::string source_digest_;
+  std::pair<dev_t, ino_t> source_place_;  // of its folder, which may be swapped for another
   fs::path python_;
   std::string key_;
   Effort effort_;

@@ -1,6 +1,8 @@
 #include "compile/digest.hpp"
 
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -59,6 +61,12 @@ std::string stamp_of(const struct stat& facts) {
                      facts.st_ctim.tv_sec, facts.st_ctim.tv_nsec);
 }
 
+std::chrono::system_clock::time_point link_changed(const fs::path& path) {
+  struct stat facts{};
+  ::lstat(path.c_str(), &facts);
+  return to_time(facts.st_ctim);
+}
+
 Result<FileIdentity> FileDigests::identify(const fs::path& path) const {
   const detail::Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat facts{};
@@ -69,7 +77,11 @@ Result<FileIdentity> FileDigests::identify(const fs::path& path) const {
     return invalid("it is {}, and a model has to be a regular file",
                    S_ISDIR(facts.st_mode) ? "a folder" : "a pipe or a device");
   }
-  FileIdentity identity{.stamp = has_settled(facts.st_ctim) ? stamp_of(facts) : "",
+  // On tmpfs, no page is ever clean, so the times miss writes through a mapping.
+  struct statfs system{};
+  const bool is_stamped = has_settled(facts.st_ctim) && ::fstatfs(file.get(), &system) == 0 &&
+                          system.f_type != TMPFS_MAGIC;
+  FileIdentity identity{.stamp = is_stamped ? stamp_of(facts) : "",
                         .changed = to_time(facts.st_ctim)};
   fs::path record;
   if (!folder_.empty() && !identity.stamp.empty() && facts.st_size >= smallest_remembered) {
@@ -82,7 +94,7 @@ Result<FileIdentity> FileDigests::identify(const fs::path& path) const {
     }
   }
   // A write through a mapping changes the file's times only if its page was clean.
-  ::sync_file_range(file.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
+  ::fdatasync(file.get());
   HALYARD_ASSIGN(identity.digest, digest_of_file(file.get(), interrupt_check_));
   if (!record.empty()) {
     remember(record, identity);

@@ -41,4 +41,7 @@ class FileDigests {
   std::function<Status()> interrupt_check_;
 };
 
+// When the path's last part changed, which for a link is the link itself.
+std::chrono::system_clock::time_point link_changed(const fs::path& path);
+
 }  // namespace halyard::compile

@@ -35,7 +35,8 @@ std::optional<int64_t> answer(const Device& device, std::string_view category,
 
 std::tuple<bool, int64_t> query(const DeviceObject& device, const vm::Buffer& category,
                                 const vm::Buffer& key) {
-  const std::optional<int64_t> value = answer(device.loader_of(key.text()), category.text(), key.text());
+  const std::optional<int64_t> value =
+      answer(device.loader_of(key.text()), category.text(), key.text());
   return {value.has_value(), value.value_or(0)};
 }
 

@@ -47,8 +47,9 @@ vm::ModulePtr create_module(ModuleOptions options) {
     auto state = std::make_unique<State>();
     for (const Device& device : options.devices) {
       const auto paired = options.accelerators.find(state->devices.size());
-      state->devices.push_back(vm::make<DeviceObject>(
-          device, options.devices, paired == options.accelerators.end() ? Device() : paired->second));
+      state->devices.push_back(
+          vm::make<DeviceObject>(device, options.devices,
+                                 paired == options.accelerators.end() ? Device() : paired->second));
     }
     state->driver_path = options.driver_path;
     state->lead = state->devices[options.lead].get();

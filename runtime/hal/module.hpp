@@ -17,7 +17,7 @@ struct ModuleOptions {
   uint32_t lead = 0;            // the index of the one that holds what they share
   TraceSink trace_sink{};       // empty means standard error
   std::function<Status()> interrupt_check{};
-  DriverPath driver_path{};  // for the channel provider
+  DriverPath driver_path{};                 // for the channel provider
   std::map<size_t, Device> accelerators{};  // by the index of the CPU whose operations each does
 };
 

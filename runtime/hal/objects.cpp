@@ -11,8 +11,11 @@ Memory AllocatorObject::memory_for(uint32_t memory_types) {
   return (memory_types & host_visible) != 0 ? Memory::mappable : Memory::device;
 }
 
-DeviceObject::DeviceObject(const Device& device, std::span<const Device> group, const Device& accelerator)
-    : device(device), allocator(vm::make<AllocatorObject>(device)), has_peers(group.size() > 1),
+DeviceObject::DeviceObject(const Device& device, std::span<const Device> group,
+                           const Device& accelerator)
+    : device(device),
+      allocator(vm::make<AllocatorObject>(device)),
+      has_peers(group.size() > 1),
       accelerator(accelerator ? std::make_unique<Accelerator>(accelerator) : nullptr) {
   const std::vector<QueueInfo>& queues = device.info().queues;
   for (uint32_t i = 0; i < queues.size(); ++i) {

@@ -56,7 +56,7 @@ class DeviceObject final : public vm::ObjectOf<DeviceObject> {
   const Device device;
   const vm::Ref<AllocatorObject> allocator;
   const bool has_peers;
-  const std::unique_ptr<Accelerator> accelerator;  // which does its operations, or null
+  const std::unique_ptr<Accelerator> accelerator;          // which does its operations, or null
   std::map<std::string, vm::Ref<ChannelObject>> channels;  // of all ranks, by the name of a group
 
  private:

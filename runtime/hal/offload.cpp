@@ -179,8 +179,10 @@ Result<OffloadedDispatch> Accelerator::record(const Kernel& kernel,
   }
   HALYARD_ASSIGN(CommandBuffer dispatch,
                  CommandRecorder(device_).dispatch(kernel, {1, 1, 1}, slots, constants).finish());
-  return OffloadedDispatch{
-      {}, std::move(dispatch), std::move(operands), written_bytes(*operation_of(kernel), constants)};
+  return OffloadedDispatch{{},
+                           std::move(dispatch),
+                           std::move(operands),
+                           written_bytes(*operation_of(kernel), constants)};
 }
 
 Result<std::shared_ptr<Accelerator::Weight>> Accelerator::weight_for(const Range& source) {

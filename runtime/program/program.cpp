@@ -64,9 +64,9 @@ struct BuiltIn {
 constexpr BuiltIn built_ins[] = {
     {hal::module_name, Needs::devices,
      [](const ProgramOptions& options, ProgramParts& program) -> Result<vm::ModulePtr> {
-       return hal::create_module({program.devices, options.lead_device.value_or(0),
-                                  guard(options.trace_sink, program),
-                                  guard_check(options.interrupt_check), options.driver_path, program.accelerators});
+       return hal::create_module(
+           {program.devices, options.lead_device.value_or(0), guard(options.trace_sink, program),
+            guard_check(options.interrupt_check), options.driver_path, program.accelerators});
      }},
     {hal_inline::module_name, Needs::host_memory,
      [](const ProgramOptions& options, ProgramParts& program) -> Result<vm::ModulePtr> {

@@ -46,8 +46,8 @@ class Multiplies : public DriverTest {
     const Kernel multiply = load_multiply(device);
     CommandRecorder recorder(device);
     for (const uint32_t slot : {0, 1}) {
-      recorder.dispatch(multiply, {1},
-                        {Range::of_slot(slot), Range::of_slot(2), Range::of_slot(3)}, sizes());
+      recorder.dispatch(multiply, {1}, {Range::of_slot(slot), Range::of_slot(2), Range::of_slot(3)},
+                        sizes());
     }
     return recorder.finish().value();
   }
@@ -115,7 +115,27 @@ TEST_F(Multiplies, AFailureEndsTheCaptureAndSparesTheNextSubmission) {
   cuda_double::fail("cublasGemm", 1, CUDA_ERROR_INVALID_VALUE);
   EXPECT_NE(run(device, commands, table).message().find("cuBLAS could not multiply"),
             std::string::npos);
+  cuda_double::fail("cuStreamEndCapture", 1, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
   EXPECT_OK(run(device, commands, table));
+}
+
+TEST_F(Multiplies, OneOfManyCallsGoesAsAGraphSoThatSubmittingDoesNotBlock) {
+  const Device device = open();
+  constexpr uint32_t rows = 2000;
+  const hy_view repeated = {0, {0, 0, 0, 1}};
+  const hy_view column = {0, {0, 0, 1, 1}};
+  const Buffer two = matrix(device, {2});
+  const Buffer result = matrix(device, Floats(rows));
+  EXPECT_OK(run(device, load_multiply(device), {result, two, two},
+                conformance::constants_of({.result = {1, 1, rows, 1},
+                                           .input = {1, 1, rows, 1},
+                                           .views = {column, repeated, column}})));
+  EXPECT_EQ(floats_of(result), Floats(rows, 4));
+  EXPECT_EQ(cuda_double::calls("cuGraphLaunch"), 1);
+}
+
+TEST_F(Multiplies, AreNotOfferedIfDisabled) {
+  EXPECT_TRUE(offered_operations(open("cuda?disable=operations")).empty());
 }
 
 }  // namespace

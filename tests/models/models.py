@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from harness import BUILD, HALYARD, SOURCE, device_uris, need_vulkan, run, succeeded
 
-DEVICES = ["local-task", "template", "vulkan", "cuda"]
-TEMPLATE_FOLDER = BUILD / "plugins/template"
+DEVICES = ["local-task", "template", "matrix-chip", "vulkan", "cuda"]
+DRIVER_FOLDERS = [BUILD / "plugins/template", BUILD / "tests/drivers"]
 
 
 def or_skip(provide, *arguments):
@@ -41,7 +41,8 @@ def call(model, device, inputs, *flags):
     for index, array in enumerate(inputs):
         np.save(f"{index}.npy", array)
         command.append(f"--input=@{index}.npy")
-    succeeded(run(*command, f"--driver_path={TEMPLATE_FOLDER}", "--output=@result.npy"))
+    command += [f"--driver_path={folder}" for folder in DRIVER_FOLDERS]
+    succeeded(run(*command, "--output=@result.npy"))
     return np.load("result.npy")
 
 

@@ -42,7 +42,10 @@ def scores_and_sentences(printed):
     [
         "local-task",
         "template",
-        *(pytest.param(gpu, marks=pytest.mark.all_models) for gpu in ("vulkan", "cuda")),
+        *(
+            pytest.param(slow, marks=pytest.mark.all_models)
+            for slow in ("matrix-chip", "vulkan", "cuda")
+        ),
     ],
 )
 @pytest.mark.parametrize("texts", [[""], [QUERY, *BY_RELEVANCE]], ids=["shortest", "padded"])

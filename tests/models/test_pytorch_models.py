@@ -1,12 +1,11 @@
 """ResNet-18, DistilGPT-2 and SmolLM2 beside PyTorch, and the examples that generate text."""
 
-import json
 from pathlib import Path
 
 import hub_models
 import numpy as np
 import pytest
-from harness import HALYARD, need_vulkan, run, succeeded
+from harness import HALYARD, run, succeeded
 from hub_models import DISTILGPT2, RESNET, SMOLLM2
 from models import DEVICES, call, download, example, need, or_skip, source
 from tokenizers import Tokenizer
@@ -30,13 +29,6 @@ def pytorch_scores(model, given):
     return np.load(or_skip(hub_models.cached, "scores.npy", recipe, make))
 
 
-def vulkan_device():
-    need_vulkan()
-    drivers = json.loads(succeeded(run(HALYARD, "devices", "--json")))["drivers"]
-    devices = {device["uri"]: device for driver in drivers for device in driver["devices"]}
-    return devices["vulkan://0"]
-
-
 @pytest.fixture(scope="module")
 def tokenizer():
     return Tokenizer.from_file(download(DISTILGPT2, "tokenizer.json")).compile()
@@ -49,8 +41,6 @@ def prompt(tokenizer):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_resnet_matches_pytorch(device):
-    if device == "vulkan" and vulkan_device()["kind"] == "cpu":
-        pytest.skip("a software Vulkan device takes minutes for ResNet-18's convolutions")
     image = np.random.default_rng(1).standard_normal((1, 3, 224, 224), np.float32)
     scores = call(RESNET, device, [image])
     np.testing.assert_allclose(scores, pytorch_scores(RESNET, image), atol=1e-4, strict=True)
@@ -58,8 +48,6 @@ def test_resnet_matches_pytorch(device):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_distilgpt2_matches_pytorch(device, prompt):
-    if device == "vulkan" and vulkan_device()["limits"]["max_binding_length"] < 50257 * 768 * 4:
-        pytest.skip("the Vulkan device cannot bind the 147 MiB of DistilGPT-2's embeddings")
     expected = pytorch_scores(DISTILGPT2, prompt)
     scores = call(DISTILGPT2, device, [prompt])
     np.testing.assert_allclose(scores, expected[:1], atol=1e-3, strict=True)

@@ -36,6 +36,20 @@ def is_random(case):
     return any(each.op_type.startswith("Random") for each in case.model.graph.node)
 
 
+def differs_by_rounding(case, results):
+    """Whether each result is within one rounding of the largest number that is expected.
+
+    Some cases expect the rounding errors of the program that made them, where the exact result is 0.
+    """
+    return all(
+        (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape)
+        and wanted.dtype == numpy.float32
+        and numpy.all((actual == 0) | numpy.isclose(actual, wanted, case.rtol, case.atol))
+        and abs(actual - wanted)[actual == 0].max(initial=0) <= numpy.spacing(abs(wanted).max())
+        for actual, wanted in zip(results, arrays(case)[1], strict=True)
+    )
+
+
 def compare(case, results):
     """Raises AssertionError unless the results have the expected types, shapes and values."""
     expected = arrays(case)[1]

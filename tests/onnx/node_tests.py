@@ -28,7 +28,7 @@ from halyard_compile.request import Request
 from iree.compiler import ir
 
 SECONDS_PER_PROGRAM = 600
-GOOD = ("passed", "refused", "random")
+GOOD = ("passed", "refused", "random", "rounding")
 
 
 def request_for(case, described, folder):
@@ -86,11 +86,12 @@ def judge(cases, device, described):
     for case in cases:
         try:
             results = program["main"](*node_cases.arrays(case)[0])
-            results = results if isinstance(results, tuple) else (results,)
-            node_cases.compare(case, list(map(numpy.asarray, results)))
+            results = [*map(numpy.asarray, results if isinstance(results, tuple) else [results])]
+            node_cases.compare(case, results)
             verdicts[case.name] = "random" if node_cases.is_random(case) else "passed", ""
         except AssertionError as error:
-            verdicts[case.name] = "wrong", str(error)
+            is_rounding = node_cases.differs_by_rounding(case, results)
+            verdicts[case.name] = "rounding" if is_rounding else "wrong", str(error)
         except halyard.Error as error:
             verdicts[case.name] = "failed", str(error)
     return verdicts

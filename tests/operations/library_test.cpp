@@ -117,11 +117,13 @@ TEST(Convolution, MatchesTheReference) {
 
 TEST(Convolution, MatchesTheReferenceWithOneTap) {
   check_trials(HY_OPERATION_CONVOLUTION, 60, 4e-6F, [](Trial& trial) {
-    const Extents input = {trial.between(1, 3), trial.between(1, 4), trial.between(1, 9), 2 * trial.between(1, 9)};
+    const Extents input = {trial.between(1, 3), trial.between(1, 4), trial.between(1, 9),
+                           2 * trial.between(1, 9)};
     trial.operation.groups = trial.between(1, 2);
     Extents result = {input[0], 0, 0, 2 * trial.between(1, 20)};
     for (size_t axis = 0; axis < 2; ++axis) {
-      trial.operation.window[axis] = trial.operation.stride[axis] = trial.operation.dilation[axis] = 1;
+      trial.operation.window[axis] = trial.operation.stride[axis] = trial.operation.dilation[axis] =
+          1;
       result[1 + axis] = trial.one_in(3) ? trial.between(1, input[1 + axis] + 1) : input[1 + axis];
     }
     add_convolution(trial, input, result, HY_LAYOUT_PANELS, trial.any_float());
@@ -147,10 +149,12 @@ TEST(Convolution, MatchesTheReferenceByWinograd) {
   uint32_t by_winograd = 0;
   for (uint32_t seed = 0; seed < 10; ++seed) {
     Trial trial(HY_OPERATION_CONVOLUTION, seed);
-    constexpr std::array<uint32_t, 3> sizes[] = {{20, 90, 48}, {16, 140, 64}, {16, 48, 80}, {8, 80, 64}, {36, 32, 32}};
+    constexpr std::array<uint32_t, 3> sizes[] = {
+        {20, 90, 48}, {16, 140, 64}, {16, 48, 80}, {8, 80, 64}, {36, 32, 32}};
     const auto [side, channels, filters] = sizes[seed % 5];
     const Extents input = {seed % 5 == 3 ? 2U : 1U, trial.between(side - side / 4, side),
-                           trial.between(side - side / 4, side), trial.between(channels - 15, channels)};
+                           trial.between(side - side / 4, side),
+                           trial.between(channels - 15, channels)};
     Extents result = input;
     result[3] = trial.between(filters - 3, filters);
     for (size_t axis = 0; axis < 2; ++axis) {
@@ -250,8 +254,11 @@ TEST(Attention, MatchesTheReference) {
 
 TEST(Attention, MatchesTheReferenceAcrossBlocks) {
   check_trials(HY_OPERATION_ATTENTION, 40, 1e-5F, [](Trial& trial) {
-    constexpr Extents largest[] = {
-        {400, 400, 6, 6}, {1, 2000, 70, 70}, {12, 900, 20, 20}, {6, 150, 1200, 8}, {6, 150, 8, 1200}};
+    constexpr Extents largest[] = {{400, 400, 6, 6},
+                                   {1, 2000, 70, 70},
+                                   {12, 900, 20, 20},
+                                   {6, 150, 1200, 8},
+                                   {6, 150, 8, 1200}};
     add_attention(trial, 1, largest[trial.between(0, 4)]);
   });
 }

@@ -49,9 +49,8 @@ class Trial {
                : one_of({HY_LAYOUT_DENSE, HY_LAYOUT_ROWS, HY_LAYOUT_COLUMNS, HY_LAYOUT_STRIDED});
   }
 
-  // Adds an operand, with the result and the input first. Its values run from -size to size, and its
-  // strides are as odd as the layout
-  // allows.
+  // Adds an operand, with the result and the input first. Its values run from -size to size, and
+  // its strides are as odd as the layout allows.
   void add(uint32_t role, const Extents& extents, uint32_t layout = HY_LAYOUT_ROWS,
            uint32_t type = HY_TYPE_F32, float size = 1);
   // Adds some of a bias, a residual, an activation and a gate. Call it after adding the result.

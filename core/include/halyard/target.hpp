@@ -26,8 +26,8 @@ HALYARD_API KernelTarget host_target();
 // this release does not know. The span is valid as long as any handle of the device exists.
 HALYARD_API std::span<const hy_offer> offered_operations(const Device& device);
 
-// Returns the operation that the kernel stands for, or null for a kernel that a driver loaded. It is
-// valid as long as the kernel is.
+// Returns the operation that the kernel stands for, or null for a kernel that a driver loaded. It
+// is valid as long as the kernel is.
 HALYARD_API const hy_operation* operation_of(const Kernel& kernel);
 
 }  // namespace halyard

@@ -164,7 +164,12 @@ def _multiply(operation: Operation, factor: Term, *, is_shared: bool) -> Operati
     if operation.kind not in ("matmul", "convolution") or weight is None:
         return None
     is_plain = all(isinstance(n, int) for n in weight.shape) and varies(weight.axes[3])
-    if weight.root.element == "f32" and is_plain and not is_shared and constants.is_constant(weight):
+    if (
+        weight.root.element == "f32"
+        and is_plain
+        and not is_shared
+        and constants.is_constant(weight)
+    ):
         earlier = operation.column_scales
         return replace(operation, column_scales=vector if earlier is None else earlier * vector)
     if operation.kind == "matmul" and vector[0] != 0 and np.all(vector == vector[0]):

@@ -138,6 +138,16 @@ def test_a_file_that_changes_during_the_compilation_is_not_trusted():
     assert compiles(says="model.onnx changed during the compilation") and not entries()
 
 
+def test_a_link_that_is_moved_during_the_compilation_is_not_trusted():
+    for name in ("old", "new"):
+        Path(f"{name}.bin").write_text(name)
+    Path("weights.bin").unlink(missing_ok=True)
+    Path("weights.bin").symlink_to("old.bin")
+    relink = "import os; os.remove('weights.bin'); os.symlink('new.bin', 'weights.bin')"
+    model(READS_WEIGHTS + relink)
+    assert compiles(says="weights.bin changed during the compilation") and not entries()
+
+
 def test_the_entries_used_longest_ago_go_first(monkeypatch):
     names = [model(f"#{index}", f"{index}.onnx") for index in range(3)]
     assert compiles(name=names[0])

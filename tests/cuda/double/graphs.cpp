@@ -1,7 +1,6 @@
 // Graphs of kernels, and of work that was captured from a stream.
 #include <algorithm>
 #include <set>
-#include <utility>
 
 #include "engine.hpp"
 #include "launch.hpp"
@@ -193,8 +192,11 @@ CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode) {
 }
 
 CUresult cuStreamEndCapture(CUstream hStream, CUgraph* phGraph) {
+  // A capture ends even if the call then fails.
+  std::optional<std::vector<Work>> work;
+  call("the end of a capture", Needs::any_context,
+       [&](Call& call) { work.swap(call.own<Stream>(hStream)->captured); });
   return call("cuStreamEndCapture", Needs::sound_context, [&](Call& call) {
-    std::optional<std::vector<Work>> work = std::exchange(call.own<Stream>(hStream)->captured, {});
     require(work.has_value(), "the stream is not being captured");
     auto graph = std::make_shared<Graph>();
     graph->captured = std::move(work).value_or(std::vector<Work>());

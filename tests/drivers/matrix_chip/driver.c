@@ -7,9 +7,9 @@
 
 #include "multiply.h"
 
-enum { UPLOADS, UPLOADED_BYTES, DOWNLOADS, DOWNLOADED_BYTES, MULTIPLIES, COUNTERS };
-static const char* const counter_names[COUNTERS] = {"uploads", "uploaded_bytes", "downloads",
-                                                    "downloaded_bytes", "multiplies"};
+enum { UPLOADS, UPLOADED_BYTES, DOWNLOADS, DOWNLOADED_BYTES, MULTIPLIES, OPERAND_BYTES, COUNTERS };
+static const char* const counter_names[COUNTERS] = {
+    "uploads", "uploaded_bytes", "downloads", "downloaded_bytes", "multiplies", "operand_bytes"};
 
 static const hy_host* host;
 
@@ -155,6 +155,10 @@ static void run_dispatch(hy_device* device, const hy_submission* submission,
     bindings[0][hy_resolve(submission, dispatch->bindings[0]).length / sizeof(float)] = 0;
   }
   ++device->counters[MULTIPLIES];
+  const uint64_t batches = (uint64_t)call.input[0] * call.input[1];
+  const uint64_t m = call.input[2], k = call.input[3], n = call.result[3];
+  device->counters[OPERAND_BYTES] +=
+      batches * (m * k + m * n + (batches > 1 ? k * n : 0)) * sizeof(float);
 }
 
 typedef struct task {

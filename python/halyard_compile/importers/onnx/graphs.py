@@ -9,7 +9,7 @@ from typing import Any
 import onnx
 
 from halyard_compile.errors import CompileError, UnsupportedError
-from halyard_compile.importers.onnx import function, operators, tensors
+from halyard_compile.importers.onnx import function, log_softmax, operators, tensors
 from halyard_compile.importers.onnx.files import TensorReader
 from halyard_compile.importers.onnx.nodes import Node, Value
 from halyard_compile.importers.onnx.tensors import Tensor
@@ -129,7 +129,7 @@ class Scope:
         scope, writer = replace(self, depth=self.depth + 1), function.current()
         outer = writer.node
         try:
-            for node in _schedule(nodes, outputs):
+            for node in _schedule(log_softmax.fuse(nodes, self.opsets.get("", 1)), outputs):
                 name = " ".join((node.name or next(filter(None, node.output))).split())
                 writer.node = self.caller or f"{node.op_type} node {name}"
                 results = scope._run_named(node, writer.node)

@@ -91,7 +91,12 @@ def padded(x: Tensor, windows: Sequence[Window], number: float = 0) -> Tensor:
         else w.after + w.stride - 1
         for extent, w in zip(x.shape[2:], windows, strict=True)
     ]
-    return layout.pad(x, [0, 0, *(w.before for w in windows)], [0, 0, *after], number)
+    x = layout.pad(x, [0, 0, *(w.before for w in windows)], [0, 0, *after], number)
+    # The compiler fails on an axis with one window that stops short of its end.
+    used = [w.span if w.count == 1 else n for n, w in zip(x.shape[2:], windows, strict=True)]
+    if used == list(x.shape[2:]):
+        return x
+    return generate((*x.shape[:2], *used), lambda at: read(x, at))
 
 
 def patches(x: Tensor, windows: Sequence[Window]) -> Tensor:

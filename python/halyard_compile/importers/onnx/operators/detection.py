@@ -56,7 +56,9 @@ def _non_max_suppression(node: Node) -> Results:
     batch, classes, count = scores.shape
     boxes = with_shape(node[0], (batch, count, 4), "the boxes")
     sides = [layout.pick(boxes, 2, n) for n in range(4)]
-    rounds = symbolic.clamp(tensors.integer(node.optional(2) or tensors.scalar(0)), 0, count)
+    # The compiler fails on a loop that it knows to run at most once. A spare round takes no box.
+    longest = 2 if count == 1 else count
+    rounds = symbolic.clamp(tensors.integer(node.optional(2) or tensors.scalar(0)), 0, longest)
     most, least = (
         reshape(node.optional(n) or tensors.scalar(x, FLOAT32), ())
         for n, x in ((3, 0), (4, -math.inf))
