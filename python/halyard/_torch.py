@@ -12,7 +12,7 @@ import torch
 from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind
 from torch.utils import _pytree as pytree
 
-from halyard import _compile, _program
+from halyard import _compile, _program, _signature
 from halyard._compile import CompileOptions
 from halyard._errors import InvalidArgumentError, UnsupportedError
 from halyard._native import Device, Tensor
@@ -121,7 +121,7 @@ class TorchProgram(_program.Program):
         """An input may come by position or by name, whichever way the example did."""
         names = self._positional + self._keywords
         if len(self._positional) == self._in_spec.child(0).num_children:
-            given = _program.bind("the model", names, args, kwargs)
+            given = _signature.bind("the model", names, args, kwargs)
             args, rest = given[: len(self._positional)], given[len(self._positional) :]
             kwargs = dict(zip(self._keywords, rest, strict=True))
         try:

@@ -17,9 +17,9 @@ def _address_of(operation: ir.Operation) -> int:
     return int(_pointer_in(operation._CAPIPtr, b"iree.compiler.ir.Operation._CAPIPtr"))
 
 
-# The bindings compare operations by identity, but hash them by their contents. So an operation would
-# vanish from each set and dictionary as soon as one of its operands was replaced.
-ir.Operation.__hash__ = _address_of  # type: ignore[assignment]
+# The bindings compare operations by identity, but hash them by their contents. So an operation
+# would vanish from each set and dictionary as soon as one of its operands was replaced.
+ir.Operation.__hash__ = _address_of
 
 
 def walk(root: ir.Operation | ir.Module, *names: str) -> list[ir.Operation]:

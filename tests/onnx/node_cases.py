@@ -39,7 +39,7 @@ def is_random(case):
 def differs_by_rounding(case, results):
     """Whether each result is within one rounding of the largest number that is expected.
 
-    Some cases expect the rounding errors of the program that made them, where the exact result is 0.
+    Some cases expect the rounding errors of the program that made them, in place of an exact 0.
     """
     return all(
         (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape)

@@ -28,8 +28,10 @@ def emit(holds: ir.Value, code: int, message: str) -> None:
 def condition_of(check: ir.Operation) -> ir.Value | None:
     """What holds after a check that `emit` wrote."""
     choice = graph.producer(check.operands[0], "arith.select")
-    barrier = choice and graph.producer(choice.operands[0], "util.optimization_barrier")
-    return barrier.operands[0] if barrier and graph.constant_of(choice.operands[1]) == 0 else None
+    if choice is None or graph.constant_of(choice.operands[1]) != 0:
+        return None
+    barrier = graph.producer(choice.operands[0], "util.optimization_barrier")
+    return None if barrier is None else barrier.operands[0]
 
 
 class Checks:

@@ -108,7 +108,8 @@ class Main:
             return self._b.convert(self._constant(stored), torch.bool)
         if kind.dtype.is_complex:
             parts = Constant(constant.name, np.stack([array.real, array.imag], -1))
-            return pointwise.view_as_complex(self._b, kind, self._constant(parts))
+            joined: Tensor = pointwise.view_as_complex(self._b, kind, self._constant(parts))
+            return joined
         if array.size < SMALLEST_WEIGHT:
             data = bytes_of(constant.make() if constant.make else array).tobytes().hex()
             value = ir.Attribute.parse(f'dense<"0x{data}"> : {kind.mlir}')

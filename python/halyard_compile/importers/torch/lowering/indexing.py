@@ -192,8 +192,14 @@ def _scatter_along(b: Builder, x: Tensor, dim: int, index: Tensor, values: Any, 
     return b.reshape(_write(b, whole, _along_axis(whole, dim, index), values, update), x.shape)
 
 
-LOWERINGS.of("scatter.src")(lambda b, _, *given: _scatter_along(b, *given, _replace))
-LOWERINGS.of("scatter_add")(lambda b, _, *given: _scatter_along(b, *given, Element.__add__))
+@LOWERINGS.of("scatter.src")
+def _scatter(b: Builder, out: Type, x: Tensor, dim: int, index: Tensor, values: Any) -> Any:
+    return _scatter_along(b, x, dim, index, values, _replace)
+
+
+@LOWERINGS.of("scatter_add")
+def _scatter_add(b: Builder, out: Type, x: Tensor, dim: int, index: Tensor, values: Any) -> Any:
+    return _scatter_along(b, x, dim, index, values, Element.__add__)
 
 
 @LOWERINGS.of("scatter_reduce.two")

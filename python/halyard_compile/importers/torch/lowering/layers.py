@@ -5,7 +5,6 @@ from typing import Any
 
 import sympy
 import torch
-from iree.compiler.dialects import linalg
 
 from halyard_compile.importers.torch.lowering import reductions, wheel_importer
 from halyard_compile.importers.torch.lowering.builder import (

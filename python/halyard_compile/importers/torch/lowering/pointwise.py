@@ -133,7 +133,7 @@ def _integer_power(x: Element, y: Element) -> Element:
 
 
 def _power(x: Element, y: Element) -> Element:
-    exponent = graph.constant_of(y.value)
+    exponent = graph.constant_of(y.value) or 0  # which takes the general way
     if exponent in range(1, _LARGEST_UNROLLED + 1):
         return math.prod([x] * (int(exponent) - 1), start=x)
     if not x.is_float:
