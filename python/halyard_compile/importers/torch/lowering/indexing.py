@@ -193,7 +193,7 @@ def _scatter_along(b: Builder, x: Tensor, dim: int, index: Tensor, values: Any, 
 
 
 @LOWERINGS.of("scatter.src")
-def _scatter(b: Builder, out: Type, x: Tensor, dim: int, index: Tensor, values: Any) -> Any:
+def _scatter_source(b: Builder, out: Type, x: Tensor, dim: int, index: Tensor, values: Any) -> Any:
     return _scatter_along(b, x, dim, index, values, _replace)
 
 
