@@ -64,7 +64,7 @@ Rows onnx_runtime_rows() {
   }
   rows.push_back({"beside ONNX Runtime: SmolLM2, a prefill of 128 tokens", 1,
                   [] { return beside_onnx_runtime(OnnxModel("SmolLM2", {}), "prefill"); }});
-  rows.push_back({"beside ONNX Runtime: SmolLM2, each further token", 1 / 1.8,
+  rows.push_back({"beside ONNX Runtime: SmolLM2, each further token", 0.555,
                   [] { return beside_onnx_runtime(OnnxModel("SmolLM2", {}), "tokens"); }});
   return rows;
 }

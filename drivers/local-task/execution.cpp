@@ -185,12 +185,13 @@ void Execution::plan_dispatch(const hy_command& command) {
   if (const Operation* operation = Operation::of(dispatch)) {
     task.plan = operation->plan(call);
     task.items = task.plan.workgroups;
+    task.shares = Shares(task.items, operation->workers());
   }
   tasks_.push_back(task);
 }
 
 void Execution::run_task(void* context, uint64_t first, uint64_t end, const hy_worker* worker) {
-  const Task& task = *static_cast<const Task*>(context);
+  Task& task = *static_cast<Task*>(context);
   Execution& execution = *task.execution;
   if (execution.has_failed()) {
     return;
@@ -199,7 +200,10 @@ void Execution::run_task(void* context, uint64_t first, uint64_t end, const hy_w
     run_transfer(*execution.submission_, *task.command, first * tile_bytes,
                  std::min(end * tile_bytes, transfer_length(*task.command)));
   } else if (const Operation* operation = Operation::of(task.command->as.dispatch)) {
-    execution.fail(operation->run_workgroups(task.call, task.plan, first, end));
+    for (uint64_t left = end - first; left > 0; --left) {
+      const uint64_t workgroup = task.shares.take();
+      execution.fail(operation->run_workgroups(task.call, task.plan, workgroup, workgroup + 1));
+    }
   } else {
     const auto* kernel = static_cast<const hy_host_kernel*>(task.command->as.dispatch.entry);
     execution.fail(kernel->run(kernel, &task.call, first, end, worker->index));

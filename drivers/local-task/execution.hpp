@@ -7,6 +7,7 @@
 #include "halyard/driver.h"
 #include "halyard/kernel.h"
 #include "operation.hpp"
+#include "shares.hpp"
 
 namespace halyard::local_task {
 
@@ -31,7 +32,8 @@ class Execution {
     const hy_command* command;
     uint64_t items;
     hy_kernel_call call;
-    operations::Plan plan;  // of an operation
+    operations::Plan plan;  // this and the next are for an operation
+    Shares shares;
   };
 
   static void run_task(void* context, uint64_t first, uint64_t end, const hy_worker* worker);

@@ -2,6 +2,8 @@
 // is opened when the first operation is prepared.
 #pragma once
 
+#include <algorithm>
+
 #include "halyard/kernel.h"
 #include "operations/library.hpp"
 
@@ -22,6 +24,7 @@ class Operation : public hy_host_kernel {
     return entry->run ? nullptr : static_cast<const Operation*>(entry);
   }
 
+  uint32_t workers() const { return std::max(workers_, 1U); }
   operations::Plan plan(const hy_kernel_call& call) const;
   hy_status run_workgroups(const hy_kernel_call& call, const operations::Plan& plan, uint64_t first,
                            uint64_t end) const;
