@@ -105,14 +105,16 @@ bool WorkerPool::help(hy_crew& crew, uint64_t tag, hy_waiter& waiter) {
   if (!job) {
     // The work may be at a barrier, or behind another thread's last items.
     const uint64_t sequence = jobs_.last_sequence();
+    // Meanwhile it counts as searching, or each post would wake a worker to compete for its core.
+    workers_.begin_search();
     lock.unlock();
-    if (!hints_.await_post(sequence, waiter)) {
-      return false;
-    }
-    if (waiter.interrupted()) {
-      return true;
-    }
+    const bool saw_change = hints_.await_post(sequence, waiter);
     lock.lock();
+    workers_.end_search();
+    if (!saw_change || waiter.interrupted()) {
+      unlock_and_wake(lock);
+      return saw_change;
+    }
     job = find_job();
   }
   const bool found = job != nullptr;

@@ -37,6 +37,7 @@ class WorkerSet {
   // returned worker's futex after it has released the lock.
   Worker* choose_sleeper();
   void begin_search(Worker& worker);
+  void begin_search() { ++searching_; }  // of a helper
   void end_search() { --searching_; }
   void put_to_sleep(Worker& worker);
 
