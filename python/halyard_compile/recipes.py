@@ -4,7 +4,7 @@ No flag here changes what a model computes, beyond the order in which a sum is t
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeAlias
 
 from halyard_compile import user_flags, weights_file
@@ -108,9 +108,7 @@ def _for_cpu(contents: Contents, request: Request, embeds: bool) -> list[Recipe]
         is_small = contents.count("linalg.generic") < _MANY_OPERATIONS
         recipes.append(Recipe("fast", [*flags, _O3], [weight_views.fold], only_for_tuning=is_small))
     lenient = [*flags, "--iree-llvmcpu-fail-on-large-vector=false"]
-    recipes += [Recipe(PLAIN, flags), Recipe("unfused", lenient, [fusion.prevent])]
-    needed = fusion.separate_strided_tables
-    return [replace(each, rewrites=[needed, *each.rewrites]) for each in recipes]
+    return [*recipes, Recipe(PLAIN, flags), Recipe("unfused", lenient, [fusion.prevent])]
 
 
 def _for_gpu(contents: Contents, target: Target) -> list[Recipe]:
@@ -153,8 +151,9 @@ def choose(model: Model, request: Request) -> list[Recipe]:
         *target_flags(target, request.flags),
         *[_NO_COPIES_OF_WEIGHTS] * (not embeds),
     ]
+    needed = [fusion.separate_strided_slices]
     return [
-        Recipe(each.name, user_flags.override(shared, each.flags), each.rewrites)
+        Recipe(each.name, user_flags.override(shared, each.flags), [*needed, *each.rewrites])
         for each in recipes
         if request.tune or not each.only_for_tuning
     ]

@@ -17,7 +17,7 @@ from halyard_compile.request import Request
 
 # The compiler says these when it has no lowering for an operation or a type, or cannot work at all.
 _BEYOND_FLAGS = re.compile(
-    r"failed to legalize|unregistered dialect|no space left|linking failed", re.IGNORECASE
+    r"failed to legalize operation|unregistered dialect|no space left|linking failed", re.IGNORECASE
 )
 
 

@@ -17,22 +17,26 @@ def prevent(model: Model, _: DeviceDescription) -> None:
                 tensors.keep_in_memory(result)
 
 
-def separate_strided_tables(model: Model, _: DeviceDescription) -> None:
-    """Copies a slice with steps before it is looked up. On a CPU, the two do not compile as one."""
+def separate_strided_slices(model: Model, _: DeviceDescription) -> None:
+    """Copies a slice with steps that is looked up or reduced. Fused, the two do not compile."""
     for operation in graph.walk(model.module, "tensor.extract_slice"):
         steps, sizes = (
             list(ir.DenseI64ArrayAttr(operation.attributes[name]))
             for name in ("static_strides", "static_sizes")
         )
         takes_a_column = sizes[-1:] == [1] and graph.shape(operation.operands[0])[-1] != 1
-        if (takes_a_column or any(step != 1 for step in steps)) and _is_looked_up(operation.result):
+        if (takes_a_column or any(step != 1 for step in steps)) and _is_looked_up_or_reduced(
+            operation.result
+        ):
             tensors.keep_in_memory(operation.result)
 
 
-def _is_looked_up(value: ir.Value) -> bool:
+def _is_looked_up_or_reduced(value: ir.Value) -> bool:
     reshapes = ("tensor.cast", "tensor.collapse_shape", "tensor.expand_shape")
     return any(
-        user.name == "tensor.extract" or (user.name in reshapes and _is_looked_up(user.result))
+        user.name == "tensor.extract"
+        or (user.name == "linalg.generic" and "reduction" in str(user.attributes["iterator_types"]))
+        or (user.name in reshapes and _is_looked_up_or_reduced(user.result))
         for user in graph.users(value)
     )
 
