@@ -32,6 +32,7 @@ def compile(
         from halyard import _torch
     except ModuleNotFoundError as error:
         raise UnavailableError(
-            f"compile needs {error.name}; install it with: pip install {error.name}"
+            f"compile is for PyTorch's models, and an ONNX file goes to halyard.load; it needs"
+            f" {error.name}, so install that with: pip install {error.name}"
         ) from error
     return _torch.compile_model(model, args, kwargs, device, dynamic_shapes, **options)

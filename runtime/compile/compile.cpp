@@ -396,7 +396,9 @@ Result<CompiledModel> compile_described(const ModelSource& source, const Device&
   Json parsed = Json::parse(description, limit_depth, /*allow_exceptions=*/false);
   if (is_too_deep || !parsed.is_object() || !parsed["name"].is_string()) {
     return invalid(
-        "the device's description is not the UTF-8 JSON that Halyard saves for a device");
+        "the device's description {}; save one with: halyard devices --describe=URI --output=FILE",
+        parsed.is_discarded() ? "is not whole, plain JSON in UTF-8"
+                              : "is JSON, but does not describe a device");
   }
   Result<CompiledModel> model = Compilation(source, device, std::move(parsed), options).run();
   HALYARD_TRY(model.status().with_context("compiling " + source.path.string()));

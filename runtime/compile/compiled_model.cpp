@@ -74,7 +74,8 @@ Module CompiledModel::module() const {
 
 const CompileReport& CompiledModel::report() const {
   static const CompileReport none;
-  return *this ? detail::Access::state(*this)->entry.report : none;
+  const detail::CompiledModelState* state = detail::Access::state(*this).get();
+  return state ? state->entry.report : none;
 }
 
 Status CompiledModel::save(const std::filesystem::path& program,

@@ -101,7 +101,7 @@ Result<Json> run_trial(const Json& trial, ProgramOptions options) {
     options.devices = {cpu};
   }
   for (const auto& item : trial.at("parameters").items()) {
-    const std::string scope = item.key();
+    const std::string& scope = item.key();
     std::erase_if(options.parameters, [&](const auto& each) { return each.scope == scope; });
     HALYARD_ASSIGN(Parameters opened, Parameters::open(decode_bytes(item.value())));
     options.parameters.push_back({scope, std::move(opened)});

@@ -31,7 +31,8 @@ inline size_t row_count(const uint32_t* extents) {
 
 struct Operand {
   Operand(const Dispatch& dispatch, uint32_t role) : type(dispatch.operation.operands[role].type) {
-    if (type != 0) {
+    // Every operation has a result and an input.
+    if (role <= HY_OPERAND_INPUT || type != 0) {
       const hy_view& view = dispatch.call.views[role];
       data = static_cast<char*>(dispatch.bindings[hy_binding_of(&dispatch.operation, role)]) +
              view.offset * hy_size_of_type(type);

@@ -34,7 +34,7 @@ using Bf16 = hwy::bfloat16_t;
 inline constexpr Floats floats;
 inline constexpr Words words;
 inline constexpr size_t lanes = hn::MaxLanes(floats);
-inline constexpr bool is_portable = HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128;
+inline constexpr bool is_portable = (HWY_TARGET & (HWY_SCALAR | HWY_EMU128)) != 0;
 inline constexpr size_t vector_registers =
     lanes == 16 || (HWY_ARCH_ARM_A64 && !is_portable) ? 32 : 16;
 inline constexpr float infinity = std::numeric_limits<float>::infinity();

@@ -42,8 +42,8 @@ struct GroupProduct {
 template <bool is_outer, class T>
 HWY_NOINLINE void multiply_group(const GroupProduct<T>& product, size_t i) {
   Vector sums[points][patch_group];
-  UNROLLED for (size_t j = 0; j < points; ++j) {
-    UNROLLED for (size_t patch = 0; patch < patch_group; ++patch) { sums[j][patch] = zero(); }
+  UNROLLED for (auto& of_point : sums) {
+    UNROLLED for (Vector& sum : of_point) { sum = zero(); }
   }
   const size_t tap = product.tap;
   const float x = abscissas[i];

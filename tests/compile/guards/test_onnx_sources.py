@@ -24,11 +24,11 @@ def test_what_onnx_allows_runs_and_the_rest_is_refused():
     at, by = np.array([-3, 2, 1]), np.array([1, 2, 1])
     expected = [[2, 3, 4], [1, 3, 2], [1, 2, 3], [-3, 1, 1]]
     assert_array_equal(main(a, one, at, by), expected)
-    assert_array_equal(main(a, one, at, by - 1)[3], [0, 2, 0])  # as in ONNX's reference
     for inputs, message in (
         ((a, a[:2], at, by), "a is 3xf32, b is 2xf32"),
         ((a, one, at[:2], by), 'both the size "N"'),
         ((a, one, at - 1, by), "out of range"),
+        ((a, one, at, by - 1), "an integer divisor from by is zero"),
     ):
         with pytest.raises(halyard.Error, match=message):
             main(*inputs)

@@ -295,3 +295,25 @@ def sorted_input():
       }}) {{dimension = 0 : i64}} : ({of}) -> {of}
       return %y : {of} }}"""
     return Network(text, [x], np.sort(x))
+
+
+def column_sum():
+    x = normal(3, 40, 2)
+    whole, column, rows, sums = (kind(*each) for each in (("?", "?", 2), ("?", "?", 1), "??", "?"))
+    text = f"""(%x: {whole}) -> {sums} {{
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %m = tensor.dim %x, %c0 : {whole}
+      %n = tensor.dim %x, %c1 : {whole}
+      %column = tensor.extract_slice %x[0, 0, 1] [%m, %n, 1] [1, 1, 1] : {whole} to {column}
+      %rows = tensor.collapse_shape %column [[0], [1, 2]] : {column} into {rows}
+      {filled("zeros", sums, "%m")}
+      %y = linalg.generic {{iterator_types = ["parallel", "reduction"],
+          indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i)>]}}
+          ins(%rows : {rows}) outs(%zeros : {sums}) {{
+        ^bb0(%a: f32, %b: f32):
+          %sum = arith.addf %a, %b : f32
+          linalg.yield %sum : f32
+      }} -> {sums}
+      return %y : {sums} }}"""
+    return Network(text, [x], x[..., 1].sum(axis=1))

@@ -24,6 +24,7 @@ NETWORKS = {
     "many_workgroups": networks.many_workgroups(),
     "pool_gradient": networks.pool_gradient(),
     "sorted_input": networks.sorted_input(),
+    "column_sum": networks.column_sum(),
 }
 
 

@@ -229,3 +229,10 @@ def test_a_file_can_call_only_operators():
 
     with pytest.raises(halyard.UnsupportedError, match=r"torch\.os\.getpid"):
         halyard.load(saved(nn.ReLU(), torch.ones(2), change=change))
+
+
+def test_an_integer_division_by_zero_is_an_error():
+    program = halyard.compile(Calling(lambda x: 6 // x), (torch.arange(1, 4),))
+    assert program(torch.tensor([1, -4, 3])).tolist() == [6, -2, 2]
+    with pytest.raises(halyard.Error, match=r"divisor.* is zero"):
+        program(torch.tensor([1, 0, 3]))

@@ -236,7 +236,7 @@ class CaseGenerator {
     if (operation_.operands[HY_OPERAND_MASK].type == HY_TYPE_BOOL) {
       return hides ? 0 : 1;
     }
-    return hides ? -INFINITY : uniform();
+    return hides ? -HUGE_VAL : uniform();
   }
 
   double finite_value(uint32_t role, uint64_t row) {
@@ -269,9 +269,9 @@ class CaseGenerator {
     const uint64_t rarity = 1 + bytes.size() / hy_size_of_type(type) / 2;
     for_each_element(case_, role, [&](uint64_t index, uint64_t row, uint64_t) {
       if (has_empty_rows && row % 4 == 1) {
-        hy_reference_store(type, bytes.data(), index, -INFINITY);
+        hy_reference_store(type, bytes.data(), index, -HUGE_VAL);
       } else if (one_in(rarity)) {
-        const double infinity = one_in(2) ? INFINITY : -INFINITY;
+        const double infinity = one_in(2) ? HUGE_VAL : -HUGE_VAL;
         hy_reference_store(type, bytes.data(), index, only_nans || one_in(3) ? NAN : infinity);
       }
     });

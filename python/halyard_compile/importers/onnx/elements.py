@@ -139,7 +139,7 @@ class Element:
         return constant(other, self.dtype) - self
 
     def __truediv__(self, other: Operand) -> "Element":
-        """Integers round towards zero. The caller keeps an integer divisor from being 0."""
+        """Integers round towards zero. The guards refuse an integer divisor of 0."""
         if types.is_float(self.dtype):
             return _binary(self, other, "divf - -", operator.truediv)
         return _binary(

@@ -40,16 +40,6 @@ from halyard_compile.importers.onnx.types import (
 )
 
 
-def _divide(a: Element, b: Element) -> Element:
-    """An integer that is divided by 0 gives 0, where the processor would end the process."""
-    if types.is_float(a.dtype) or (a.known is not None and b.known is not None):
-        return a / b
-    if b.dtype.kind == "u":
-        return where(b.equals(0), 0, a / maximum(b, 1))
-    is_special = b.equals(0) | b.equals(-1)
-    return where(is_special, a * b, a / where(is_special, 1, b))
-
-
 def _sign(x: Element) -> Element:
     return where(x > 0, 1, where(x < 0, -1, x))
 
@@ -71,7 +61,7 @@ _PLAIN: Mapping[str, Callable[..., Element]] = {
     "Ceil": maths.ceil,
     "Cos": maths.cos,
     "Cosh": maths.cosh,
-    "Div": _divide,
+    "Div": lambda a, b: a / b,
     "Equal": Element.equals,
     "Erf": maths.erf,
     "Exp": maths.exp,
@@ -202,8 +192,6 @@ def _mod(node: Node) -> Results:
 
     def remainder(a: Element, b: Element) -> Element:
         if types.is_integer(a.dtype):
-            if a.known is None or b.known is None:
-                b = where(b.equals(0) | (b.equals(-1) & (b < 0)), 1, b)
             return a % b if truncates else elements.modulo(a, b)
         rest = a % b
         if truncates:

@@ -90,21 +90,16 @@ def _sign(x: Element) -> Element:
     return x.test("gt", 0).to(x.dtype) - x.test("lt", 0).to(x.dtype)
 
 
-def _divisor(y: Element) -> Element:
-    """PyTorch raises an error for a division of integers by 0, which would end this process."""
-    return y if graph.constant_of(y.value) else y.test("eq", 0).select(1, y)
-
-
 def _truncated_quotient(x: Element, y: Element) -> Element:
     if x.is_float:
         return _math("trunc", x / y)
-    return x.apply("arith.divui" if x.is_unsigned else "arith.divsi", _divisor(y))
+    return x.apply("arith.divui" if x.is_unsigned else "arith.divsi", y)
 
 
 def _fmod(x: Element, y: Element) -> Element:
     if x.is_float:
         return abs(x).test("lt", abs(y)).select(x, x.apply("arith.remf", y))
-    return x.apply("arith.remui" if x.is_unsigned else "arith.remsi", _divisor(y))
+    return x.apply("arith.remui" if x.is_unsigned else "arith.remsi", y)
 
 
 def _is_across_zero(rest: Element, y: Element) -> Element:
