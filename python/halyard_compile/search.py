@@ -10,7 +10,7 @@ from iree.compiler import ir
 from halyard_compile import building, diagnostics, recipes
 from halyard_compile.building import Built
 from halyard_compile.compiler import CompilerFailedError
-from halyard_compile.errors import CompileError
+from halyard_compile.errors import CompileError, UnsupportedError
 from halyard_compile.model import Model
 from halyard_compile.recipes import Recipe
 from halyard_compile.request import Request
@@ -45,6 +45,7 @@ class Search:
         self.route = route
         self.request = request
         self.explanation: list[str] = []
+        self.notes: list[str] = []
         self._plain: Built | CompilerFailedError | None = None
         self._failures: list[CompilerFailedError] = []
 
@@ -89,7 +90,14 @@ class Search:
         return isinstance(plain, CompilerFailedError) and _first_error(plain) == _first_error(error)
 
     def __iter__(self) -> Iterator[tuple[Model, Recipe, Built]]:
-        first = self.route(self.unrouted)
+        try:
+            first = self.route(self.unrouted)
+        except (UnsupportedError, AssertionError, LookupError, TypeError, ValueError) as error:
+            # Routing only makes a model faster, so a form that defeats it must not stop the model.
+            self.notes.append(
+                f"the device's own operations are not used, since routing failed: {error!r}"
+            )
+            first = self.unrouted
         for model in (first, self.unrouted) if first.routed else (first,):
             for recipe in recipes.choose(model, self.request):
                 outcome = self._try(model, recipe)

@@ -55,4 +55,5 @@ def compile_model(request: Request, runner: Runner | None = None) -> Outcome:
         *user_flags.files_read(request.flags),
     ]
     explanation = [*chosen.built.explanation, *search.explanation, *chosen.explanation]
-    return Outcome(chosen.built.name, chosen.checked, dependencies, explanation, chosen.notes)
+    notes = [*search.notes, *chosen.notes]
+    return Outcome(chosen.built.name, chosen.checked, dependencies, explanation, notes)

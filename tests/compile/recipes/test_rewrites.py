@@ -7,7 +7,7 @@ import halyard
 import networks
 import numpy as np
 import pytest
-from halyard_compile import compiler
+from halyard_compile import compiler, routing
 from stepping import assert_close, compile_text, described, need_vulkan
 
 NETWORKS = {
@@ -89,3 +89,12 @@ def test_a_weight_over_the_binding_limit_is_split(tmp_path, monkeypatch):
     assert 0 < largest[-1] <= 1 << 20
     result = halyard.load(path, device="vulkan")["main"](*large_table().inputs)
     assert_close(result, large_table().expected)
+
+
+def test_a_model_that_defeats_routing_is_compiled_without_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(routing, "apply", lambda model, request: {}["absent"])
+    dense = NETWORKS["dense"]
+    text, device = networks.module({"dense": dense}), described("local-task")
+    outcome, path = compile_text(tmp_path, text, device, portable=False)
+    assert "routing failed: KeyError('absent')" in outcome.notes[0]
+    assert_close(halyard.load(path)["main"](*dense.inputs), dense.expected)
