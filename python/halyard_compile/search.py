@@ -98,10 +98,17 @@ class Search:
                 f"the device's own operations are not used, since routing failed: {error!r}"
             )
             first = self.unrouted
+        compiled: list[Model] = []
         for model in (first, self.unrouted) if first.routed else (first,):
             for recipe in recipes.choose(model, self.request):
                 outcome = self._try(model, recipe)
                 if isinstance(outcome, Built):
+                    if first.routed and not any(each.routed for each in (*compiled, model)):
+                        self.notes[:] = [
+                            "the device's own operations are not used, since with them the compiler"
+                            f" fails: {_first_error(self._failures[0])}"
+                        ]
+                    compiled.append(model)
                     yield model, recipe, outcome
                 elif self._is_hopeless(outcome):
                     return

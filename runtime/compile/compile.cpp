@@ -398,7 +398,7 @@ Result<CompiledModel> compile_described(const ModelSource& source, const Device&
     return invalid(
         "the device's description {}; save one with: halyard devices --describe=URI --output=FILE",
         parsed.is_discarded() ? "is not whole, plain JSON in UTF-8"
-                              : "is JSON, but does not describe a device");
+                              : "is not the JSON that Halyard saves");
   }
   Result<CompiledModel> model = Compilation(source, device, std::move(parsed), options).run();
   HALYARD_TRY(model.status().with_context("compiling " + source.path.string()));

@@ -39,6 +39,8 @@ dependencies() {
 copy_halyard() {
   cmake --install "$build" --prefix "$kit" >/dev/null
   rm -rf "$kit/include" "$kit"/lib*/{cmake,pkgconfig}
+  # The kit has no compiler.
+  rm -r "$kit"/lib*/halyard/{python,trial}
   # MPI needs its launcher and its own plugins, which cannot travel.
   rm -f "$kit"/lib*/libhalyard_provider_mpi.so
   cp "$build"/bin/halyard_{bench,copy_soak,demo} "$kit/bin"

@@ -88,6 +88,7 @@ CASE(HostCalls, AreDestroyedBeforeTheirSignalsChange, "host-call") {
 }
 
 CASE(HostCalls, BlockedOnesHoldUpNeitherEachOtherNorTheDevice, "host-call") {
+  const Kernel nothing = kernel("nothing");  // first, since it may skip the case
   const std::vector<Event> started(24);
   const Event resume;
   Fence all_returned;
@@ -103,7 +104,7 @@ CASE(HostCalls, BlockedOnesHoldUpNeitherEachOtherNorTheDevice, "host-call") {
   for (const Event& start : started) {
     ASSERT_OK(start.wait());
   }
-  ASSERT_OK(queue.dispatch({}, done, kernel("nothing"), {64}, {}));
+  ASSERT_OK(queue.dispatch({}, done, nothing, {64}, {}));
   EXPECT_TRUE(completes(done));
   resume.set();
   EXPECT_TRUE(completes(all_returned));

@@ -121,9 +121,10 @@ CASE(Pairs, ClosingOneCancelsItsDependentsAndSparesTheOther, "pair-order") {
 }
 
 CASE(Pairs, ClosingWaitsForWorkThatTheOtherWillRelease, "pair-order") {
+  const Kernel nothing = kernel("nothing");  // first, since it may skip the case
   const Event resume;
   ASSERT_OK(other.queue().host_call({}, steps.at(1), resume.waiter()));
-  ASSERT_OK(queue.dispatch(steps.at(1), done, kernel("nothing"), {8}, {}));
+  ASSERT_OK(queue.dispatch(steps.at(1), done, nothing, {8}, {}));
   const std::jthread resumer([&] {
     EXPECT_TRUE(stays_pending(done));
     resume.set();

@@ -66,6 +66,8 @@ class Machine:
 
     def add_cuda_double(self):
         shutil.copy(cuda_double_folder() / "libcuda.so.1", self.root / "lib64")
+        for major in (12, 13):
+            (self.root / f"lib64/libcublas.so.{major}").symlink_to("libcuda.so.1")
 
     def run(self, kit, *flags, **environment):
         """The exit status and the report."""

@@ -41,9 +41,12 @@ def multiply(
     element = ir.Type.parse(choice.types["result"])
     batches, rows = (builder.shapes.value(extent) for extent in shape[:2])
     step = choice.piece_rows or 0
+    # IREE 3.12 fails on a loop of one round whose piece has a dynamic size.
+    is_one_piece = isinstance(shape[1], int) and shape[1] <= step
 
     def piece(batch: ir.Value, row: ir.Value, whole: ir.Value) -> ir.Value:
-        count = scalar("arith.minui", scalar("arith.subi", rows, row), graph.constant(step))
+        left = scalar("arith.subi", rows, row)
+        count = rows if is_one_piece else scalar("arith.minui", left, graph.constant(step))
         inner = Builder(Shapes(ir.InsertionPoint.current.block))
         first, start, length = map(inner.shapes.number, (batch, row, count))
         operands = dict(shared)
