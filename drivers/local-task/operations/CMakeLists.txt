@@ -17,6 +17,11 @@ function(_halyard_add_operations name)
                         PREFIX lib SUFFIX .so DEBUG_POSTFIX "")
   target_compile_options(${target} PRIVATE -O2 -fno-math-errno -ffp-contract=fast ${ARGN}
                          $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  if(HALYARD_SANITIZE MATCHES address AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    # Checks that are inlined into every unrolled loop take minutes to compile.
+    target_compile_options(${target} PRIVATE -O1 -fno-sanitize-address-use-after-scope
+                           --param=asan-instrumentation-with-call-threshold=0)
+  endif()
   target_compile_definitions(${target} PRIVATE HWY_DISABLE_PCLMUL_AES HWY_IS_DEBUG_BUILD=0)
   target_include_directories(${target} SYSTEM PRIVATE ${highway_INCLUDE_DIRS})
   target_link_libraries(${target} PRIVATE Halyard::headers)
