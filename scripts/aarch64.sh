@@ -34,7 +34,7 @@ run_aarch64() {
   local cross=(-G Ninja "-DCMAKE_SYSROOT=$sysroot")
   install_packages g++-aarch64-linux-gnu qemu-user cmake ninja-build pkg-config
   make_arm_sysroot "$sysroot" libstdc++6 libhwloc-dev liburing-dev libfmt-dev libcli11-dev \
-    nlohmann-json3-dev libgmock-dev libhwy-dev
+    nlohmann-json3-dev libgmock-dev libflatbuffers-dev libhwy-dev libxxhash-dev
 
   cmake -S "$root" -B "$folder/halyard" "${cross[@]}" -DCMAKE_BUILD_TYPE=None -DHALYARD_WERROR=ON \
     --toolchain "$root/cmake/aarch64-linux-gnu.cmake" >&2
