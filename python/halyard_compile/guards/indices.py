@@ -200,6 +200,9 @@ class Indices:
         if self._facts.is_natural(interval.low - 1) or self._facts.is_natural(
             interval.high * -1 - 2
         ):
+            # The unused lanes of a vector hold 0 where it was loaded, and are divided too.
+            if graph.constant_of(divisor) is None and self._reads_memory(kernel, divisor):
+                self._make_divisor_safe(division)
             return
         part = self._part(kernel, division, divisor)
         if self._reads_values(part) and not _replaces_zero(divisor):
@@ -210,6 +213,10 @@ class Indices:
                 division, divisor, part, lambda x: scalars.compare("eq", x, 0), report, faults
             )
         self._make_divisor_safe(division)
+
+    @staticmethod
+    def _reads_memory(kernel: ir.Operation, value: ir.Value) -> bool:
+        return bool(kernels.Part.behind(kernel, [value]).tensors())
 
     def _make_divisor_safe(self, division: ir.Operation) -> None:
         """A CPU also traps on the least number divided by -1. Dividing by 1 gives what wraps."""

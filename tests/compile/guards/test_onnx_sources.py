@@ -32,3 +32,14 @@ def test_what_onnx_allows_runs_and_the_rest_is_refused():
     ):
         with pytest.raises(halyard.Error, match=message):
             main(*inputs)
+
+
+def test_a_divisor_that_cannot_be_zero_does_not_trap_in_unused_lanes():
+    text = """<ir_version: 9, opset_import: ["" : 18]>
+    graph (int64[N, 3] a, int64[N, 3] at) => (int64[N, 3] q) <int64[4] powers = {1, 2, 4, 8}> {
+      by = Gather(powers, at)
+      q = Div(a, by)
+    }"""
+    onnx.save(onnx.parser.parse_model(text), "model.onnx")
+    a = np.arange(100, 115).reshape(5, 3)
+    assert_array_equal(halyard.load("model.onnx").main(a, a % 4), a >> a % 4)
