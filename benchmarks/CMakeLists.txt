@@ -21,6 +21,7 @@ add_executable(halyard_bench
   footprint.cpp
   kernels.c # for OpenMP to call
   latency.cpp
+  link.cpp
   onnx_model.cpp
   onnx_runtime.cpp
   outside_kernels.cpp
@@ -40,7 +41,7 @@ target_compile_definitions(halyard_bench PRIVATE HALYARD_SOURCE_DIR="${PROJECT_S
 add_dependencies(halyard_bench bench_kernels_cpu halyard_command halyard_driver_local-task)
 
 add_library(kernel_clock MODULE kernel_clock.cpp)
-target_include_directories(kernel_clock PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
+target_link_libraries(kernel_clock PRIVATE Halyard::headers)
 # An auditor gets its own copy of each library that it needs, and it needs none of C++'s.
 target_link_options(kernel_clock PRIVATE LINKER:--as-needed)
 add_dependencies(halyard_bench kernel_clock halyard_layer_hazards halyard_layer_record
@@ -52,6 +53,12 @@ if(NOT TARGET serve_model)
   target_link_libraries(serve_model PRIVATE Halyard::c Threads::Threads)
 endif()
 add_dependencies(halyard_bench serve_model)
+
+# The protocol's names are a C program's, and too plain to share a unit with the other rows.
+set_source_files_properties(link.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if(TARGET halyard_driver_riscv)
+  add_dependencies(halyard_bench halyard_driver_riscv)
+endif()
 
 include(async.cmake)
 include(collectives.cmake)

@@ -12,19 +12,17 @@
 #include <ctime>
 #include <utility>
 
-#include "executables/cpu_abi.hpp"
+#include "halyard/firmware/library.h"
 #include "kernel_log.hpp"
 
 namespace halyard::bench {
 namespace {
 
-namespace abi = runtime::executables::abi;
-
 constexpr size_t max_kernels = 256;
 
 KernelLog* kernel_log = nullptr;
-abi::Query* real_query = nullptr;
-std::array<abi::KernelFunction, max_kernels> real_kernels;
+hy_library_query* real_query = nullptr;
+std::array<hy_library_function, max_kernels> real_kernels;
 size_t kernel_count = 0;
 
 void require(bool right, const char* otherwise) {
@@ -56,8 +54,9 @@ void note(KernelLog::Workgroup workgroup) {
   *next++ = workgroup;
 }
 
-[[gnu::noinline]] int run_timed(const abi::Environment* environment, const abi::Dispatch* dispatch,
-                                const abi::Workgroup* workgroup, abi::KernelFunction kernel) {
+[[gnu::noinline]] int run_timed(const hy_library_environment* environment,
+                                const hy_library_dispatch* dispatch,
+                                const hy_library_workgroup* workgroup, hy_library_function kernel) {
   const uint64_t begin = now();
   const int result = kernel(environment, dispatch, workgroup);
   note({begin, now()});
@@ -66,16 +65,16 @@ void note(KernelLog::Workgroup workgroup) {
 
 // A kernel is not told which one it is, so each needs a stand-in of its own.
 template <size_t... index>
-constexpr std::array<abi::KernelFunction, max_kernels> stand_ins(std::index_sequence<index...>) {
+constexpr std::array<hy_library_function, max_kernels> stand_ins(std::index_sequence<index...>) {
   return {[](auto... arguments) { return run_timed(arguments..., real_kernels[index]); }...};
 }
 
-const abi::Library* timed_query(uint32_t version, const abi::Environment* environment) {
+const hy_library* timed_query(uint32_t version, const hy_library_environment* environment) {
   static constexpr auto timed = stand_ins(std::make_index_sequence<max_kernels>());
-  const abi::Library* library = real_query(version, environment);
+  const hy_library* library = real_query(version, environment);
   for (uint32_t i = 0; library && i < library->kernel_count; ++i) {
     require(kernel_count < max_kernels, "the program has too many kernels");
-    auto* entry = const_cast<abi::KernelFunction*>(&library->functions[i]);
+    auto* entry = const_cast<hy_library_function*>(&library->functions[i]);
     char* page =
         reinterpret_cast<char*>(entry) - reinterpret_cast<uintptr_t>(entry) % getpagesize();
     require(mprotect(page, 1, PROT_READ | PROT_WRITE) == 0, "cannot change the table of kernels");
@@ -112,10 +111,10 @@ unsigned la_objopen(link_map*, Lmid_t, uintptr_t*) { return LA_FLG_BINDTO | LA_F
 uintptr_t la_symbind64(Elf64_Sym* symbol, unsigned, uintptr_t*, uintptr_t*, unsigned*,
                        const char* name) {
   using namespace halyard::bench;
-  if (std::strcmp(name, abi::query_symbol) != 0) {
+  if (std::strcmp(name, HY_LIBRARY_SYMBOL) != 0) {
     return symbol->st_value;
   }
-  real_query = reinterpret_cast<abi::Query*>(symbol->st_value);
+  real_query = reinterpret_cast<hy_library_query*>(symbol->st_value);
   return reinterpret_cast<uintptr_t>(timed_query);
 }
 

@@ -14,6 +14,7 @@ Rows file_rows();
 Rows footprint_rows();
 Rows hook_rows();
 Rows latency_rows();
+Rows link_rows();
 Rows onnx_runtime_rows();
 Rows outside_kernel_rows();
 Rows parameter_rows();

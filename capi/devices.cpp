@@ -49,7 +49,8 @@ halyard_device_info describe_device(const DeviceInfo& info, Storage& storage) {
           .property_count = count_of(info.properties),
           .queue_count = count_of(info.queues),
           .heap_count = count_of(info.heaps),
-          .flags = flag_if(info.waiters_run_work, HALYARD_DEVICE_WAITERS_RUN_WORK),
+          .flags = flag_if(info.waiters_run_work, HALYARD_DEVICE_WAITERS_RUN_WORK) |
+                   flag_if(info.one_client, HALYARD_DEVICE_ONE_CLIENT),
           .numa_node = info.numa_node,
           .concurrency = info.concurrency,
           .max_workgroups = {limits.max_workgroups[0], limits.max_workgroups[1],
@@ -57,7 +58,9 @@ halyard_device_info describe_device(const DeviceInfo& info, Storage& storage) {
           .max_bindings = limits.max_bindings,
           .max_constants = limits.max_constants,
           .binding_alignment = limits.binding_alignment,
-          .max_binding_length = limits.max_binding_length};
+          .max_binding_length = limits.max_binding_length,
+          .driver_version = storage.text(info.driver_version),
+          .firmware_version = storage.text(info.firmware_version)};
 }
 
 halyard_driver_list::Driver describe_driver(const DriverInfo& info, Storage& storage) {
@@ -145,6 +148,19 @@ HALYARD_API halyard_error* halyard_device_get_memory_statistics(
                   .blocks = now.blocks,
                   .staging = now.staging},
                  "halyard_memory_statistics");
+  });
+}
+
+HALYARD_API halyard_error* halyard_device_read_counters(
+    halyard_device* device,
+    void (*found)(void* context, const char* name, const char* unit, double value), void* context) {
+  return guard(__func__, [&]() -> Status {
+    need(found, "the function");
+    HALYARD_ASSIGN(const std::vector<Counter> counters, object_of(device).counters());
+    for (const Counter& counter : counters) {
+      found(context, counter.name.c_str(), counter.unit.c_str(), counter.value);
+    }
+    return {};
   });
 }
 

@@ -43,6 +43,17 @@ function(halyard_add_provider name)
   _halyard_add_plugin(provider ${name} ${ARGN})
 endfunction()
 
+# halyard_install_driver(NAME [FILE...]) installs that driver, and the files that belong beside it,
+# where Halyard finds them: under a prefix, or in a wheel.
+function(halyard_install_driver name)
+  set(folder ${HALYARD_INSTALL_DRIVERDIR})
+  if(SKBUILD)
+    set(folder .)
+  endif()
+  install(TARGETS halyard_driver_${name} LIBRARY DESTINATION ${folder})
+  install(PROGRAMS ${ARGN} DESTINATION ${folder})
+endfunction()
+
 # halyard_test_driver(NAME [FLAG...]) adds the test conformance.NAME, which runs `halyard conform`
 # on that driver with these further flags. When cross-compiling, it runs under the emulator.
 function(halyard_test_driver name)

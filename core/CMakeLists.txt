@@ -24,17 +24,18 @@ add_library(
   sync/async_values.cpp sync/blocked_waits.cpp sync/fence.cpp sync/layer_events.cpp
   sync/notifications.cpp sync/semaphore.cpp sync/value_tree.cpp sync/wait.cpp sync/watch.cpp
   io/file.cpp io/proactor.cpp io/request.cpp io/thread_backend.cpp io/uring_backend.cpp
-  backend/abilities.cpp backend/backend.cpp backend/description.cpp backend/host_loaders.cpp
+  backend/abilities.cpp backend/backend.cpp backend/counter_sampler.cpp backend/description.cpp
+  backend/driver_calls.cpp backend/host_loaders.cpp
   backend/layer_events.cpp backend/native_kernels.cpp backend/offers.cpp backend/targets.cpp
   memory/buffer.cpp memory/device_memory.cpp memory/imports.cpp memory/layer_events.cpp
   memory/mapping.cpp memory/pool.cpp memory/storage.cpp
   commands/encoder.cpp commands/executable.cpp commands/executable_loading.cpp
   commands/layer_events.cpp commands/lowering.cpp commands/recorder.cpp commands/recording.cpp
   commands/operation_call.cpp commands/operation_table.cpp commands/timing.cpp
-  schedule/backlog.cpp schedule/command_operation.cpp schedule/demand.cpp
+  schedule/backlog.cpp schedule/command_operation.cpp schedule/demand.cpp schedule/division.cpp
   schedule/host_operation.cpp schedule/layer_events.cpp schedule/live_operations.cpp
   schedule/native_queue.cpp schedule/operation.cpp schedule/progress_analysis.cpp
-  schedule/scheduler.cpp schedule/submit_commands.cpp
+  schedule/progress_watchdog.cpp schedule/scheduler.cpp schedule/submit_commands.cpp
   allocation/allocator.cpp allocation/blocking_allocation.cpp allocation/buffer_operations.cpp
   allocation/buffer_users.cpp allocation/full_pool.cpp allocation/pending_frees.cpp
   allocation/throttle.cpp

@@ -12,6 +12,33 @@ if(HALYARD_BUILD_TESTS)
   set_target_properties(halyard_driver_template PROPERTIES
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/template)
   target_link_libraries(halyard_driver_template PRIVATE Threads::Threads)
+  halyard_add_driver(library examples/library/driver.c examples/library/model.c)
+  set_target_properties(halyard_driver_library PROPERTIES
+                        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/library)
+  target_link_libraries(halyard_driver_library PRIVATE Threads::Threads m)
+endif()
+
+# The RISC-V example, for the benchmarks and the sanitizers. tests/vendor builds it as a vendor does.
+if(HALYARD_BUILD_TESTS OR HALYARD_BUILD_BENCHMARKS)
+  find_program(HALYARD_RISCV_COMPILER riscv64-linux-gnu-gcc)
+  if(HALYARD_RISCV_COMPILER AND NOT CMAKE_CROSSCOMPILING)
+    set(folder ${PROJECT_BINARY_DIR}/riscv)
+    add_custom_command(
+      OUTPUT ${folder}/template.firmware
+      COMMAND ${HALYARD_RISCV_COMPILER} -O2 -Wall -Werror -static -pthread -I${PROJECT_SOURCE_DIR}/core/include
+              ${CMAKE_CURRENT_SOURCE_DIR}/examples/riscv/firmware.c -o ${folder}/template.firmware
+              -MD -MF riscv_firmware.d
+      DEPFILE riscv_firmware.d
+      VERBATIM)
+    halyard_add_driver(riscv examples/riscv/driver.c ${folder}/template.firmware)
+    set_target_properties(halyard_driver_riscv PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder})
+    target_link_libraries(halyard_driver_riscv PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+    # Compiling the firmware for the host too lets the linter see it.
+    add_library(halyard_riscv_firmware OBJECT examples/riscv/firmware.c)
+    target_link_libraries(halyard_riscv_firmware PRIVATE Halyard::headers)
+  elseif(NOT CMAKE_CROSSCOMPILING)
+    halyard_skip("the RISC-V example" "gcc-riscv64-linux-gnu and libc6-dev-riscv64-cross")
+  endif()
 endif()
 
 # The worked example, which is built and kept apart in the same way.

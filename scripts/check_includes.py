@@ -39,6 +39,7 @@ PLUGIN_HEADERS = [
     *(f"core/include/halyard/{name}" for name in ("collectives.h", "driver.h", "driver.hpp")),
     *(f"core/include/halyard/{name}" for name in ("kernel.h", "layer.h", "operations.h")),
     "core/include/halyard/operations_reference.h",
+    *(f"core/include/halyard/firmware/{name}.h" for name in ("address_space", "elf", "library")),
     *(f"runtime/include/halyard/{name}" for name in ("executable_plugin.h", "module.h")),
 ]
 CPP_API = ["core/include", "runtime/include"]
@@ -69,8 +70,8 @@ MAY_USE: dict[str, list[str]] = {
     # An example shows what an installed Halyard offers. The demo is a front end in its own right.
     "examples": [*CPP_API, "capi/include"],
     "examples/demo": FRONT_END,
-    # A benchmark may time the runtime's kernels without the rest of the runtime.
-    "benchmarks": [*FRONT_END, "runtime/executables"],
+    # A benchmark times the link of an example driver without the driver.
+    "benchmarks": [*FRONT_END, "plugins/examples/riscv"],
     "tests": TEST,
     # These test private parts.
     "tests/conformance": [*TEST, "tools/conform"],

@@ -14,11 +14,12 @@ install_for_building() {
 
 mlir_packages=(mlir-19-tools libmlir-19)
 gpu_kit_packages=(libegl1 libxext6 patchelf)
+riscv_packages=(gcc-riscv64-linux-gnu libc6-dev-riscv64-cross qemu-user)
 opencl_packages=(ocl-icd-opencl-dev pocl-opencl-icd)
 
 install_for_testing() {
   install_for_building vulkan-validationlayers libgmock-dev librapidcheck-dev \
-    libseccomp-dev python3-dev python3-venv clang-19 dpkg-dev file qemu-user "${mlir_packages[@]}" \
+    libseccomp-dev python3-dev python3-venv clang-19 dpkg-dev file "${riscv_packages[@]}" "${mlir_packages[@]}" \
     "${gpu_kit_packages[@]}" "${opencl_packages[@]}"
   install_python_packages test
   install_vulkan_implementations
@@ -26,7 +27,7 @@ install_for_testing() {
 
 # The peers that rows are measured beside.
 install_for_benchmarks() {
-  install_for_building fio time valgrind python3-dev "${mlir_packages[@]}"
+  install_for_building fio time valgrind python3-dev "${mlir_packages[@]}" "${riscv_packages[@]}"
   install_python_packages test
 }
 
@@ -37,7 +38,9 @@ is_installed() {
     chromium-common) [[ -e /usr/lib/chromium/vk_swiftshader_icd.json ]] ;;
     dpkg-dev) command -v dpkg-shlibdeps ;;
     g++-aarch64-linux-gnu) command -v aarch64-linux-gnu-g++ ;;
+    gcc-riscv64-linux-gnu) command -v riscv64-linux-gnu-gcc ;;
     glslang-tools) command -v glslangValidator ;;
+    libc6-dev-riscv64-cross) riscv64-linux-gnu-gcc -E - <<<'#include <pthread.h>' ;;
     libclang-rt-19-dev) compgen -G "$(clang-19 -print-resource-dir)/lib/*/libclang_rt.fuzzer*" ;;
     libcli11-dev) pkg-config --exists CLI11 ;;
     libegl1) /sbin/ldconfig -p | grep libEGL.so.1 ;;

@@ -20,6 +20,12 @@
 
 namespace halyard::detail {
 
+#ifdef HALYARD_SANITIZED
+inline constexpr bool has_sanitizer = true;
+#else
+inline constexpr bool has_sanitizer = false;
+#endif
+
 #ifdef HALYARD_ADDRESS_SANITIZED
 // AddressSanitizer reports any access to poisoned bytes.
 inline void poison_memory(const void* start, size_t size) {

@@ -139,4 +139,20 @@ Status UriOptions::option_number(std::string_view key, uint64_t max, uint64_t& v
   return {};
 }
 
+std::string with_option(std::string uri, const std::string& key, const std::string& value) {
+  for (const char separator : {'?', '&'}) {
+    if (const size_t found = uri.find(separator + key + '='); found != std::string::npos) {
+      const size_t start = found + key.size() + 2;
+      return key == "disable" ? uri.insert(start, value + ',')
+                              : uri.replace(start, uri.find('&', start) - start, value);
+    }
+  }
+  if (uri.find('?') != std::string::npos) {
+    uri += '&';
+  } else {
+    uri += uri.find("://") == std::string::npos ? "://?" : "?";
+  }
+  return uri + key + '=' + value;
+}
+
 }  // namespace halyard::detail

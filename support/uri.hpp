@@ -35,4 +35,7 @@ struct LayerUri : UriOptions {
   std::string name;
 };
 
+// The URI with one more option. It adds to a list of what to disable, and replaces any other.
+std::string with_option(std::string uri, const std::string& key, const std::string& value);
+
 }  // namespace halyard::detail

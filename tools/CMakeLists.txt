@@ -3,10 +3,13 @@ find_package(nlohmann_json 3.9 REQUIRED)
 
 add_executable(halyard_command
   bench.cpp
+  bench_device.cpp
+  bench_operations.cpp
   cache.cpp
   call_flags.cpp
   call_results.cpp
   check.cpp
+  child_process.cpp
   common_flags.cpp
   compile.cpp
   compile_flags.cpp
@@ -14,6 +17,8 @@ add_executable(halyard_command
   conform/catalogue.cpp
   conform/display.cpp
   conform/expectations.cpp
+  conform/grading.cpp
+  conform/html_report.cpp
   conform/options.cpp
   conform/reports.cpp
   conform/runner.cpp
@@ -50,6 +55,7 @@ set_target_properties(halyard_command PROPERTIES OUTPUT_NAME halyard EXPORT_NAME
 # It uses the names of its folder unqualified, and some of those are the other files' too.
 set_source_files_properties(conform.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(halyard_command PRIVATE .)
+target_include_directories(halyard_command SYSTEM PRIVATE ${HALYARD_XXHASH_INCLUDE_DIR})
 target_link_libraries(halyard_command PRIVATE Halyard::runtime halyard_capture
                       halyard_tensor_conversion CLI11::CLI11 nlohmann_json::nlohmann_json)
 add_dependencies(halyard_command halyard_trial)

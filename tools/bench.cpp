@@ -1,4 +1,4 @@
-// `halyard bench`: times calls to one function of a compiled program.
+// `halyard bench`: times calls to one function of a compiled program, or else a device.
 #include <algorithm>
 #include <cmath>
 #include <ctime>
@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "bench_device.hpp"
 #include "call_flags.hpp"
 #include "common_flags.hpp"
 #include "console.hpp"
@@ -21,8 +22,12 @@ constexpr std::string_view bench_notes =
     R"(Calls are made one after another, on the same inputs, and each is timed until its results are
 complete. The first is not timed: --output and --expected_output apply to it.
 
-Example:
-  halyard bench --module=model.vmfb --input=@x.npy --seconds=5 --json=times.json)";
+With --device and no --module, it measures the driver: latency, rates, bandwidth, each operation, and
+what each optional ability gains. --seconds is then the time for each figure (default 0.1).
+
+Examples:
+  halyard bench --module=model.vmfb --input=@x.npy --seconds=5 --json=times.json
+  halyard bench --device=vulkan)";
 
 constexpr double default_seconds = 1;
 constexpr uint64_t min_default_calls = 5;
@@ -146,30 +151,57 @@ std::string describe(const nlohmann::ordered_json& report) {
       number("peak_memory_bytes") / mebibyte, number("peak_buffer_bytes") / mebibyte);
 }
 
-Outcome bench(const PreparedCall& call, const BenchOptions& options) {
-  const std::string writing = "writing " + options.json.string();
+// The file is opened first, so that a bad path does not waste the measurement.
+Outcome measure_and_save(const std::filesystem::path& path,
+                         const std::function<Outcome(nlohmann::ordered_json&)>& job) {
+  const std::string writing = "writing " + path.string();
   std::unique_ptr<formats::AtomicFile> file;
-  if (!options.json.empty()) {
-    auto opened = formats::AtomicFile::open(options.json);
+  if (!path.empty()) {
+    auto opened = formats::AtomicFile::open(path);
     HALYARD_TRY(opened.status().with_context(writing));
     file = *std::move(opened);
   }
-  const ResultOptions& delivery = options.call.delivery;
-  Outcome first = delivery.outputs.empty() && delivery.expected.empty()
-                      ? Outcome(call.function.call(call.inputs).status())
-                      : call_and_deliver(call, delivery);
-  if (first.exit != Exit::success) {
-    return first;
-  }
-  HALYARD_ASSIGN(const nlohmann::ordered_json report, measure(call, options));
-  HALYARD_TRY(print(describe(report)));
-  if (!file) {
-    return Exit::success;
+  nlohmann::ordered_json report;
+  if (Outcome outcome = job(report); outcome.exit != Exit::success || !file) {
+    return outcome;
   }
   const std::string text =
       report.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
   HALYARD_TRY(file->write(std::as_bytes(std::span(text))).with_context(writing));
   return file->commit().with_context(writing);
+}
+
+Outcome bench(const PreparedCall& call, const BenchOptions& options) {
+  return measure_and_save(options.json, [&](nlohmann::ordered_json& report) -> Outcome {
+    const ResultOptions& delivery = options.call.delivery;
+    Outcome first = delivery.outputs.empty() && delivery.expected.empty()
+                        ? Outcome(call.function.call(call.inputs).status())
+                        : call_and_deliver(call, delivery);
+    if (first.exit != Exit::success) {
+      return first;
+    }
+    HALYARD_ASSIGN(report, measure(call, options));
+    return print(describe(report));
+  });
+}
+
+Outcome bench_driver(const BenchOptions& options) {
+  const CallFlags& call = options.call;
+  const DeviceFlags& devices = call.program.devices;
+  if (!call.inputs.empty() || !call.function.empty() || options.calls) {
+    return {Exit::wrong_call, invalid("--module is required for --function, --input and --calls")};
+  }
+  if (devices.uris.size() != 1) {
+    return {Exit::wrong_call,
+            invalid("--module is required, or one --device to measure by itself")};
+  }
+  return with_debugging(call.program.debugging, devices.driver_path, [&] {
+    return measure_and_save(options.json, [&](nlohmann::ordered_json& report) -> Outcome {
+      HALYARD_ASSIGN(report, bench_device(devices.uris[0], devices.driver_path,
+                                          options.seconds.value_or(0.1)));
+      return Exit::success;
+    });
+  });
 }
 
 }  // namespace
@@ -185,8 +217,12 @@ Command bench_command() {
            store(options->seconds, parse_seconds)},
           {"json", "FILE", "Also write the figures there", store(options->json, as_path)},
       });
-  return {"bench", "Time a function of a model or a compiled program", std::string(bench_notes),
-          std::move(flags), [options] {
+  return {"bench", "Time a function of a model or a compiled program, or measure a device",
+          std::string(bench_notes), std::move(flags), [options] {
+            if (const ProgramFlags& program = options->call.program;
+                program.modules.empty() && program.devices.listings.empty()) {
+              return bench_driver(*options);
+            }
             if (job_place().count > 1 && (options->seconds || !options->calls)) {
               return Outcome(Exit::wrong_call,
                              invalid("all ranks have to make the same number of calls, so "

@@ -23,6 +23,14 @@ Result<double> parse_tolerance(std::string_view text) {
   return value;
 }
 
+Result<double> parse_timeout(std::string_view text) {
+  const Result<double> seconds = parse_real<double>(text);
+  if (seconds.ok() && *seconds >= 0.01 && *seconds <= 1e6) {
+    return *seconds;
+  }
+  return invalid("{} is not a number of seconds from 0.01 to 1000000", quote(text));
+}
+
 Flag driver_path_flag(DriverPath& target) {
   return {"driver_path", "PATH", "A driver's file, or a folder of them, to search first",
           append(target, as_path), Flag::Use::repeated};

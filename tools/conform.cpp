@@ -1,14 +1,22 @@
 // `halyard conform`: runs the conformance suite against one device.
+#include <fmt/chrono.h>
+#include <fmt/ranges.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include <algorithm>
 
 #include "common_flags.hpp"
 #include "conform/display.hpp"
 #include "conform/expectations.hpp"
+#include "conform/grading.hpp"
+#include "conform/levels.hpp"
 #include "conform/reports.hpp"
 #include "conform/runner.hpp"
 #include "console.hpp"
 #include "formats/tensor/atomic_file.hpp"
 #include "interruption.hpp"
+#include "support/file.hpp"
 #include "support/text.hpp"
 
 namespace halyard::tools {
@@ -21,8 +29,10 @@ constexpr uint64_t most_runs = 1'000'000;  // each verdict is kept for the repor
 
 constexpr const char* notes = R"(Examples:
   halyard conform --device=local-task
+  halyard conform --device=acme --driver_path=build --require=models --stress --html=report.html
   halyard conform --device=acme --driver_path=build --filter='Transfers.*' --junit=report.xml
 
+A level is transfers, operations, kernels or models. A device is tested at those that it claims.
 An expectations file has the line "version 1", and then one pattern on each line.)";
 
 auto number_between(int64_t lowest, uint64_t highest) {
@@ -35,14 +45,6 @@ auto number_between(int64_t lowest, uint64_t highest) {
   };
 }
 
-Result<double> parse_timeout(std::string_view text) {
-  const Result<double> seconds = parse_real<double>(text);
-  if (seconds.ok() && *seconds >= 0.01 && *seconds <= 1e6) {
-    return *seconds;
-  }
-  return invalid("{} is not a number of seconds from 0.01 to 1000000", quote(text));
-}
-
 Result<std::vector<std::string>> parse_launcher(std::string_view text) {
   std::vector<std::string_view> words = split(text, ' ');
   std::erase(words, "");
@@ -50,6 +52,23 @@ Result<std::vector<std::string>> parse_launcher(std::string_view text) {
 }
 
 Result<std::string> as_trimmed(std::string_view text) { return as_text(trim(text)); }
+
+Result<std::string> as_level(std::string_view text) {
+  if (std::ranges::count(level_names, trim(text)) == 0) {
+    return invalid("{} is not one of the levels {}", quote(text), fmt::join(level_names, ", "));
+  }
+  return as_trimmed(text);
+}
+
+// As xxh128sum prints it.
+std::string hash_of_file(const std::string& path) {
+  const Result<std::string> bytes = detail::read_file(path, SIZE_MAX);
+  if (!bytes.ok()) {
+    return {};
+  }
+  const XXH128_hash_t hash = XXH3_128bits(bytes->data(), bytes->size());
+  return fmt::format("xxh128:{:016x}{:016x}", hash.high64, hash.low64);
+}
 
 Result<std::filesystem::path> as_folder(std::string_view text) {
   std::error_code error;
@@ -119,8 +138,13 @@ Outcome run_suite(const Options& options, const std::vector<Expectation>& expect
     return Exit::failure;
   }
   HALYARD_TRY(about_expectations(options, mark_known_failures(expectations, catalogue.cases)));
+  record.catalogue = catalogue;
   if (const Status chosen = choose_cases(options, catalogue); !chosen.ok()) {
     return {Exit::wrong_call, chosen};
+  }
+  if (!options.device.empty()) {
+    std::erase_if(catalogue.cases,
+                  [&](const Case& each) { return !catalogue.claims.contains(each.level); });
   }
   if (options.list) {
     return list_cases(catalogue);
@@ -131,9 +155,13 @@ Outcome run_suite(const Options& options, const std::vector<Expectation>& expect
                                       planned, most_runs)};
   }
 
-  record.driver_file = catalogue.driver_file;
-  HALYARD_TRY(print(fmt::format("Running {} on {}, from {}\n", counted(planned, "case"),
-                                printable(catalogue.device), printable(record.driver_file))));
+  const std::string driver_file = record.fact("driver_file");
+  record.driver_hash = hash_of_file(driver_file);
+  HALYARD_TRY(print(fmt::format(
+      "Running {} on {} ({}), from {}\n{}", counted(planned, "case"), printable(record.fact("uri")),
+      printable(record.fact("name")), printable(driver_file),
+      catalogue.one_client ? "The device takes one client, so no case opens it twice at once.\n"
+                           : "")));
   show_progress(record.totals, planned);
   const Status ran = runner.run();
   clear_progress();
@@ -141,7 +169,9 @@ Outcome run_suite(const Options& options, const std::vector<Expectation>& expect
   if (std::ranges::all_of(record.verdicts, [](const Verdict& verdict) {
         return verdict.outcome == Verdict::Outcome::skipped;
       })) {
-    HALYARD_TRY(print("Every case was skipped, so the run fails.\n"));
+    HALYARD_TRY(print(planned == 0
+                          ? "The device claims the level of no chosen case, so the run fails.\n"
+                          : "Every case was skipped, so the run fails.\n"));
     return Exit::failure;
   }
   return record.totals.failed == 0 ? Exit::success : Exit::failure;
@@ -151,8 +181,10 @@ Outcome run_and_report(const Options& options) {
   if (options.device.empty() && !options.list) {
     return {Exit::wrong_call, invalid("--device is required; `halyard devices` lists them")};
   }
-  if (options.list && !(options.json.empty() && options.junit.empty())) {
-    return {Exit::wrong_call, invalid("--list runs no case, so it writes no report")};
+  if (options.list && !(options.json.empty() && options.junit.empty() && options.html.empty() &&
+                        options.required.empty())) {
+    return {Exit::wrong_call,
+            invalid("--list runs no case, so it writes no report and reaches no level")};
   }
   const auto expectations = options.expectations.empty() ? std::vector<Expectation>()
                                                          : read_expectations(options.expectations);
@@ -161,18 +193,28 @@ Outcome run_and_report(const Options& options) {
   const DeferredInterruption interruption;
   ReportFile json;
   ReportFile junit;
+  ReportFile html;
+  HALYARD_TRY(html.open(options.html));
   HALYARD_TRY(json.open(options.json));
   HALYARD_TRY(junit.open(options.junit));
 
-  Record record{options.device, options.seed};
+  Record record{.options = options,
+                .date = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)))};
   Outcome outcome = run_suite(options, *expectations, record);
   if (!outcome.error.ok() || options.list) {
     return outcome;
   }
-  // One report that cannot be written should cost neither the other nor the totals.
+  record.levels = grade(record);
+  // One report that cannot be written should cost neither the others nor the totals.
   for (const Status& written : {json.write(json_report, record), junit.write(junit_report, record),
-                                print(summarise(record))}) {
+                                html.write(html_report, record), print(summarise(record))}) {
     HALYARD_TRY(written);
+  }
+  for (const LevelResult& level : record.levels) {
+    if (!level.is_reached() && std::ranges::count(options.required, level.name) > 0) {
+      return Status(Code::failed_precondition,
+                    fmt::format("the level {} is required, but {}", level.name, level.obstacle));
+    }
   }
   return outcome;
 }
@@ -186,6 +228,15 @@ Command conform_command() {
       driver_path_flag(options->driver_path),
       {"kernels", "DIR", "The test kernels in the device's format: all.FORMAT or NAME.FORMAT",
        store(options->kernels, as_folder)},
+      {"cases", "DIR", "Your own kernels' cases: flag files NAME.flags for `halyard dispatch`",
+       store(options->cases, as_folder)},
+      {"require", "LEVEL", "Fail unless this level is reached", append(options->required, as_level),
+       Flag::Use::repeated},
+      {"stress", "", "Add the slow tier: large sizes, long streams, full memory and leaks",
+       turn_on(options->stress)},
+      {"fail_fast", "", "Stop at the first failure", turn_on(options->fail_fast)},
+      {"level", "LEVEL", "Run only the cases of this level", append(options->levels, as_level),
+       Flag::Use::repeated},
       {"expectations", "FILE", "Known failures, which must still fail",
        store(options->expectations, as_path)},
       {"filter", "PATTERNS", "The cases to run, as in 'Files.*:Pool.*-*Large*'",
@@ -204,7 +255,8 @@ Command conform_command() {
       {"launcher", "COMMAND", "An emulator or a checker to start each process under",
        store(options->launcher, parse_launcher)},
       {"json", "FILE", "Write a report in JSON", store(options->json, as_path)},
-      {"junit", "FILE", "Write a report in JUnit's XML", store(options->junit, as_path)}};
+      {"junit", "FILE", "Write a report in JUnit's XML", store(options->junit, as_path)},
+      {"html", "FILE", "Write a report as one web page", store(options->html, as_path)}};
   return {"conform", "Test a driver against the rules", notes, std::move(flags),
           [options] { return run_and_report(*options); }};
 }

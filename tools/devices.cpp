@@ -3,11 +3,13 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "child_process.hpp"
 #include "common_flags.hpp"
 #include "console.hpp"
 #include "formats/tensor/atomic_file.hpp"
@@ -23,17 +25,15 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+constexpr double default_listing_timeout = 10;
+
 struct DevicesOptions {
+  double timeout = default_listing_timeout;
   DriverPath driver_path;
   bool json = false;
   std::optional<std::string> described;  // a URI
   std::filesystem::path output;
 };
-
-// A driver's extensions are known only once its device is open, so the listing opens each in turn.
-Result<Device> open_listed(const DriverInfo& driver, const DeviceInfo& device) {
-  return open_device(device.uri, {driver.path});
-}
 
 std::vector<std::string_view> those_that_hold(
     std::initializer_list<std::pair<std::string_view, bool>> properties) {
@@ -100,24 +100,14 @@ Json json_of(const DeviceInfo& device) {
             {"binding_alignment", limits.binding_alignment},
             {"max_binding_length", limits.max_binding_length}}},
           {"waiters_run_work", device.waiters_run_work},
+          {"one_client", device.one_client},
+          {"driver_version", device.driver_version},
+          {"firmware_version", device.firmware_version},
           {"properties", json_of(device.properties)}};
 }
 
-Json json_of(const DriverInfo& driver) {
-  Json devices = json_of(driver.devices);
-  for (size_t i = 0; i < devices.size(); ++i) {
-    const Result<Device> device = open_listed(driver, driver.devices[i]);
-    const Json description = device.ok() ? Json::parse(describe_device(*device)) : Json::object();
-    devices[i]["error"] = device.ok() ? Json() : Json(device.status().message());
-    devices[i]["target"] = description.value("target", Json());
-    devices[i]["operations"] = description.value("operations", Json::array());
-  }
-  return {{"name", driver.name},
-          {"path", driver.path.string()},
-          {"error", driver.status.ok() ? Json() : Json(driver.status.message())},
-          {"summary", driver.summary},
-          {"options", driver.options},
-          {"devices", devices}};
+Json json_of(const Counter& counter) {
+  return {{"name", counter.name}, {"unit", counter.unit}, {"value", counter.value}};
 }
 
 Json json_of(const NumaNodeInfo& node) {
@@ -175,6 +165,15 @@ void add_device(Listing& out, const DeviceInfo& device) {
   out.line("  {}: {}", device.uri, device.name);
   out.line("    kind         {}", detail::name_of_device_kind(device.kind));
   out.line("    uuid         {}", device.uuid);
+  for (const auto& [label, text] : {std::pair("driver", &device.driver_version),
+                                    std::pair("firmware", &device.firmware_version)}) {
+    if (!text->empty()) {
+      out.line("    {:<12} {}", label, *text);
+    }
+  }
+  if (device.one_client) {
+    out.line("    clients      one at a time");
+  }
   out.list("    ids          ", device.ids);
   out.list("    formats      ", device.formats);
   out.list("    vtables      ", device.abilities);
@@ -214,61 +213,127 @@ void add_target(Listing& out, const Json& target) {
   }
 }
 
-void add_extensions(Listing& out, const Result<Device>& device) {
+void add_counters(Listing& out, const Result<std::vector<Counter>>& counters) {
+  if (!counters.ok()) {
+    out.line("    counters     not read: {}", counters.status().message());
+    return;
+  }
+  const char* label = "counters";
+  for (const auto& [name, unit, value] : *counters) {
+    const bool is_size = unit == "bytes" && value >= 0 && value < 0x1p63;
+    out.line("    {:<12} {} = {}", std::exchange(label, ""), name,
+             is_size ? format_size(static_cast<uint64_t>(value))
+                     : fmt::format("{}{}{}", value, unit.empty() ? "" : " ", unit));
+  }
+}
+
+// A driver's extensions are known only once its device is open.
+void add_extensions(Listing& out, Json& json, const Result<Device>& device) {
+  json["error"] = device.ok() ? Json() : Json(device.status().message());
+  const Json description = device.ok() ? Json::parse(describe_device(*device)) : Json::object();
+  json["target"] = description.value("target", Json());
+  json["operations"] = description.value("operations", Json::array());
+  json["counters"] = Json::array();
   if (!device.ok()) {
     out.line("    not opened   {}", device.status().message());
     return;
   }
+  const Result<std::vector<Counter>> counters = device->counters();
+  if (counters.ok()) {
+    json["counters"] = json_of(*counters);
+  }
   out.list("    abilities    ", device->info().abilities);
-  add_target(out, Json::parse(describe_device(*device)).at("target"));
+  add_counters(out, counters);
+  add_target(out, json["target"]);
   const char* label = "operations";
   for (const hy_offer& offer : offered_operations(*device)) {
     out.line("    {:<12} {}", std::exchange(label, ""), detail::to_text(offer));
   }
 }
 
-void add_drivers(Listing& out, const std::vector<DriverInfo>& drivers) {
-  if (drivers.empty()) {
-    out.line("No drivers were found; name a folder of them with --driver_path.");
+// Gives the driver's JSON, with its part of the listing as the member "text".
+Json describe_driver(const DriverInfo& driver, bool opens,
+                     const std::function<void()>& progress = {}) {
+  Listing out;
+  out.line("{}{}{}", driver.name, driver.summary.empty() ? "" : ": ", driver.summary);
+  out.line("  file: {}", driver.path.string());
+  out.list("  options: ", driver.options);
+  if (!driver.status.ok()) {
+    out.line("  passed over: {}", driver.status.message());
+  } else if (driver.devices.empty()) {
+    out.line("  no devices");
   }
-  for (const DriverInfo& driver : drivers) {
-    out.line("{}{}{}", driver.name, driver.summary.empty() ? "" : ": ", driver.summary);
-    out.line("  file: {}", driver.path.string());
-    out.list("  options: ", driver.options);
-    if (!driver.status.ok()) {
-      out.line("  passed over: {}", driver.status.message());
-    } else if (driver.devices.empty()) {
-      out.line("  no devices");
-    }
-    for (const DeviceInfo& device : driver.devices) {
-      add_device(out, device);
-      add_extensions(out, open_listed(driver, device));
-    }
-    out.line("");
+  Json devices = json_of(driver.devices);
+  for (size_t i = 0; opens && i < devices.size(); ++i) {
+    progress();
+    add_device(out, driver.devices[i]);
+    add_extensions(out, devices[i], open_device(driver.devices[i].uri, {driver.path}));
   }
+  out.line("");
+  return {{"name", driver.name},
+          {"path", driver.path.string()},
+          {"error", driver.status.ok() ? Json() : Json(driver.status.message())},
+          {"summary", driver.summary},
+          {"options", driver.options},
+          {"devices", devices},
+          {"text", out.text()}};
 }
 
-std::string text_of(const std::vector<DriverInfo>& drivers, const std::vector<NumaNodeInfo>& nodes,
-                    const Result<std::string>& io) {
-  Listing out;
-  add_drivers(out, drivers);
-  for (const NumaNodeInfo& node : nodes) {
-    out.line("NUMA node {}: memory {}, workers {}, CPUs {}", node.id, format_size(node.memory),
-             node.workers, fmt::join(node.cpus, " "));
+// Each driver is loaded in a process of its own, so that a crash or a hang costs only its entry.
+// They are sorted by name.
+Json describe_drivers(std::vector<DriverInfo> found, bool opens, double timeout) {
+  std::ranges::stable_sort(found, {}, &DriverInfo::name);
+  Json drivers = Json::array();
+  const DriverInfo* in_use = nullptr;
+  for (DriverInfo& driver : found) {
+    const auto examine = [&](const std::function<void()>& progress) {
+      return describe_driver(examine_driver(driver), opens, progress)
+          .dump(-1, ' ', false, Json::error_handler_t::replace);
+    };
+    if (in_use && in_use->name == driver.name) {
+      driver.status = invalid("hidden by {}, which is found first", in_use->path.string());
+    } else if (const auto text = run_in_child(examine, std::chrono::duration<double>(timeout));
+               text.ok()) {
+      drivers.push_back(Json::parse(*text));
+      // Every driver that could be loaded has the core's options.
+      in_use = drivers.back()["options"].empty() ? nullptr : &driver;
+      continue;
+    } else {
+      driver.status = text.status().with_context("listing its devices");
+      in_use = &driver;
+    }
+    drivers.push_back(describe_driver(driver, false));
   }
-  out.line("I/O backend: {}", io.ok() ? *io : "none: " + io.status().message());
-  return out.text();
+  return drivers;
+}
+
+std::string text_of(const Json& drivers) {
+  std::string text;
+  for (const Json& driver : drivers) {
+    text += driver["text"].get<std::string>();
+  }
+  return drivers.empty() ? "No drivers were found; name a folder of them with --driver_path.\n"
+                         : text;
 }
 
 Status list_devices(const DevicesOptions& options) {
-  const std::vector<DriverInfo> drivers = list_drivers(options.driver_path);
+  Json drivers = describe_drivers(find_drivers(options.driver_path), true, options.timeout);
   const std::vector<NumaNodeInfo> nodes = list_numa_nodes();
   const Result<std::string> io = Proactor::of_this_thread().backend();
   if (!options.json) {
-    return print(text_of(drivers, nodes, io));
+    Listing out;
+    for (const NumaNodeInfo& node : nodes) {
+      out.line("NUMA node {}: memory {}, workers {}, CPUs {}", node.id, format_size(node.memory),
+               node.workers, fmt::join(node.cpus, " "));
+    }
+    out.line("I/O backend: {}", io.ok() ? *io : "none: " + io.status().message());
+    return print(text_of(drivers) + out.text());
+  }
+  for (Json& driver : drivers) {
+    driver.erase("text");
   }
   const Json report{{"version", version()},
-                    {"drivers", json_of(drivers)},
+                    {"drivers", drivers},
                     {"numa_nodes", json_of(nodes)},
                     {"io",
                      {{"backend", io.ok() ? Json(*io) : Json()},
@@ -304,7 +369,7 @@ Outcome run_devices(const DevicesOptions& options) {
 
 Status print_listing(const ListingRequest& request, const DriverPath& driver_path) {
   using Form = ListingRequest::Form;
-  std::vector<DriverInfo> drivers = list_drivers(driver_path);
+  std::vector<DriverInfo> drivers = find_drivers(driver_path);
   if (!request.driver.empty()) {
     std::erase_if(drivers, [&](const DriverInfo& each) { return each.name != request.driver; });
     if (drivers.empty()) {
@@ -312,22 +377,24 @@ Status print_listing(const ListingRequest& request, const DriverPath& driver_pat
                                            quote(request.driver))};
     }
   }
-  Listing out;
+  const Json described =
+      describe_drivers(drivers, request.form == Form::details, default_listing_timeout);
   if (request.form == Form::details) {
-    add_drivers(out, drivers);
+    return print(text_of(described));
   }
-  for (const DriverInfo& driver : drivers) {
-    // Every driver that could be loaded has the core's options.
-    if (request.form == Form::drivers && !driver.options.empty()) {
-      out.line("{:>16}: {}", driver.name, driver.summary);
+  Listing out;
+  for (const Json& driver : described) {
+    if (request.form == Form::drivers && !driver["options"].empty()) {
+      out.line("{:>16}: {}", driver.value("name", ""), driver.value("summary", ""));
     } else if (request.form == Form::uris) {
-      for (const DeviceInfo& device : driver.devices) {
-        out.line("{}", device.uri);
+      for (const Json& device : driver["devices"]) {
+        out.line("{}", device.value("uri", ""));
       }
     }
   }
-  if (out.text().empty() && !request.driver.empty()) {
-    return drivers.front().status.with_context("listing the devices of " + request.driver);
+  if (out.text().empty() && !request.driver.empty() && !described[0]["error"].is_null()) {
+    return Status(Code::unavailable, described[0].value("error", ""))
+        .with_context("listing the devices of " + request.driver);
   }
   return print(out.text());
 }
@@ -342,6 +409,8 @@ Command devices_command() {
            {"describe", "URI", "Print only that device's description, to compile for it elsewhere",
             store(options->described, as_text)},
            {"output", "FILE", "Save that description in a file", store(options->output, as_path)},
+           {"timeout", "SECONDS", "After which a driver counts as hung (default 10)",
+            store(options->timeout, parse_timeout)},
            driver_path_flag(options->driver_path)},
           [options] { return run_devices(*options); }};
 }

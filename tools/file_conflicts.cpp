@@ -45,7 +45,7 @@ void FileConflicts::add_flag(std::string_view name, std::string_view value) {
       name == "file" ? "FILE" : fmt::format("{}{}", name.size() > 1 ? "--" : "-", name);
   if (is_among(name, {"trace", "device_profiling_output", "device_replay_output"})) {
     written_.push_back({flag, formats::with_process_id(std::string(value))});
-  } else if (is_among(name, {"json", "junit", "o", "weights_file"})) {
+  } else if (is_among(name, {"json", "junit", "html", "o", "weights_file"})) {
     written_.push_back({flag, value});
   } else if (name == "layer") {
     add_layer(flag, value);

@@ -100,8 +100,9 @@ Status take_value(const Flag& flag, std::string_view value) {
 
 // Ranks that wrote to one file would replace each other's results.
 Status check_own_file(const Flag& flag, std::string_view value) {
-  const bool is_written = flag.name == "output" ? value.starts_with('@') || value.starts_with('+')
-                                                : flag.name == "json" || flag.name == "junit";
+  const bool is_written = flag.name == "output"
+                              ? value.starts_with('@') || value.starts_with('+')
+                              : flag.name == "json" || flag.name == "junit" || flag.name == "html";
   if (is_written && !flag.value_name.empty() && job_place().count > 1 &&
       value.find("{rank}") == std::string_view::npos) {
     return {Code::invalid_argument, "every rank would write this file, so put {rank} in its name"};

@@ -1,6 +1,9 @@
 // The public Device, apart from opening one.
+#include <bit>
+
 #include "commands/executable_loading.hpp"
 #include "device/device_state.hpp"
+#include "halyard/debug.hpp"
 
 namespace halyard {
 namespace {
@@ -124,6 +127,27 @@ std::vector<QueueStatistics> Device::queue_statistics() const {
     }
   }
   return statistics;
+}
+
+Result<std::vector<Counter>> Device::counters() const try {
+  HALYARD_ASSIGN(DeviceState * device, usable_state(*this));
+  return device->backend().read_counters();
+} catch (const std::bad_alloc&) {
+  return Status::out_of_host_memory();
+}
+
+uint32_t injectable_faults(const Device& device) {
+  return device ? Access::state(device)->device().backend().abilities().faults.kinds : 0;
+}
+
+Status inject_fault(const Device& device, uint32_t kind) {
+  HALYARD_ASSIGN(DeviceState * state, usable_state(device));
+  const detail::Backend& backend = state->backend();
+  if (!std::has_single_bit(kind & injectable_faults(device)) || !std::has_single_bit(kind)) {
+    return detail::error(Code::unsupported, "{} cannot inject the fault {}", backend.uri(), kind);
+  }
+  const detail::Cascade cascade;
+  return detail::adopt(backend.call(backend.abilities().faults.inject, kind));
 }
 
 void Device::trim() const {

@@ -22,7 +22,11 @@ namespace {
 
 std::vector<std::string> option_names(const Driver& driver) {
   std::vector<std::string> names = driver.options;
-  names.insert(names.end(), {"memory_limit", "disable"});
+  for (const char* name : {"memory_limit", "overcommit", "watchdog_ms", "disable"}) {
+    if (std::ranges::count(names, name) == 0) {
+      names.emplace_back(name);
+    }
+  }
   return names;
 }
 
@@ -120,19 +124,31 @@ Status describe(const PluginFile& file, DriverInfo& info) {
 
 using detail::Access;
 
-std::vector<DriverInfo> list_drivers(const DriverPath& driver_path) {
+std::vector<DriverInfo> find_drivers(const DriverPath& driver_path) {
   std::vector<DriverInfo> drivers;
-  std::map<std::string, std::filesystem::path> in_use;
   for (const detail::PluginFile& file : detail::find_plugin_files("driver", driver_path)) {
-    DriverInfo& info = drivers.emplace_back(DriverInfo{file.name, file.path});
-    if (const auto first = in_use.find(file.name); first != in_use.end()) {
+    drivers.push_back({file.name, file.path, file.status});
+  }
+  return drivers;
+}
+
+DriverInfo examine_driver(DriverInfo found) {
+  found.status = detail::describe({found.name, found.path, found.status}, found);
+  return found;
+}
+
+std::vector<DriverInfo> list_drivers(const DriverPath& driver_path) {
+  std::vector<DriverInfo> drivers = find_drivers(driver_path);
+  std::map<std::string, std::filesystem::path> in_use;
+  for (DriverInfo& info : drivers) {
+    if (const auto first = in_use.find(info.name); first != in_use.end()) {
       info.status = detail::error(Code::failed_precondition, "hidden by {}, which is found first",
                                   first->second.string());
       continue;
     }
-    info.status = detail::describe(file, info);
+    info = examine_driver(info);
     if (!info.options.empty()) {
-      in_use.emplace(file.name, file.path);
+      in_use.emplace(info.name, info.path);
     }
   }
   std::ranges::stable_sort(drivers, {}, &DriverInfo::name);

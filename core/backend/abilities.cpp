@@ -95,6 +95,10 @@ const char* find_flaw(const Abilities& abilities, const Description& description
   if (abilities.abort.size != 0 && !abilities.abort.abort) {
     return "its abort extension lacks the function";
   }
+  if ((abilities.counters.size != 0 && !abilities.counters.read) ||
+      (abilities.faults.size != 0 && !abilities.faults.inject)) {
+    return "its counters or faults extension lacks the function";
+  }
   if (abilities.prepared.size != 0 && !abilities.prepared.release) {
     return "its prepared extension lacks release";
   }
@@ -138,6 +142,8 @@ Result<Abilities> Abilities::choose(const Driver& driver, hy_device* device, con
   if (chooser.use("fence", driver.fence.wait != nullptr)) {
     abilities.fence = driver.fence;
   }
+  const bool polls = driver.device.poll && (description.limits.flags & HY_DEVICE_WAITERS_POLL);
+  abilities.waiters_poll = chooser.use("waiters_poll", polls && !driver.fence.wait);
   chooser.use_essential_extension(abilities.non_coherent, HY_EXTENSION_NON_COHERENT);
   chooser.use_essential_extension(abilities.dma, HY_EXTENSION_DMA);
   chooser.use_extension(abilities.host_import, HY_EXTENSION_HOST_IMPORT);
@@ -147,6 +153,8 @@ Result<Abilities> Abilities::choose(const Driver& driver, hy_device* device, con
   chooser.use_extension(abilities.interop, HY_EXTENSION_INTEROP);
   chooser.use_extension(abilities.collectives, HY_EXTENSION_COLLECTIVES);
   chooser.use_extension(abilities.operations, HY_EXTENSION_OPERATIONS);
+  chooser.use_extension(abilities.counters, HY_EXTENSION_COUNTERS);
+  chooser.use_extension(abilities.faults, HY_EXTENSION_FAULTS);
   hy_target_extension target{};
   chooser.use_extension(target, HY_EXTENSION_TARGET);
 
@@ -159,6 +167,10 @@ Result<Abilities> Abilities::choose(const Driver& driver, hy_device* device, con
     }
   }
   HALYARD_TRY(chooser.check_disabled());
+  if (!driver.device.load_executable &&
+      std::ranges::any_of(info.formats, [](auto& name) { return name != HY_OPERATIONS_FORMAT; })) {
+    return broken_rule("tables-complete", "it lists a format, but lacks device.load_executable");
+  }
   if (const char* flaw = find_flaw(abilities, description)) {
     return broken_rule("tables-complete", flaw);
   }

@@ -35,6 +35,9 @@ struct Abilities {
   hy_transport collectives{};
   hy_dma_extension dma{};
   hy_operations_extension operations{};
+  hy_counters_extension counters{};
+  hy_faults_extension faults{};
+  bool waiters_poll = false;                   // HY_DEVICE_WAITERS_POLL applies
   std::vector<hy_offer> offers;                // those of `operations`, checked
   std::shared_ptr<const KernelTarget> target;  // or null
 };

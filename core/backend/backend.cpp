@@ -27,13 +27,22 @@ Status Backend::open(std::optional<uint32_t> index, std::weak_ptr<void> owner) {
   }
   const hy_device_info* info = nullptr;
   assert_driver_may_be_called();
-  HALYARD_TRY(adopt(index ? vtable_.open(this, *index, &handle_, &info)
+  {
+    const DriverCall listed(*this, nullptr);
+    HALYARD_TRY(adopt(index
+                          ? vtable_.open(this, *index, &handle_, &info)
                           : vtable_.open_address(this, options_.device.c_str(), &handle_, &info)));
+  }
   is_open_ = true;
   HALYARD_ASSIGN(
       description_,
       Description::read(driver_, index ? std::to_string(*index) : options_.device, info));
   HALYARD_ASSIGN(abilities_, Abilities::choose(driver_, handle_, options_, description_));
+  uint64_t overcommit = 0;
+  HALYARD_TRY(core_option("overcommit", 1, overcommit));
+  for (hy_heap_info& heap : description_.heaps) {
+    heap.capacity = overcommit != 0 ? UINT64_MAX / 4 : heap.capacity;
+  }
   return {};
 }
 
@@ -75,6 +84,7 @@ Status Backend::check_queue(uint32_t index) const {
 }
 
 Status Backend::allocate(uint32_t heap, uint64_t length, hy_memory& memory) const {
+  HALYARD_TRY(check_not_aborted());
   if (!has_shadows(heap)) {
     return adopt(call(vtable_.allocate, heap, length, &memory));
   }
@@ -96,14 +106,51 @@ void Backend::free(uint32_t heap, hy_memory memory, uint64_t length) const {
 }
 
 void Backend::trim() const {
-  if (vtable_.trim) {
+  if (vtable_.trim && !aborted_) {
     call(vtable_.trim);
+  }
+}
+
+Result<std::vector<Counter>> Backend::read_counters() const {
+  HALYARD_TRY(failure());
+  struct Reading {
+    std::vector<Counter> counters;
+    Status status;
+  } reading;
+  const auto add = [](void* context, hy_counter counter) {
+    auto& [counters, status] = *static_cast<Reading*>(context);
+    try {
+      counters.push_back(
+          {counter.name ? counter.name : "", counter.unit ? counter.unit : "", counter.value});
+    } catch (const std::bad_alloc&) {
+      status = Status::out_of_host_memory();
+    }
+  };
+  if (abilities_.counters.read) {
+    // A driver may lose the device from any function. The consequences then wait until it returns.
+    const Cascade cascade;
+    HALYARD_TRY(adopt(call(abilities_.counters.read, add, &reading)));
+  }
+  HALYARD_TRY(reading.status);
+  return std::move(reading.counters);
+}
+
+Status Backend::core_option(const char* key, uint64_t max, uint64_t& value) const {
+  return std::ranges::count(driver_.options, key) > 0 ? Status()
+                                                      : options_.option_number(key, max, value);
+}
+
+void Backend::abort() {
+  HALYARD_ASSERT(has_failed(), "a device fails before it is aborted");
+  if (abilities_.abort.abort && !aborted_.exchange(true)) {
+    call(abilities_.abort.abort);
   }
 }
 
 Status Backend::submit(std::span<const hy_submission* const> batch, uint32_t& accepted) {
   accepted = 0;
   if (abilities_.submit_batch) {
+    HALYARD_TRY(check_not_aborted());
     const hy_status status = call(abilities_.submit_batch, batch.data(), batch.size(), &accepted);
     if (accepted > batch.size()) {
       report_broken_rule("accept-count",
@@ -113,6 +160,7 @@ Status Backend::submit(std::span<const hy_submission* const> batch, uint32_t& ac
     return adopt(status);
   }
   for (bool busy = false; accepted < batch.size(); ++accepted) {
+    HALYARD_TRY(check_not_aborted());
     HALYARD_TRY(adopt(call(vtable_.submit, batch[accepted], &busy)));
     if (busy) {
       break;

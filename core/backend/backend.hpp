@@ -6,6 +6,7 @@
 
 #include "backend/abilities.hpp"
 #include "backend/driver.hpp"
+#include "backend/driver_calls.hpp"
 #include "base/lock_order.hpp"
 #include "base/process.hpp"
 #include "hooks/identity.hpp"
@@ -61,7 +62,10 @@ class Backend final : public hy_core {
   uint64_t group_id() const { return group_id_; }
   const std::string& uri() const { return description_.info.uri; }
   const DeviceUri& options() const { return options_; }
+  // Reads one of the core's options, unless the driver has an option of that name.
+  Status core_option(const char* key, uint64_t max, uint64_t& value) const;
   const Description& description() const { return description_; }
+  const hy_device_vtable& vtable() const { return vtable_; }
   const Abilities& abilities() const { return abilities_; }
   // The description's `info`, with any host formats that were registered since the device opened.
   // A returned object never changes, and lives as long as the backend.
@@ -81,6 +85,7 @@ class Backend final : public hy_core {
   void free(uint32_t heap, hy_memory memory, uint64_t length) const;
   void trim() const;
   Status load_executable(const hy_executable_source& source, hy_executable& loaded) const {
+    HALYARD_TRY(check_not_aborted());
     return adopt(call(vtable_.load_executable, &source, &loaded));
   }
   void free_executable(void* handle) const { call(vtable_.free_executable, handle); }
@@ -90,6 +95,11 @@ class Backend final : public hy_core {
   void poll(uint32_t queue, std::chrono::nanoseconds timeout) const {
     call(vtable_.poll, queue, timeout.count());
   }
+  Result<std::vector<Counter>> read_counters() const;
+  // Asks the driver, once, to stop all running work. The device must have failed already.
+  void abort();
+  // An aborted driver may be asked only to report work, and to free what it holds.
+  Status check_not_aborted() const { return aborted_ ? failure() : Status(); }
 
   // Calls one of the functions in `abilities`, with the driver's device as its first argument.
   template <class Return, class... Parameters>
@@ -97,6 +107,7 @@ class Backend final : public hy_core {
               std::type_identity_t<Parameters>... arguments) const {
     assert_driver_may_be_called();
     HALYARD_ASSERT(is_open_, "the driver's device is open");
+    const DriverCall listed(*this, reinterpret_cast<const void*>(function));
     return function(handle_, arguments...);
   }
 
@@ -145,6 +156,7 @@ class Backend final : public hy_core {
 
   FirstError failure_;
   std::atomic<bool> halted_ = false;
+  std::atomic<bool> aborted_ = false;
 };
 
 }  // namespace halyard::detail

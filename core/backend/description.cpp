@@ -94,6 +94,9 @@ DeviceInfo public_info(const Driver& driver, std::string_view address,
       .io_node = topology().nodes()[description.io_node].id,
       .concurrency = source.concurrency,
       .waiters_run_work = (source.flags & HY_DEVICE_WAITERS_RUN_WORK) != 0,
+      .one_client = (source.flags & HY_DEVICE_ONE_CLIENT) != 0,
+      .driver_version = source.driver_version ? source.driver_version : "",
+      .firmware_version = source.firmware_version ? source.firmware_version : "",
   };
   for (const hy_property* each = source.properties; each && each->name; ++each) {
     info.properties.emplace(each->name, each->value ? each->value : "");

@@ -12,6 +12,27 @@ uint64_t mention(const Hooks& hooks, const Backend& backend) {
 
 void opened(const Backend& backend) { mention(Hooks(), backend); }
 
+bool want_counters() { return Hooks().any_has(&hy_layer::counters); }
+
+void counters(const Backend& backend) {
+  if (!want_counters()) {
+    return;
+  }
+  // A sample that cannot be taken must not fail the work that it would only have described.
+  std::ignore = catch_bad_alloc([&]() -> Status {
+    HALYARD_ASSIGN(const std::vector<Counter> read, backend.read_counters());
+    std::vector<hy_counter> views;
+    views.reserve(read.size());
+    for (const Counter& counter : read) {
+      views.push_back({counter.name.c_str(), counter.unit.c_str(), counter.value});
+    }
+    const Hooks hooks;
+    hooks.tell(&hy_layer::counters, mention(hooks, backend), views.data(),
+               static_cast<uint32_t>(views.size()));
+    return {};
+  });
+}
+
 void closing(const Backend& backend) {
   const Hooks hooks;
   hooks.tell(&hy_layer::closing, mention(hooks, backend));

@@ -12,6 +12,9 @@ uint64_t mention(const Hooks& hooks, const Backend& backend);
 void opened(const Backend& backend);
 void closing(const Backend& backend);
 void memory(const Backend& backend, bool staging, uint64_t reserved, uint64_t used);
+bool want_counters();
+// This calls the driver, so the caller holds no lock.
+void counters(const Backend& backend);
 // An error from either of these two takes the place of the driver's answer.
 Status allocate(const Backend& backend, uint64_t length);
 Status load(const Backend& backend, const hy_executable_source& source);

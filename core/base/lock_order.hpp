@@ -37,6 +37,7 @@ namespace halyard::detail {
   RANK(channel)                                                                             \
   RANK(solo_provider)                                                                       \
   RANK(blocked_waits)                                                                       \
+  RANK(driver_calls)                                                                        \
   RANK(watchdog)                                                                            \
   RANK(task_queue)                                                                          \
   /* These belong to threads, which any of the parts above may start or wake. */            \

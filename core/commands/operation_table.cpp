@@ -138,6 +138,7 @@ Status OperationTable::prepare(DeviceOperation& each) {
   each.access[HY_OPERAND_RESULT] = 'w';
   void* handle = &each.operation;
   if (const auto function = backend_.abilities().operations.prepare) {
+    HALYARD_TRY(backend_.check_not_aborted());
     if (const Status status = adopt(backend_.call(function, &each.operation, &handle));
         !status.ok()) {
       return status.with_context("preparing the operation " + quote(each.name));

@@ -13,6 +13,9 @@ namespace {
 struct DeviceList {
   Mutex mutex{LockRank::device_list};
   std::vector<std::weak_ptr<DeviceState>> all;
+  // The URIs of devices with one client, from their opening until their drivers have closed them.
+  std::vector<std::string> taken;
+  EventCount released;
 };
 
 void add_to_device_list(const std::shared_ptr<DeviceState>& device) {
@@ -20,6 +23,34 @@ void add_to_device_list(const std::shared_ptr<DeviceState>& device) {
   const std::lock_guard lock(devices.mutex);
   std::erase_if(devices.all, [](const auto& earlier) { return earlier.expired(); });
   devices.all.emplace_back(device);
+  if (const DeviceInfo& info = device->backend().description().info; info.one_client) {
+    devices.taken.push_back(info.uri);
+  }
+}
+
+// The driver of such a device might otherwise wait for ever for its first client to leave. One
+// whose last handle has just gone may still be closing on another thread.
+Status check_no_other_client(const Driver& driver, std::string_view address) {
+  const std::string uri = fmt::format("{}://{}", driver.name, address);
+  auto& devices = per_process<DeviceList>();
+  std::unique_lock lock(devices.mutex);
+  if (devices.released.wait_until(lock, std::chrono::milliseconds(500),
+                                  [&] { return std::ranges::count(devices.taken, uri) == 0; })) {
+    return {};
+  }
+  return error(Code::unavailable,
+               "{} takes one client, and this process still has it open, or has its buffers or "
+               "unfinished work; share that device",
+               uri);
+}
+
+void release_client(const std::string& uri) {
+  auto& devices = per_process<DeviceList>();
+  const std::lock_guard lock(devices.mutex);
+  if (const auto found = std::ranges::find(devices.taken, uri); found != devices.taken.end()) {
+    devices.taken.erase(found);
+  }
+  devices.released.notify_all();
 }
 
 bool may_be_on_a_drivers_thread() {
@@ -36,10 +67,14 @@ DeviceState::~DeviceState() {
   memory_.reset();
   // The scheduler outlives this call, because a driver may still report a loss as it closes.
   backend_.close();
+  if (backend_.description().info.one_client) {
+    release_client(backend_.uri());
+  }
 }
 
 Result<Device> DeviceState::open(const Driver& driver, std::optional<uint32_t> index, DeviceUri uri,
                                  std::shared_ptr<FrontierTracker> tracker) {
+  HALYARD_TRY(check_no_other_client(driver, index ? std::to_string(*index) : uri.device));
   const std::shared_ptr<DeviceState> device(new DeviceState(driver, std::move(uri), tracker->id()),
                                             destroy);
   HALYARD_TRY(device->start(index, std::move(tracker)));
@@ -55,6 +90,8 @@ Result<Device> DeviceState::open(const Driver& driver, std::optional<uint32_t> i
 Status DeviceState::start(std::optional<uint32_t> index, std::shared_ptr<FrontierTracker> tracker) {
   uint64_t memory_limit = UINT64_MAX;
   HALYARD_TRY(backend_.options().option_number("memory_limit", UINT64_MAX, memory_limit));
+  uint64_t watchdog_ms = 0;
+  HALYARD_TRY(backend_.core_option("watchdog_ms", UINT32_MAX, watchdog_ms));
   guard_exit();
   HALYARD_TRY(backend_.open(index, weak_from_this()));
   if (tracker->axis_count() + backend_.queue_count() > Frontier::max_axes) {
@@ -64,7 +101,8 @@ Status DeviceState::start(std::optional<uint32_t> index, std::shared_ptr<Frontie
   memory_.emplace(backend_, memory_limit);
   scheduler_.emplace(*memory_, std::move(tracker), host_emulator());
   allocator_.emplace(*scheduler_);
-  return {};
+  return watchdog_ms == 0 ? Status()
+                          : watchdog_.start(*scheduler_, std::chrono::milliseconds(watchdog_ms));
 }
 
 std::vector<std::weak_ptr<DeviceState>> DeviceState::all() {
@@ -107,7 +145,8 @@ Status DeviceState::finish_closing(Deadline deadline) {
   } else if (work_has_ended) {
     resources_ = Resources::being_released;
     lock.unlock();
-    scheduler_->stop_poll_threads();
+    watchdog_.stop();
+    scheduler_->stop_threads();
     memory_->close();
     lock.lock();
     resources_ = Resources::released;

@@ -7,6 +7,7 @@
 #include "backend/backend.hpp"
 #include "halyard/device.hpp"
 #include "memory/device_memory.hpp"
+#include "schedule/progress_watchdog.hpp"
 #include "schedule/scheduler.hpp"
 
 namespace halyard::detail {
@@ -73,6 +74,7 @@ class DeviceState final : public std::enable_shared_from_this<DeviceState>, priv
   std::optional<DeviceMemory> memory_;
   std::optional<Scheduler> scheduler_;
   std::optional<Allocator> allocator_;
+  ProgressWatchdog watchdog_;
 
   std::weak_ptr<DeviceOwner> owner_;
   DeviceOwner former_owner_{*this};

@@ -67,7 +67,12 @@ class HangDetector {
       const Key key = {0, reinterpret_cast<uintptr_t>(&*operation), 0};
       operations.push_back(&note(key, std::move(operation)));
     }
-    return overdue_ ? report(waits, operations) : std::string();
+    std::vector<std::pair<DriverCall::Record, Candidate*>> calls;
+    for (DriverCall::Record& call : DriverCall::all()) {
+      Candidate& candidate = note({call.thread, 0, call.since.time_since_epoch().count()}, {});
+      calls.emplace_back(std::move(call), &candidate);
+    }
+    return overdue_ ? report(calls, waits, operations) : std::string();
   }
 
  private:
@@ -94,7 +99,8 @@ class HangDetector {
   }
 
   // Waits that began at about the same time are probably the same hang, so they share one report.
-  std::string report(std::span<const std::pair<WaitRecord, Candidate*>> waits,
+  std::string report(std::span<const std::pair<DriverCall::Record, Candidate*>> calls,
+                     std::span<const std::pair<WaitRecord, Candidate*>> waits,
                      std::span<Candidate* const> operations) const {
     std::vector<std::string> parts;
     std::unordered_set<const Operation*> blamed;
@@ -105,6 +111,13 @@ class HangDetector {
         blamed.merge(explanation.blamed);
       }
     };
+    for (const auto& [call, candidate] : calls) {
+      if (is_due(*candidate, timeout_ / 2)) {
+        candidate->reported = true;
+        parts.push_back(fmt::format("thread {} is inside the driver of {}: {} has not returned",
+                                    call.thread, call.device, call.function));
+      }
+    }
     for (const auto& [wait, candidate] : waits) {
       if (is_due(*candidate, timeout_ / 2)) {
         candidate->reported = true;

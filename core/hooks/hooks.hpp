@@ -1,6 +1,8 @@
 // Calls one hook of every attached layer. Each folder's layer_events.cpp is built on this.
 #pragma once
 
+#include <algorithm>
+
 #include "base/process.hpp"
 #include "hooks/identity.hpp"
 #include "hooks/layer_list.hpp"
@@ -38,6 +40,11 @@ class Hooks {
       }
     }
     return {};
+  }
+
+  template <class Hook>
+  bool any_has(Hook hy_layer::* hook) const {
+    return std::ranges::any_of(list_.in_order, [&](auto* layer) { return layer->table.*hook; });
   }
 
   // Calls the hook of every layer.

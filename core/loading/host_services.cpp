@@ -117,6 +117,7 @@ const hy_host& host_services() {
       .pci_numa_node = node_of_pci_function,
       .try_post = try_post_job,
       .host_target = target_of_host,
+      .version = HALYARD_VERSION,
   };
   return host;
 }

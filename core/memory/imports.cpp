@@ -36,6 +36,7 @@ Result<std::unique_ptr<Imports::Entry>> Imports::import_into_driver(
                  "{} cannot import memory at an address that is not aligned to {} bytes",
                  backend_.uri(), rule);
   }
+  HALYARD_TRY(backend_.check_not_aborted());
   auto entry = std::make_unique<Entry>(Entry{{}, {nullptr, bytes.data(), lead, bytes.size()}});
   const Status imported = adopt(backend_.call(backend_.abilities().host_import.import_memory,
                                               bytes.data() - lead, rounded, &entry->span.memory));

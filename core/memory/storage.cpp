@@ -148,6 +148,7 @@ Status Storage::synchronise(hy_status (*action)(hy_device*, hy_span), uint64_t o
     return {};
   }
   HALYARD_TRY(backend_->check_process());
+  HALYARD_TRY(backend_->check_not_aborted());
   const uint64_t first = offset / heap.atom * heap.atom;
   return adopt(
       backend_->call(action, subspan(span_, first, round_up(offset + length, heap.atom) - first)));

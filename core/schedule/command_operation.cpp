@@ -1,6 +1,7 @@
 #include "schedule/command_operation.hpp"
 
 #include "commands/queue_support.hpp"
+#include "schedule/division.hpp"
 #include "schedule/host_operation.hpp"
 #include "sync/wait.hpp"
 
@@ -89,13 +90,34 @@ void CommandOperation::send_to_queue() {
   } else if (backend().description().limits.copy_alignment > 1 && gate_mode_ == GateMode::shared) {
     in_gate_ = true;
     try {
-      scheduler().gate().enter([this] { enqueue(); });
+      scheduler().gate().enter([this] { enqueue_or_divide(); });
     } catch (const std::bad_alloc&) {
       in_gate_ = false;
       throw;
     }
   } else {
+    enqueue_or_divide();
+  }
+}
+
+void CommandOperation::enqueue_or_divide() {
+  const uint32_t most = backend().description().limits.max_commands;
+  if (most == 0 || submission().command_count <= most) {
     enqueue();
+    return;
+  }
+  try {
+    // A part that is abandoned on hung hardware outlives this operation, but uses its memory.
+    auto owner = std::make_shared<std::tuple<Ref<>, std::vector<BoundSlot>, decltype(code_),
+                                             decltype(lowered_), decltype(timing_)>>(
+        Ref<>(*this), std::vector(slots_.begin(), slots_.end()), code_, lowered_, timing_);
+    run_divided(scheduler(), submission(), covered_waits(), std::move(owner),
+                [this](const Status& outcome) {
+                  ran_divided_ = true;
+                  executed(outcome);
+                });
+  } catch (const std::bad_alloc&) {
+    executed(Status::out_of_host_memory());
   }
 }
 
@@ -103,20 +125,21 @@ void CommandOperation::emulate() {
   // A part that is abandoned on hung hardware outlives this operation, but reads its arguments.
   auto owner = std::make_shared<std::pair<Ref<>, std::shared_ptr<const void>>>(Ref<>(*this), code_);
   execute_on_host(*this, [this, reason = *emulation_, owner = std::move(owner)] {
-    HALYARD_TRY(wait_for_covered_waits());
+    HALYARD_TRY(wait_for_core(covered_waits()));
     return scheduler().emulator().run(*this, {commands_, slots_, owner, origin_}, reason);
   });
 }
 
-// If the need for emulation was found only at hand-over, some waits were left to the device.
-Status CommandOperation::wait_for_covered_waits() const {
+// If the need to emulate or to divide was found only at hand-over, some waits were left to the
+// device.
+Fence CommandOperation::covered_waits() const {
   Fence fence;
   for (const Wait& wait : waits()) {
     if (!wait.semaphore->reached(wait.value)) {
       fence.insert(Access::wrap<Semaphore>(wait.semaphore).at(wait.value));
     }
   }
-  return wait_for_core(fence);
+  return fence;
 }
 
 void CommandOperation::drop_resources() {
@@ -132,8 +155,9 @@ void CommandOperation::drop_resources() {
 }
 
 Contents CommandOperation::contents() const {
-  // The timing is written at hand-over, so it is safe to read only once the operation is queued.
-  return {HY_OPERATION_COMMANDS, slots_, commands_, origin_, is_queued() ? timing_.get() : nullptr};
+  // The timing is written at hand-over, so it is safe to read only once the driver has had it.
+  return {HY_OPERATION_COMMANDS, slots_, commands_, origin_,
+          is_queued() || ran_divided_ ? timing_.get() : nullptr};
 }
 
 }  // namespace halyard::detail

@@ -48,20 +48,22 @@ class CommandOperation : public Operation {
 
   void start() override;
   void emulate();
-  Status wait_for_covered_waits() const;
+  void enqueue_or_divide();
+  Fence covered_waits() const;
   void drop_resources() override;
   Contents contents() const override;
 
   std::optional<Reason> emulation_;
   GateMode gate_mode_ = GateMode::shared;
   bool in_gate_ = false;
+  std::atomic<bool> ran_divided_ = false;
   std::span<BoundSlot> slots_;
   hy_span* spans_;
   std::span<const hy_command> commands_;  // as they were given; the submission's may be rewritten
   CommandOrigin origin_;
   std::shared_ptr<const void> code_;
-  std::unique_ptr<Lowered> lowered_;
-  std::unique_ptr<Timing> timing_;
+  std::shared_ptr<Lowered> lowered_;
+  std::shared_ptr<Timing> timing_;
 };
 
 }  // namespace halyard::detail

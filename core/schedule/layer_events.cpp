@@ -21,9 +21,10 @@ uint64_t mention_file(const Hooks& hooks, const FileState& file) {
 }  // namespace
 
 Result<uint64_t> submit(const SubmitArgs& args, const Operation& submitted) {
+  const bool by_core = args.from == SubmitArgs::From::core;
+  args.scheduler.counter_sampler().start();
   const Contents contents = submitted.contents();
   const Hooks hooks;
-  const bool by_core = args.from == SubmitArgs::From::core;
   const uint64_t device = mention(hooks, args.scheduler.backend());
   const auto waits = mention(hooks, args.wait.timepoints());
   const auto signals =

@@ -3,11 +3,17 @@
 #include <algorithm>
 #include <array>
 
+#include "threads/spin.hpp"
+
 namespace halyard::detail {
 namespace {
 
 // This bounds how long closing takes when the hardware hangs.
 constexpr std::chrono::milliseconds poll_time{100};
+// A waiter polls in short slices, since something else may end its wait. After this long, the wake
+// that it saves no longer matters.
+constexpr std::chrono::milliseconds waiter_slice{1};
+constexpr std::chrono::milliseconds waiter_poll_time{10};
 
 // The operation will fail, but the driver still gets its serial, with no commands.
 void drop_commands(Operation& operation, const Status& cause) {
@@ -18,7 +24,52 @@ void drop_commands(Operation& operation, const Status& cause) {
 
 }  // namespace
 
-void NativeQueue::poll() { backend_.poll(index_, poll_time); }
+void NativeQueue::poll() {
+  if (backend_.abilities().waiters_poll) {
+    poll_in_turn(poll_time, turns_ended_.current());
+  } else {
+    backend_.poll(index_, poll_time);
+  }
+}
+
+void NativeQueue::poll_in_turn(std::chrono::nanoseconds timeout, uint32_t turns_seen) {
+  if (turn_is_taken_.exchange(true)) {
+    turns_ended_.wait(turns_seen, timeout);
+    return;
+  }
+  if (has_unfinished_work()) {
+    backend_.poll(index_, timeout);
+  }
+  turn_is_taken_ = false;
+  turns_ended_.notify_all();
+}
+
+void NativeQueue::poll_for(hy_waiter& waiter, Deadline deadline) {
+  Clock::time_point now = Clock::now();
+  const Clock::time_point end = std::min(
+      now + waiter_poll_time, deadline.never() ? Clock::time_point::max() : deadline.time());
+  ++polling_waiters_;
+  spin_briefly(deadline, [&] {
+    poll_in_turn({}, turns_ended_.current());
+    return waiter.interrupted();
+  });
+  for (; now < end && has_unfinished_work(); now = Clock::now()) {
+    const uint32_t turns_seen = turns_ended_.current();
+    if (waiter.interrupted()) {
+      break;
+    }
+    poll_in_turn(std::min<Clock::duration>(waiter_slice, end - now), turns_seen);
+  }
+  --polling_waiters_;
+  if (has_unfinished_work()) {
+    poll_thread_.work_started();
+  }
+}
+
+bool NativeQueue::is_idle() const {
+  const std::lock_guard lock(mutex_);
+  return window_.empty();
+}
 
 QueueStatistics NativeQueue::statistics() const {
   const std::lock_guard lock(mutex_);

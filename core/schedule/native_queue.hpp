@@ -29,6 +29,12 @@ class NativeQueue final : private CascadeStep, private Callback, private PollThr
   // Starts the poll thread, if the driver needs one and it has not started.
   Status start_polling() { return backend_.needs_polling() ? poll_thread_.start() : Status(); }
 
+  // Has a waiting thread call the driver's `poll`, for a limited time.
+  void poll_for(hy_waiter& waiter, Deadline deadline);
+  // How many submissions the driver has completed, and whether any is waiting or running.
+  uint64_t completed() const { return completed_; }
+  bool is_idle() const;
+
   // The last serial that the driver has taken.
   uint64_t accepted() const { return accepted_; }
   QueueStatistics statistics() const;
@@ -54,7 +60,9 @@ class NativeQueue final : private CascadeStep, private Callback, private PollThr
   uint64_t started_count() const override { return accepted_; }
   uint64_t finished_count() const override { return tracker_.retired(axis_); }
   bool has_unfinished_work() const override { return completed_ < accepted_; }
+  bool waiter_is_polling() const override { return polling_waiters_ > 0; }
   void poll() override;
+  void poll_in_turn(std::chrono::nanoseconds timeout, uint32_t turns_seen);
 
   Operation*& at(uint64_t serial) { return window_.at(serial); }
   void schedule_drain();
@@ -83,6 +91,10 @@ class NativeQueue final : private CascadeStep, private Callback, private PollThr
   uint32_t rounds_for_others_ = 0;
   bool draining_ = false;
   bool busy_ = false;
+  // With waiters_poll, one thread at a time has the turn to call the driver's `poll`.
+  std::atomic<bool> turn_is_taken_ = false;
+  std::atomic<uint32_t> polling_waiters_ = 0;
+  EventCount turns_ended_;
   PollThread poll_thread_{*this, "halyard-poll"};
 };
 

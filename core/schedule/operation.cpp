@@ -348,7 +348,8 @@ const Backend& Operation::backend() const { return scheduler_.backend(); }
 void Operation::expedite() const { scheduler_.queue(queue()).poll_thread().expedite(); }
 
 void Operation::offer_shortcut(WaitShortcuts& shortcuts) const {
-  if (!backend().abilities().fence.wait || !is_accepted()) {
+  const Abilities& abilities = backend().abilities();
+  if (!(abilities.fence.wait || abilities.waiters_poll) || !is_accepted()) {
     return;
   }
   if (!shortcuts.device) {

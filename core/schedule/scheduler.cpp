@@ -41,15 +41,21 @@ Status Scheduler::closed_error() const {
   return error(Code::failed_precondition, "the device {} is closed", backend_.uri());
 }
 
+// A close that gave up has failed the device too, but the application should hear that it closed.
+Status Scheduler::loss() const {
+  Status failure = backend_.failure();
+  return failure.ok() || drain_failure().code() == Code::deadline_exceeded ? Status() : failure;
+}
+
 Status Scheduler::check_usable() const {
   HALYARD_TRY(backend_.check_process());
-  HALYARD_TRY(backend_.failure());
+  HALYARD_TRY(loss());
   return is_closed() ? closed_error() : Status();
 }
 
 Status Scheduler::admit(Operation& operation, SubmitArgs::From from) {
   Cascade::assert_open();
-  HALYARD_TRY(backend_.failure());
+  HALYARD_TRY(loss());
   HALYARD_TRY(drain_failure());
   // This comes first, so that an operation for which no poll thread can start is only refused.
   HALYARD_TRY(queue(operation.queue()).start_polling());
@@ -71,13 +77,17 @@ void Scheduler::expedite() const {
 
 void Scheduler::wait_in_driver(std::span<const hy_timepoint> timepoints, Deadline deadline,
                                hy_waiter& waiter) {
-  uint64_t timeout = UINT64_MAX;
-  if (!deadline.never()) {
-    timeout =
-        std::max<int64_t>(std::chrono::nanoseconds(deadline.time() - Clock::now()).count(), 0);
+  if (backend_.abilities().waiters_poll) {
+    queue(timepoints.front().queue).poll_for(waiter, deadline);
+  } else {
+    uint64_t timeout = UINT64_MAX;
+    if (!deadline.never()) {
+      timeout =
+          std::max<int64_t>(std::chrono::nanoseconds(deadline.time() - Clock::now()).count(), 0);
+    }
+    backend_.call(backend_.abilities().fence.wait, timepoints.data(), timepoints.size(),
+                  deadline.never() ? HY_WAIT_MAY_HELP : 0, timeout, &waiter);
   }
-  backend_.call(backend_.abilities().fence.wait, timepoints.data(), timepoints.size(),
-                deadline.never() ? HY_WAIT_MAY_HELP : 0, timeout, &waiter);
   if (waiter.interrupted()) {
     queue(timepoints.front().queue).poll_thread().waiter_collected();
   }
@@ -123,25 +133,26 @@ bool Scheduler::drain(Deadline deadline) {
   HALYARD_ASSERT(is_closed(), "a device refuses new work before it drains");
   expedite();
   if (!drain_failure_.has_value() && !live_.wait_until_empty(deadline)) {
-    abandon_remaining_work();
+    give_up(error(Code::deadline_exceeded,
+                  "the device {} closed with work that did not finish in time", backend_.uri()));
   }
   return live_.wait_until_empty(abort_time);
 }
 
-void Scheduler::abandon_remaining_work() {
-  drain_failure_.set(error(Code::deadline_exceeded,
-                           "the device {} closed with work that did not finish in time",
-                           backend_.uri()));
-  {
-    const Cascade cascade;
-    live_.for_each([this](Operation& operation) { operation.abandon(drain_failure()); });
-  }
-  if (const auto abort = backend_.abilities().abort.abort) {
-    backend_.call(abort);
+void Scheduler::give_up(const Status& cause) {
+  drain_failure_.set(cause);
+  // The failed work drops its resources when this cascade ends, which may call the driver, and so
+  // must come after the abort that frees a stuck driver.
+  const Cascade cascade;
+  live_.for_each([this](Operation& operation) { operation.abandon(drain_failure()); });
+  if (backend_.abilities().abort.abort) {
+    backend_.fail(cause, Backend::Hardware::running);
+    backend_.abort();
   }
 }
 
-void Scheduler::stop_poll_threads() {
+void Scheduler::stop_threads() {
+  counter_sampler_.stop();
   for (const auto& queue : queues_) {
     queue->poll_thread().stop();
   }

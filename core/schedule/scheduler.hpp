@@ -1,6 +1,7 @@
 // One device's queues and unfinished operations.
 #pragma once
 
+#include "backend/counter_sampler.hpp"
 #include "memory/device_memory.hpp"
 #include "schedule/backlog.hpp"
 #include "schedule/command_emulator.hpp"
@@ -29,6 +30,7 @@ class Scheduler final : private Backend::Client, public DeviceWait {
   NativeQueue& queue(uint32_t index) const { return *queues_[index]; }
   LiveOperations& live_operations() { return live_; }
   Backlog& backlog() { return backlog_; }
+  CounterSampler& counter_sampler() { return counter_sampler_; }
   DeviceGate& gate() { return gate_; }
 
   // Returns an error if the device is inherited through a fork, has failed or is closed.
@@ -43,19 +45,23 @@ class Scheduler final : private Backend::Client, public DeviceWait {
   void wait_in_driver(std::span<const hy_timepoint> timepoints, Deadline deadline,
                       hy_waiter& waiter) override;
 
+  // Fails the signals of all unfinished work, although it may be running, refuses any more, and
+  // asks the driver to abort.
+  void give_up(const Status& cause);
+
   // ---- Closing, in this order. Several threads may close a device at once. ----
 
   // Refuses the application's later work. Returns false if that had been done already.
   bool close() { return live_.close(); }
   // Cancels the work that waits for a signal that nothing submitted will give.
   void cancel_work_that_cannot_start();
-  // Waits for the remaining work. At the deadline, this fails that work's signals and asks the
-  // driver to abort. Returns false if some work is still running even so.
+  // Waits for the remaining work. At the deadline, this gives up on it. Returns false if some work
+  // is still running even so.
   bool drain(Deadline deadline);
-  // The error for a `drain` that ran out of time, or success.
+  // The cause that `give_up` was given, or success.
   Status drain_failure() const { return drain_failure_.get(); }
   // One thread calls this, after `drain` has returned true.
-  void stop_poll_threads();
+  void stop_threads();
 
  private:
   void work_completed(uint32_t index, uint64_t serial, const Status& outcome) override {
@@ -63,7 +69,7 @@ class Scheduler final : private Backend::Client, public DeviceWait {
   }
   void backend_failed(bool is_first_failure) override;
   Status closed_error() const;
-  void abandon_remaining_work();
+  Status loss() const;
 
   Backend& backend_;
   DeviceMemory& memory_;
@@ -73,6 +79,7 @@ class Scheduler final : private Backend::Client, public DeviceWait {
   LiveOperations live_;
   Backlog backlog_{*this, live_};
   DeviceGate gate_;
+  CounterSampler counter_sampler_{backend_};
   FirstError drain_failure_;
 };
 

@@ -13,7 +13,7 @@ file(CONFIGURE OUTPUT builtins.inc CONTENT "R\"ptx(@builtins@)ptx\"\n" @ONLY)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS builtins.ptx)
 
 halyard_add_driver(cuda
-  api.cpp context.cpp cubin.cpp cublas.cpp description.cpp driver.cpp executable.cpp graph.cpp
+  api.cpp context.cpp counters.cpp cubin.cpp cublas.cpp description.cpp driver.cpp executable.cpp graph.cpp
   image.cpp interop.cpp launches.cpp memory.cpp multiplier.cpp pinning.cpp products.cpp ptx.cpp
   queue.cpp)
 target_include_directories(halyard_driver_cuda PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -18,6 +18,7 @@
   X(DeviceGetUuid, 11040)                    \
   X(DevicePrimaryCtxRelease, 11000)          \
   X(DevicePrimaryCtxRetain, 7000)            \
+  X(MemGetInfo, 3020)                        \
   X(DeviceTotalMem, 3020)                    \
   X(EventCreate, 2000)                       \
   X(EventDestroy, 4000)                      \

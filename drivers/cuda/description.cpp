@@ -39,6 +39,7 @@ Description::Description(int ordinal) {
   properties_ = {{{"compute_capability_major", major_.c_str()},
                   {"compute_capability_minor", minor_.c_str()},
                   {}}};
+  version_text_ = fmt::format("CUDA {}.{}", cu.version / 1000, cu.version % 1000 / 10);
   info_ = {.size = sizeof(info_),
            .kind = integrated ? HY_KIND_INTEGRATED : HY_KIND_DISCRETE,
            .name = name_.data(),
@@ -62,7 +63,8 @@ Description::Description(int ordinal) {
            .fill_alignment = 1,
            .update_alignment = 1,
            .max_update_length = max_update_length,
-           .properties = properties_.data()};
+           .properties = properties_.data(),
+           .driver_version = version_text_.c_str()};
   std::memcpy(info_.uuid, uuid.bytes, sizeof(info_.uuid));
 
   driver_version_ = std::to_string(cu.version);

@@ -37,7 +37,8 @@ class Description {
   std::string minor_;
   std::array<hy_property, 3> properties_{};
   hy_device_info info_{};
-  std::string driver_version_;
+  std::string driver_version_;  // as a number, for the target
+  std::string version_text_;
   std::array<hy_property, 4> settings_{};
   hy_target_extension target_{};
 };

@@ -1,6 +1,7 @@
 // The plugin's entry, and the tables through which the core calls the driver.
 #include <algorithm>
 
+#include "counters.hpp"
 #include "device.hpp"
 #include "pinning.hpp"
 
@@ -196,6 +197,7 @@ const void* find_extension(hy_device* device, const char* name, uint32_t version
   const std::pair<std::string_view, const void*> tables[] = {
       {HY_EXTENSION_HOST_IMPORT, &host_import},
       {HY_EXTENSION_PREPARED, &prepared},
+      {HY_EXTENSION_COUNTERS, &counters},
       {HY_EXTENSION_TARGET, &device->description.target()},
       {HY_EXTENSION_TIMESTAMPS, &timestamps},
       {HY_EXTENSION_INTEROP, &device->interop}};

@@ -124,6 +124,16 @@ void use_compute_only_family(const Instance& instance, Adapter& adapter) {
   }
 }
 
+MemoryBudget read_budget(const Instance& instance, const Adapter& adapter, uint32_t type) {
+  VkPhysicalDeviceMemoryBudgetPropertiesEXT budget{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
+  VkPhysicalDeviceMemoryProperties2 memory{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2,
+                                           &budget};
+  instance.vk.GetPhysicalDeviceMemoryProperties2(adapter.handle, &memory);
+  const uint32_t heap = adapter.memory.memoryTypes[type].heapIndex;
+  return {budget.heapBudget[heap], budget.heapUsage[heap]};
+}
+
 std::vector<Adapter> list_adapters(const Instance& instance) {
   // The loader calls it a failure when none of its drivers finds hardware.
   const auto enumerate = [&](uint32_t* count, VkPhysicalDevice* handles) {

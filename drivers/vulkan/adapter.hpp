@@ -37,6 +37,14 @@ inline constexpr uint32_t most_bindings = 128;  // so that any set fits in a des
 // Has kernels run on a family that cannot draw. Throws HY_UNSUPPORTED if there is none.
 void use_compute_only_family(const Instance& instance, Adapter& adapter);
 
+struct MemoryBudget {
+  uint64_t allowed;  // of this process, in bytes
+  uint64_t used;
+};
+
+// Of the heap of a memory type. The adapter needs VK_EXT_memory_budget.
+MemoryBudget read_budget(const Instance& instance, const Adapter& adapter, uint32_t type);
+
 // The usable devices, best first and each once. Throws HY_UNAVAILABLE if there is none.
 std::vector<Adapter> list_adapters(const Instance& instance);
 

@@ -205,14 +205,7 @@ void Block::check_budget(uint32_t type) const {
   if (adapter.is_software() || !adapter.has_extension(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME)) {
     return;
   }
-  VkPhysicalDeviceMemoryBudgetPropertiesEXT budget{
-      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
-  VkPhysicalDeviceMemoryProperties2 memory{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2,
-                                           &budget};
-  context_.instance.vk.GetPhysicalDeviceMemoryProperties2(adapter.handle, &memory);
-  const uint32_t heap = adapter.memory.memoryTypes[type].heapIndex;
-  const uint64_t allowed = budget.heapBudget[heap];
-  const uint64_t used = budget.heapUsage[heap];
+  const auto [allowed, used] = read_budget(context_.instance, adapter, type);
   if (requirements_.size > allowed - std::min(used, allowed)) {
     throw Error(HY_OUT_OF_MEMORY,
                 "the device is out of memory: this process uses {} bytes of its budget of {}, and "

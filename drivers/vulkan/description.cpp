@@ -119,7 +119,8 @@ Description::Description(const Adapter& adapter, const ShaderSupport& shaders,
            .update_alignment = 4,
            .max_update_length = 65536,
            .flags = HY_DEVICE_WIDE_SPECIALIZATIONS,
-           .properties = properties_.list()};
+           .properties = properties_.list(),
+           .driver_version = adapter.properties12.driverInfo};
   std::ranges::copy(adapter.properties11.deviceUUID, info_.uuid);
   std::ranges::copy(limits.maxComputeWorkGroupCount, info_.max_workgroups);
 }

@@ -221,7 +221,24 @@ void release_prepared(hy_device* /*device*/, void* cell) {
   prepared->queue.forget(*prepared);
 }
 
+// Vulkan measures only memory. A software device's budget counts every process of the host.
+hy_status read_counters(hy_device* device, void (*found)(void*, hy_counter), void* context) {
+  const Adapter& adapter = device->context.adapter;
+  const auto report = [&](const char* name, uint64_t bytes) {
+    found(context, {name, "bytes", static_cast<double>(bytes)});
+  };
+  report("memory_total", device->description.info().heaps[0].capacity);
+  if (!adapter.is_software() && adapter.has_extension(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME)) {
+    const MemoryBudget budget =
+        read_budget(device->context.instance, adapter, device->description.memory_type(0));
+    report("memory_used", budget.used);
+    report("memory_budget", budget.allowed);
+  }
+  return HY_OK;
+}
+
 const void* find_extension(hy_device* device, const char* name, uint32_t version) {
+  static constexpr hy_counters_extension counters{sizeof(counters), 0, read_counters};
   static constexpr hy_non_coherent_extension non_coherent{
       .size = sizeof(hy_non_coherent_extension), .flush = flush, .invalidate = invalidate};
   static constexpr hy_prepared_extension prepared{.size = sizeof(hy_prepared_extension),
@@ -230,6 +247,7 @@ const void* find_extension(hy_device* device, const char* name, uint32_t version
   const std::pair<std::string_view, const void*> tables[] = {
       {HY_EXTENSION_NON_COHERENT, &non_coherent},
       {HY_EXTENSION_PREPARED, &prepared},
+      {HY_EXTENSION_COUNTERS, &counters},
       {HY_EXTENSION_TARGET, &device->target.table()},
       {HY_EXTENSION_INTEROP, &device->interop_table},
       {HY_EXTENSION_TIMESTAMPS, device->context.features.timestamps ? &timestamps : nullptr},

@@ -29,6 +29,7 @@ from halyard._errors import (
     UnsupportedError,
 )
 from halyard._info import (
+    Counter,
     DeviceInfo,
     DriverInfo,
     HeapInfo,
@@ -93,6 +94,7 @@ __all__ = [
     "CommandBuffer",
     "CommandRecorder",
     "CompileOptions",
+    "Counter",
     "DeadlineExceededError",
     "Device",
     "DeviceInfo",

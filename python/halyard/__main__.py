@@ -5,6 +5,8 @@ import signal
 import sys
 from pathlib import Path
 
+from halyard import _drivers
+
 
 def main() -> None:
     program = Path(__file__).parent / "bin" / "halyard"
@@ -13,6 +15,7 @@ def main() -> None:
         signal.signal(ignored, signal.SIG_DFL)
     # This environment is the one in which pip puts the compiler.
     os.environ["HALYARD_PYTHON"] = os.environ.get("HALYARD_PYTHON") or sys.executable
+    os.environ["HALYARD_DRIVER_PATH"] = ":".join(map(str, _drivers.with_installed([])))
     os.execv(program, ["halyard", *sys.argv[1:]])
 
 

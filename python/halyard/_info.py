@@ -61,6 +61,18 @@ class DeviceInfo:
     properties: Mapping[str, str] = field(default_factory=dict, hash=False)
     # Whether a thread that waits with no timeout runs the device's work.
     waiters_run_work: bool = False
+    one_client: bool = False  # whether only one instance can be open at a time
+    driver_version: str = ""
+    firmware_version: str = ""
+
+
+@dataclass(frozen=True)
+class Counter:
+    """One thing that a device measures, such as its "temperature" in "celsius"."""
+
+    name: str
+    unit: str
+    value: float
 
 
 @dataclass(frozen=True)

@@ -630,6 +630,9 @@ class Device:
     def queue_statistics(self) -> list[halyard._info.QueueStatistics]:
         """The counters of each queue."""
 
+    def counters(self) -> list[halyard._info.Counter]:
+        """What the device measures now, such as its temperature."""
+
     def trim(self) -> None:
         """Gives unused memory back to the driver."""
 
@@ -671,7 +674,7 @@ class Device:
 def open_device(uri: str = 'local-task', *, driver_path: Sequence[str | os.PathLike[str]] = ()) -> Device:
     """
     Opens driver[://index-or-uuid][?key=value&...]. Drivers are sought in `driver_path`, then in
-    HALYARD_DRIVER_PATH, and then in the package.
+    HALYARD_DRIVER_PATH, in the package, and then among those that pip has installed.
     """
 
 def open_devices(uris: Sequence[str], *, driver_path: Sequence[str | os.PathLike[str]] = ()) -> list[Device]:

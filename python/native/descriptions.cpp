@@ -57,7 +57,17 @@ Typed<"halyard._info.DeviceInfo"> describe(const DeviceInfo& info) {
                  records_of(info.formats), records_of(info.queues), records_of(info.heaps),
                  record_of(info.limits), info.numa_node, info.concurrency,
                  records_of(info.abilities), records_of(info.shared_types), properties,
-                 info.waiters_run_work)};
+                 info.waiters_run_work, info.one_client, to_text(info.driver_version),
+                 to_text(info.firmware_version))};
+}
+
+Typed<"halyard._info.Counter"> describe(const Counter& counter) {
+  return {record("Counter", to_text(counter.name), to_text(counter.unit), counter.value)};
+}
+
+DriverPath with_installed_drivers(DriverPath driver_path) {
+  const nb::object places = call_package("_drivers", "with_installed", nb::make_tuple(driver_path));
+  return nb::cast<DriverPath>(places);
 }
 
 Typed<"halyard._info.MemoryStatistics"> describe(const MemoryStatistics& statistics) {
@@ -74,7 +84,8 @@ void bind_descriptions(nb::module_& module) {
   module.def(
       "list_drivers", [](const DriverPath& driver_path) -> Typed<"list[halyard._info.DriverInfo]"> {
         nb::list drivers;
-        for (const DriverInfo& driver : unlocked([&] { return list_drivers(driver_path); })) {
+        const DriverPath places = with_installed_drivers(driver_path);
+        for (const DriverInfo& driver : unlocked([&] { return list_drivers(places); })) {
           drivers.append(describe_driver(driver));
         }
         return {drivers};

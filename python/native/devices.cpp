@@ -143,6 +143,17 @@ void bind_interop(nb::class_<DeviceObject>& type) {
           "Orders the handle's later work after the fence, or gives a descriptor for the fence.");
 }
 
+// Reading pip's entry points takes longer than opening most devices, so they are tried last.
+template <class Open>
+auto open_with_any_driver(const DriverPath& driver_path, const Open& open) {
+  auto opened = unlocked([&] { return open(driver_path); });
+  if (opened.status().code() == Code::not_found) {
+    const DriverPath places = with_installed_drivers(driver_path);
+    opened = unlocked([&] { return open(places); });
+  }
+  return std::move(opened).value();
+}
+
 }  // namespace
 
 void bind_devices(nb::module_& module) {
@@ -228,6 +239,16 @@ void bind_devices(nb::module_& module) {
           },
           "The counters of each queue.")
       .def(
+          "counters", [](DeviceSelf self) -> Typed<"list[halyard._info.Counter]"> {
+            const auto read = unlocked([&] { return self.device().counters(); }).value();
+            nb::list counters;
+            for (const Counter& counter : read) {
+              counters.append(describe(counter).object);
+            }
+            return {counters};
+          },
+          "What the device measures now, such as its temperature.")
+      .def(
           "trim", [](DeviceSelf self) { unlocked([&] { self.device().trim(); }); },
           "Gives unused memory back to the driver.")
       .def("close", close_and_check_writes, "timeout"_a.none() = close_seconds,
@@ -256,17 +277,18 @@ void bind_devices(nb::module_& module) {
   module.def(
       "open_device",
       [](const std::string& uri, const DriverPath& driver_path) {
-        return to_device_object(unlocked([&] { return open_device(uri, driver_path); }).value());
+        return to_device_object(open_with_any_driver(
+            driver_path, [&](const DriverPath& places) { return open_device(uri, places); }));
       },
       "uri"_a = "local-task", nb::kw_only(), "driver_path"_a = nb::tuple(),
       "Opens driver[://index-or-uuid][?key=value&...]. Drivers are sought in `driver_path`, then "
       "in\n"
-      "HALYARD_DRIVER_PATH, and then in the package.");
+      "HALYARD_DRIVER_PATH, in the package, and then among those that pip has installed.");
   module.def(
       "open_devices",
       [](const std::vector<std::string>& uris, const DriverPath& driver_path) {
-        const DeviceGroup group =
-            unlocked([&] { return DeviceGroup::open(uris, driver_path); }).value();
+        const DeviceGroup group = open_with_any_driver(
+            driver_path, [&](const DriverPath& places) { return DeviceGroup::open(uris, places); });
         std::vector<DeviceObject> devices;
         for (const Device& device : group.devices()) {
           devices.push_back(to_device_object(device));

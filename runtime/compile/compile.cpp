@@ -301,8 +301,9 @@ class Compilation {
       return {};
     }
     const Result<DeviceOrigin> origin = device_origin(device_);
-    if (!origin.ok() || origin->driver_path.empty() || !options_.dependencies.empty() ||
-        !options_.executable_plugins.empty() || !options_.parameters.empty()) {
+    if (!origin.ok() || origin->driver_path.empty() || device_.info().one_client ||
+        !options_.dependencies.empty() || !options_.executable_plugins.empty() ||
+        !options_.parameters.empty()) {
       return Json::object();
     }
     return {{"program", encode_bytes((step_folder() / "trial").native())},

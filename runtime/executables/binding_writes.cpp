@@ -6,10 +6,10 @@
 #include <cstring>
 
 #include "executables/containers.hpp"
-#include "executables/cpu_abi.hpp"
 #include "executables/cpu_library.hpp"
 #include "executables/executables.hpp"
 #include "executables/x86_writes.hpp"
+#include "halyard/firmware/library.h"
 #include "support/shared_object.hpp"
 
 namespace halyard::runtime::executables {
@@ -56,9 +56,9 @@ void ExecutableWrites::find_cpu_kernels(std::span<const std::byte> library) {
     return;
   }
   const auto image = detail::SharedObject::open(library);
-  auto* query = image.ok() ? (*image)->find<abi::Query>(abi::query_symbol) : nullptr;
-  const abi::Environment environment{};
-  const abi::Library* table = query != nullptr ? query(abi::version, &environment) : nullptr;
+  auto* query = image.ok() ? (*image)->find<hy_library_query>(HY_LIBRARY_SYMBOL) : nullptr;
+  const hy_library_environment environment{};
+  const hy_library* table = query != nullptr ? query(HY_LIBRARY_VERSION, &environment) : nullptr;
   Dl_info loaded{};
   if (table == nullptr || table->functions == nullptr || table->kernel_names == nullptr ||
       ::dladdr(table, &loaded) == 0) {

@@ -18,14 +18,14 @@ bool may_use_amx() {
 
 }  // namespace
 
-abi::CpuFeatures host_cpu_features() {
-  abi::CpuFeatures words = {};
+uint64_t host_cpu_features() {
+  uint64_t word = 0;
   for (const detail::CpuFeature& feature : detail::known_cpu_features()) {
     if (feature.present && feature.bit) {
-      words[0] |= uint64_t{1} << *feature.bit;
+      word |= uint64_t{1} << *feature.bit;
     }
   }
-  return words;
+  return word;
 }
 
 std::optional<bool> host_has(std::string_view feature) {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "executables/cpu_abi.hpp"
+#include "halyard/firmware/library.h"
 #include "halyard/status.hpp"
 
 namespace halyard::runtime::executables {
@@ -33,7 +33,7 @@ class PluginScope {
 // the addresses of the elements, so it is moved and never copied.
 struct ImportTable {
   Plugins providers;
-  std::vector<abi::ImportFunction> functions;
+  std::vector<hy_library_import> functions;
   std::vector<void*> contexts;
 };
 

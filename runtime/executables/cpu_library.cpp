@@ -18,7 +18,7 @@ void* local_memory(size_t length) {
   thread_local std::unique_ptr<void, void (*)(void*)> memory(nullptr, std::free);
   thread_local size_t capacity = 0;
   if (length > capacity) {
-    memory.reset(std::aligned_alloc(abi::local_memory_page, length));
+    memory.reset(std::aligned_alloc(HY_LIBRARY_PAGE, length));
     capacity = memory ? length : 0;
   }
   return memory.get();
@@ -27,9 +27,9 @@ void* local_memory(size_t length) {
 struct CpuKernel : hy_host_kernel {
   const hy_host* host;
   const char* name;
-  abi::KernelFunction function;
-  const abi::Environment* environment;
-  abi::Dispatch dispatch;  // the part that every dispatch has in common
+  hy_library_function function;
+  const hy_library_environment* environment;
+  hy_library_dispatch dispatch;  // the part that every dispatch has in common
   uint32_t local_memory_length;
 };
 
@@ -44,7 +44,7 @@ hy_status run_workgroups(const hy_host_kernel* self, const hy_kernel_call* call,
                               "the kernel '%s' takes at most 65535 workgroups along z, not %u",
                               kernel.name, depth);
   }
-  abi::Dispatch dispatch = kernel.dispatch;
+  hy_library_dispatch dispatch = kernel.dispatch;
   dispatch.count_x = width;
   dispatch.count_y = height;
   dispatch.count_z = depth;
@@ -52,12 +52,8 @@ hy_status run_workgroups(const hy_host_kernel* self, const hy_kernel_call* call,
   dispatch.bindings = call->bindings;
   dispatch.binding_lengths = call->binding_lengths;
 
-  const uint64_t row = first / width;
-  abi::Workgroup group = {.x = static_cast<uint32_t>(first % width),
-                          .y = static_cast<uint32_t>(row % height),
-                          .z = static_cast<uint16_t>(row / height),
-                          .processor = worker,
-                          .local_memory_length = kernel.local_memory_length};
+  hy_library_workgroup group = {.processor = worker,
+                                .local_memory_length = kernel.local_memory_length};
   if (group.local_memory_length > 0) {
     group.local_memory = local_memory(group.local_memory_length);
     if (!group.local_memory) {
@@ -67,27 +63,15 @@ hy_status run_workgroups(const hy_host_kernel* self, const hy_kernel_call* call,
     }
   }
 
-  const abi::KernelFunction function = kernel.function;
-  const abi::Environment* environment = kernel.environment;
-  uint32_t x = group.x;  // a copy that stays in a register across the calls
-  for (uint64_t left = end - first; left > 0; --left) {
-    if (const int result = function(environment, &dispatch, &group); result != 0) [[unlikely]] {
-      return kernel.host->error(HY_ABORTED, "the kernel '%s' returned %d in workgroup %u,%u,%u",
-                                kernel.name, result, x, group.y, group.z);
-    }
-    if (++x == width) {
-      x = 0;
-      if (++group.y == height) {
-        group.y = 0;
-        ++group.z;
-      }
-    }
-    group.x = x;
-  }
-  return HY_OK;
+  const int result =
+      hy_run_workgroups(kernel.function, kernel.environment, &dispatch, &group, first, end);
+  return result == 0
+             ? HY_OK
+             : kernel.host->error(HY_ABORTED, "the kernel '%s' returned %d in workgroup %u,%u,%u",
+                                  kernel.name, result, group.x, group.y, group.z);
 }
 
-int call_import(abi::ImportFunction function, void* parameters, void* context, void* reserved) {
+int call_import(hy_library_import function, void* parameters, void* context, void* reserved) {
   return function(parameters, context, reserved);
 }
 
@@ -96,18 +80,19 @@ struct CpuLibrary {
   std::unique_ptr<detail::SharedObject> image;
   std::vector<uint32_t> constants;
   ImportTable imports;
-  abi::Environment environment = {.call_import = call_import, .cpu_features = host_cpu_features()};
+  hy_library_environment environment = {.call_import = call_import,
+                                        .cpu_features = {host_cpu_features()}};
   std::vector<CpuKernel> kernels;
   std::vector<hy_entry> entries;
 };
 
-Result<const abi::Library*> find_table(const CpuLibrary& library) {
-  auto* query = library.image->find<abi::Query>(abi::query_symbol);
+Result<const hy_library*> find_table(const CpuLibrary& library) {
+  auto* query = library.image->find<hy_library_query>(HY_LIBRARY_SYMBOL);
   if (!query) {
     return Status(Code::invalid_argument,
-                  fmt::format("the library does not export {}", abi::query_symbol));
+                  fmt::format("the library does not export {}", HY_LIBRARY_SYMBOL));
   }
-  if (const abi::Library* table = query(abi::version, &library.environment)) {
+  if (const hy_library* table = query(HY_LIBRARY_VERSION, &library.environment)) {
     return table;
   }
   // Asking is the only way to learn its version.
@@ -116,13 +101,13 @@ Result<const abi::Library*> find_table(const CpuLibrary& library) {
     if (query(version, &library.environment)) {
       return Status(Code::unsupported,
                     fmt::format("the library has ABI version {}, but Halyard runs version {}",
-                                version, abi::version));
+                                version, int{HY_LIBRARY_VERSION}));
     }
   }
   return Status(Code::unsupported, "the library declines to run on this host");
 }
 
-Status add_kernels(const hy_host& host, const abi::Library& table, CpuLibrary& library) {
+Status add_kernels(const hy_host& host, const hy_library& table, CpuLibrary& library) {
   const auto concurrency = static_cast<uint8_t>(std::min<uint32_t>(host.default_workers(), 255));
   library.kernels.reserve(table.kernel_count);  // the entries point into it
   for (uint32_t i = 0; i < table.kernel_count; ++i) {
@@ -131,20 +116,15 @@ Status add_kernels(const hy_host& host, const abi::Library& table, CpuLibrary& l
       return {Code::invalid_argument,
               fmt::format("kernel {} lacks its function, its attributes or its name", i)};
     }
-    const abi::KernelAttributes& attributes = table.attributes[i];
-    const abi::Dispatch dispatch = {.size_x = std::max(attributes.size_x, 1U),
-                                    .size_y = std::max(attributes.size_y, 1U),
-                                    .size_z = std::max<uint16_t>(attributes.size_z, 1),
-                                    .constant_count = attributes.constant_count,
-                                    .concurrency = concurrency,
-                                    .binding_count = attributes.binding_count};
+    const hy_library_kernel& attributes = table.attributes[i];
+    const hy_library_dispatch dispatch = hy_dispatch_of(&attributes, concurrency);
     library.kernels.push_back({{.size = sizeof(hy_host_kernel), .run = run_workgroups},
                                &host,
                                table.kernel_names[i],
                                table.functions[i],
                                &library.environment,
                                dispatch,
-                               attributes.local_memory_pages * abi::local_memory_page});
+                               attributes.local_memory_pages * uint32_t{HY_LIBRARY_PAGE}});
     library.entries.push_back(
         {.size = sizeof(hy_entry),
          .binding_count = dispatch.binding_count,
@@ -178,7 +158,7 @@ Result<HostExecutable> load_cpu_library(const hy_host& host, const hy_executable
   auto library = std::make_shared<CpuLibrary>();
   HALYARD_ASSIGN(library->image, detail::SharedObject::open(
                                      {static_cast<const std::byte*>(source.data), source.length}));
-  HALYARD_ASSIGN(const abi::Library* table, find_table(*library));
+  HALYARD_ASSIGN(const hy_library* table, find_table(*library));
   HALYARD_ASSIGN(library->constants, read_constants(source, table->constant_count));
   HALYARD_ASSIGN(library->imports, resolve_imports({table->import_names, table->import_count}));
   library->environment.constants = library->constants.data();

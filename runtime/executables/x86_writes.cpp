@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "executables/cpu_abi.hpp"
 #include "executables/x86_instruction.hpp"
+#include "halyard/firmware/library.h"
 
 namespace halyard::runtime::executables {
 namespace x86 {
@@ -212,10 +212,11 @@ class PointerTracer {
       const auto binding = static_cast<uint64_t>(offset / pointer_size);
       return {binding < BindingWrites::most_bindings ? uint64_t{1} << binding : 0};
     }
-    if (address.areas == Pointer::dispatch && offset == offsetof(abi::Dispatch, bindings)) {
+    if (address.areas == Pointer::dispatch && offset == offsetof(hy_library_dispatch, bindings)) {
       return {0, Pointer::binding_table, true};
     }
-    if (address.areas == Pointer::workgroup && offset == offsetof(abi::Workgroup, local_memory)) {
+    if (address.areas == Pointer::workgroup &&
+        offset == offsetof(hy_library_workgroup, local_memory)) {
       return {0, Pointer::scratch};
     }
     return {};

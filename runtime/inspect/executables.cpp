@@ -115,11 +115,12 @@ Result<std::vector<ExecutableSummary>> scan_executables(const vm::Module& module
     ExecutableSummary& entry = by_name[constants[format]->text()];
     ++entry.count;
     entry.bytes += constants[data]->bytes().size();
+    entry.contents.push_back(constants[data]->bytes());
   }
   std::vector<ExecutableSummary> formats;
   formats.reserve(by_name.size());
   for (const auto& [name, entry] : by_name) {
-    formats.push_back({std::string(name), entry.count, entry.bytes});
+    formats.push_back({std::string(name), entry.count, entry.bytes, entry.contents});
   }
   return formats;
 }

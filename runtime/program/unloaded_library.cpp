@@ -7,9 +7,9 @@
 #include <cstring>
 #include <vector>
 
-#include "executables/cpu_abi.hpp"
 #include "executables/executables.hpp"
 #include "executables/x86_writes.hpp"
+#include "halyard/firmware/library.h"
 
 namespace halyard::detail {
 namespace {
@@ -90,18 +90,17 @@ class LibraryImage {
 // The library's table is the record that points to a header of the right version, and to an array
 // of pointers into the code.
 UnloadedLibrary::UnloadedLibrary(std::span<const std::byte> file) {
-  namespace abi = runtime::executables::abi;
   constexpr size_t longest_name = 4096;
   const LibraryImage image(file);
   code_ = image.bytes_from(image.code_start());
   for (const auto& [table, header] : image.pointers()) {
-    const uint64_t functions = image.pointer_at(table + offsetof(abi::Library, functions));
-    const uint64_t names = image.pointer_at(table + offsetof(abi::Library, kernel_names));
-    if (record_in<uint32_t>(image.bytes_from(header)) != abi::version || names == 0 ||
+    const uint64_t functions = image.pointer_at(table + offsetof(hy_library, functions));
+    const uint64_t names = image.pointer_at(table + offsetof(hy_library, kernel_names));
+    if (record_in<uint32_t>(image.bytes_from(header)) != HY_LIBRARY_VERSION || names == 0 ||
         image.pointer_at(functions) - image.code_start() >= code_.size()) {
       continue;
     }
-    const uint32_t count = record_in<abi::Library>(image.bytes_from(table)).kernel_count;
+    const uint32_t count = record_in<hy_library>(image.bytes_from(table)).kernel_count;
     for (uint64_t i = 0; i < count && image.pointer_at(names + i * sizeof(void*)) != 0; ++i) {
       const auto bytes = image.bytes_from(image.pointer_at(names + i * sizeof(void*)));
       const std::string_view text(reinterpret_cast<const char*>(bytes.data()),

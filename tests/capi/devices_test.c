@@ -15,6 +15,11 @@ static bool among(const char* const* texts, uint32_t count, const char* wanted) 
   return false;
 }
 
+static void keep_temperature(void* context, const char* name, const char* unit, double value) {
+  CHECK(same_text(name, "temperature") && same_text(unit, "celsius"));
+  *(double*)context = value;
+}
+
 static void drivers_are_listed_with_their_devices(void) {
   halyard_driver_list* list;
   uint32_t count;
@@ -89,6 +94,10 @@ static void an_address_and_options_reach_the_driver(void) {
   OK(halyard_device_get_info(device, &info));
   CHECK(info.property_count == 1 && same_text(info.properties[0].name, "address"));
   CHECK(same_text(info.properties[0].value, "rack:7000/0"));
+  CHECK(same_text(info.firmware_version, "7.1") && same_text(info.driver_version, ""));
+  double temperature = 0;
+  OK(halyard_device_read_counters(device, keep_temperature, &temperature));
+  CHECK(temperature == 41.5);
 
   /* As a later release's header might lay the array out. */
   struct {

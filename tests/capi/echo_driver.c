@@ -21,6 +21,7 @@ static hy_status open_address(hy_core* core, const char* address, hy_device** de
     described = **info;
     described.flags |= HY_DEVICE_WIDE_SPECIALIZATIONS;
     described.properties = properties;
+    described.firmware_version = "7.1";
     *info = &described;
   }
   return status;
@@ -38,12 +39,26 @@ static hy_status describe_options(hy_device* device, const hy_executable_source*
                          launch.workgroup_size[2], launch.shared_memory, launch.subgroup_size);
 }
 
+static hy_status read_counters(hy_device* device, void (*found)(void*, hy_counter), void* context) {
+  (void)device;
+  found(context, (hy_counter){"temperature", "celsius", 41.5});
+  return HY_OK;
+}
+
+static const void* find_extension(hy_device* device, const char* name, uint32_t version) {
+  static const hy_counters_extension counters = {sizeof(counters), 0, read_counters};
+  (void)device;
+  return hy_find_extension((hy_named_extension[]){{HY_EXTENSION_COUNTERS, &counters}, {NULL, NULL}},
+                           name, version);
+}
+
 const hy_driver* halyard_driver_entry(const hy_host* host, const char* name) {
   services = host;
   driver = *template_entry(host, name);
   vtable = *driver.device;
   vtable.open_address = open_address;
   vtable.load_executable = describe_options;
+  vtable.find_extension = find_extension;
   driver.device = &vtable;
   return &driver;
 }

@@ -3,9 +3,11 @@
 include(${PROJECT_SOURCE_DIR}/cmake/HalyardVulkanTests.cmake)
 
 # halyard_add_conformance_test(NAME URI [ARGUMENTS ...] [LABELS ...] [ENVIRONMENT ...]
-# [UNDER COMMAND...]) registers a run of `halyard conform` as the test conformance.NAME.
+# [UNDER COMMAND...]) registers a run of `halyard conform` as the test conformance.NAME. It leaves
+# out the level of models, which starts the compiler; tests/vendor runs that.
 function(halyard_add_conformance_test name uri)
   cmake_parse_arguments(PARSE_ARGV 2 test "" "" "ARGUMENTS;LABELS;ENVIRONMENT;UNDER")
+  list(APPEND test_ARGUMENTS --level=transfers --level=operations --level=kernels)
   if(CMAKE_CROSSCOMPILING_EMULATOR)
     list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
     list(APPEND test_ARGUMENTS "--launcher=${emulator}")
@@ -18,9 +20,13 @@ function(halyard_add_conformance_test name uri)
                        ENVIRONMENT "${test_ENVIRONMENT}")
 endfunction()
 
+find_package(nlohmann_json 3.9 REQUIRED)
 find_package(GTest 1.12 QUIET)
-if(NOT GTest_FOUND)
-  halyard_skip("`halyard conform`" "GoogleTest 1.12 or later (libgtest-dev)")
+# Debian's GCC has libbacktrace among its own files, where Clang finds the library but not the header.
+find_path(HALYARD_BACKTRACE_INCLUDE_DIR backtrace.h HINTS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES}
+          PATH_SUFFIXES include NO_CMAKE_FIND_ROOT_PATH)
+if(NOT GTest_FOUND OR NOT HALYARD_BACKTRACE_INCLUDE_DIR)
+  halyard_skip("`halyard conform`" "GoogleTest 1.12 or later (libgtest-dev) and libbacktrace")
   return()
 endif()
 
@@ -36,6 +42,9 @@ set(cases
     timestamp_test.cpp
     host_kernel_test.cpp
     operation_test.cpp
+    operation_order_test.cpp
+    model_test.cpp
+    fault_test.cpp
     interop_test.cpp
     semaphore_test.cpp
     notification_test.cpp
@@ -46,21 +55,31 @@ set(cases
     pair_test.cpp
     collective_test.cpp
     lifetime_test.cpp
-    random_graph_test.cpp)
+    random_graph_test.cpp
+    stress/leak_test.cpp
+    stress/memory_test.cpp
+    stress/stream_test.cpp)
 set(harness
     graphs/program.cpp
     graphs/trial.cpp
     harness/catalogue.cpp
     harness/checks.cpp
+    harness/compiling.cpp
     harness/configuration.cpp
+    harness/crashes.cpp
     harness/events.cpp
     harness/fixture.cpp
+    harness/gauges.cpp
+    harness/levels.cpp
     harness/main.cpp
     harness/test_kernels.cpp
-    harness/worker.cpp)
+    harness/trail.cpp
+    harness/vendor_cases.cpp
+    harness/worker.cpp
+    operations/loaded.cpp)
 add_library(halyard_operation_cases OBJECT operations/cases.cpp)
 target_include_directories(halyard_operation_cases PRIVATE ..)
-target_link_libraries(halyard_operation_cases PRIVATE Halyard::halyard halyard_support)
+target_link_libraries(halyard_operation_cases PUBLIC Halyard::halyard halyard_support)
 target_compile_options(halyard_operation_cases PRIVATE -O2)
 add_executable(halyard_conformance ${cases} ${harness} harness/contents.cpp)
 # Optimising the cases takes far longer than running them. The long loops are in this one.
@@ -68,8 +87,8 @@ target_compile_options(halyard_conformance PRIVATE -O0)
 set_source_files_properties(harness/contents.cpp PROPERTIES COMPILE_OPTIONS -O2)
 target_include_directories(halyard_conformance PRIVATE
                            .. ${PROJECT_SOURCE_DIR}/tools ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(halyard_conformance PRIVATE Halyard::halyard halyard_support GTest::gtest
-                                                  halyard_operation_cases Threads::Threads)
+target_link_libraries(halyard_conformance PRIVATE Halyard::runtime halyard_support GTest::gtest
+                      halyard_operation_cases nlohmann_json::nlohmann_json backtrace Threads::Threads)
 add_dependencies(halyard_conformance halyard_command halyard_driver_local-task)
 install(TARGETS halyard_conformance)
 # A failure names its line, and the kernels are the model for those in another format.
@@ -81,6 +100,12 @@ set(page ${PROJECT_SOURCE_DIR}/docs/rules.md)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
 file(READ ${page} rules)
 file(CONFIGURE OUTPUT rules_page.inc CONTENT "R\"page(@rules@)page\"\n" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS kernels/portable.mlir)
+file(READ kernels/portable.mlir source)
+file(CONFIGURE OUTPUT portable_kernels.inc CONTENT "R\"mlir(@source@)mlir\"\n" @ONLY)
+# The rest of that folder is GCC's own, and would mislead another compiler.
+configure_file(${HALYARD_BACKTRACE_INCLUDE_DIR}/backtrace.h backtrace/backtrace.h COPYONLY)
+target_include_directories(halyard_conformance SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/backtrace)
 
 set(kernel_files "")
 foreach(name portable host_only)

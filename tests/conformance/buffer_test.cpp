@@ -1,10 +1,9 @@
 // The host's access to buffers: reading, writing, mapping and importing.
-#include <unistd.h>
-
 #include <algorithm>
-#include <fstream>
+#include <random>
 
 #include "conformance/harness/fixture.hpp"
+#include "conformance/harness/gauges.hpp"
 
 namespace halyard::conformance {
 namespace {
@@ -79,13 +78,6 @@ CASE(Buffers, OutliveTheBlocksThatAreFreedAroundThem, "allocate-distinct") {
   EXPECT_TRUE(holds(kept, noise(mib)));
 }
 
-int64_t resident_bytes() {
-  int64_t mapped = 0;
-  int64_t resident = 0;
-  std::ifstream("/proc/self/statm") >> mapped >> resident;
-  return resident * sysconf(_SC_PAGESIZE);
-}
-
 // An allocator may hold freed memory back for a while, as AddressSanitizer does with 256 MiB. A
 // leak is growth in every round.
 CASE(Buffers, GiveTheirMemoryBackWhenTheirBlocksAreFreed, "free-releases") {
@@ -94,10 +86,10 @@ CASE(Buffers, GiveTheirMemoryBackWhenTheirBlocksAreFreed, "free-releases") {
   for (const Memory memory : {Memory::mappable, Memory::device}) {
     bool grew = true;
     for (int round = 0; round < 24 && grew; ++round) {
-      const int64_t before = resident_bytes();
+      const int64_t before = process_memory("VmRSS:");
       ASSERT_OK(run(CommandRecorder(device).fill(device.allocate(size, memory).value(), 1U)));
       device.trim();
-      grew = resident_bytes() - before > size / 2;
+      grew = process_memory("VmRSS:") - before > size / 2;
     }
     EXPECT_TRUE(grew ? mismatch("the process stops growing",
                                 "it grew with each of 24 blocks of 16 MiB that were freed")
@@ -137,6 +129,89 @@ CASE(Buffers, LargeReadsAndWritesUseBoundedStaging, "buffer-access") {
   EXPECT_LT(device.memory_statistics().staging, bytes.size());
 }
 
+// A link moves data in pieces, whose size is likely to be a power of two.
+CASE(Buffers, AreReadAndWrittenInLengthsAroundEachPowerOfTwo, "host-visible") {
+  constexpr size_t guard = 64;
+  const Bytes data = noise(4 * mib + 4 * guard, 2);
+  const Buffer buffer = *device.allocate(data.size());
+  size_t shift = 0;
+  for (size_t power = 4; power <= 4 * mib; power *= 2) {
+    for (const size_t length : {power - 1, power, power + 1}) {
+      const size_t offset = length == power ? guard : guard + 3;
+      Bytes expected(length + 3 * guard, static_cast<std::byte>(++shift));
+      ASSERT_OK(buffer.write(expected));
+      ASSERT_OK(buffer.write(slice(data, shift, length), offset));
+      Bytes seen = expected;
+      model_write(expected, offset, slice(data, shift, length));
+      ASSERT_OK(buffer.read(std::span(seen).subspan(offset, length), offset));
+      ASSERT_TRUE(same_bytes(seen, expected)) << "after reading " << length << " bytes";
+      ASSERT_OK(buffer.read(seen));
+      ASSERT_TRUE(same_bytes(seen, expected)) << "after writing " << length << " bytes";
+    }
+  }
+}
+
+// What follows the target differs from what follows the source, so a read that runs on shows.
+CASE(Buffers, AReadWritesOnlyItsOwnBytesOfTheHost, "host-visible") {
+  const Bytes bytes = noise(80 * kib);
+  const Buffer buffer = *device.upload(bytes);
+  for (const size_t length : {1, 2, 3, 5, 61, 64, 4095, 4097, 65'537}) {
+    Bytes expected(length + 8 * kib);
+    Bytes seen = expected;
+    ASSERT_OK(buffer.read(std::span(seen).subspan(4 * kib + 1, length), 4 * kib + 7));
+    model_write(expected, 4 * kib + 1, slice(bytes, 4 * kib + 7, length));
+    ASSERT_TRUE(same_bytes(seen, expected)) << "after reading " << length << " bytes";
+  }
+}
+
+CASE(Buffers, AreReadAndWrittenBesideRunningWork, "host-visible") {
+  constexpr uint64_t half = 256 * kib;
+  const Buffer buffer = *device.upload(Bytes(2 * half));
+  in_parallel(2, [&](uint32_t index) {
+    Bytes seen(half);
+    for (uint32_t round = 1; round <= 30; ++round) {
+      Bytes expected = noise(half, round);
+      if (index == 0) {
+        ASSERT_OK(buffer.write(expected));
+      } else {
+        ASSERT_OK(run(CommandRecorder(device).fill(buffer.range(half), round)));
+        model_fill(expected, 0, half, round);
+      }
+      ASSERT_OK(buffer.read(seen, index * half));
+      ASSERT_TRUE(same_bytes(seen, expected));
+    }
+  });
+}
+
+// Each buffer gets a block of its own, so the driver's allocator splits and joins its free ranges.
+CASE(Buffers, StayApartWhileBlocksOfManySizesComeAndGo, "allocate-distinct") {
+  need_memory(128 * mib, 1024 * mib);
+  constexpr uint64_t mark = 4 * kib;
+  std::mt19937_64 random(configuration().seed);
+  std::array<std::pair<Buffer, uint64_t>, 6> live;
+  const auto for_each_mark = [&](const Buffer& buffer, uint64_t seed, const auto& visit) {
+    for (const uint64_t offset : {uint64_t{0}, 32 * mib, 64 * mib, buffer.size() - mark}) {
+      visit(offset, noise(mark, seed + offset));
+    }
+  };
+  for (uint64_t round = 1; round <= 30; ++round) {
+    auto& [buffer, seed] = live.at(round <= live.size() ? round - 1 : random() % live.size());
+    buffer = {};
+    device.trim();
+    buffer = *device.allocate(65 * mib + random() % 4 * 16 * mib + random() % 2 * 4096);
+    seed = round;
+    for_each_mark(buffer, seed,
+                  [&](uint64_t at, const Bytes& bytes) { buffer.write(bytes, at).check(); });
+    for (const auto& [other, others_seed] : std::span(live).first(std::min(round, live.size()))) {
+      for_each_mark(other, others_seed, [&](uint64_t at, const Bytes& bytes) {
+        Bytes seen(mark);
+        other.read(seen, at).check();
+        EXPECT_TRUE(same_bytes(seen, bytes)) << "in round " << round;
+      });
+    }
+  }
+}
+
 CASE(Buffers, AreReadAndWrittenByManyThreadsAtOnce, "buffer-access") {
   in_parallel(4, [&](uint32_t index) {
     const Buffer own = device.allocate(100 * kib + index).value();
@@ -162,13 +237,18 @@ CASE(Buffers, RefuseHostAccessOutsideTheirBytes, "calls-checked") {
 
 class Mappings : public DeviceCase {
  protected:
+  // With no kernels, the host does the sums, but only the device's commands touch the buffer.
   Status add_one_to_each_word() const {
-    const Fence added = new_fence();
-    HALYARD_TRY(queue.dispatch({}, added, affine, {256}, {buffer}, {1, 1}));
-    return added.wait(patience);
+    if (has_test_kernels(device)) {
+      return run(CommandRecorder(device).dispatch(kernel("affine"), {256}, {buffer}, {1, 1}));
+    }
+    const Buffer copy = *device.allocate(buffer.size());
+    HALYARD_TRY(run(CommandRecorder(device).copy(buffer, copy)));
+    Words words = words_of(copy);
+    std::ranges::transform(words, words.begin(), [](uint32_t word) { return word + 1; });
+    return run(CommandRecorder(device).copy(upload(words), buffer));
   }
 
-  const Kernel affine = kernel("affine");
   const Buffer buffer = upload_words(device, Words(256, 10), Memory::mappable);
 };
 
@@ -280,7 +360,7 @@ class Imports : public DeviceCase {
   const std::span<std::byte> bytes = std::as_writable_bytes(std::span(pages->words));
 };
 
-CASE(Imports, LetAKernelWorkInPlace, "import-in-place") {
+KERNEL_CASE(Imports, LetAKernelWorkInPlace, "import-in-place") {
   const Buffer imported = imported_from(bytes, pages);
   EXPECT_TRUE(imported.map()->bytes().data() == bytes.data());
   pages->words[1] = 20;

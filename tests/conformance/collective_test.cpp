@@ -394,6 +394,7 @@ CASE(Collectives, ARankWhoseDeviceIsClosedLeavesNobodyWaiting, "collective-failu
 }
 
 CASE(Collectives, AFullPoolDoesNotWaitForAFreeBehindItsOwnCollective, "pool-full") {
+  need_second_client();
   const Device small = open_tested_device("memory_limit", "4MiB");
   const Channel own =
       open_channel(small, "", patience).value().split(static_cast<int32_t>(rank)).value();
@@ -450,8 +451,8 @@ CASE(Collectives, WrongSizesTypesAndRanksAreRefused, "calls-checked") {
   // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): that is the mistake
   EXPECT_ERROR(refusal(Collective::all_reduce({}, NumberType{12}, mine, mine)), invalid, "exists");
   EXPECT_CODE(queue.collective({}, done, {}, sum(mine, mine)), invalid);
-  EXPECT_ERROR(open_tested_device().queue().collective({}, done, channel, sum(mine, mine)), invalid,
-               "another device");
+  EXPECT_ERROR(open_uri(reference_uri).queue().collective({}, done, channel, sum(mine, mine)),
+               invalid, "another device");
   CommandRecorder recorder(device);
   recorder.fill(result, 5U).barrier().collective(channel, sum(mine, Range::of_slot(0)));
   EXPECT_ERROR(queue.execute({}, done, *recorder.finish(), {wide}), invalid, "equal");

@@ -22,7 +22,7 @@ CASE(CommandBuffers, OnesWithNoWorkStillWaitAndSignal, "work-empty") {
   EXPECT_TRUE(completes(Fence::join({done, second})));
 }
 
-CASE(CommandBuffers, BarriersOrderEveryKindOfCommand, "barrier-orders") {
+KERNEL_CASE(CommandBuffers, BarriersOrderEveryKindOfCommand, "barrier-orders") {
   constexpr uint32_t count = 20'000;
   const Buffer first = upload(Words(count));
   const Buffer second = upload(Words(count));
@@ -43,7 +43,7 @@ CASE(CommandBuffers, BarriersOrderEveryKindOfCommand, "barrier-orders") {
 }
 
 // A backend may order transfers and kernels by different means.
-CASE(CommandBuffers, ABarrierKeepsAWriteBehindAnEarlierRead, "barrier-orders") {
+KERNEL_CASE(CommandBuffers, ABarrierKeepsAWriteBehindAnEarlierRead, "barrier-orders") {
   constexpr uint32_t count = 20'000;
   const Buffer data = upload(Words(count, 1));
   const Buffer total = upload({0});
@@ -67,6 +67,51 @@ CASE(CommandBuffers, ABarrierKeepsASmallWriteBehindALargeOne, "barrier-orders") 
   EXPECT_TRUE(holds(data, expected));
 }
 
+CASE(CommandBuffers, BarriersOrderEachPairOfTransfers, "barrier-orders") {
+  const Buffer first = *device.upload(noise(mib));
+  const Buffer second = *device.upload(noise(mib, 2));
+  const uint64_t last = mib - 4 * kib;
+  const Buffer tails = *device.allocate(8 * kib);
+  ASSERT_OK(run(recorder.fill(first, 3U)
+                    .barrier()
+                    .copy(first.range(last), tails.range(0, 4 * kib))
+                    .barrier()
+                    .copy(first, second)
+                    .barrier()
+                    .fill(first.range(last), 4U)
+                    .copy(second.range(last), tails.range(4 * kib))));
+  EXPECT_EQ(words_of(tails), Words(2 * kib, 3));
+  EXPECT_EQ(words_of(second), Words(mib / 4, 3));
+}
+
+// Some fill a ring exactly, and one after another they wrap around it at every place.
+CASE(CommandBuffers, OfEveryLengthRunEachCommandInOrder, "commands-all") {
+  const uint64_t cell = binding_stride(4);
+  std::vector<uint32_t> lengths{127, 128, 129, 255, 256, 257, 1023, 1024, 1025};
+  for (uint32_t length = 1; length <= 66; ++length) {
+    lengths.push_back(length);
+  }
+  for (const uint32_t length : lengths) {
+    Words path((length + 1) * cell / 4);
+    std::fill_n(path.begin(), cell / 4, length);
+    const std::array buffers{upload(path), upload(path)};
+    CommandRecorder chained(device);
+    CommandRecorder loose(device);
+    for (uint64_t i = 1; i <= length; ++i) {
+      chained.copy(buffers[0].range((i - 1) * cell, cell), buffers[0].range(i * cell, cell))
+          .barrier();
+      loose.copy(buffers[1].range(0, cell), buffers[1].range(i * cell, cell));
+    }
+    const Fence ran = new_fence();
+    ASSERT_OK(queue.execute({}, ran, *loose.finish()));
+    ASSERT_OK(run(chained));
+    ASSERT_TRUE(completes(ran));
+    ASSERT_EQ(words_of(buffers[0]), Words(path.size(), length))
+        << length << " copies with barriers";
+    ASSERT_EQ(words_of(buffers[1]), Words(path.size(), length)) << length << " copies";
+  }
+}
+
 CASE(CommandBuffers, HoldHundredsOfTransfersWithNoBarrier, "commands-all") {
   Bytes expected = noise(600 * 64);
   const Buffer target = device.upload(expected).value();
@@ -84,7 +129,7 @@ CASE(CommandBuffers, HoldHundredsOfTransfersWithNoBarrier, "commands-all") {
   EXPECT_TRUE(holds(target, expected));
 }
 
-CASE(CommandBuffers, UseHundredsOfDistinctBuffers, "commands-all") {
+KERNEL_CASE(CommandBuffers, UseHundredsOfDistinctBuffers, "commands-all") {
   const Kernel count = kernel("count");
   std::vector<Buffer> totals;
   for (uint32_t i = 0; i < 300; ++i) {
@@ -97,7 +142,7 @@ CASE(CommandBuffers, UseHundredsOfDistinctBuffers, "commands-all") {
   }
 }
 
-CASE(CommandBuffers, ABarrierWaitsForAllTheCommandsBeforeIt, "barrier-orders") {
+KERNEL_CASE(CommandBuffers, ABarrierWaitsForAllTheCommandsBeforeIt, "barrier-orders") {
   constexpr uint32_t parts = 16;
   constexpr uint32_t part_words = 1024;
   const Kernel affine = kernel("affine");
@@ -112,7 +157,7 @@ CASE(CommandBuffers, ABarrierWaitsForAllTheCommandsBeforeIt, "barrier-orders") {
   EXPECT_EQ(words_of(total), Words{parts * part_words});
 }
 
-CASE(CommandBuffers, ABarrierHoldsAcrossCommandsThatDoNothing, "barrier-orders") {
+KERNEL_CASE(CommandBuffers, ABarrierHoldsAcrossCommandsThatDoNothing, "barrier-orders") {
   const Kernel affine = kernel("affine");
   const Buffer data = upload(Words(5000, 1));
   ASSERT_OK(run(recorder.dispatch(affine, {5000}, {data}, {10, 2})
@@ -124,7 +169,7 @@ CASE(CommandBuffers, ABarrierHoldsAcrossCommandsThatDoNothing, "barrier-orders")
   EXPECT_EQ(words_of(data), Words(5000, 123));
 }
 
-CASE(CommandBuffers, HoldThousandsOfDispatches, "commands-all") {
+KERNEL_CASE(CommandBuffers, HoldThousandsOfDispatches, "commands-all") {
   const Kernel affine = kernel("affine");
   const Buffer word = upload({0});
   uint32_t expected = 0;
@@ -137,7 +182,8 @@ CASE(CommandBuffers, HoldThousandsOfDispatches, "commands-all") {
 }
 
 // A driver that does a transfer with a kernel of its own must restore the user's state.
-CASE(CommandBuffers, UnalignedTransfersDoNotDisturbTheDispatchesAroundThem, "transfer-neighbours") {
+KERNEL_CASE(CommandBuffers, UnalignedTransfersDoNotDisturbTheDispatchesAroundThem,
+            "transfer-neighbours") {
   const Kernel affine = kernel("affine");
   const Buffer word = upload({1});
   Bytes expected = noise(64);
@@ -153,7 +199,7 @@ CASE(CommandBuffers, UnalignedTransfersDoNotDisturbTheDispatchesAroundThem, "tra
   EXPECT_TRUE(holds(bytes, expected));
 }
 
-CASE(CommandBuffers, CaptureTheirArgumentsWhenRecorded, "arguments-captured") {
+KERNEL_CASE(CommandBuffers, CaptureTheirArgumentsWhenRecorded, "arguments-captured") {
   const Buffer data = upload({0});
   Words initial{5};
   std::vector<Range> bindings{data};
@@ -168,7 +214,7 @@ CASE(CommandBuffers, CaptureTheirArgumentsWhenRecorded, "arguments-captured") {
   EXPECT_EQ(words_of(data), Words{11});
 }
 
-CASE(CommandBuffers, KeepTheirBuffersAndKernelsAlive, "handles-keep") {
+KERNEL_CASE(CommandBuffers, KeepTheirBuffersAndKernelsAlive, "handles-keep") {
   const Buffer out = upload({0});
   const CommandBuffer commands =
       *recorder.dispatch(kernel("add"), {1}, {upload({40}), upload({2}), out}).finish();
@@ -178,7 +224,7 @@ CASE(CommandBuffers, KeepTheirBuffersAndKernelsAlive, "handles-keep") {
   EXPECT_EQ(words_of(out), Words{42});
 }
 
-CASE(CommandBuffers, RunAgainOnCurrentContents, "prepared-current") {
+KERNEL_CASE(CommandBuffers, RunAgainOnCurrentContents, "prepared-current") {
   const Buffer word = upload({0});
   const CommandBuffer commands = *recorder.dispatch(kernel("affine"), {1}, {word}, {2, 1}).finish();
   for (const uint32_t value : {1, 20, 300}) {
@@ -216,7 +262,7 @@ CASE(CommandBuffers, ARecorderMayBeMovedWhileRecording, "handles-keep") {
 
 using BindingTables = CommandBuffers;
 
-CASE(BindingTables, SlotsMixWithRecordedBuffers, "slots-resolve") {
+KERNEL_CASE(BindingTables, SlotsMixWithRecordedBuffers, "slots-resolve") {
   const CommandBuffer commands =
       *recorder.dispatch(kernel("add"), {1}, {Range::of_slot(1), upload({2}), Range::of_slot(0)})
            .finish();
@@ -260,7 +306,7 @@ CASE(BindingTables, TransferOffsetsAddAtEveryAlignment, "slots-resolve") {
   }
 }
 
-CASE(BindingTables, BindingOffsetsAdd, "slots-resolve") {
+KERNEL_CASE(BindingTables, BindingOffsetsAdd, "slots-resolve") {
   const uint64_t stride = binding_stride(4);
   Words expected(stride);
   const Buffer data = upload(expected);
@@ -270,7 +316,7 @@ CASE(BindingTables, BindingOffsetsAdd, "slots-resolve") {
   EXPECT_EQ(words_of(data), expected);
 }
 
-CASE(BindingTables, AWholeBindingEndsWithItsEntry, "slots-resolve") {
+KERNEL_CASE(BindingTables, AWholeBindingEndsWithItsEntry, "slots-resolve") {
   const uint64_t stride = binding_stride(4);
   const Buffer probe = device.allocate(2 * stride + 400).value();
   const Buffer length = upload({0});
@@ -289,7 +335,7 @@ CASE(BindingTables, AreCapturedAtSubmission, "arguments-captured") {
   EXPECT_EQ(words_of(word), Words{7});
 }
 
-CASE(BindingTables, OneRecordingIsInFlightManyTimesFromManyThreads, "prepared-current") {
+KERNEL_CASE(BindingTables, OneRecordingIsInFlightManyTimesFromManyThreads, "prepared-current") {
   constexpr uint32_t threads = 4;
   constexpr uint32_t each = 30;
   const CommandBuffer commands =
@@ -338,7 +384,7 @@ CASE(BindingTables, ASlotRangeThatWrapsAroundIsRefused, "calls-checked") {
               Code::out_of_range);
 }
 
-CASE(BindingTables, AnEntryThatMisalignsABindingIsRefused, "calls-checked") {
+KERNEL_CASE(BindingTables, AnEntryThatMisalignsABindingIsRefused, "calls-checked") {
   const uint32_t alignment = device.info().limits.binding_alignment;
   if (alignment == 1) {
     skip("needs a binding alignment");
@@ -365,7 +411,7 @@ CASE(BindingTables, ATransferOnASlotNeedsALength, "calls-checked") {
   EXPECT_CODE(recorder.fill(Range::of_slot(0), 1U).finish(), Code::invalid_argument);
 }
 
-CASE(BindingTables, ASlotOutsideACommandBufferIsRefused, "calls-checked") {
+KERNEL_CASE(BindingTables, ASlotOutsideACommandBufferIsRefused, "calls-checked") {
   EXPECT_CODE(queue.fill({}, done, Range::of_slot(0, 0, 4), 1U), Code::invalid_argument);
   EXPECT_CODE(queue.dispatch({}, done, kernel("count"), {1}, {Range::of_slot(0)}),
               Code::invalid_argument);

@@ -111,7 +111,7 @@ CASE(Dispatches, BindBothKindsOfMemoryAtOnce, "dispatch-bindings") {
   EXPECT_EQ(words_of(out), Words{42});
 }
 
-CASE(Dispatches, CaptureTheirArgumentsAtSubmission, "arguments-captured") {
+KERNEL_CASE(Dispatches, CaptureTheirArgumentsAtSubmission, "arguments-captured") {
   const Buffer data = upload({5});
   std::vector<Range> bindings{data};
   std::vector<Constant> constants{2, 1};
@@ -164,7 +164,7 @@ CASE(Dispatches, TakeEmptyBindings, "dispatch-bindings") {
   }
 }
 
-CASE(Dispatches, AnEmptyGridRunsNothingButWaitsAndSignals, "work-empty") {
+KERNEL_CASE(Dispatches, AnEmptyGridRunsNothingButWaitsAndSignals, "work-empty") {
   const Kernel count = kernel("count");
   const Buffer total = upload({0});
   for (const Grid grid : {Grid{0, 2, 2}, Grid{2, 0, 2}, Grid{2, 2, 0}}) {
@@ -191,7 +191,7 @@ CASE(Dispatches, ReachTheLimitOrALargeCountOnEveryAxis, "dispatch-grid") {
   }
 }
 
-CASE(Dispatches, AGridPastTheLimitIsRefused, "calls-checked") {
+KERNEL_CASE(Dispatches, AGridPastTheLimitIsRefused, "calls-checked") {
   const std::vector<Grid> grids = grids_past_limit(device);
   if (grids.empty()) {
     skip("needs a limit on the grid");
@@ -202,7 +202,7 @@ CASE(Dispatches, AGridPastTheLimitIsRefused, "calls-checked") {
   }
 }
 
-CASE(Dispatches, WrongCountsOfArgumentsAreRefused, "calls-checked") {
+KERNEL_CASE(Dispatches, WrongCountsOfArgumentsAreRefused, "calls-checked") {
   const Kernel affine = kernel("affine");
   if (!affine.binding_count() || !affine.constant_count()) {
     skip("needs a format that states the counts");
@@ -215,7 +215,7 @@ CASE(Dispatches, WrongCountsOfArgumentsAreRefused, "calls-checked") {
   EXPECT_ERROR(queue.dispatch({}, done, affine, {0}, {data}, {1, 1, 1}), code, "constant");
 }
 
-CASE(Dispatches, AMisalignedBindingIsRefusedWithTheLimit, "calls-checked") {
+KERNEL_CASE(Dispatches, AMisalignedBindingIsRefusedWithTheLimit, "calls-checked") {
   const uint32_t alignment = device.info().limits.binding_alignment;
   if (alignment == 1) {
     skip("needs a binding alignment");
@@ -225,12 +225,12 @@ CASE(Dispatches, AMisalignedBindingIsRefusedWithTheLimit, "calls-checked") {
                Code::invalid_argument, std::to_string(alignment));
 }
 
-CASE(Dispatches, ABindingOutsideItsBufferIsRefused, "calls-checked") {
+KERNEL_CASE(Dispatches, ABindingOutsideItsBufferIsRefused, "calls-checked") {
   EXPECT_CODE(queue.dispatch({}, done, kernel("count"), {1}, {upload({0}).range(0, 8)}),
               Code::out_of_range);
 }
 
-CASE(Dispatches, ABindingPastTheLengthLimitIsRefused, "calls-checked") {
+KERNEL_CASE(Dispatches, ABindingPastTheLengthLimitIsRefused, "calls-checked") {
   const uint64_t limit = device.info().limits.max_binding_length;
   if (limit >= uint64_t{1} << 40) {
     skip("needs a limit on the length of a binding");
@@ -334,7 +334,7 @@ CASE(IndirectDispatches, AnEmptyGridRunsNothing, "indirect-grid") {
   EXPECT_EQ(words_of(out), Words(100));
 }
 
-CASE(IndirectDispatches, AShortOrMisalignedGridIsRefused, "calls-checked") {
+KERNEL_CASE(IndirectDispatches, AShortOrMisalignedGridIsRefused, "calls-checked") {
   const Buffer grid = upload({1, 1, 1, 1});
   EXPECT_FALSE(queue.dispatch_indirect({}, done, locate, grid.range(8), {out}).ok());
   EXPECT_FALSE(queue.dispatch_indirect({}, done, locate, grid.range(0, 8), {out}).ok());
@@ -371,7 +371,8 @@ CASE(IndirectGridsPastTheLimit, FailWithoutRunningAndLeaveTheDeviceUsable, "indi
   EXPECT_EQ(words_of(total), Words{3});
 }
 
-CASE(IndirectGridsPastTheLimit, FailACommandBufferWhoseLaterCommandsSucceed, "complete-status") {
+KERNEL_CASE(IndirectGridsPastTheLimit, FailACommandBufferWhoseLaterCommandsSucceed,
+            "complete-status") {
   const Buffer grid = upload({grids[0].x, grids[0].y, grids[0].z});
   EXPECT_CODE(run(CommandRecorder(device)
                       .dispatch_indirect(count, grid, {total})
@@ -381,7 +382,7 @@ CASE(IndirectGridsPastTheLimit, FailACommandBufferWhoseLaterCommandsSucceed, "co
   EXPECT_EQ(words_of(total), Words{0});
 }
 
-CASE(IndirectGridsPastTheLimit, LeaveTheirCommandsFitToRunAgain, "complete-status") {
+KERNEL_CASE(IndirectGridsPastTheLimit, LeaveTheirCommandsFitToRunAgain, "complete-status") {
   const CommandBuffer commands =
       *CommandRecorder(device).dispatch_indirect(count, Range::of_slot(0, 0, 12), {total}).finish();
   for (int round = 0; round < 3; ++round) {
@@ -391,7 +392,7 @@ CASE(IndirectGridsPastTheLimit, LeaveTheirCommandsFitToRunAgain, "complete-statu
   EXPECT_EQ(words_of(total), Words{6});
 }
 
-CASE(IndirectGridsPastTheLimit, FailDependentsThatAreAlreadyOnTheDevice, "complete-status") {
+KERNEL_CASE(IndirectGridsPastTheLimit, FailDependentsThatAreAlreadyOnTheDevice, "complete-status") {
   const std::vector<Fence> links = new_fences(20);
   const Event called;
   ASSERT_OK(count_with(gate, links[0], grids[0]));
@@ -408,7 +409,8 @@ CASE(IndirectGridsPastTheLimit, FailDependentsThatAreAlreadyOnTheDevice, "comple
   EXPECT_EQ(called.count(), 0);
 }
 
-CASE(IndirectGridsPastTheLimit, SpareUnrelatedWorkThatIsReleasedWithThem, "complete-status") {
+KERNEL_CASE(IndirectGridsPastTheLimit, SpareUnrelatedWorkThatIsReleasedWithThem,
+            "complete-status") {
   const Fence before = new_fence();
   const Fence after = new_fence();
   ASSERT_OK(queue.fill(gate, before, out.range(0, 200), 1U));
@@ -425,7 +427,8 @@ class FailingKernels : public DeviceCase {
   const Kernel fail = kernel("fail");
 };
 
-CASE(FailingKernels, OneFailingWorkgroupFailsTheDispatchAndItsDependents, "complete-status") {
+KERNEL_CASE(FailingKernels, OneFailingWorkgroupFailsTheDispatchAndItsDependents,
+            "complete-status") {
   const Fence ran = new_fence();
   ASSERT_OK(queue.dispatch(gate, ran, fail, {1000}, {}, {777}));
   ASSERT_OK(queue.dispatch(ran, done, kernel("nothing"), {8}, {}));
@@ -435,7 +438,8 @@ CASE(FailingKernels, OneFailingWorkgroupFailsTheDispatchAndItsDependents, "compl
   EXPECT_OK(run(CommandRecorder(device).dispatch(fail, {777}, {}, {777})));
 }
 
-CASE(FailingKernels, AFailureInsideACommandBufferFailsOnlyThatSubmission, "complete-status") {
+KERNEL_CASE(FailingKernels, AFailureInsideACommandBufferFailsOnlyThatSubmission,
+            "complete-status") {
   const CommandBuffer commands = *CommandRecorder(device)
                                       .dispatch(kernel("nothing"), {8}, {})
                                       .dispatch_indirect(fail, Range::of_slot(0, 0, 12), {}, {5})

@@ -11,7 +11,6 @@ using TestKernels = DeviceCase;
 
 // The cases that need a kernel are skipped without it, and this keeps that from passing.
 CASE(TestKernels, AreAllThere, "kernels-given") {
-  need_programmable(device);
   for (const char* name : required_kernels) {
     ASSERT_OK(look_for_kernel(device, name));
     EXPECT_TRUE(static_cast<bool>(kernel(name)));
@@ -83,12 +82,12 @@ CASE(Executables, TruncatedOnesAreRefused, "load-refuses") {
   EXPECT_TRUE(works(kernel("affine")));
 }
 
-CASE(Executables, AnUnknownFormatIsNamed, "calls-checked") {
+KERNEL_CASE(Executables, AnUnknownFormatIsNamed, "calls-checked") {
   EXPECT_ERROR(device.load_executable(file_bytes(), {.format = "punch-cards"}), Code::unsupported,
                "punch-cards");
 }
 
-CASE(Executables, AMissingFileIsNamed, "calls-checked") {
+KERNEL_CASE(Executables, AMissingFileIsNamed, "calls-checked") {
   EXPECT_ERROR(device.load_executable_file(file.path.parent_path() / "absent.bin"), Code::not_found,
                "absent.bin");
 }
@@ -178,7 +177,7 @@ CASE(Launches, OneThatNamesAKernelBeatsOneForAll, "launch-size") {
   EXPECT_TRUE(works(loaded));
 }
 
-CASE(Launches, OneThatNamesAnAbsentKernelIsRefused, "calls-checked") {
+KERNEL_CASE(Launches, OneThatNamesAnAbsentKernelIsRefused, "calls-checked") {
   EXPECT_ERROR(load_with({{{1, 1, 1}}, {{1, 1, 1}, 0, "absent"}}), Code::not_found, "absent");
 }
 

@@ -25,7 +25,7 @@ CASE(HostCalls, NeverBlockTheSubmitterAndSignalOnlyOnReturn, "host-call") {
   EXPECT_TRUE(completes(done));
 }
 
-CASE(HostCalls, SeeEarlierDeviceWritesAndFeedLaterWork, "host-call") {
+KERNEL_CASE(HostCalls, SeeEarlierDeviceWritesAndFeedLaterWork, "host-call") {
   const Kernel affine = kernel("affine");
   const Buffer word = upload({0});
   const Semaphore steps = Semaphore::create();
@@ -88,7 +88,6 @@ CASE(HostCalls, AreDestroyedBeforeTheirSignalsChange, "host-call") {
 }
 
 CASE(HostCalls, BlockedOnesHoldUpNeitherEachOtherNorTheDevice, "host-call") {
-  const Kernel nothing = kernel("nothing");  // first, since it may skip the case
   const std::vector<Event> started(24);
   const Event resume;
   Fence all_returned;
@@ -104,22 +103,22 @@ CASE(HostCalls, BlockedOnesHoldUpNeitherEachOtherNorTheDevice, "host-call") {
   for (const Event& start : started) {
     ASSERT_OK(start.wait());
   }
-  ASSERT_OK(queue.dispatch({}, done, nothing, {64}, {}));
+  ASSERT_OK(idle_work({}, done));
   EXPECT_TRUE(completes(done));
   resume.set();
   EXPECT_TRUE(completes(all_returned));
 }
 
 CASE(HostCalls, MaySubmitWorkAndWaitForIt, "host-call") {
-  const Buffer total = upload({0});
-  ASSERT_OK(queue.host_call({}, done, [queue = queue, count = kernel("count"), total] {
+  const Trail trail(device);
+  ASSERT_OK(queue.host_call({}, done, [queue = queue, trail] {
     const Semaphore inner = Semaphore::create();
-    HALYARD_TRY(queue.dispatch({}, inner.at(1), count, {100}, {total}));
+    HALYARD_TRY(trail.append({}, inner.at(1), 7));
     HALYARD_TRY(queue.host_call(inner.at(1), inner.at(2), [] { return Status(); }));
     return inner.wait(2);
   }));
   ASSERT_TRUE(completes(done));
-  EXPECT_EQ(words_of(total), Words{100});
+  EXPECT_EQ(trail.number(), 7U);
 }
 
 CASE(HostCalls, MayCloseTheirOwnDevice, "host-call") {
@@ -143,6 +142,8 @@ CASE(HostCalls, MayDropTheLastHandleToTheirDevice, "host-call") {
 }
 
 CASE(HostCalls, MayHoldTheLastHandleUntilTheyAreDestroyed, "host-call") {
+  queue = {};
+  device = {};
   for (const bool skipped : {false, true}) {
     const Fence wait = new_fence();
     const Fence signal = new_fence();

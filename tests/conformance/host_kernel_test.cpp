@@ -178,14 +178,14 @@ class RunningKernel : public HostKernels {
   std::jthread releaser_;
 };
 
-CASE(RunningKernel, AWaitTimesOutAndTheSignalComesOnlyAfterIt, "fence-returns") {
+KERNEL_CASE(RunningKernel, AWaitTimesOutAndTheSignalComesOnlyAfterIt, "fence-returns") {
   start(done);
   EXPECT_TRUE(stays_pending(done));
   resume();
   EXPECT_TRUE(completes(done));
 }
 
-CASE(RunningKernel, ItsSubmissionIsNotCompletedBeforeIt, "complete-after") {
+KERNEL_CASE(RunningKernel, ItsSubmissionIsNotCompletedBeforeIt, "complete-after") {
   const Event called;
   done.on_done(called.as_callback());
   start(done);
@@ -195,7 +195,7 @@ CASE(RunningKernel, ItsSubmissionIsNotCompletedBeforeIt, "complete-after") {
   EXPECT_OK(called.wait());
 }
 
-CASE(RunningKernel, ABarrierHoldsLaterCommandsBehindIt, "barrier-orders") {
+KERNEL_CASE(RunningKernel, ABarrierHoldsLaterCommandsBehindIt, "barrier-orders") {
   const Buffer word = mappable({0});
   CommandRecorder recorder(device);
   start(done, record_blocker(recorder).barrier().dispatch(kernel("count"), {1}, {word}));
@@ -206,7 +206,7 @@ CASE(RunningKernel, ABarrierHoldsLaterCommandsBehindIt, "barrier-orders") {
   EXPECT_EQ(peek(word), Words{1});
 }
 
-CASE(RunningKernel, ItsDependentStaysBehindIt, "waits-order") {
+KERNEL_CASE(RunningKernel, ItsDependentStaysBehindIt, "waits-order") {
   const Kernel count = kernel("count");
   const Buffer word = mappable({0});
   start(gate);
@@ -220,7 +220,7 @@ CASE(RunningKernel, ItsDependentStaysBehindIt, "waits-order") {
   EXPECT_EQ(peek(word), Words{1});
 }
 
-CASE(RunningKernel, DependentsOnEveryQueueStayBehindIt, "waits-order") {
+KERNEL_CASE(RunningKernel, DependentsOnEveryQueueStayBehindIt, "waits-order") {
   need_queues();
   const std::vector<Queue> queues = all_queues();
   const std::vector<Fence> copied = new_fences(queues.size());
@@ -237,7 +237,7 @@ CASE(RunningKernel, DependentsOnEveryQueueStayBehindIt, "waits-order") {
   EXPECT_EQ(peek(target), Words(kib * queues.size(), 1));
 }
 
-CASE(RunningKernel, MuchWorkBehindItIsAllKept, "busy-in-flight") {
+KERNEL_CASE(RunningKernel, MuchWorkBehindItIsAllKept, "busy-in-flight") {
   const Kernel count = kernel("count");
   const Buffer total = mappable({0});
   const std::vector<Fence> ran = new_fences(300);
@@ -250,7 +250,7 @@ CASE(RunningKernel, MuchWorkBehindItIsAllKept, "busy-in-flight") {
   EXPECT_EQ(peek(total), Words{300});
 }
 
-CASE(RunningKernel, NoLaterSerialRetiresBeforeIt, "serials-retire") {
+KERNEL_CASE(RunningKernel, NoLaterSerialRetiresBeforeIt, "serials-retire") {
   const Kernel nothing = kernel("nothing");
   start(gate);
   ASSERT_OK(queue.dispatch({}, done, nothing, {8}, {}));
@@ -262,7 +262,7 @@ CASE(RunningKernel, NoLaterSerialRetiresBeforeIt, "serials-retire") {
   EXPECT_TRUE(eventually([&] { return device.queue_statistics().at(0).retired == 2; }));
 }
 
-CASE(RunningKernel, TimestampsAroundItSpanItsWholeRun, "timestamp-place") {
+KERNEL_CASE(RunningKernel, TimestampsAroundItSpanItsWholeRun, "timestamp-place") {
   const Buffer stamps = mappable(Words(4));
   CommandRecorder recorder(device);
   record_blocker(recorder.timestamp(stamps).barrier()).barrier().timestamp(stamps.range(8));
@@ -275,7 +275,7 @@ CASE(RunningKernel, TimestampsAroundItSpanItsWholeRun, "timestamp-place") {
   EXPECT_GE(mapping.as<int64_t>()[1] - mapping.as<int64_t>()[0], 9'000'000);
 }
 
-CASE(RunningKernel, AWaiterOnItNoticesAFailureElsewhere, "fence-returns") {
+KERNEL_CASE(RunningKernel, AWaiterOnItNoticesAFailureElsewhere, "fence-returns") {
   start(done);
   const std::jthread failer([&] {
     EXPECT_TRUE(stays_pending(gate));
@@ -285,7 +285,7 @@ CASE(RunningKernel, AWaiterOnItNoticesAFailureElsewhere, "fence-returns") {
   EXPECT_FALSE(*done.query());
 }
 
-CASE(RunningKernel, AHostSignalDoesNotInheritItAsAProducer, "work-held") {
+KERNEL_CASE(RunningKernel, AHostSignalDoesNotInheritItAsAProducer, "work-held") {
   const Semaphore semaphore = Semaphore::create();
   start(semaphore.at(2));
   ASSERT_OK(queue.host_call(semaphore.at(1), done, [] { return Status(); }));
@@ -294,7 +294,8 @@ CASE(RunningKernel, AHostSignalDoesNotInheritItAsAProducer, "work-held") {
   EXPECT_EQ(*semaphore.query(), 1U);
 }
 
-CASE(RunningKernel, ItsDependentsBuffersLiveUntilItEndsAlthoughTheSignalsFailed, "handles-keep") {
+KERNEL_CASE(RunningKernel, ItsDependentsBuffersLiveUntilItEndsAlthoughTheSignalsFailed,
+            "handles-keep") {
   constexpr uint64_t size = 64 * kib;
   const Kernel count = kernel("count");
   start(gate);
@@ -308,7 +309,7 @@ CASE(RunningKernel, ItsDependentsBuffersLiveUntilItEndsAlthoughTheSignalsFailed,
   EXPECT_EQ(peek(bystander), Words(size / 4, 7));
 }
 
-CASE(RunningKernel, ClosingGivesUpOnItAtTheDeadline, "abort-completes") {
+KERNEL_CASE(RunningKernel, ClosingGivesUpOnItAtTheDeadline, "abort-completes") {
   start(done);
   EXPECT_CODE(device.close(std::chrono::milliseconds(10)), Code::deadline_exceeded);
   EXPECT_CODE(done.query(), Code::deadline_exceeded);

@@ -64,7 +64,7 @@ class SharedMemory : public DeviceCase {
   const std::vector<std::string> types = device.info().shared_types;
 };
 
-CASE(SharedMemory, WorksLikeAnyBufferOutsideThePool, "interop-memory") {
+KERNEL_CASE(SharedMemory, WorksLikeAnyBufferOutsideThePool, "interop-memory") {
   for (const std::string& type : types) {
     const Buffer buffer = allocate_shared(device, type, 4 * 1001).value();
     EXPECT_EQ(device.memory_statistics().used, 0U);
@@ -85,6 +85,7 @@ CASE(SharedMemory, AnImportHasTheExportersBytes, "interop-memory") {
 }
 
 CASE(SharedMemory, AnotherInstanceWritesItInPlace, "interop-memory") {
+  need_second_client();
   const Device second = open_tested_device();
   for (const std::string& type : types) {
     const Buffer buffer = share(type, Bytes(shared_size));
@@ -208,9 +209,10 @@ CASE(SyncDescriptors, IncludeThoseOfFences, "sync-descriptor") {
 }
 
 CASE(SyncDescriptors, AnExportedOneTurnsReadableAfterTheWork, "interop-sync") {
-  ASSERT_OK(queue.dispatch({}, done, kernel("count"), {60'000}, {word}));
+  const Buffer large = *device.allocate(4 * mib, Memory::mappable);
+  ASSERT_OK(queue.fill({}, done, large, 1U));
   ASSERT_TRUE(turns_readable(export_or_skip(done)));
-  EXPECT_EQ(words_of(word), Words{60'000});
+  EXPECT_EQ(large.map(MapAccess::read, 4 * mib - 4)->as<uint32_t>()[0], 1U);
 }
 
 CASE(SyncDescriptors, OneForNoWorkIsReadable, "interop-sync") {

@@ -19,18 +19,16 @@ CASE(Closing, RefusesNewWorkAndMayBeRepeated, "close-drains") {
   EXPECT_CODE(queue.host_call({}, done, [] { return Status(); }), code);
   EXPECT_CODE(queue.allocate({}, done, 4), code);
   EXPECT_CODE(device.allocate(4), code);
-  EXPECT_CODE(device.load_executable_file(find_kernel(device, "add").path), code);
+  EXPECT_CODE(device.load_executable(noise(64)), code);
   EXPECT_FALSE(*done.query());
 }
 
 CASE(Closing, WaitsForWorkThatCanFinish, "close-drains") {
-  const Kernel count = kernel("count");
-  const Buffer total = upload_words(device, {0}, Memory::mappable);
   const Semaphore steps = Semaphore::create();
   const Event resume;
   ASSERT_OK(queue.host_call({}, steps.at(1), resume.waiter()));
   for (uint64_t i = 1; i <= 20; ++i) {
-    ASSERT_OK(queue.dispatch(steps.at(i), steps.at(i + 1), count, {100}, {total}));
+    ASSERT_OK(idle_work(steps.at(i), steps.at(i + 1)));
   }
   const std::jthread resumer([&] {
     EXPECT_TRUE(stays_pending(steps.at(1)));
@@ -38,7 +36,6 @@ CASE(Closing, WaitsForWorkThatCanFinish, "close-drains") {
   });
   ASSERT_OK(device.close(patience));
   EXPECT_EQ(*steps.query(), 21U);
-  EXPECT_EQ(words_of(total), Words{2000});
 }
 
 CASE(Closing, CancelsWorkThatCanNeverStartAndWakesItsWaiters, "close-drains") {
@@ -91,13 +88,13 @@ CASE(Closing, FailsWhatIsLeftAtItsDeadline, "close-drains") {
 }
 
 CASE(Closing, WithNoTimeLeftStillGetsTheDevicesWorkBack, "abort-completes") {
-  const Device bystander = open_tested_device();
+  const Device bystander =
+      configuration().one_client ? open_uri(reference_uri) : open_tested_device();
   const std::vector<Fence> ran = new_fences(10);
   {
-    const Kernel count = kernel("count");
-    const Buffer total = upload({0});
+    const Buffer large = *device.allocate(4 * mib);
     for (size_t i = 0; i < ran.size(); ++i) {
-      ASSERT_OK(queue.dispatch(i == 0 ? Fence() : ran[i - 1], ran[i], count, {20'000}, {total}));
+      ASSERT_OK(queue.fill(i == 0 ? Fence() : ran[i - 1], ran[i], large, 1U));
     }
   }
   if (const Status closed = device.close(std::chrono::seconds(0)); !closed.ok()) {
@@ -126,7 +123,7 @@ CASE(Closing, HappensWithTheLastDeviceOrQueueHandle, "close-drains") {
 CASE(Closing, MayHappenInACallbackOnTheDevicesOwnWork, "close-drains") {
   const Fence never_started = new_fence();
   ASSERT_OK(queue.barrier(new_fence(), never_started));
-  ASSERT_OK(queue.dispatch(gate, done, kernel("nothing"), {8}, {}));
+  ASSERT_OK(idle_work(gate, done));
   const Event dropped;
   done.on_done([last = device, dropped](const Status& status) mutable {
     last = {};
@@ -140,7 +137,7 @@ CASE(Closing, MayHappenInACallbackOnTheDevicesOwnWork, "close-drains") {
 }
 
 CASE(Closing, LeavesNoAcceptedWorkPendingWhenItRacesSubmissions, "close-drains") {
-  const Kernel nothing = kernel("nothing");
+  const Buffer scratch = *device.allocate(2000 * binding_stride(4));
   const Event busy;
   std::array<std::vector<Fence>, 2> accepted;
   in_parallel(4, [&](uint32_t index) {
@@ -151,7 +148,8 @@ CASE(Closing, LeavesNoAcceptedWorkPendingWhenItRacesSubmissions, "close-drains")
     }
     for (int i = 0; i < 1000; ++i) {
       const Fence signal = new_fence();
-      if (!queue.dispatch(i % 3 == 0 ? gate : Fence(), signal, nothing, {2}, {}).ok()) {
+      const Range own = scratch.range((1000 * index + i) * binding_stride(4), binding_stride(4));
+      if (!queue.fill(i % 3 == 0 ? gate : Fence(), signal, own, 1U).ok()) {
         break;
       }
       accepted.at(index).push_back(signal);
@@ -170,7 +168,7 @@ CASE(Closing, LeavesNoAcceptedWorkPendingWhenItRacesSubmissions, "close-drains")
 
 using Lifetimes = DeviceCase;
 
-CASE(Lifetimes, SubmittedWorkKeepsEverythingThatItUses, "handles-keep") {
+KERNEL_CASE(Lifetimes, SubmittedWorkKeepsEverythingThatItUses, "handles-keep") {
   const Buffer out = upload({0});
   {
     const Fence between = new_fence();
@@ -189,11 +187,11 @@ CASE(Lifetimes, SubmittedWorkKeepsEverythingThatItUses, "handles-keep") {
 }
 
 CASE(Lifetimes, DroppingTheDeviceFinishesWorkThatHasNoSignal, "handles-keep") {
-  const Buffer total = upload_words(device, {0}, Memory::mappable);
-  ASSERT_OK(queue.dispatch({}, {}, kernel("count"), {50'000}, {total}));
+  const Buffer large = *device.allocate(4 * mib, Memory::mappable);
+  ASSERT_OK(queue.fill({}, {}, large, 1U));
   queue = {};
   device = {};
-  EXPECT_EQ(words_of(total), Words{50'000});
+  EXPECT_EQ(words_of(large), Words(mib, 1));
 }
 
 CASE(Lifetimes, AMappingOutlivesItsBufferAndDevice, "handles-keep") {
@@ -216,9 +214,9 @@ CASE(Lifetimes, AfterClosingABufferIsReadableOnlyIfMappable, "handles-keep") {
 
 using HandleOrder = Case;
 
-CASE(HandleOrder, HandlesMayBeDroppedInAnyOrder, "handles-keep") {
+KERNEL_CASE(HandleOrder, HandlesMayBeDroppedInAnyOrder, "handles-keep") {
   for (uint32_t seed = 0; seed < 8; ++seed) {
-    Device device = open_tested_device();
+    Device device = at_this_level(open_tested_device());
     Queue queue = device.queue();
     Kernel count = load_kernel(device, "count");
     Buffer total = upload_words(device, {0}, Memory::mappable);
@@ -305,7 +303,7 @@ CASE(EmptyHandles, OfMemoryAndCodeGiveErrors, "handles-empty") {
   EXPECT_EQ(CommandBuffer().slot_count(), 0U);
 }
 
-CASE(EmptyHandles, AsArgumentsAreRefused, "handles-empty") {
+KERNEL_CASE(EmptyHandles, AsArgumentsAreRefused, "handles-empty") {
   const Buffer word = upload({0});
   EXPECT_CODE(queue.fill({}, done, Buffer(), 1U), Code::invalid_argument);
   EXPECT_CODE(queue.copy({}, done, Buffer(), word), Code::invalid_argument);

@@ -200,23 +200,21 @@ CASE(Descriptors, AreNotInheritedByOtherPrograms, "descriptor-ready") {
 class NoWaiter : public DeviceCase {
  protected:
   void start() const {
-    const Kernel affine = kernel("affine");
     const Semaphore steps = Semaphore::create();
-    queue.fill({}, steps.at(1), data, 1U).check();
-    queue.dispatch(steps.at(1), steps.at(2), affine, {64}, {data}, {2, 1}).check();
+    trail.append({}, steps.at(1), 1).check();
+    trail.append(steps.at(1), steps.at(2), 2).check();
     queue.host_call(steps.at(2), steps.at(3), [] { return Status(); }).check();
-    queue.dispatch(steps.at(3), done, affine, {64}, {data}, {2, 1}).check();
+    trail.append(steps.at(3), done, 3).check();
   }
 
-  const Buffer data = upload(Words(64));
-  const Words expected = Words(64, 7);
+  const Trail trail{device};
 };
 
 CASE(NoWaiter, WorkFinishesForACallerInPoll, "complete-unprompted") {
   const FenceDescriptor descriptor = *done.export_descriptor();
   start();
   ASSERT_TRUE(readable(descriptor, patience));
-  EXPECT_EQ(words_of(data), expected);
+  EXPECT_EQ(trail.number(), 123U);
 }
 
 CASE(NoWaiter, WorkFinishesForACallback, "complete-unprompted") {
@@ -224,38 +222,38 @@ CASE(NoWaiter, WorkFinishesForACallback, "complete-unprompted") {
   done.on_done(called.as_callback());
   start();
   ASSERT_OK(called.wait());
-  EXPECT_EQ(words_of(data), expected);
+  EXPECT_EQ(trail.number(), 123U);
 }
 
 CASE(NoWaiter, WorkFinishesForACallerThatOnlyQueries, "complete-unprompted") {
   start();
   ASSERT_TRUE(eventually([&] { return *done.query(); }));
-  EXPECT_EQ(words_of(data), expected);
+  EXPECT_EQ(trail.number(), 123U);
 }
 
 CASE(NoWaiter, WorkGoesOnAfterItsWaiterGaveUp, "complete-unprompted") {
   const Event called;
-  const Fence counted = new_fence();
-  const Buffer total = upload({0});
-  ASSERT_OK(queue.dispatch({}, counted, kernel("count"), {60'000}, {total}));
-  const Code code = counted.wait(std::chrono::microseconds(50)).code();
+  const Fence filled = new_fence();
+  const Buffer large = *device.allocate(4 * mib);
+  ASSERT_OK(queue.fill({}, filled, large, 1U));
+  const Code code = filled.wait(std::chrono::microseconds(50)).code();
   EXPECT_TRUE(code == Code::ok || code == Code::deadline_exceeded);
-  counted.on_done(called.as_callback());
+  filled.on_done(called.as_callback());
   ASSERT_OK(called.wait());
-  EXPECT_EQ(words_of(total), Words{60'000});
+  EXPECT_EQ(words_of(large), Words(mib, 1));
 }
 
 // On a driver's thread, this callback would wait for a completion that only it can report.
 CASE(NoWaiter, ACallbackMayWaitForMoreWorkOnTheSameDevice, "complete-unprompted") {
   const Event called;
-  done.on_done([called, queue = queue, affine = kernel("affine"), data = data](const Status&) {
+  done.on_done([called, trail = trail](const Status&) {
     const Fence again = new_fence();
-    EXPECT_OK(queue.dispatch({}, again, affine, {64}, {data}, {1, 1}));
+    EXPECT_OK(trail.append({}, again, 4));
     called.set(again.wait(patience));
   });
   start();
   ASSERT_OK(called.wait());
-  EXPECT_EQ(words_of(data), Words(64, 8));
+  EXPECT_EQ(trail.number(), 1234U);
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 // The operations that a device offers, beside halyard/operations_reference.h.
+#include <algorithm>
+
 #include "conformance/harness/fixture.hpp"
-#include "conformance/operations/cases.hpp"
+#include "conformance/operations/loaded.hpp"
 #include "halyard/target.hpp"
 #include "support/operation_names.hpp"
 
@@ -11,38 +13,17 @@ class Operations : public DeviceCase {
  protected:
   static constexpr uint32_t any_kind = 0;
 
-  Operations() { need_ability("operations"); }
-
-  Kernel load(const hy_operation& operation) const {
-    return *device.load_executable(table_of(operation), {.format = HY_OPERATIONS_FORMAT})->kernel();
+  Check agrees_with_reference(OperationCase trial) const {
+    return LoadedOperation(device, std::move(trial)).agrees_with_reference(device);
   }
 
-  // All the bindings share one buffer, with guard bytes around each.
-  Check agrees_with_reference(const OperationCase& trial) const {
-    const uint64_t guard = binding_stride(64);
-    Bytes memory(guard, std::byte{0xff});
-    std::vector<uint64_t> offsets;
-    for (const Bytes& binding : trial.bindings) {
-      offsets.push_back(memory.size());
-      memory.resize(memory.size() + binding_stride(binding.size()) + guard, std::byte{0xff});
-      model_write(memory, offsets.back(), binding);
+  void check_long_axes(uint32_t length, uint64_t seeds) const {
+    for (const hy_offer& offer : offered_operations(device)) {
+      for (uint64_t i = 0; i < every_axis * seeds; ++i) {
+        ASSERT_TRUE(agrees_with_reference(
+            generate_long_case(offer, i % every_axis, length, configuration().seed * 100 + i)));
+      }
     }
-    const Buffer buffer = *device.upload(memory);
-    std::vector<Range> ranges;
-    for (size_t i = 0; i < offsets.size(); ++i) {
-      ranges.push_back(buffer.range(offsets[i], trial.bindings[i].size()));
-    }
-    run(CommandRecorder(device).dispatch(load(trial.operation), {1}, ranges,
-                                         constants_of(trial.call)))
-        .check();
-
-    const Bytes after = bytes_of(buffer);
-    const auto result = slice(after, offsets[0], trial.bindings[0].size());
-    if (const std::string seen = first_difference(trial, result); !seen.empty()) {
-      return mismatch("the reference's result", seen);
-    }
-    model_write(memory, offsets[0], result);
-    return same_bytes(after, memory);
   }
 
   void check_offers(uint32_t kind, CaseValues values, uint64_t count) const {
@@ -53,10 +34,8 @@ class Operations : public DeviceCase {
       }
       has_kind = true;
       for (uint64_t i = 0; i < count; ++i) {
-        const OperationCase trial = generate_case(offer, values, configuration().seed * count + i);
-        ASSERT_TRUE(agrees_with_reference(trial))
-            << detail::to_text(detail::narrowest_offer(trial.operation)) << " with "
-            << describe_case(trial);
+        ASSERT_TRUE(
+            agrees_with_reference(generate_case(offer, values, configuration().seed * count + i)));
       }
     }
     if (!has_kind) {
@@ -66,27 +45,27 @@ class Operations : public DeviceCase {
 };
 
 CASE(Operations, MatmulsMatchTheReference, "operation-result") {
-  check_offers(HY_OPERATION_MATMUL, CaseValues::finite, 24);
+  check_offers(HY_OPERATION_MATMUL, CaseValues::finite, 48);
 }
 
 CASE(Operations, ConvolutionsMatchTheReference, "operation-result") {
-  check_offers(HY_OPERATION_CONVOLUTION, CaseValues::finite, 24);
+  check_offers(HY_OPERATION_CONVOLUTION, CaseValues::finite, 48);
 }
 
 CASE(Operations, AttentionsMatchTheReference, "operation-result") {
-  check_offers(HY_OPERATION_ATTENTION, CaseValues::finite, 24);
+  check_offers(HY_OPERATION_ATTENTION, CaseValues::finite, 48);
 }
 
 CASE(Operations, SoftmaxesMatchTheReference, "operation-result") {
-  check_offers(HY_OPERATION_SOFTMAX, CaseValues::finite, 24);
+  check_offers(HY_OPERATION_SOFTMAX, CaseValues::finite, 48);
 }
 
 CASE(Operations, NormalizationsMatchTheReference, "operation-result") {
-  check_offers(HY_OPERATION_NORMALIZATION, CaseValues::finite, 24);
+  check_offers(HY_OPERATION_NORMALIZATION, CaseValues::finite, 48);
 }
 
 CASE(Operations, MaxPoolsMatchTheReference, "operation-result") {
-  check_offers(HY_OPERATION_MAX_POOL, CaseValues::finite, 24);
+  check_offers(HY_OPERATION_MAX_POOL, CaseValues::finite, 48);
 }
 
 CASE(Operations, PassOnInfinitiesAndNans, "operation-result") {
@@ -95,6 +74,71 @@ CASE(Operations, PassOnInfinitiesAndNans, "operation-result") {
 
 CASE(Operations, TakeEmptyOperands, "operation-result") {
   check_offers(any_kind, CaseValues::empty, 8);
+}
+
+CASE(Operations, KeepTheRangeOfTheirTypes, "operation-result") {
+  check_offers(any_kind, CaseValues::scaled, 8);
+}
+
+CASE(Operations, ReachTheirLimitOrALargeExtentOnEachAxis, "operation-result") {
+  check_long_axes(4099, 1);
+}
+
+CASE(Operations, TakeOperandsFromDifferentBlocks, "operation-result") {
+  for (const hy_offer& offer : offered_operations(device)) {
+    for (uint64_t i = 0; i < 6; ++i) {
+      const LoadedOperation loaded(
+          device, generate_case(offer, CaseValues::finite, configuration().seed * 6 + i));
+      std::vector<Range> ranges;
+      for (const Bytes& binding : loaded.trial.bindings) {
+        const bool is_odd = (ranges.size() + i) % 2 == 1;
+        ranges.emplace_back(*device.upload(binding, is_odd ? Memory::mappable : Memory::device));
+      }
+      ASSERT_OK(run(CommandRecorder(device).dispatch(loaded.kernel, {1}, ranges,
+                                                     constants_of(loaded.trial.call))));
+      Bytes after = loaded.image;
+      model_write(after, loaded.offsets[0], bytes_of(ranges[0].buffer));
+      ASSERT_TRUE(loaded.gave(after));
+    }
+  }
+}
+
+using StressOperations = Operations;
+
+CASE(StressOperations, MatchTheReferenceOnManyMoreCases, "operation-result") {
+  check_offers(any_kind, CaseValues::finite, 600);
+  check_offers(any_kind, CaseValues::special, 100);
+}
+
+CASE(StressOperations, ReachTheirLimitOrPassSixteenBitsOnEachAxis, "operation-result") {
+  check_long_axes(65'536, 1);
+  check_long_axes(70'001, 2);
+}
+
+// A longer limit than this would take the reference too long.
+CASE(StressOperations, ReachTheirStatedLimitOnEachAxis, "operation-result") {
+  const std::span<const hy_offer> offers = offered_operations(device);
+  if (std::ranges::none_of(offers, &hy_offer::max_extent)) {
+    skip("needs an offer with a max_extent");
+  }
+  for (const hy_offer& offer : offers) {
+    for (uint32_t axis = 0; axis < every_axis && offer.max_extent != 0; ++axis) {
+      ASSERT_TRUE(agrees_with_reference(
+          generate_long_case(offer, axis, 1 << 20, configuration().seed + axis)));
+    }
+  }
+}
+
+// These pass the size of any tile, cache or scratch memory in every direction at once.
+CASE(StressOperations, TakeTheSizesOfRealModels, "operation-result") {
+  for (const hy_offer& offer : offered_operations(device)) {
+    const bool is_cubic = offer.kind <= HY_OPERATION_ATTENTION;
+    for (const uint32_t length : {is_cubic ? 128 : 512, is_cubic ? 261 : 1031}) {
+      const uint32_t most = offer.kind == HY_OPERATION_CONVOLUTION ? length / 3 : length;
+      ASSERT_TRUE(agrees_with_reference(
+          generate_long_case(offer, every_axis, most, configuration().seed + length)));
+    }
+  }
 }
 
 // A driver's scratch memory must belong to one dispatch at a time.

@@ -4,13 +4,20 @@
 namespace halyard::conformance {
 namespace {
 
+const std::string& partner_uri() {
+  if (configuration().partner_uri != reference_uri) {
+    need_second_client();
+  }
+  return configuration().partner_uri;
+}
+
 class Pairs : public DeviceCase {
  protected:
-  Device other = open_uri(configuration().partner_uri);
+  Device other = open_uri(partner_uri());
   const Semaphore steps = Semaphore::create();
 };
 
-CASE(Pairs, FeedEachOtherThroughSemaphoresAlone, "pair-order") {
+KERNEL_CASE(Pairs, FeedEachOtherThroughSemaphoresAlone, "pair-order") {
   const Buffer here = upload({0});
   const Buffer there = upload_words(other, {0});
   const Kernel affine = kernel("affine");
@@ -37,8 +44,8 @@ CASE(Pairs, PassAFailureBackAndForth, "pair-order") {
 
 CASE(Pairs, AWaitForAnySpansBoth, "pair-order") {
   const Fence held = new_fence();
-  ASSERT_OK(queue.dispatch(gate, held, kernel("nothing"), {8}, {}));
-  ASSERT_OK(other.queue().dispatch({}, done, load_kernel(other, "nothing"), {8}, {}));
+  ASSERT_OK(idle_work(gate, held));
+  ASSERT_OK(idle_work_on(other, {}, done));
   EXPECT_EQ(*Fence::join({held, done}).wait_any(), 1U);
   ASSERT_OK(gate.signal());
   EXPECT_OK(Fence::join({held, done}).wait());
@@ -86,7 +93,7 @@ CASE(Pairs, ACopyUsesTheOthersQueueOrderedAllocation, "pair-memory") {
   EXPECT_EQ(other.memory_statistics().used, 0U);
 }
 
-CASE(Pairs, AForeignBufferBindsOnlyWhereItCanBeImported, "pair-memory") {
+KERNEL_CASE(Pairs, AForeignBufferBindsOnlyWhereItCanBeImported, "pair-memory") {
   const Kernel affine = kernel("affine");
   for (const Memory memory : {Memory::mappable, Memory::device}) {
     const Buffer foreign = upload_words(other, {1, 2}, memory);
@@ -102,7 +109,7 @@ CASE(Pairs, AForeignBufferBindsOnlyWhereItCanBeImported, "pair-memory") {
   }
 }
 
-CASE(Pairs, KernelsAndCommandBuffersBelongToOneDevice, "calls-checked") {
+KERNEL_CASE(Pairs, KernelsAndCommandBuffersBelongToOneDevice, "calls-checked") {
   EXPECT_CODE(queue.dispatch({}, done, load_kernel(other, "nothing"), {1}, {}),
               Code::invalid_argument);
   const CommandBuffer foreign = *CommandRecorder(other).fill(upload_words(other, {0}), 1U).finish();
@@ -113,7 +120,7 @@ CASE(Pairs, ClosingOneCancelsItsDependentsAndSparesTheOther, "pair-order") {
   const Fence dependent = new_fence();
   ASSERT_OK(other.queue().barrier(gate, steps.at(1)));
   ASSERT_OK(queue.barrier(steps.at(1), dependent));
-  ASSERT_OK(queue.dispatch(gate, done, kernel("nothing"), {8}, {}));
+  ASSERT_OK(idle_work(gate, done));
   ASSERT_OK(other.close(patience));
   EXPECT_CODE(dependent.wait(patience), Code::cancelled);
   ASSERT_OK(gate.signal());
@@ -121,10 +128,9 @@ CASE(Pairs, ClosingOneCancelsItsDependentsAndSparesTheOther, "pair-order") {
 }
 
 CASE(Pairs, ClosingWaitsForWorkThatTheOtherWillRelease, "pair-order") {
-  const Kernel nothing = kernel("nothing");  // first, since it may skip the case
   const Event resume;
   ASSERT_OK(other.queue().host_call({}, steps.at(1), resume.waiter()));
-  ASSERT_OK(queue.dispatch(steps.at(1), done, nothing, {8}, {}));
+  ASSERT_OK(idle_work(steps.at(1), done));
   const std::jthread resumer([&] {
     EXPECT_TRUE(stays_pending(done));
     resume.set();
@@ -144,18 +150,16 @@ CASE(Pairs, AMappableBufferIsCopiedAfterItsDeviceHasClosed, "pair-memory") {
 
 class Groups : public Case {
  protected:
-  DeviceGroup group = *DeviceGroup::open({configuration().device_uri, configuration().partner_uri},
-                                         configuration().driver_path);
+  DeviceGroup group =
+      *DeviceGroup::open({configuration().device_uri, partner_uri()}, configuration().driver_path);
 };
 
 CASE(Groups, TheFrontierListsWhatEveryQueueHasRetired, "pair-order") {
   const std::span<const Device> devices = group.devices();
   ASSERT_EQ(devices.size(), 2U);
-  const std::array kernels{load_kernel(devices[0], "nothing"), load_kernel(devices[1], "nothing")};
   const Semaphore steps = Semaphore::create();
   for (uint64_t i = 0; i < 9; ++i) {
-    ASSERT_OK(
-        devices[i % 2].queue().dispatch(steps.at(i), steps.at(i + 1), kernels.at(i % 2), {4}, {}));
+    ASSERT_OK(idle_work_on(devices[i % 2], steps.at(i), steps.at(i + 1)));
   }
   ASSERT_TRUE(completes(steps.at(9)));
   const size_t first_queues = devices[0].info().queues.size();

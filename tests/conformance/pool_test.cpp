@@ -100,10 +100,9 @@ CASE(Pool, MemoryFromSmallBuffersServesOneOfTheWholeLimit, "pool-bounded") {
 }
 
 CASE(Pool, AnOperationDropsItsBuffersBeforeItSignals, "handles-keep") {
-  const Kernel count = kernel("count");
   for (int round = 0; round < 100; ++round) {
     const Fence ran = new_fence();
-    ASSERT_OK(queue.dispatch({}, ran, count, {4}, {*device.allocate(kib)}));
+    ASSERT_OK(queue.fill({}, ran, *device.allocate(kib), 1U));
     ASSERT_TRUE(completes(ran));
     ASSERT_EQ(used(), 0U) << "round " << round;
   }
@@ -139,7 +138,7 @@ CASE(QueueAllocation, GivesTheHandleAtOnceAndTheStorageAfterTheWait, "storage-or
   EXPECT_EQ(buffer.map()->bytes().size(), mib);
 }
 
-CASE(QueueAllocation, TheHandleMayBeRecordedBeforeItHasStorage, "storage-ordered") {
+KERNEL_CASE(QueueAllocation, TheHandleMayBeRecordedBeforeItHasStorage, "storage-ordered") {
   const Fence allocated = new_fence();
   const Buffer buffer = queue.allocate(gate, allocated, 8).value();
   const CommandBuffer commands = *CommandRecorder(device)
@@ -263,7 +262,9 @@ CASE(QueueAllocation, UnorderedStagesTakeTurnsInAFullPool, "storage-reuse") {
 CASE(QueueAllocation, ReusedStorageWaitsForItsFormerUser, "storage-reuse") {
   const Buffer first = device.allocate(over_half).value();
   const Semaphore old_steps = Semaphore::create();
-  ASSERT_OK(queue.dispatch({}, old_steps.at(1), kernel("affine"), {60'000}, {first}, {0, 1}));
+  ASSERT_OK(has_test_kernels(device)
+                ? queue.dispatch({}, old_steps.at(1), kernel("affine"), {60'000}, {first}, {0, 1})
+                : queue.fill({}, old_steps.at(1), first, 1U));
   ASSERT_OK(queue.free(old_steps.at(1), old_steps.at(2), first));
   const Fence allocated = new_fence();
   const Buffer second = queue.allocate({}, allocated, over_half).value();

@@ -8,12 +8,12 @@ constexpr uint64_t long_chain = 100'000;
 
 class Ordering : public DeviceCase {
  protected:
-  // Appends a decimal digit to the word, so that the result spells the order of the operations.
+  // Appends a decimal digit to the trail, which then spells the order of the operations.
   Status append(const Fence& wait, const Fence& signal, uint32_t digit) const {
-    return queue.dispatch(wait, signal, affine, {1}, {word}, {10, digit});
+    return trail.append(wait, signal, digit);
   }
 
-  const Kernel affine = kernel("affine");
+  const Trail trail{device};
   const Buffer word = upload({0});
   const Semaphore steps = Semaphore::create();
 };
@@ -21,10 +21,10 @@ class Ordering : public DeviceCase {
 CASE(Ordering, WorkIsHeldUntilTheHostSignals, "work-held") {
   ASSERT_OK(append(gate, done, 1));
   EXPECT_TRUE(stays_pending(done));
-  EXPECT_EQ(words_of(word), Words{0});
+  EXPECT_EQ(trail.number(), 0U);
   ASSERT_OK(gate.signal());
   ASSERT_TRUE(completes(done));
-  EXPECT_EQ(words_of(word), Words{1});
+  EXPECT_EQ(trail.number(), 1U);
 }
 
 CASE(Ordering, AWaitMayBeSubmittedBeforeItsSignal, "waits-order") {
@@ -32,7 +32,7 @@ CASE(Ordering, AWaitMayBeSubmittedBeforeItsSignal, "waits-order") {
   ASSERT_OK(append(steps.at(1), steps.at(2), 2));
   ASSERT_OK(append({}, steps.at(1), 1));
   ASSERT_TRUE(completes(done));
-  EXPECT_EQ(words_of(word), Words{123});
+  EXPECT_EQ(trail.number(), 123U);
 }
 
 CASE(Ordering, HeldWorkBlocksNothingUnrelated, "work-held") {
@@ -42,14 +42,14 @@ CASE(Ordering, HeldWorkBlocksNothingUnrelated, "work-held") {
   ASSERT_TRUE(completes(unrelated));
   ASSERT_OK(gate.signal());
   ASSERT_TRUE(completes(done));
-  EXPECT_EQ(words_of(word), Words{12});
+  EXPECT_EQ(trail.number(), 12U);
 }
 
 CASE(Ordering, ASignalThatJumpsPastTheValueReleasesWork, "work-held") {
   ASSERT_OK(append(steps.at(5), done, 2));
   ASSERT_OK(append({}, steps.at(uint64_t{1} << 40), 1));
   ASSERT_TRUE(completes(done));
-  EXPECT_EQ(words_of(word), Words{12});
+  EXPECT_EQ(trail.number(), 12U);
 }
 
 CASE(Ordering, ASignalBelowTheValueReleasesNothing, "work-held") {
@@ -57,7 +57,7 @@ CASE(Ordering, ASignalBelowTheValueReleasesNothing, "work-held") {
   ASSERT_OK(append({}, steps.at(1), 1));
   ASSERT_TRUE(completes(steps.at(1)));
   EXPECT_TRUE(stays_pending(done));
-  EXPECT_EQ(words_of(word), Words{1});
+  EXPECT_EQ(trail.number(), 1U);
 }
 
 CASE(Ordering, AWaitForOneValueIgnoresTheProducerOfTheNext, "work-held") {
@@ -67,7 +67,7 @@ CASE(Ordering, AWaitForOneValueIgnoresTheProducerOfTheNext, "work-held") {
   ASSERT_OK(steps.wait(1));
   ASSERT_OK(done.wait());
   EXPECT_EQ(*steps.query(), 1U);
-  EXPECT_EQ(words_of(word), Words{12});
+  EXPECT_EQ(trail.number(), 12U);
 }
 
 CASE(Ordering, TheHostMayMeetAWaitWhoseProducerIsStillHeld, "work-held") {
@@ -75,7 +75,7 @@ CASE(Ordering, TheHostMayMeetAWaitWhoseProducerIsStillHeld, "work-held") {
   ASSERT_OK(append(steps.at(1), done, 1));
   ASSERT_OK(steps.signal(1));
   ASSERT_TRUE(completes(done));
-  EXPECT_EQ(words_of(word), Words{1});
+  EXPECT_EQ(trail.number(), 1U);
 }
 
 CASE(Ordering, AnOperationNeverLowersASemaphore, "work-held") {
@@ -90,15 +90,15 @@ CASE(Ordering, AnOperationWaitsForEveryEntryOfAWideFence, "waits-order") {
   constexpr uint32_t width = 200;
   const std::vector<Fence> produced = new_fences(width);
   const Buffer parts = upload(Words(width));
-  ASSERT_OK(
-      queue.dispatch(Fence::join(produced), done, kernel("sum"), {1}, {parts, word}, {width, 0}));
+  const Buffer copy = upload(Words(width));
+  ASSERT_OK(queue.copy(Fence::join(produced), done, parts, copy));
   for (uint32_t i = 0; i < width; ++i) {
     ASSERT_OK(queue.fill(i == width / 2 ? gate : Fence(), produced[i], parts.range(4 * i, 4), 1U));
   }
   EXPECT_TRUE(stays_pending(done));
   ASSERT_OK(gate.signal());
   ASSERT_TRUE(completes(done));
-  EXPECT_EQ(words_of(word), Words{width});
+  EXPECT_EQ(words_of(copy), Words(width, 1));
 }
 
 CASE(Ordering, AnOperationSignalsEveryEntryOfAWideFence, "work-held") {
@@ -119,7 +119,7 @@ CASE(Ordering, OneSignalReleasesManyOperations, "waits-order") {
   for (size_t i = 0; i < copied.size(); ++i) {
     ASSERT_OK(queue.copy(steps.at(1), copied[i], word, copies.range(4 * i, 4)));
   }
-  ASSERT_OK(append({}, steps.at(1), 7));
+  ASSERT_OK(queue.fill({}, steps.at(1), word, 7U));
   ASSERT_TRUE(completes(Fence::join(copied)));
   EXPECT_EQ(words_of(copies), Words(copied.size(), 7));
 }
@@ -169,13 +169,14 @@ CASE(Ordering, AQueueThatTheDeviceLacksGivesErrors, "calls-checked") {
 
 CASE(Ordering, ADeepChainOfDispatchesRunsInOrder, "waits-order") {
   constexpr uint32_t length = 1000;
+  const Trail deep(device, 3, length);
   uint32_t expected = 0;
   for (uint32_t i = 0; i < length; ++i) {
-    ASSERT_OK(queue.dispatch(steps.at(i), steps.at(i + 1), affine, {1}, {word}, {3, i}));
+    ASSERT_OK(deep.append(steps.at(i), steps.at(i + 1), i));
     expected = expected * 3 + i;
   }
   ASSERT_OK(steps.wait(length));
-  EXPECT_EQ(words_of(word), Words{expected});
+  EXPECT_EQ(deep.number(), expected);
 }
 
 CASE(Ordering, AVeryLongChainSubmittedInReverseUnwinds, "work-held") {
@@ -185,14 +186,14 @@ CASE(Ordering, AVeryLongChainSubmittedInReverseUnwinds, "work-held") {
                               : queue.barrier(steps.at(i), steps.at(i + 1)));
   }
   ASSERT_OK(steps.wait(long_chain));
-  EXPECT_EQ(words_of(word), Words{12345});
+  EXPECT_EQ(trail.number(), 12345U);
 }
 
 CASE(Ordering, SerialsCountDeviceWorkAndAllRetire, "serials-retire") {
   const uint64_t before = device.queue_statistics().at(0).submitted;
-  ASSERT_OK(append({}, steps.at(1), 1));
+  ASSERT_OK(idle_work({}, steps.at(1)));
   ASSERT_OK(queue.host_call(steps.at(1), steps.at(2), [] { return Status(); }));
-  ASSERT_OK(append(steps.at(2), done, 2));
+  ASSERT_OK(idle_work(steps.at(2), done));
   ASSERT_TRUE(completes(done));
   EXPECT_EQ(device.queue_statistics().at(0).submitted, before + 2);
   EXPECT_TRUE(eventually([&] { return device.queue_statistics().at(0).retired == before + 2; }));
@@ -202,21 +203,22 @@ using Threads = Ordering;
 
 CASE(Threads, SubmitAndWaitOnOneQueueAtOnce, "submit-threads") {
   in_parallel(4, [&](uint32_t index) {
-    const Buffer own = upload(Words(16));
+    const Trail own(device, 1, 100);
     const Semaphore progress = Semaphore::create();
     for (uint64_t i = 1; i <= 100; ++i) {
-      ASSERT_OK(queue.dispatch({}, progress.at(i), affine, {16}, {own}, {1, index + 1}));
+      ASSERT_OK(own.append({}, progress.at(i), index + 1));
       ASSERT_OK(progress.wait(i, index % 2 == 0 ? Deadline() : Deadline(patience)));
     }
-    EXPECT_EQ(words_of(own), Words(16, 100 * (index + 1)));
+    EXPECT_EQ(own.number(), 100 * (index + 1));
   });
 }
 
 CASE(Threads, BuildOneChainBetweenThem, "submit-threads") {
   constexpr uint32_t length = 400;
+  const Trail deep(device, 3, length);
   in_parallel(4, [&](uint32_t index) {
     for (uint32_t i = index; i < length; i += 4) {
-      ASSERT_OK(queue.dispatch(steps.at(i), steps.at(i + 1), affine, {1}, {word}, {3, i}));
+      ASSERT_OK(deep.append(steps.at(i), steps.at(i + 1), i));
     }
     EXPECT_OK(steps.wait(length));
   });
@@ -224,17 +226,17 @@ CASE(Threads, BuildOneChainBetweenThem, "submit-threads") {
   for (uint32_t i = 0; i < length; ++i) {
     expected = expected * 3 + i;
   }
-  EXPECT_EQ(words_of(word), Words{expected});
+  EXPECT_EQ(deep.number(), expected);
 }
 
 CASE(Threads, OpenDevicesAndLoadKernelsAtOnce, "open-many") {
+  need_second_client();
   in_parallel(3, [&](uint32_t index) {
-    const Device used = index == 0 ? device : open_tested_device();
-    const Buffer total = upload_words(used, {0});
-    const Fence counted = new_fence();
-    ASSERT_OK(used.queue().dispatch({}, counted, load_kernel(used, "count"), {index + 1}, {total}));
-    ASSERT_TRUE(completes(counted));
-    EXPECT_EQ(words_of(total), Words{index + 1});
+    const Trail own(index == 0 ? device : open_tested_device());
+    const Fence appended = new_fence();
+    ASSERT_OK(own.append({}, appended, index + 1));
+    ASSERT_TRUE(completes(appended));
+    EXPECT_EQ(own.number(), index + 1);
   });
 }
 
@@ -259,6 +261,7 @@ CASE(Failures, HeldWorkOfEveryKindIsSkippedAndFails, "failure-travels") {
     EXPECT_TRUE(fails_as_planted(signal));
   }
   EXPECT_EQ(words_of(word), Words{0});
+  EXPECT_EQ(trail.number(), 0U);
   EXPECT_EQ(called.count(), 0);
 }
 
@@ -266,7 +269,7 @@ CASE(Failures, AWaitThatHasFailedAlreadyFailsTheSignalsAndNotTheCall, "failure-t
   gate.fail(planted_failure());
   ASSERT_OK(append(gate, done, 1));
   EXPECT_TRUE(fails_as_planted(done));
-  EXPECT_EQ(words_of(word), Words{0});
+  EXPECT_EQ(trail.number(), 0U);
 }
 
 CASE(Failures, OneFailedWaitIsEnough, "failure-travels") {
@@ -277,7 +280,7 @@ CASE(Failures, OneFailedWaitIsEnough, "failure-travels") {
     EXPECT_TRUE(fails_as_planted(signal));
   }
   ASSERT_OK(steps.signal(1));
-  EXPECT_EQ(words_of(word), Words{0});
+  EXPECT_EQ(trail.number(), 0U);
 }
 
 CASE(Failures, TheFirstCauseCrossesADiamond, "failure-travels") {
@@ -302,7 +305,7 @@ CASE(Failures, SpareWorkThatDoesNotDependOnThem, "failure-travels") {
   ASSERT_TRUE(fails_as_planted(doomed));
   ASSERT_OK(shared_wait.signal());
   ASSERT_TRUE(completes(done));
-  EXPECT_EQ(words_of(word), Words{2});
+  EXPECT_EQ(trail.number(), 2U);
 }
 
 CASE(Failures, SpareWorkWhoseWaitWasReachedFirst, "failure-travels") {
@@ -311,7 +314,7 @@ CASE(Failures, SpareWorkWhoseWaitWasReachedFirst, "failure-travels") {
   steps.fail(planted_failure());
   ASSERT_OK(gate.signal());
   ASSERT_TRUE(completes(done));
-  EXPECT_EQ(words_of(word), Words{1});
+  EXPECT_EQ(trail.number(), 1U);
 }
 
 CASE(Failures, ACompletionDoesNotReviveAFailedSignal, "failure-travels") {

@@ -42,7 +42,7 @@ class RandomGraphs : public DeviceCase {
   // The failure may have left its device broken, and then every program would fail on it.
   Check try_afresh(const Program& program, uint64_t seed) {
     try {
-      const Device fresh = open_tested_device();
+      const Device fresh = configuration().one_client ? device : open_tested_device();
       Check outcome = Trial(fresh, second_, seed).run(program, patience / 4);
       for (const QueueStatistics& each : fresh.queue_statistics()) {
         if (!outcome && each.retired != each.submitted) {
@@ -63,11 +63,16 @@ CASE(RandomGraphs, OfTransfersMatchTheModel, "graph-model") {
   try_programs({fill, update, copy, detour, host_call});
 }
 
-CASE(RandomGraphs, OfEveryOperationMatchTheModel, "graph-model") {
+CASE(RandomGraphs, OfTransfersWithFailuresMatchTheModel, "graph-model") {
+  try_programs({fill, update, copy, detour, host_call},
+               {Doom::failed_fence, Doom::failed_host_call, Doom::previous_doom});
+}
+
+KERNEL_CASE(RandomGraphs, OfEveryOperationMatchTheModel, "graph-model") {
   try_programs({fill, update, copy, detour, host_call, dispatch, indirect, execute});
 }
 
-CASE(RandomGraphs, WithInjectedFailuresMatchTheModel, "graph-model") {
+KERNEL_CASE(RandomGraphs, WithInjectedFailuresMatchTheModel, "graph-model") {
   std::vector<Doom> dooms{Doom::failed_fence, Doom::failed_host_call, Doom::previous_doom};
   if (!grids_past_limit(device).empty()) {
     dooms.push_back(Doom::failed_dispatch);

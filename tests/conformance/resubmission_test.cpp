@@ -12,18 +12,16 @@ class Resubmissions : public DeviceCase {
   // Slot 0 becomes slot 0 * factor + 1, and is copied to slot 1.
   CommandBuffer record(uint32_t factor = 2) const {
     return *CommandRecorder(device)
-                .dispatch(affine, {64}, {Range::of_slot(0, 0, 256)}, {factor, 1})
+                .dispatch(kernel("affine"), {64}, {Range::of_slot(0, 0, 256)}, {factor, 1})
                 .barrier()
                 .copy(Range::of_slot(0, 0, 256), Range::of_slot(1, 0, 256))
                 .finish();
   }
 
   Buffer words(uint32_t value) const { return upload(Words(64, value)); }
-
-  const Kernel affine = kernel("affine");
 };
 
-CASE(Resubmissions, EachUseTheirOwnBuffers, "prepared-current") {
+KERNEL_CASE(Resubmissions, EachUseTheirOwnBuffers, "prepared-current") {
   const CommandBuffer commands = record();
   std::vector<Buffer> outputs;
   for (uint32_t i = 0; i < rounds; ++i) {
@@ -35,7 +33,7 @@ CASE(Resubmissions, EachUseTheirOwnBuffers, "prepared-current") {
   }
 }
 
-CASE(Resubmissions, NoticeOneChangedEntryAfterManyUnchanged, "prepared-current") {
+KERNEL_CASE(Resubmissions, NoticeOneChangedEntryAfterManyUnchanged, "prepared-current") {
   const CommandBuffer commands = record(1);
   const Buffer input = words(0);
   const Buffer usual = words(0);
@@ -48,7 +46,7 @@ CASE(Resubmissions, NoticeOneChangedEntryAfterManyUnchanged, "prepared-current")
 }
 
 // The blocks stay the same, so only the offsets show the change.
-CASE(Resubmissions, NoticeAnEntryThatMovesWithinItsBuffer, "prepared-current") {
+KERNEL_CASE(Resubmissions, NoticeAnEntryThatMovesWithinItsBuffer, "prepared-current") {
   const uint64_t stride = binding_stride(256);
   const CommandBuffer commands = record();
   const Buffer inputs = upload(Words(rounds * stride / 4, 1));
@@ -59,7 +57,7 @@ CASE(Resubmissions, NoticeAnEntryThatMovesWithinItsBuffer, "prepared-current") {
   EXPECT_EQ(words_of(outputs), Words(rounds * 64, 3));
 }
 
-CASE(Resubmissions, NoticeAnEntryOfAnotherLength, "prepared-current") {
+KERNEL_CASE(Resubmissions, NoticeAnEntryOfAnotherLength, "prepared-current") {
   const Buffer probe = device.allocate(400).value();
   const Buffer length = upload({0});
   const CommandBuffer commands = *CommandRecorder(device)
@@ -71,7 +69,7 @@ CASE(Resubmissions, NoticeAnEntryOfAnotherLength, "prepared-current") {
   }
 }
 
-CASE(Resubmissions, NoticeAnEntryInAnotherKindOfMemory, "prepared-current") {
+KERNEL_CASE(Resubmissions, NoticeAnEntryInAnotherKindOfMemory, "prepared-current") {
   const CommandBuffer commands = record();
   for (uint32_t i = 0; i < 2 * rounds; ++i) {
     const auto memory = [&](uint32_t bit) {
@@ -84,7 +82,7 @@ CASE(Resubmissions, NoticeAnEntryInAnotherKindOfMemory, "prepared-current") {
 }
 
 // A new block is likely to get the handle of the one that was freed.
-CASE(Resubmissions, NoticeABlockThatWasFreedAndMadeAgain, "prepared-current") {
+KERNEL_CASE(Resubmissions, NoticeABlockThatWasFreedAndMadeAgain, "prepared-current") {
   const CommandBuffer commands = record();
   for (uint32_t i = 0; i < rounds; ++i) {
     device.trim();
@@ -94,7 +92,7 @@ CASE(Resubmissions, NoticeABlockThatWasFreedAndMadeAgain, "prepared-current") {
   }
 }
 
-CASE(Resubmissions, InFlightTogetherKeepTheirOwnTables, "prepared-current") {
+KERNEL_CASE(Resubmissions, InFlightTogetherKeepTheirOwnTables, "prepared-current") {
   const CommandBuffer commands = record();
   const std::vector<Fence> ran = new_fences(40);
   std::vector<Buffer> outputs;
@@ -109,7 +107,7 @@ CASE(Resubmissions, InFlightTogetherKeepTheirOwnTables, "prepared-current") {
   }
 }
 
-CASE(Resubmissions, InAChainSwapTheirTablesAndKeepTheirOrder, "prepared-current") {
+KERNEL_CASE(Resubmissions, InAChainSwapTheirTablesAndKeepTheirOrder, "prepared-current") {
   const CommandBuffer commands = record();
   const std::array buffers{words(0), words(0)};
   const Semaphore steps = Semaphore::create();
@@ -122,7 +120,7 @@ CASE(Resubmissions, InAChainSwapTheirTablesAndKeepTheirOrder, "prepared-current"
   EXPECT_EQ(words_of(buffers[0]), Words(64, (1U << 20) - 1));
 }
 
-CASE(Resubmissions, InFlightAreNotDisturbedByTrimming, "trim-spares") {
+KERNEL_CASE(Resubmissions, InFlightAreNotDisturbedByTrimming, "trim-spares") {
   const CommandBuffer commands = record(1);
   const Buffer input = words(0);
   const Buffer output = words(0);
@@ -154,7 +152,22 @@ CASE(Resubmissions, OfTransfersKeepTheirPatternsAndData, "prepared-current") {
   }
 }
 
-CASE(Resubmissions, ReadAnIndirectGridAnew, "prepared-current") {
+CASE(Resubmissions, OfCopiesInFlightTogetherKeepTheirOwnTables, "prepared-current") {
+  const CommandBuffer commands =
+      *CommandRecorder(device).copy(Range::of_slot(0, 0, 256), Range::of_slot(1, 0, 256)).finish();
+  const std::vector<Fence> ran = new_fences(40);
+  const Buffer outputs = upload(Words(ran.size() * 64));
+  Words expected;
+  for (uint32_t i = 0; i < ran.size(); ++i) {
+    ASSERT_OK(queue.execute(gate, ran[i], commands, {words(i), outputs.range(i * 256)}));
+    expected.insert(expected.end(), 64, i);
+  }
+  ASSERT_OK(gate.signal());
+  ASSERT_TRUE(completes(Fence::join(ran)));
+  EXPECT_EQ(words_of(outputs), expected);
+}
+
+KERNEL_CASE(Resubmissions, ReadAnIndirectGridAnew, "prepared-current") {
   const Buffer grid = upload({0, 0, 0});
   const Buffer total = upload({0});
   const CommandBuffer commands =
@@ -166,7 +179,7 @@ CASE(Resubmissions, ReadAnIndirectGridAnew, "prepared-current") {
   }
 }
 
-CASE(Resubmissions, RunOnEveryQueueAtOnce, "prepared-current") {
+KERNEL_CASE(Resubmissions, RunOnEveryQueueAtOnce, "prepared-current") {
   need_queues();
   const std::vector<Queue> queues = all_queues();
   const CommandBuffer transfers =
@@ -186,7 +199,7 @@ CASE(Resubmissions, RunOnEveryQueueAtOnce, "prepared-current") {
   });
 }
 
-CASE(Resubmissions, OfTwoLikeRecordingsStayApart, "prepared-release") {
+KERNEL_CASE(Resubmissions, OfTwoLikeRecordingsStayApart, "prepared-release") {
   const std::array recordings{record(2), record(3)};
   const Buffer input = words(0);
   const Buffer output = words(0);
@@ -199,7 +212,7 @@ CASE(Resubmissions, OfTwoLikeRecordingsStayApart, "prepared-release") {
 }
 
 // The new one is likely to have the address of the old.
-CASE(Resubmissions, ANewRecordingInheritsNothingFromADroppedOne, "prepared-release") {
+KERNEL_CASE(Resubmissions, ANewRecordingInheritsNothingFromADroppedOne, "prepared-release") {
   const Buffer input = words(0);
   const Buffer output = words(0);
   uint32_t expected = 0;
@@ -213,7 +226,7 @@ CASE(Resubmissions, ANewRecordingInheritsNothingFromADroppedOne, "prepared-relea
   EXPECT_EQ(words_of(output), Words(64, expected));
 }
 
-CASE(Resubmissions, OutliveTheHandlesOfTheirRecordingAndKernel, "prepared-release") {
+KERNEL_CASE(Resubmissions, OutliveTheHandlesOfTheirRecordingAndKernel, "prepared-release") {
   const Buffer total = upload({0});
   const Semaphore steps = Semaphore::create();
   {
@@ -227,7 +240,7 @@ CASE(Resubmissions, OutliveTheHandlesOfTheirRecordingAndKernel, "prepared-releas
   EXPECT_EQ(words_of(total), Words{rounds * 10'000});
 }
 
-CASE(Resubmissions, ARecordingMayBeDroppedAfterItsDeviceHasClosed, "prepared-release") {
+KERNEL_CASE(Resubmissions, ARecordingMayBeDroppedAfterItsDeviceHasClosed, "prepared-release") {
   CommandBuffer commands = record();
   for (uint32_t i = 0; i < rounds; ++i) {
     ASSERT_OK(run(commands, {words(i), words(0)}));

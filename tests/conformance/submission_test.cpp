@@ -101,7 +101,7 @@ CASE(Completions, ComeAfterTheLastByteOfATransfer, "complete-after") {
   }
 }
 
-CASE(Completions, ComeAfterTheLastWorkgroup, "complete-after") {
+KERNEL_CASE(Completions, ComeAfterTheLastWorkgroup, "complete-after") {
   const Kernel count = kernel("count");
   const Buffer total = upload_words(device, {0}, Memory::mappable);
   for (uint32_t round = 1; round <= 3; ++round) {
@@ -152,7 +152,7 @@ class Floods : public Submissions {
   const std::vector<Fence> ran = new_fences(length);
 };
 
-CASE(Floods, OfUnrelatedWorkRunEachPieceOnce, "busy-in-flight") {
+KERNEL_CASE(Floods, OfUnrelatedWorkRunEachPieceOnce, "busy-in-flight") {
   const uint64_t stride = binding_stride(4);
   const Buffer totals = upload(Words(length * stride / 4));
   Words expected(length * stride / 4);
@@ -166,7 +166,7 @@ CASE(Floods, OfUnrelatedWorkRunEachPieceOnce, "busy-in-flight") {
   EXPECT_TRUE(still_works());
 }
 
-CASE(Floods, BehindSlowWorkAreAllKept, "busy-in-flight") {
+KERNEL_CASE(Floods, BehindSlowWorkAreAllKept, "busy-in-flight") {
   for (uint32_t i = 0; i < 100; ++i) {
     ASSERT_OK(queue.dispatch(i == 0 ? Fence() : ran[i - 1], ran[i], count, {i == 0 ? 60'000U : 1U},
                              {total}));
@@ -175,7 +175,7 @@ CASE(Floods, BehindSlowWorkAreAllKept, "busy-in-flight") {
   EXPECT_EQ(words_of(total), Words{60'099});
 }
 
-CASE(Floods, ReleasedAsOneChainRunEachLinkOnce, "accept-count") {
+KERNEL_CASE(Floods, ReleasedAsOneChainRunEachLinkOnce, "accept-count") {
   for (uint32_t i = 0; i < length; ++i) {
     ASSERT_OK(queue.dispatch(i == 0 ? gate : ran[i - 1], ran[i], count, {1}, {total}));
   }
@@ -183,6 +183,63 @@ CASE(Floods, ReleasedAsOneChainRunEachLinkOnce, "accept-count") {
   ASSERT_TRUE(completes(ran.back()));
   EXPECT_EQ(words_of(total), Words{length});
   EXPECT_TRUE(still_works());
+}
+
+using TransferFloods = Submissions;
+
+// Each piece has several commands, so the ring fills in the middle of one.
+CASE(TransferFloods, BehindSlowWorkRunEachPieceOnce, "busy-in-flight") {
+  const SlowCopy slow = prepare_slow_copy(1);
+  const std::vector<Fence> ran = new_fences(300);
+  std::vector<Trail> trails;
+  ASSERT_OK(queue.copy(gate, done, slow.source, slow.target));
+  for (uint32_t i = 0; i < ran.size(); ++i) {
+    CommandRecorder recorder(device);
+    const Trail& trail = trails.emplace_back(device, 10, 4, Trail::Means::copies);
+    for (uint32_t digit = 1; digit <= 1 + i % 3; ++digit) {
+      trail.record(recorder, digit).barrier();
+    }
+    ASSERT_OK(queue.execute(gate, ran[i], *recorder.finish()));
+  }
+  ASSERT_OK(gate.signal());
+  ASSERT_TRUE(completes(Fence::join({done, Fence::join(ran)})));
+  for (uint32_t i = 0; i < ran.size(); ++i) {
+    ASSERT_EQ(trails[i].number(), (Words{1, 12, 123}[i % 3])) << "piece " << i;
+  }
+  EXPECT_TRUE(still_works());
+}
+
+CASE(TransferFloods, ReleasedAsOneChainRunEachLinkOnce, "accept-count") {
+  const Trail trail(device, 3, 500, Trail::Means::copies);
+  const Semaphore steps = Semaphore::create();
+  uint32_t expected = 0;
+  for (uint32_t i = 1; i <= 500; ++i) {
+    ASSERT_OK(trail.append(steps.at(i), steps.at(i + 1), i));
+    expected = expected * 3 + i;
+  }
+  ASSERT_OK(steps.signal(1));
+  ASSERT_TRUE(completes(steps.at(501)));
+  EXPECT_EQ(trail.number(), expected);
+  EXPECT_TRUE(still_works());
+}
+
+// Several are likely to end between two looks at the hardware, and the last has nothing behind it.
+CASE(TransferFloods, InBurstsAreEachCompletedAfterTheirOwnWork, "complete-after") {
+  const SlowCopy slow = prepare_slow_copy(0, Memory::mappable);
+  const Buffer scratch = *device.allocate(40 * tail_size);
+  for (uint32_t burst = 1; burst <= 40; burst += 3) {
+    const Fence start = new_fence();
+    const std::vector<Fence> ran = new_fences(burst + 1);
+    ASSERT_OK(run(CommandRecorder(device).fill(slow.source.range(slow_size - tail_size), burst)));
+    for (uint32_t i = 0; i < burst; ++i) {
+      ASSERT_OK(queue.fill(start, ran[i], scratch.range(i * tail_size, tail_size), i));
+    }
+    ASSERT_OK(queue.copy(start, ran.back(), slow.source, slow.target));
+    ASSERT_OK(start.signal());
+    ASSERT_TRUE(completes(ran.back()));
+    ASSERT_EQ(slow.target.map(MapAccess::read, slow_size - 4)->as<uint32_t>()[0], burst);
+    ASSERT_TRUE(completes(Fence::join(ran)));
+  }
 }
 
 using Waits = Submissions;
@@ -338,7 +395,7 @@ class Queues : public Submissions {
   const std::vector<Queue> queues = all_queues();
 };
 
-CASE(Queues, DispatchExactlyIfTheySaySo, "queue-every") {
+KERNEL_CASE(Queues, DispatchExactlyIfTheySaySo, "queue-every") {
   const Kernel count = kernel("count");
   const Buffer grid = upload({3, 1, 1});
   for (size_t i = 0; i < queues.size(); ++i) {
@@ -392,7 +449,7 @@ CASE(Queues, AllCompleteWorkThatNobodyWaitsFor, "complete-unprompted") {
   }
 }
 
-CASE(Queues, PassAFailureOnFromOneToTheNext, "complete-status") {
+KERNEL_CASE(Queues, PassAFailureOnFromOneToTheNext, "complete-status") {
   const std::vector<Grid> grids = grids_past_limit(device);
   if (grids.empty()) {
     skip("needs a limit on the grid");

@@ -160,6 +160,22 @@ CASE(Transfers, AlignedCopiesUseBothOffsets, "copy-exact") {
   EXPECT_TRUE(matches_model());
 }
 
+// An engine has a longest transfer, and the driver must split any that reaches it.
+CASE(Transfers, AlignedOnesHaveLengthsAroundEachPowerOfTwo, "copy-exact") {
+  const uint64_t unit = binding_stride(4);
+  make_source(4 * mib + 3 * unit);
+  for (uint64_t power = 2 * unit; power <= 4 * mib; power *= 2) {
+    for (const uint64_t length : {power - unit, power, power + unit}) {
+      const uint64_t part = length + unit;
+      make_target(3 * part + unit);
+      copy(2 * unit, {unit, length});
+      fill({unit + part, length}, 0x01020304U);
+      update({unit + 2 * part, std::min(length, mib)});
+      ASSERT_TRUE(matches_model()) << "with transfers of " << length << " bytes";
+    }
+  }
+}
+
 CASE(Transfers, FillsOfZerosAndOfFloatsKeepTheirBits, "fill-exact") {
   make_target(kib);
   fill({0, 256}, 0U);

@@ -37,7 +37,7 @@ add_executable(halyard_core_tests contract_test.cpp driver_io_test.cpp emulation
                layer_test.cpp loader_test.cpp memory_test.cpp mock_driver.cpp process_test.cpp
                scheduler_test.cpp)
 target_sources(halyard_core_tests PRIVATE blocking_driver_test.cpp device_queries_test.cpp
-               kernel_arguments_test.cpp protection_test.cpp run_ahead_test.cpp)
+               board_test.cpp kernel_arguments_test.cpp protection_test.cpp run_ahead_test.cpp)
 target_link_libraries(halyard_core_tests PRIVATE halyard_test_support GTest::gtest_main)
 target_compile_definitions(halyard_core_tests PRIVATE
                            HALYARD_FORWARDING_DRIVER="$<TARGET_FILE:forwarding_driver>")

@@ -29,6 +29,15 @@ set_tests_properties(drivers.hardware PROPERTIES LABELS drivers TIMEOUT 300)
 add_dependencies(halyard_conformance halyard_driver_simulated halyard_driver_matrix-chip)
 halyard_add_conformance_test(matrix-chip "matrix-chip?panels=16" LABELS drivers
                              ARGUMENTS --driver_path=${folder} --filter=-*/without_*)
+halyard_add_conformance_test(library library LABELS drivers
+                             ARGUMENTS --driver_path=$<TARGET_FILE:halyard_driver_library>)
+# tests/vendor runs the whole suite on it. This much is for the sanitizers.
+if(TARGET halyard_driver_riscv)
+  halyard_add_conformance_test(riscv riscv LABELS drivers
+    ARGUMENTS --driver_path=$<TARGET_FILE:halyard_driver_riscv>
+              --filter=Faults.*:Executables.*:Threads.*:TransferFloods.*-*/without_*
+    ENVIRONMENT HALYARD_CACHE_DIR=${PROJECT_BINARY_DIR}/model-cache)
+endif()
 function(add_awkward_hardware name uri)
   halyard_add_conformance_test(simulated.${name} "${uri}" LABELS drivers ${ARGN}
                                ARGUMENTS --driver_path=${folder})
@@ -37,14 +46,14 @@ endfunction()
 # The last has every awkward trait, so the sanitizers gain nothing from the others.
 set(dma "dma=1&indirect=0")
 set(extensions "non_coherent=1&host_import=1&prepared=1&timestamps=1&abort=1")
-add_awkward_hardware(ring "simulated?ring=4" plain)
-add_awkward_hardware(dma "simulated?${dma}" plain)
+add_awkward_hardware(ring "simulated?ring=4&one_client=1" plain)
+add_awkward_hardware(dma "simulated?${dma}&one_client=2" plain)
 add_awkward_hardware(uncached "simulated?uncached=1&host_import=1" plain)
-add_awkward_hardware(out_of_order "simulated?out_of_order=1" plain)
+add_awkward_hardware(out_of_order "simulated?out_of_order=1&max_commands=16" plain)
 add_awkward_hardware(timeline
                      "simulated-timeline?ring=4&out_of_order=1&queues=3&workers=2&abort=1" plain)
 add_awkward_hardware(everything
-                     "simulated-timeline?ring=4&${dma}&out_of_order=1&queues=3&${extensions}")
+                     "simulated-timeline?ring=4&${dma}&out_of_order=1&queues=3&max_commands=50&${extensions}")
 
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 add_test(NAME drivers.wrong COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -rs -p no:cacheprovider

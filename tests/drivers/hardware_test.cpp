@@ -61,6 +61,16 @@ TEST_P(Hardware, ABacklogRunsNewestFirst) {
   EXPECT_EQ(log.text(), "2 simulated: closed after 0 busy and 9 reordered\n");
 }
 
+TEST_P(Hardware, AnAbortedDriverIsNotAskedToFlush) {
+  const Device device = open("hang=1&abort=1&non_coherent=1");
+  const Buffer buffer = device.allocate(64, Memory::mappable).value();
+  const Mapping mapping = buffer.map().value();
+  ASSERT_OK(device.queue().fill({}, steps.at(1), *device.allocate(64), 1U));
+  EXPECT_EQ(device.close(10ms).code(), Code::deadline_exceeded);
+  EXPECT_ERROR(mapping.flush(), Code::device_lost, "did not finish in time");
+  EXPECT_ERROR(mapping.invalidate(), Code::device_lost, "did not finish in time");
+}
+
 class HungHardware : public Hardware {
  protected:
   // The second fill hangs. Behind it are a dependent, and more work than the ring holds.

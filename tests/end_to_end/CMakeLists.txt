@@ -12,6 +12,10 @@ foreach(flaw IN ITEMS no_symbol other_abi no_function)
                         LIBRARY_OUTPUT_DIRECTORY ${flawed_dir})
 endforeach()
 
+halyard_add_driver(unlistable unlistable_driver.c)
+set_target_properties(halyard_driver_unlistable PROPERTIES
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 # Sets `command`, which runs pytest with this folder's harness, and the `environment` that it needs.
 function(halyard_describe_pytest)
   find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)

@@ -62,7 +62,8 @@ class Timeline:
         name = "thread" if track.HasField("thread") else track.name
         self.tracks[track.uuid] = f"{parent}/{name}".strip("/")
         if track.HasField("counter"):
-            assert track.counter.unit == CounterDescriptor.UNIT_SIZE_BYTES
+            is_pools = name.startswith(("memory ", "staging "))
+            assert (track.counter.unit == CounterDescriptor.UNIT_SIZE_BYTES) == is_pools
             self.counters[self.tracks[track.uuid]] = []
 
     def _add(self, time, event):
@@ -72,7 +73,7 @@ class Timeline:
             note.name: note.string_value or note.uint_value for note in event.debug_annotations
         }
         if event.type == TrackEvent.TYPE_COUNTER:
-            self.counters[track].append(event.counter_value)
+            self.counters[track].append(event.counter_value or event.double_counter_value)
         elif event.type == TrackEvent.TYPE_SLICE_END:
             stack[-1].notes.update(notes)
             stack.pop().end = time

@@ -31,6 +31,16 @@ def test_the_folder_is_the_template_under_that_name(name):
     assert contents(name) == renamed_template(name)
 
 
+@pytest.mark.parametrize("kind", ["library", "riscv"])
+def test_each_other_kind_is_its_example_in_under_600_lines(kind):
+    succeeded(new_driver("acme", f"--kind={kind}"))
+    example = TEMPLATE.with_name(kind)
+    written = contents("acme")
+    assert set(written) == {*contents(example), "expectations.txt", "pyproject.toml"}
+    assert written["driver.c"] == (example / "driver.c").read_text().replace("template", "acme")
+    assert sum(file.read_text().count("\n") for file in example.glob("*.[ch]")) < 600
+
+
 def test_the_template_has_at_most_400_lines_of_c():
     assert 0 < sum(file.read_text().count("\n") for file in TEMPLATE.glob("*.[ch]")) <= 400
 
@@ -60,6 +70,7 @@ def test_a_name_that_is_no_identifier_is_refused(name):
         ([], "NAME is required"),
         (["one", "two"], "two"),
         (["--", "-x"], "is not an identifier"),
+        (["acme", "--kind=gpu"], "is not library, riscv or kernels"),
         (["X" * 65], "64 characters"),
     ],
 )

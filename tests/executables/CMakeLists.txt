@@ -13,7 +13,7 @@ add_kernels(hosted hosted.mlir ${cpu})
 
 foreach(version 5 6)
   add_library(executable_library_${version} MODULE library.cpp)
-  target_include_directories(executable_library_${version} PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
+  target_link_libraries(executable_library_${version} PRIVATE Halyard::headers)
   target_compile_definitions(executable_library_${version} PRIVATE LIBRARY_VERSION=${version})
   set_target_properties(executable_library_${version} PROPERTIES
                         PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${HALYARD_PROGRAM_DIR})

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "conform/levels.hpp"
 #include "support/text.hpp"
 
 namespace halyard::tools::conform {
@@ -47,9 +48,15 @@ Status choose_cases(const Options& options, Catalogue& catalogue) {
     const auto names_it = [&](std::string_view pattern) { return matches(pattern, each.name); };
     return (!wanted.empty() && std::ranges::none_of(wanted, names_it)) ||
            std::ranges::any_of(unwanted, names_it) ||
-           (!options.rules.empty() && std::ranges::count(options.rules, each.rule) == 0);
+           (!options.rules.empty() && std::ranges::count(options.rules, each.rule) == 0) ||
+           (!options.levels.empty() && std::ranges::count(options.levels, each.level) == 0);
   });
-  return catalogue.cases.empty() ? invalid("--filter and --rule leave no case to run") : Status();
+  if (catalogue.cases.empty()) {
+    return invalid("--filter, --rule and --level leave no case to run");
+  }
+  std::erase_if(catalogue.cases,
+                [&](const Case& each) { return is_stress(each.name) && !options.stress; });
+  return catalogue.cases.empty() ? invalid("the chosen cases run only with --stress") : Status();
 }
 
 }  // namespace halyard::tools::conform

@@ -1,10 +1,12 @@
 // What the runner and a worker say to each other, over a socket that keeps messages apart. The two
 // programs are installed together, so this is private.
 //
-//   worker:  rule ID SENTENCE, case NAME RULE     if it was asked to announce them
-//            ready DEVICE FILE                    once the device is open
+//   worker:  rule ID SENTENCE, case NAME RULE LEVEL, fact KEY VALUE, claim LEVEL
+//                                                 if it was asked to announce them
+//            probing                              before it tries to open a second instance
+//            ready [one_client]                   once the device has opened
 //   runner:  run NAME SEED                        or it hangs up, and the worker exits
-//   worker:  passed | skipped REASON
+//   worker:  passed | skipped REASON [required]
 //            failed EXPECTED SEEN DETAIL          at any time, and then it exits
 #pragma once
 

@@ -30,6 +30,18 @@ std::string printable_lines(std::string_view text, std::string_view indent) {
   return lines;
 }
 
+std::string as_markup(std::string_view text) {
+  std::string escaped;
+  for (const char character : text) {
+    if (std::string_view("<>&\"'").find(character) == std::string_view::npos) {
+      escaped += character;
+    } else {
+      escaped += fmt::format("&#{};", int{character});
+    }
+  }
+  return escaped;
+}
+
 std::string explain_failure(const Verdict& verdict) {
   std::string text = fmt::format("  rule: {}: {}\n  expected: {}\n  seen: {}\n{}", verdict.rule,
                                  verdict.sentence, printable(verdict.expected),
@@ -48,6 +60,14 @@ void show_progress(const Totals& totals, uint64_t planned) {
 
 void clear_progress() { replace_progress(""); }
 
+std::string describe_level(const LevelResult& level) {
+  if (level.is_reached()) {
+    return "reached";
+  }
+  return level.is_claimed || level.totals.failed > 0 ? "not reached: " + level.obstacle
+                                                     : "not claimed";
+}
+
 std::string summarise(const Record& record) {
   std::map<std::string, uint64_t> skips;
   for (const Verdict& verdict : record.verdicts) {
@@ -58,6 +78,13 @@ std::string summarise(const Record& record) {
   std::string text;
   for (const auto& [reason, count] : skips) {
     text += fmt::format("skipped {}: {}\n", count, printable(reason));
+  }
+  const Options& options = record.options;
+  // A run of chosen cases reaches no level, which hardly needs saying.
+  if (!options.required.empty() || (options.filter.empty() && options.rules.empty())) {
+    for (const LevelResult& level : record.levels) {
+      text += fmt::format("level {}: {}\n", level.name, printable(describe_level(level)));
+    }
   }
   return text + fmt::format("{} passed, {} failed, {} skipped\n", record.totals.passed,
                             record.totals.failed, record.totals.skipped);

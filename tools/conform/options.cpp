@@ -6,6 +6,7 @@
 #include <cctype>
 #include <cerrno>
 
+#include "conform/levels.hpp"
 #include "console.hpp"
 
 namespace halyard::tools::conform {
@@ -21,6 +22,12 @@ std::vector<std::string> case_flags(const Options& options) {
   if (!options.kernels.empty()) {
     flags.push_back("--kernels=" + options.kernels.string());
   }
+  if (!options.cases.empty()) {
+    flags.push_back("--cases=" + options.cases.string());
+  }
+  if (!options.launcher.empty()) {
+    flags.push_back(fmt::format("--launcher={}", fmt::join(options.launcher, " ")));
+  }
   if (options.timeout != default_timeout) {
     flags.push_back(fmt::format("--timeout={}", options.timeout));
   }
@@ -29,8 +36,8 @@ std::vector<std::string> case_flags(const Options& options) {
 
 std::string repeat_command(const Options& options, std::string_view name, uint64_t seed) {
   std::vector<std::string> flags = case_flags(options);
-  if (!options.launcher.empty()) {
-    flags.push_back(fmt::format("--launcher={}", fmt::join(options.launcher, " ")));
+  if (name.empty() ? options.stress : is_stress(name)) {
+    flags.emplace_back("--stress");
   }
   if (!name.empty()) {
     flags.push_back(fmt::format("--filter={}", name));
@@ -40,6 +47,9 @@ std::string repeat_command(const Options& options, std::string_view name, uint64
     }
     for (const std::string& rule : options.rules) {
       flags.push_back("--rule=" + rule);
+    }
+    for (const std::string& level : options.levels) {
+      flags.push_back("--level=" + level);
     }
   }
   flags.push_back(fmt::format("--seed={}", seed));

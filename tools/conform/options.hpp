@@ -11,11 +11,16 @@ struct Options {
   std::string device;
   DriverPath driver_path;
   std::filesystem::path kernels;
+  std::filesystem::path cases;
   std::vector<std::string> launcher;
 
   std::string filter;
   std::vector<std::string> rules;
+  std::vector<std::string> levels;
+  std::vector<std::string> required;
   std::filesystem::path expectations;
+  bool stress = false;
+  bool fail_fast = false;
   bool list = false;
 
   uint64_t repeat = 1;
@@ -25,6 +30,7 @@ struct Options {
 
   std::filesystem::path json;
   std::filesystem::path junit;
+  std::filesystem::path html;
 };
 
 // The flags that decide what a case does, which the worker and `halyard conform` both take.

@@ -17,34 +17,23 @@ using Json = nlohmann::ordered_json;
 constexpr std::array outcome_names{"passed", "failed", "skipped", "known_failure",
                                    "unexpected_pass"};
 
-// XML cannot hold most control characters in any form, so the text must be printable already.
-std::string xml(std::string_view text) {
-  std::string escaped;
-  for (const char character : text) {
-    if (std::string_view("<>&\"").find(character) == std::string_view::npos) {
-      escaped += character;
-    } else {
-      escaped += fmt::format("&#{};", int{character});
-    }
-  }
-  return escaped;
-}
-
 std::string junit_case(const Verdict& verdict) {
   std::string inside;
   if (verdict.counts_as_failed()) {
     inside = fmt::format(R"(<failure type="{0}" message="{0}: {1}">{2}</failure>)",
-                         xml(verdict.rule), xml(verdict.sentence), xml(explain_failure(verdict)));
+                         as_markup(verdict.rule), as_markup(verdict.sentence),
+                         as_markup(explain_failure(verdict)));
   } else if (verdict.counts_as_skipped()) {
-    inside = fmt::format(R"(<skipped message="{}"/>)", xml(printable(verdict.reason)));
+    inside = fmt::format(R"(<skipped message="{}"/>)", as_markup(printable(verdict.reason)));
   }
   if (!verdict.output.empty()) {
-    inside += fmt::format("<system-out>{}</system-out>", xml(printable_lines(verdict.output)));
+    inside +=
+        fmt::format("<system-out>{}</system-out>", as_markup(printable_lines(verdict.output)));
   }
   const size_t dot = verdict.name.find('.');
   return fmt::format("    <testcase classname=\"{}\" name=\"{}\" time=\"{:.3f}\">{}</testcase>\n",
-                     xml(verdict.name.substr(0, dot)), xml(verdict.name.substr(dot + 1)),
-                     verdict.seconds, inside);
+                     as_markup(verdict.name.substr(0, dot)),
+                     as_markup(verdict.name.substr(dot + 1)), verdict.seconds, inside);
 }
 
 }  // namespace
@@ -54,6 +43,7 @@ std::string json_report(const Record& record) {
   for (const Verdict& verdict : record.verdicts) {
     Json entry{{"name", verdict.name},
                {"rule", verdict.rule},
+               {"level", verdict.level},
                {"outcome", outcome_names.at(static_cast<size_t>(verdict.outcome))},
                {"seed", verdict.seed},
                {"seconds", verdict.seconds}};
@@ -67,10 +57,34 @@ std::string json_report(const Record& record) {
     }
     cases.push_back(std::move(entry));
   }
+  Json levels = Json::object();
+  Json reached = Json::array();
+  for (const LevelResult& level : record.levels) {
+    levels[level.name] = {{"claimed", level.is_claimed},
+                          {"reached", level.is_reached()},
+                          {"obstacle", level.obstacle}};
+    if (level.is_reached()) {
+      reached.push_back(level.name);
+    }
+  }
+  const Options& options = record.options;
   const Json report{{"version", 1},
-                    {"device", record.device},
-                    {"driver_file", record.driver_file},
-                    {"seed", record.seed},
+                    {"halyard_version", version()},
+                    {"date", record.date},
+                    {"device", options.device},
+                    {"device_name", record.fact("name")},
+                    {"device_uuid", record.fact("uuid")},
+                    {"one_client", record.catalogue.one_client},
+                    {"driver_file", record.fact("driver_file")},
+                    {"driver_version", record.fact("driver_version")},
+                    {"driver_hash", record.driver_hash},
+                    {"firmware_version", record.fact("firmware_version")},
+                    {"filter", options.filter},
+                    {"rules", options.rules},
+                    {"stress", options.stress},
+                    {"seed", options.seed},
+                    {"levels_reached", std::move(reached)},
+                    {"levels", std::move(levels)},
                     {"passed", record.totals.passed},
                     {"failed", record.totals.failed},
                     {"skipped", record.totals.skipped},
@@ -91,8 +105,8 @@ std::string junit_report(const Record& record) {
 {}  </testsuite>
 </testsuites>
 )",
-                     xml(printable(record.device)), record.verdicts.size(), record.totals.failed,
-                     record.totals.skipped, seconds, cases);
+                     as_markup(printable(record.options.device)), record.verdicts.size(),
+                     record.totals.failed, record.totals.skipped, seconds, cases);
 }
 
 }  // namespace halyard::tools::conform

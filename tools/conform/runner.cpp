@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "conform/levels.hpp"
 #include "interruption.hpp"
 
 namespace halyard::tools::conform {
@@ -64,7 +65,7 @@ Status Runner::open() {
 
   WorkerSlot& first = slots_.emplace_back();
   HALYARD_TRY(start_worker(first, true));
-  while (first.worker && first.stage == Stage::opening) {
+  while (first.worker && first.stage != Stage::idle) {
     HALYARD_TRY(wait_for_workers());
   }
   if (!first.worker) {
@@ -75,7 +76,7 @@ Status Runner::open() {
 
 Status Runner::run() {
   total_ = catalogue_.cases.size() * options_.repeat;
-  while (slots_.size() < std::min(options_.jobs, total_)) {
+  while (slots_.size() < std::min(catalogue_.one_client ? 1 : options_.jobs, total_)) {
     HALYARD_TRY(start_worker(slots_.emplace_back(), false));
   }
   while (
@@ -89,9 +90,11 @@ Status Runner::run() {
     const auto [left, seed] = take_next_case();
     HALYARD_TRY(listener_({.name = left->name,
                            .rule = left->rule,
+                           .level = left->level,
                            .seed = seed,
                            .outcome = Outcome::skipped,
-                           .reason = "needs the device, which no longer opens"}));
+                           .reason = "needs the device, which no longer opens",
+                           .is_required = true}));
   }
   return {};
 }
@@ -102,13 +105,16 @@ std::pair<const Case*, uint64_t> Runner::take_next_case() {
   return {&catalogue_.cases[index % count], options_.seed + index / count};
 }
 
-Status Runner::start_worker(WorkerSlot& slot, bool announce) {
+Status Runner::start_worker(WorkerSlot& slot, bool lists_cases) {
   HALYARD_ASSIGN(const fs::path suite, find_suite());
   std::vector<std::string> command = options_.launcher;
   command.push_back(suite);
   std::ranges::copy(case_flags(options_), std::back_inserter(command));
-  if (announce) {
+  if (lists_cases) {
     command.emplace_back("--announce");
+  }
+  if (catalogue_.one_client) {
+    command.emplace_back("--one_client");
   }
   auto worker = Worker::start(std::move(command));
   HALYARD_TRY(worker.status().with_context("starting a worker"));
@@ -161,9 +167,12 @@ Status Runner::check_worker(WorkerSlot& slot) {
   if (const Message message = slot.worker->receive(); !message.empty()) {
     return handle_message(slot, message);
   }
-  const char* expected = slot.stage == Stage::opening   ? "the device opens"
-                         : slot.stage == Stage::running ? "the case ends"
-                                                        : "the process exits with status 0";
+  const char* expected =
+      slot.stage == Stage::opening ? "the device opens"
+      : slot.stage == Stage::probing
+          ? "a second instance opens or is refused, unless the description has HY_DEVICE_ONE_CLIENT"
+      : slot.stage == Stage::running ? "the case ends"
+                                     : "the process exits with status 0";
   if (ending && ending->empty() && slot.stage == Stage::exiting) {
     slot.worker = nullptr;
   } else if (ending) {
@@ -180,10 +189,16 @@ Status Runner::handle_message(WorkerSlot& slot, const Message& message) {
   if (kind == "rule") {
     catalogue_.sentences[message[1]] = message[2];
   } else if (kind == "case") {
-    catalogue_.cases.push_back({message[1], message[2]});
+    catalogue_.cases.push_back({message[1], message[2], message[3]});
+  } else if (kind == "fact") {
+    catalogue_.facts[message[1]] = message[2];
+  } else if (kind == "claim") {
+    catalogue_.claims.insert(message[1]);
+  } else if (kind == "probing") {
+    slot.stage = Stage::probing;
   } else if (kind == "ready") {
-    catalogue_.device = message[1];
-    catalogue_.driver_file = message[2];
+    catalogue_.one_client = !message[1].empty();
+    has_opened_ = true;
     slot.stage = Stage::idle;
   } else if (kind == "failed") {
     return fail(slot, message[1], message[2], message[3]);
@@ -192,6 +207,7 @@ Status Runner::handle_message(WorkerSlot& slot, const Message& message) {
     if (kind == "skipped") {
       verdict.outcome = Outcome::skipped;
       verdict.reason = message[1];
+      verdict.is_required = !message[2].empty();
     } else if (slot.current->expectation != 0) {
       verdict.outcome = Outcome::unexpected_pass;
       verdict.expected = fmt::format("a failure, as line {} of {} says", slot.current->expectation,
@@ -200,22 +216,31 @@ Status Runner::handle_message(WorkerSlot& slot, const Message& message) {
       verdict.command = repeat_command(options_, verdict.name, verdict.seed);
     }
     slot.stage = Stage::idle;
-    return listener_(std::move(verdict));
+    return announce(std::move(verdict));
   }
   return {};
 }
 
+Status Runner::announce(Verdict verdict) {
+  if (options_.fail_fast && verdict.counts_as_failed()) {
+    total_ = next_;
+  }
+  return listener_(std::move(verdict));
+}
+
 Verdict Runner::begin_verdict(WorkerSlot& slot) const {
-  Verdict verdict{.seed = options_.seed,
+  Verdict verdict{.level = level_names[0],
+                  .seed = options_.seed,
                   .seconds = seconds_since(slot.since),
                   .output = slot.worker->take_output()};
   if (slot.stage == Stage::running) {
     verdict.name = slot.current->name;
     verdict.rule = slot.current->rule;
+    verdict.level = slot.current->level;
     verdict.seed = slot.seed;
-  } else if (slot.stage == Stage::opening) {
+  } else if (slot.stage <= Stage::probing) {
     verdict.name = "Process.OpensTheDevice";
-    verdict.rule = catalogue_.device.empty() ? "device-present" : "open-many";
+    verdict.rule = has_opened_ || slot.stage == Stage::probing ? "open-many" : "device-present";
   } else {
     verdict.name = "Process.ExitsCleanly";
     verdict.rule = "close-clean";
@@ -245,13 +270,15 @@ Status Runner::fail(WorkerSlot& slot, std::string expected, std::string seen, st
   verdict.command = repeat_command(options_, in_case ? verdict.name : "", verdict.seed);
 
   slot.worker = nullptr;
-  HALYARD_TRY(listener_(std::move(verdict)));
+  HALYARD_TRY(announce(std::move(verdict)));
   // A device that would not open is not tried again, since each attempt may take a long time.
-  return slot.stage != Stage::opening && next_ < total_ ? start_worker(slot, false) : Status();
+  return slot.stage > Stage::probing && next_ < total_ ? start_worker(slot, false) : Status();
 }
 
 double Runner::time_allowed(const WorkerSlot& slot) const {
-  return std::max(options_.timeout, slot.stage == Stage::running ? 0 : least_time_to_start_or_exit);
+  return slot.stage == Stage::running
+             ? options_.timeout * slowness_of(slot.current->name, slot.current->level)
+             : std::max(options_.timeout, least_time_to_start_or_exit);
 }
 
 }  // namespace halyard::tools::conform

@@ -28,7 +28,7 @@ class Runner {
 
  private:
   using Clock = Deadline::Clock;
-  enum class Stage { opening, idle, running, exiting };
+  enum class Stage { opening, probing, idle, running, exiting };
 
   struct WorkerSlot {
     std::unique_ptr<Worker> worker;  // null once the slot is no longer used
@@ -38,12 +38,13 @@ class Runner {
     uint64_t seed = 0;
   };
 
-  Status start_worker(WorkerSlot& slot, bool announce);
+  Status start_worker(WorkerSlot& slot, bool lists_cases);
   std::pair<const Case*, uint64_t> take_next_case();  // and its seed
   void give_work(WorkerSlot& slot);
   Status wait_for_workers();
   Status check_worker(WorkerSlot& slot);
   Status handle_message(WorkerSlot& slot, const Message& message);
+  Status announce(Verdict verdict);
   Verdict begin_verdict(WorkerSlot& slot) const;
   Status fail(WorkerSlot& slot, std::string expected, std::string seen, std::string detail = {});
   double time_allowed(const WorkerSlot& slot) const;
@@ -55,6 +56,7 @@ class Runner {
   std::vector<WorkerSlot> slots_;
   uint64_t next_ = 0;  // counts through every case of every repetition
   uint64_t total_ = 0;
+  bool has_opened_ = false;
 };
 
 }  // namespace halyard::tools::conform

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "conform/catalogue.hpp"
+
 namespace halyard::tools::conform {
 
 struct Verdict {
@@ -19,12 +21,14 @@ struct Verdict {
 
   std::string name;
   std::string rule;
+  std::string level;
   std::string sentence;
   uint64_t seed = 0;
   Outcome outcome = Outcome::passed;
   double seconds = 0;
-  std::string output;  // what the worker printed meanwhile
-  std::string reason;  // why it counts as skipped
+  std::string output;        // what the worker printed meanwhile
+  std::string reason;        // why it counts as skipped
+  bool is_required = false;  // it was skipped for want of something that the device claims
 
   // If it failed, or should have:
   std::string expected;
@@ -43,10 +47,26 @@ struct Totals {
   uint64_t skipped = 0;
 };
 
+struct LevelResult {
+  bool is_reached() const { return obstacle.empty(); }
+
+  std::string name;
+  bool is_claimed = false;
+  Totals totals;
+  std::string obstacle;  // why it is not reached
+};
+
 struct Record {
-  std::string device;
-  uint64_t seed = 0;
-  std::string driver_file;
+  std::string fact(const std::string& key) const {
+    const auto found = catalogue.facts.find(key);
+    return found == catalogue.facts.end() ? "" : found->second;
+  }
+
+  Options options;
+  Catalogue catalogue;  // with every case, chosen or not
+  std::string date;
+  std::string driver_hash;
+  std::vector<LevelResult> levels;
   Totals totals;
   std::vector<Verdict> verdicts;  // in the order in which they came
 };

@@ -140,7 +140,9 @@ enum {
 /* For halyard_device_info.flags. */
 enum {
   /* A thread that waits with no timeout runs the device's work, as on the host's own CPU. */
-  HALYARD_DEVICE_WAITERS_RUN_WORK = 1
+  HALYARD_DEVICE_WAITERS_RUN_WORK = 1,
+  /* Only one instance can be open at a time. */
+  HALYARD_DEVICE_ONE_CLIENT = 2
 };
 
 /* For halyard_device_info.queue_flags. Every queue can do transfers. */
@@ -191,6 +193,8 @@ typedef struct halyard_device_info {
   uint32_t max_constants; /* in 32-bit words */
   uint64_t binding_alignment;
   uint64_t max_binding_length;
+  const char* driver_version; /* these two are "" if the driver does not say */
+  const char* firmware_version;
 } halyard_device_info;
 
 typedef struct halyard_driver_info {
@@ -248,6 +252,12 @@ halyard_error* halyard_device_get_info(halyard_device* device, halyard_device_in
 /* Says how much memory the device's pool holds now. */
 halyard_error* halyard_device_get_memory_statistics(halyard_device* device,
                                                     halyard_memory_statistics* statistics);
+/* Calls `found`, before it returns, with each thing that the device measures now, such as
+ * "temperature" in "celsius". The texts last only for that call. */
+halyard_error* halyard_device_read_counters(halyard_device* device,
+                                            void (*found)(void* context, const char* name,
+                                                          const char* unit, double value),
+                                            void* context);
 /* Says whether two handles stand for one open device. Comparing the pointers cannot tell. */
 halyard_error* halyard_device_is_same(halyard_device* device, halyard_device* other, bool* same);
 /* Says whether the device's commands can use the buffer where it is, with no copy. */

@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include "halyard/fence.hpp"
+#include "halyard/device.hpp"
 
 namespace halyard {
 
@@ -42,14 +42,20 @@ HALYARD_API bool any_will_be_reached(List<Timepoint> timepoints);
 // is being delivered.
 class HALYARD_API HangWatch : public detail::Handle<detail::Watchdog> {};
 
-// Watches the whole process for hangs. The watch covers each wait that begins from now on, and each
-// device's oldest operation. It reports, once, any that lasts longer than `timeout`, and it fails
-// nothing.
+// Watches the whole process for hangs. The watch covers each wait and each call into a driver that
+// begins from now on, and each device's oldest operation. It reports, once, any that lasts longer
+// than `timeout`, and it fails nothing.
 //
 // `deliver` runs on the watch's own thread. If `deliver` is empty, reports go to the log as errors.
 // A timeout below a millisecond or above a year is Code::invalid_argument.
 HALYARD_API Result<HangWatch> watch_for_hangs(
     std::chrono::duration<double> timeout,
     std::function<void(const std::string& report)> deliver = {});
+
+// Returns the HY_FAULT_ bits of halyard/driver.h that the device's driver can inject.
+HALYARD_API uint32_t injectable_faults(const Device& device);
+// Makes the hardware fail once, in the way that one of those bits names. Any other is
+// Code::unsupported.
+HALYARD_API Status inject_fault(const Device& device, uint32_t kind);
 
 }  // namespace halyard

@@ -159,6 +159,9 @@ class HALYARD_API Device : public detail::Handle<detail::DeviceOwner> {
   MemoryStatistics memory_statistics() const;
   // Returns one element for each queue.
   std::vector<QueueStatistics> queue_statistics() const;
+  // Returns what the device measures now, such as its temperature. The list is empty for a device
+  // without the counters ability. The call may block while the driver asks the hardware.
+  Result<std::vector<Counter>> counters() const;
   // Returns the pool's unused memory to the driver.
   void trim() const;
 

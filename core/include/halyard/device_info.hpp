@@ -64,6 +64,16 @@ struct DeviceInfo {
   std::map<std::string, std::string, std::less<>> properties;
   // Whether a thread that waits with no deadline runs the device's work, as on the host's own CPU.
   bool waiters_run_work = false;
+  bool one_client = false;     // whether only one instance can be open at a time
+  std::string driver_version;  // these two are empty if the driver does not say
+  std::string firmware_version;
+};
+
+// One thing that a device measures. halyard/driver.h lists the usual names and units.
+struct Counter {
+  std::string name;
+  std::string unit;
+  double value = 0;
 };
 
 struct DriverInfo {
@@ -90,6 +100,12 @@ using DriverPath = std::vector<std::filesystem::path>;
 // call opens no device. A driver that cannot be used is listed too, with the reason in its
 // `status`.
 HALYARD_API std::vector<DriverInfo> list_drivers(const DriverPath& driver_path = {});
+
+// The two halves of list_drivers, for a program that examines each driver in a process of its own.
+// The first loads nothing, and gives each file's name, path and status, in order of precedence. The
+// second loads one of those, and fills in the rest.
+HALYARD_API std::vector<DriverInfo> find_drivers(const DriverPath& driver_path = {});
+HALYARD_API DriverInfo examine_driver(DriverInfo found);
 
 HALYARD_API std::vector<NumaNodeInfo> list_numa_nodes();
 

@@ -104,7 +104,12 @@ enum {
    * not. */
   HY_DEVICE_WAITERS_RUN_WORK = 1,
   /* load_executable reads hy_executable_source.wide_specializations. */
-  HY_DEVICE_WIDE_SPECIALIZATIONS = 2
+  HY_DEVICE_WIDE_SPECIALIZATIONS = 2,
+  /* Only one instance can be open at a time, as on a board that takes one client. */
+  HY_DEVICE_ONE_CLIENT = 4,
+  /* `poll` always returns when its timeout expires. A thread that waits for work may then call it
+   * in place of the core's own thread, which saves waking one. The fence vtable overrides this. */
+  HY_DEVICE_WAITERS_POLL = 8
 };
 
 typedef struct hy_device_info {
@@ -135,6 +140,12 @@ typedef struct hy_device_info {
   uint32_t copy_alignment;
   uint32_t flags;
   const hy_property* properties; /* NULL, or a list that ends with a NULL name */
+  const char* driver_version;    /* these two may be NULL */
+  const char* firmware_version;
+  /* The most commands in one submission, barriers included, or 0 for any number. The core divides a
+   * longer list, and starts each part after the one before. */
+  uint32_t max_commands;
+  uint32_t reserved;
 } hy_device_info;
 
 /* ---- Memory and executables ---------------------------------------------------------------- */
@@ -506,6 +517,10 @@ typedef struct hy_host {
   /* Returns the target of the host's processor, for a driver that runs kernels on the host to give
    * as its own target extension. It is NULL if the host is out of memory. */
   const struct hy_target_extension* (*host_target)(void);
+
+  /* Halyard's version, such as "0.2.0". A core without this field ignores max_commands and the
+   * operations, dma and target extensions, so a driver that needs those tests HY_HAS for it. */
+  const char* version;
 } hy_host;
 
 /* ---- The three vtables --------------------------------------------------------------------- */
@@ -532,6 +547,7 @@ typedef struct hy_device_vtable {
   hy_status (*allocate)(hy_device* device, uint32_t heap, uint64_t length, hy_memory* memory);
   void (*free)(hy_device* device, hy_memory memory, uint64_t length);
 
+  /* Both may be NULL if the driver's devices list no formats. */
   hy_status (*load_executable)(hy_device* device, const hy_executable_source* source,
                                hy_executable* executable);
   void (*free_executable)(hy_device* device, void* handle);
@@ -547,7 +563,8 @@ typedef struct hy_device_vtable {
   /* Optional, and saves the driver a thread of its own. While a queue has unfinished work, one core
    * thread calls this repeatedly. Sleep until some of that work ends or the timeout expires, and
    * call `complete` for the work that has ended. If the backend's waits have no timeout, the call
-   * may block for as long as the queue's oldest submission runs. */
+   * may block for as long as the queue's oldest submission runs. Calls for one queue never overlap,
+   * even with HY_DEVICE_WAITERS_POLL. */
   void (*poll)(hy_device* device, uint32_t queue, uint64_t timeout_ns);
   /* Optional. Returns the named extension's table, which stays valid until `close`, or NULL. */
   const void* (*find_extension)(hy_device* device, const char* name, uint32_t version);
@@ -604,6 +621,20 @@ typedef struct hy_fence_vtable {
 
 /* ---- Extensions, each at version 1 --------------------------------------------------------- */
 
+typedef struct hy_named_extension {
+  const char* name;
+  const void* table;
+} hy_named_extension;
+
+/* Answers hy_device_vtable.find_extension from a list that ends with a NULL name. */
+static inline const void* hy_find_extension(const hy_named_extension* list, const char* name,
+                                            uint32_t version) {
+  while (list->name && (version != 1 || __builtin_strcmp(list->name, name) != 0)) {
+    ++list;
+  }
+  return list->table;
+}
+
 /* Required for heaps with HY_HEAP_NON_COHERENT. Offsets and lengths are multiples of the heap's
  * atom, as is the length of every block. Both functions may block, but must not wait for a
  * submission to end. */
@@ -637,8 +668,13 @@ typedef struct hy_host_import_extension {
   void (*release)(hy_device* device, void* handle);
 } hy_host_import_extension;
 
-/* The core calls `abort` to stop running work when closing the device times out. The driver must
- * still complete each submission. */
+/* The core calls `abort` once, to stop running work when closing times out or the watchdog sees no
+ * progress. The driver must still complete each submission, or lose the device, and should make any
+ * call that is blocked on the hardware return.
+ *
+ * From then on, the core starts only `poll`, the fence vtable's `wait`, a transport's `leave`, the
+ * functions that free or release something, and `close`. A call that another thread had begun may
+ * still arrive. */
 #define HY_EXTENSION_ABORT "abort"
 typedef struct hy_abort_extension {
   uint32_t size;
@@ -724,6 +760,45 @@ typedef struct hy_target_extension {
   const char* backend;         /* the compiler's back end: "llvm-cpu", "vulkan-spirv" or "cuda" */
   const hy_property* settings; /* ends with a NULL name */
 } hy_target_extension;
+
+/* One measurement of a device. Tools know these names: memory_used and memory_total in "bytes", as
+ * the device sees them, temperature in "celsius" and power in "watts". Any other is shown too. */
+typedef struct hy_counter {
+  const char* name;
+  const char* unit; /* may be NULL */
+  double value;
+} hy_counter;
+
+/* Reports what the device measures. `read` calls `found` once for each counter. It may block, but
+ * must not wait for a submission to end. While a trace runs, it is called ten times a second. */
+#define HY_EXTENSION_COUNTERS "counters"
+typedef struct hy_counters_extension {
+  uint32_t size;
+  uint32_t reserved;
+  hy_status (*read)(hy_device* device, void (*found)(void* context, hy_counter counter),
+                    void* context);
+} hy_counters_extension;
+
+/* Faults of hardware, and what the driver must make of each. */
+enum {
+  HY_FAULT_ALLOCATE = 1, /* the next `allocate` finds no memory */
+  HY_FAULT_LOAD = 2,     /* the next `load_executable` fails */
+  HY_FAULT_DMA = 4,      /* the next `read` or `write` fails */
+  HY_FAULT_SUBMIT = 8,   /* the next submission with commands cannot start */
+  HY_FAULT_COMMAND = 16, /* it starts, and ends with an error */
+  HY_FAULT_HANG = 32,    /* it never ends; this needs the abort extension */
+  HY_FAULT_LOSS = 64,    /* the hardware dies while it runs */
+  HY_FAULT_STALL = 128   /* the next `read` or `write` blocks until `abort` */
+};
+
+/* Lets the conformance suite reach a driver's error paths. `inject` makes the hardware, or the SDK,
+ * fail once in that way. The lower the fault is planted, the more of the driver it tests. */
+#define HY_EXTENSION_FAULTS "faults"
+typedef struct hy_faults_extension {
+  uint32_t size;
+  uint32_t kinds; /* the HY_FAULT_ bits that `inject` takes, one at a time */
+  hy_status (*inject)(hy_device* device, uint32_t kind);
+} hy_faults_extension;
 
 /* ---- The plugin ---------------------------------------------------------------------------- */
 

@@ -295,6 +295,10 @@ typedef struct hy_layer {
 
   uint32_t timing; /* the HY_TIMING_ level that `timed` needs */
   uint32_t reserved;
+
+  /* What a device with the counters extension measures. The core reads that ten times a second,
+   * from the device's first operation until it closes. */
+  void (*counters)(void* self, uint64_t device, const hy_counter* counters, uint32_t count);
 } hy_layer;
 
 /* ---- The plugin ---------------------------------------------------------------------------- */

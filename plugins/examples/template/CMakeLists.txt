@@ -12,8 +12,7 @@ target_link_libraries(halyard_driver_template PRIVATE Threads::Threads)
 target_compile_features(halyard_driver_template PRIVATE c_std_11)
 target_compile_options(halyard_driver_template PRIVATE -Wall)
 
-# Under Halyard's prefix, this is where every program finds it.
-install(TARGETS halyard_driver_template LIBRARY DESTINATION ${HALYARD_INSTALL_DRIVERDIR})
+halyard_install_driver(template)
 
 enable_testing()
 halyard_test_driver(template --expectations=${CMAKE_CURRENT_SOURCE_DIR}/expectations.txt)

@@ -6,6 +6,8 @@
 #include <cerrno>
 #include <chrono>
 
+#include "formats/layer_output/printable.hpp"
+
 namespace halyard::trace {
 namespace {
 
@@ -72,7 +74,7 @@ Drawing::Device& Drawing::device(uint64_t id) {
     device.track = new_id();
     // Perfetto would merge two devices that have the same name.
     packets_.declare_track(device.track, process_track,
-                           fmt::format("{} (device {})", names_.of(id), id));
+                           fmt::format("{} (device {}){}", names_.of(id), id, device.versions));
   }
   return device;
 }
@@ -288,6 +290,25 @@ void Drawing::memory(const hy_layer_memory& memory, uint64_t time) {
   }
   count(used, time, memory.used);
   count(reserved, time, memory.reserved);
+}
+
+void Drawing::measured(uint64_t id, hy_counter counter, uint64_t time) {
+  Device& owner = device(id);
+  const std::string name = formats::printable(
+      *counter.unit != '\0' ? fmt::format("{} ({})", counter.name, counter.unit) : counter.name);
+  Track& track = owner.measured[name];
+  if (track == 0) {
+    packets_.declare_counter(track = new_id(), owner.track, name);
+  }
+  packets_.measure(track, time, counter.value);
+}
+
+void Drawing::set_versions(uint64_t id, const char* driver, const char* firmware) {
+  for (const auto& [label, text] : {std::pair("driver", driver), std::pair("firmware", firmware)}) {
+    if (*text != '\0') {
+      devices_[id].versions += fmt::format(", {} {}", label, formats::printable(text));
+    }
+  }
 }
 
 void Drawing::count(Counter& counter, uint64_t time, uint64_t value) {

@@ -35,6 +35,8 @@ class Drawing {
   void scope_begin(uint64_t scope, const char* name, uint64_t time);
   void scope_end(uint64_t scope, uint64_t time);
   void memory(const hy_layer_memory& memory, uint64_t time);
+  void measured(uint64_t device, hy_counter counter, uint64_t time);
+  void set_versions(uint64_t device, const char* driver, const char* firmware);
   // `track` is the track of the activity's thread. It is used only if Threads::has_row is false.
   void activity(const hy_layer_activity& activity, Track track = 0);
 
@@ -52,7 +54,9 @@ class Drawing {
     Track track = 0;
     std::map<uint32_t, Row> queues;
     std::array<std::array<Counter, 2>, 2> counters;  // by pool, and then used or reserved
-    uint64_t clock_offset = 0;                       // added to the device's times, with wrapping
+    std::map<std::string, Track> measured;  // the driver's counters, by their tracks' names
+    std::string versions;                   // ends the track's name
+    uint64_t clock_offset = 0;              // added to the device's times, with wrapping
   };
 
   struct Semaphore {

@@ -80,6 +80,7 @@ class TraceLayer {
       table.wait_end = Hooks::notify<&TraceLayer::wait_end>;
       table.observed = Hooks::notify<&TraceLayer::observed>;
       table.memory = Hooks::notify<&TraceLayer::memory>;
+      table.counters = Hooks::notify<&TraceLayer::counters>;
     }
     return table;
   }
@@ -125,6 +126,18 @@ class TraceLayer {
       return [this, kind = object->kind, id = object->id, value = object->value,
               text = batch.keep(object->name)] {
         tracer_.introduce({.kind = kind, .id = id, .name = text, .value = value});
+      };
+    });
+    if (drawing_ && object->info && HY_HAS(hy_device_info, object->info, firmware_version)) {
+      add_versions(object->id, *object->info);
+    }
+  }
+
+  void add_versions(uint64_t device, const hy_device_info& info) {
+    backlog_.add([&](CallBatch& batch) {
+      return [this, device, driver = batch.keep(info.driver_version ? info.driver_version : ""),
+              firmware = batch.keep(info.firmware_version ? info.firmware_version : "")] {
+        drawing_->set_versions(device, driver, firmware);
       };
     });
   }
@@ -252,6 +265,15 @@ class TraceLayer {
     backlog_.add([&](CallBatch&) {
       return [this, kept = *memory, time = now()] { drawing_->memory(kept, time); };
     });
+  }
+
+  void counters(uint64_t device, const hy_counter* counters, uint32_t count) {
+    for (const hy_counter& counter : std::span(counters, count)) {
+      backlog_.add([&](CallBatch& batch) {
+        const hy_counter kept = {batch.keep(counter.name), batch.keep(counter.unit), counter.value};
+        return [this, device, kept, time = now()] { drawing_->measured(device, kept, time); };
+      });
+    }
   }
 
   void activity(const hy_layer_activity* activity) {

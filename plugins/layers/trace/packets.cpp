@@ -1,6 +1,7 @@
 #include "trace/packets.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace halyard::trace {
 namespace {
@@ -14,7 +15,7 @@ namespace reading { enum { id = 1, timestamp = 2 }; }
 namespace descriptor { enum { uuid = 1, name = 2, process = 3, thread = 4, parent = 5, counter = 8 }; }
 namespace owner { enum { pid = 1, tid = 2, thread_name = 5, process_name = 6 }; }
 namespace counter { enum { unit = 3 }; }
-namespace event { enum { annotation = 4, type = 9, track = 11, name = 23, value = 30, flow = 47, last_flow = 48 }; }
+namespace event { enum { annotation = 4, type = 9, track = 11, name = 23, value = 30, real_value = 44, flow = 47, last_flow = 48 }; }
 namespace annotation { enum { number = 3, text = 6, name = 10 }; }
 namespace event_type { enum { begin = 1, end = 2, instant = 3, count = 4 }; }
 // clang-format on
@@ -148,6 +149,23 @@ void Packets::declare_byte_counter(Track track, Track parent, std::string_view n
       .text(descriptor::name, name)
       .open(descriptor::counter)
       .number(counter::unit, unit_of_bytes);
+}
+
+void Packets::declare_counter(Track track, Track parent, std::string_view name) {
+  Packet(bytes_)
+      .open(packet::track)
+      .number(descriptor::uuid, track)
+      .number(descriptor::parent, parent)
+      .text(descriptor::name, name)
+      .open(descriptor::counter);
+}
+
+void Packets::measure(Track track, uint64_t time, double value) {
+  Packet(bytes_, time)
+      .open(packet::event)
+      .number(event::type, event_type::count)
+      .number(event::track, track)
+      .fixed(event::real_value, std::bit_cast<uint64_t>(value));
 }
 
 void Packets::begin(Track track, uint64_t time, std::string_view name, const Details& details) {

@@ -49,12 +49,14 @@ class Packets {
   // Perfetto shows tracks with the same parent and name as one.
   void declare_track(Track track, Track parent, std::string_view name);
   void declare_byte_counter(Track track, Track parent, std::string_view name);
+  void declare_counter(Track track, Track parent, std::string_view name);
 
   // The slices of one track must nest.
   void begin(Track track, uint64_t time, std::string_view name, const Details& details = {});
   void end(Track track, uint64_t time, const Details& details = {});
   void instant(Track track, uint64_t time, std::string_view name, const Details& details = {});
   void count(Track track, uint64_t time, uint64_t value);
+  void measure(Track track, uint64_t time, double value);
 
   std::string_view bytes() const { return {bytes_.storage.data(), bytes_.size}; }
   void clear() { bytes_.size = 0; }

@@ -35,7 +35,8 @@ HALYARD_API Result<ModuleInfo> describe_module(const Module& module);
 struct ExecutableSummary {
   std::string format;  // as the compiler names it, such as "vulkan-spirv-fb"
   uint64_t count = 0;
-  uint64_t bytes = 0;  // of all of them together
+  uint64_t bytes = 0;                                // of all of them together
+  std::vector<std::span<const std::byte>> contents;  // of each; valid as long as the module is
 };
 
 // The executables that the module can load, sorted by format. The file has no table of them, so

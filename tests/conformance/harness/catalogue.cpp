@@ -4,6 +4,9 @@
 #include <map>
 #include <sstream>
 
+#include "conform/levels.hpp"
+#include "conformance/harness/checks.hpp"
+
 namespace halyard::conformance {
 namespace {
 
@@ -26,6 +29,8 @@ Rules affected_by(const std::string& ability) {
         "complete-unprompted", "busy-in-flight", "submit-threads", "queue-every", "storage-reuse",
         "serials-retire"}},
       {"fence", {"fence-returns", "complete-after", "complete-unprompted", "submit-threads"}},
+      {"waiters_poll",
+       {"fence-returns", "complete-after", "complete-unprompted", "submit-threads"}},
       {"host_import", {"pair-memory"}},
       {"abort", {"abort-completes"}},
       {"prepared", {"prepared-current", "prepared-release", "slots-resolve"}},
@@ -39,6 +44,20 @@ Rules affected_by(const std::string& ability) {
   return rules;
 }
 
+const char* level_of_rule(std::string_view rule) {
+  const auto starts = [&](const Rules& starts) {
+    return std::ranges::any_of(starts, [&](auto start) { return rule.starts_with(start); });
+  };
+  if (starts({"dispatch-", "indirect-", "load-", "entries-", "launch-", "kernels-", "limits-",
+              "host-kernels", "concurrency-", "fence-helps"})) {
+    return "kernels";
+  }
+  if (starts({"offers-", "operation-"})) {
+    return "operations";
+  }
+  return starts({"model-"}) ? "models" : "transfers";
+}
+
 void add_variants(std::vector<Variant>& variants, const Rules& rules, Variant change) {
   for (const std::string_view rule : rules) {
     if (std::ranges::count(registered(), rule, &Variant::rule) == 0) {
@@ -46,9 +65,10 @@ void add_variants(std::vector<Variant>& variants, const Rules& rules, Variant ch
     }
   }
   for (const Variant& plain : registered()) {
-    if (std::ranges::count(rules, plain.rule) != 0) {
+    if (std::ranges::count(rules, plain.rule) != 0 && !tools::conform::is_stress(plain.test)) {
       change.test = plain.test;
       change.rule = plain.rule;
+      change.level = plain.level;
       variants.push_back(change);
     }
   }
@@ -56,8 +76,18 @@ void add_variants(std::vector<Variant>& variants, const Rules& rules, Variant ch
 
 }  // namespace
 
-Registration::Registration(const char* test, const char* rule) {
-  registered().push_back({test, rule});
+Registration::Registration(const std::string& test, const char* rule, const char* level) {
+  registered().push_back({test, rule, level ? level : level_of_rule(rule)});
+}
+
+bool is_registered(const std::string& test) {
+  return std::ranges::count(registered(), test, &Variant::test) > 0;
+}
+
+std::string current_level() {
+  const ::testing::TestInfo& test = *::testing::UnitTest::GetInstance()->current_test_info();
+  const std::string name = std::string(test.test_suite_name()) + '.' + test.name();
+  return std::ranges::find(registered(), name, &Variant::test)->level;
 }
 
 std::vector<Rule> all_rules() {
@@ -90,8 +120,9 @@ std::vector<Variant> variants_for(const Device& device) {
   std::vector<Variant> variants = registered();
   add_variants(variants, {"pair-order", "pair-memory"}, {.twin = true});
   for (const std::string& ability : device.info().abilities) {
-    // No case takes another path without these two, and those that need them would only skip.
-    if (can_be_disabled(ability) && ability != "target" && ability != "operations") {
+    // No case takes another path without these, and those that need them would only skip.
+    if (can_be_disabled(ability) && ability != "target" && ability != "operations" &&
+        ability != "counters" && ability != "faults") {
       add_variants(variants, affected_by(ability), {.without = ability});
     }
   }

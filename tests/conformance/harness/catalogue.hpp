@@ -5,8 +5,9 @@
 
 namespace halyard::conformance {
 
+// With no level, a case has that of its rule.
 struct Registration {
-  Registration(const char* test, const char* rule);
+  Registration(const std::string& test, const char* rule, const char* level = nullptr);
 };
 
 struct Rule {
@@ -24,9 +25,14 @@ struct Variant {
 
   std::string test;
   std::string rule;
+  std::string level;
   std::string without;  // an ability to switch off
   bool twin = false;    // the partner is a second instance of the tested device
 };
+
+bool is_registered(const std::string& test);
+// Returns the level of the test that is running.
+std::string current_level();
 
 // Every test, then those for pairs with a twin, then those that each ability of the device affects.
 std::vector<Variant> variants_for(const Device& device);

@@ -54,6 +54,8 @@ void skip(const std::string& reason) {
   throw ::testing::AssertionException({::testing::TestPartResult::kSkip, "", 0, reason.c_str()});
 }
 
+void skip_required(const std::string& reason) { skip(std::string(required_label) + reason); }
+
 Check check_true(const char* text, const Check& result) {
   return result ? Check(true) : Check(result) << check_label << text;
 }

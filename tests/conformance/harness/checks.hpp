@@ -23,8 +23,11 @@ Check succeeds(const Status& status);
 // The message must contain `text`.
 Check fails_with(const Status& status, Code code, std::string_view text = {});
 
-// Ends the case from any depth, a fixture's constructor included.
+// These end the case from any depth, a fixture's constructor included. The first is for what the
+// device does not claim. After the second, the case's level is not reached.
 [[noreturn]] void skip(const std::string& reason);
+[[noreturn]] void skip_required(const std::string& reason);
+inline constexpr std::string_view required_label = "required: ";
 
 Check check_true(const char* text, const Check& result);
 Check check_true(const char* text, bool value);

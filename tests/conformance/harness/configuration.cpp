@@ -2,33 +2,39 @@
 
 #include <algorithm>
 
+#include "conformance/harness/checks.hpp"
+#include "conformance/harness/events.hpp"
+
 namespace halyard::conformance {
 
 std::chrono::milliseconds patience = std::chrono::seconds(20);
+std::atomic<bool> log_may_have_errors = false;
 
 Configuration& configuration() {
   static Configuration instance;
   return instance;
 }
 
-std::string with_option(std::string uri, const std::string& key, const std::string& value) {
-  for (const char separator : {'?', '&'}) {
-    if (const size_t found = uri.find(separator + key + '='); found != std::string::npos) {
-      const size_t start = found + key.size() + 2;
-      return key == "disable" ? uri.insert(start, value + ',')
-                              : uri.replace(start, uri.find('&', start) - start, value);
-    }
+Device open_uri(const std::string& uri) {
+  Result<Device> device = open_device(uri, configuration().driver_path);
+  // A board may take a moment to notice that its last client has left.
+  if (!device.ok() && configuration().one_client) {
+    eventually([&] { return (device = open_device(uri, configuration().driver_path)).ok(); });
   }
-  if (uri.find('?') != std::string::npos) {
-    uri += '&';
-  } else {
-    uri += uri.find("://") == std::string::npos ? "://?" : "?";
-  }
-  return uri + key + '=' + value;
+  return std::move(device).value();
 }
 
-Device open_uri(const std::string& uri) {
-  return open_device(uri, configuration().driver_path).value();
+bool has_one_client(const Device& first) {
+  Configuration& chosen = configuration();
+  chosen.one_client = chosen.one_client || first.info().one_client ||
+                      !open_device(chosen.device_uri, chosen.driver_path).ok();
+  return chosen.one_client;
+}
+
+void need_second_client() {
+  if (configuration().one_client) {
+    skip("needs a device that takes a second client");
+  }
 }
 
 Device open_tested_device() { return open_uri(configuration().device_uri); }

@@ -15,6 +15,11 @@ Bytes noise(size_t size, uint64_t seed) {
   return bytes;
 }
 
+Bytes uniform_bytes(size_t size, std::byte value) {
+  Bytes bytes(size, value);
+  return bytes;
+}
+
 void model_fill(Bytes& target, size_t offset, size_t length, Pattern pattern) {
   for (size_t i = 0; i < length; ++i) {
     target.at(offset + i) = std::byte{pattern.bytes[i % pattern.size]};
@@ -33,6 +38,11 @@ void model_add(Bytes& target, std::span<const std::byte> source) {
 
 std::span<const std::byte> slice(const Bytes& bytes, size_t offset, size_t length) {
   return std::span(bytes).subspan(offset, length);
+}
+
+uint64_t aligned_length(const Device& device, uint64_t length) {
+  const uint64_t alignment = std::max<uint64_t>(device.info().limits.binding_alignment, 4);
+  return (length + alignment - 1) / alignment * alignment;
 }
 
 Buffer upload_words(const Device& device, const Words& words, Memory memory) {

@@ -85,9 +85,13 @@ Status DeviceCase::run(CommandRecorder& recorder, List<Range> binding_table) con
   return run(commands, binding_table);
 }
 
-uint64_t DeviceCase::binding_stride(uint64_t length) const {
-  const uint64_t alignment = std::max<uint64_t>(device.info().limits.binding_alignment, 4);
-  return (length + alignment - 1) / alignment * alignment;
+Status idle_work_on(const Device& device, const Fence& wait, const Fence& signal) {
+  if (has_test_kernels(device)) {
+    return device.queue().dispatch(wait, signal, load_kernel(device, "nothing"), {8}, {});
+  }
+  const uint64_t length = aligned_length(device, 4);
+  HALYARD_ASSIGN(const Buffer buffer, device.allocate(2 * length));
+  return device.queue().copy(wait, signal, buffer.range(0, length), buffer.range(length));
 }
 
 std::vector<Grid> grids_past_limit(const Device& device) {

@@ -6,7 +6,9 @@
 #include "conformance/harness/configuration.hpp"
 #include "conformance/harness/contents.hpp"
 #include "conformance/harness/events.hpp"
+#include "conformance/harness/levels.hpp"
 #include "conformance/harness/test_kernels.hpp"
+#include "conformance/harness/trail.hpp"
 
 namespace halyard::conformance {
 
@@ -24,6 +26,9 @@ Check fails_as_planted(const Fence& fence);
 // Gives wrongly released work a moment to show itself.
 Check stays_pending(const Fence& fence);
 
+// Submits a little work that changes nothing: a kernel if the device has any, or else a copy.
+Status idle_work_on(const Device& device, const Fence& wait, const Fence& signal);
+
 // A grid for each axis that has a limit, which it exceeds by one.
 std::vector<Grid> grids_past_limit(const Device& device);
 
@@ -36,7 +41,8 @@ class Case : public ::testing::Test {
 // Each case has a fresh device, so that none depends on another.
 class DeviceCase : public Case {
  protected:
-  explicit DeviceCase(Device opened = open_tested_device()) : device(std::move(opened)) {}
+  explicit DeviceCase(Device opened = open_tested_device())
+      : device(at_this_level(std::move(opened))) {}
 
   // These skip the case on a device that lacks something.
   void need_ability(const std::string& ability) const;
@@ -49,8 +55,11 @@ class DeviceCase : public Case {
   // These run the commands, and wait for them.
   Status run(const CommandBuffer& commands, List<Range> binding_table = {}) const;
   Status run(CommandRecorder& recorder, List<Range> binding_table = {}) const;
+  Status idle_work(const Fence& wait, const Fence& signal) const {
+    return idle_work_on(device, wait, signal);
+  }
   // The distance between bindings of `length` bytes that share a buffer.
-  uint64_t binding_stride(uint64_t length) const;
+  uint64_t binding_stride(uint64_t length) const { return aligned_length(device, length); }
 
   Device device;
   Queue queue = device.queue();
@@ -59,6 +68,10 @@ class DeviceCase : public Case {
 }  // namespace halyard::conformance
 
 // A test, with the id of the rule in docs/rules.md that it checks.
-#define CASE(fixture, name, rule)                                           \
-  const Registration fixture##name##Registration(#fixture "." #name, rule); \
+#define CASE(fixture, name, rule) CASE_AT(nullptr, fixture, name, rule)
+// For one that needs kernels or operations, although its rule does not.
+#define KERNEL_CASE(fixture, name, rule) CASE_AT("kernels", fixture, name, rule)
+#define OPERATION_CASE(fixture, name, rule) CASE_AT("operations", fixture, name, rule)
+#define CASE_AT(level, fixture, name, rule)                                        \
+  const Registration fixture##name##Registration(#fixture "." #name, rule, level); \
   TEST_F(fixture, name)

@@ -4,7 +4,9 @@
 
 #include <iostream>
 
+#include "conformance/harness/crashes.hpp"
 #include "conformance/harness/fixture.hpp"
+#include "conformance/harness/vendor_cases.hpp"
 #include "conformance/harness/worker.hpp"
 #include "halyard/log.hpp"
 
@@ -18,7 +20,8 @@ namespace halyard::conformance {
 namespace {
 
 constexpr const char* usage =
-    " --device=URI [--driver_path=PATH]... [--kernels=DIR] [--seed=N] [--timeout=SECONDS]"
+    " --device=URI [--driver_path=PATH]... [--kernels=DIR] [--cases=DIR] [--seed=N] "
+    "[--timeout=SECONDS]"
     " [--gtest_...]\nThis runs the cases in one process. See also `halyard conform --help`.\n";
 
 struct Role {
@@ -40,6 +43,12 @@ Role read_flags(std::span<char*> arguments) {
       chosen.driver_path.emplace_back(value);
     } else if (name == "--kernels") {
       chosen.vendor_kernels = value;
+    } else if (name == "--cases") {
+      chosen.vendor_cases = value;
+    } else if (name == "--launcher") {
+      chosen.launcher = value;
+    } else if (name == "--one_client") {
+      chosen.one_client = true;
     } else if (name == "--seed") {
       chosen.seed = std::stoull(value);
     } else if (name == "--timeout") {
@@ -71,13 +80,16 @@ void forget_inherited_flags() {
 int run_in_one_process() {
   set_log_sink([](LogLevel level, std::string_view source, std::string_view message) {
     std::cerr << source << ": " << message << '\n';
-    EXPECT_FALSE(level == LogLevel::error);
+    EXPECT_FALSE(level == LogLevel::error && !log_may_have_errors);
   });
   // It keeps the backend loaded from one case to the next.
-  const Result<Device> first = open_device(configuration().device_uri, configuration().driver_path);
+  Result<Device> first = open_device(configuration().device_uri, configuration().driver_path);
   if (!first.ok()) {
     std::cerr << first.status().message() << '\n';
     return 1;
+  }
+  if (has_one_client(*first)) {
+    first = Device();
   }
   return RUN_ALL_TESTS();
 }
@@ -91,11 +103,14 @@ int main(int argc, char** argv) {
     if (std::string_view(argv[argc - 1]).starts_with("--channel=")) {
       forget_inherited_flags();
     }
+    GTEST_FLAG_SET(filter, "-Stress*");
     ::testing::InitGoogleTest(&argc, argv);
     const Role role = read_flags(std::span(argv, argc).subspan(1));
+    register_vendor_cases();
     if (role.channel < 0) {
       return run_in_one_process();
     }
+    print_stacks_on_crashes();
     serve(role.channel, role.announce);
     return 0;
   } catch (const std::invalid_argument&) {

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "conformance/harness/checks.hpp"
+#include "conformance/harness/compiling.hpp"
 #include "conformance/harness/configuration.hpp"
+#include "conformance/harness/levels.hpp"
 #include "halyard/operations.h"
 
 namespace halyard::conformance {
@@ -68,6 +70,10 @@ Result<KernelFile> look_for_kernel(const Device& device, const std::string& name
     }
     formats += (formats.empty() ? "" : " or ") + format;
   }
+  if (!from_vendor && has_target(device) && name != "measure" && name != "fail") {
+    HALYARD_ASSIGN(const CompiledKernels compiled, compiled_test_kernels(device));
+    return KernelFile{options_for(compiled.format), compiled.path, name};
+  }
   return Status(Code::not_found,
                 from_vendor
                     ? "needs the file " + name + ".FORMAT or all.FORMAT in " +
@@ -76,13 +82,15 @@ Result<KernelFile> look_for_kernel(const Device& device, const std::string& name
 }
 
 KernelFile find_kernel(const Device& device, const std::string& name) {
-  need_programmable(device);
+  if (!is_programmable(device)) {
+    throw std::logic_error("this case needs kernels, and so belongs to that level");
+  }
   const Result<KernelFile> file = look_for_kernel(device, name);
   if (!file.ok()) {
     skip_if_optional(name);
     // A gap in a folder that was given is a failure.
     if (!takes_vendor_kernels(device)) {
-      skip(file.status().message());
+      skip_required(file.status().message());
     }
   }
   return *file;
@@ -98,10 +106,8 @@ Kernel load_kernel(const Device& device, const std::string& name) {
   return *kernel;
 }
 
-void need_programmable(const Device& device) {
-  if (device.info().formats == std::vector<std::string>{HY_OPERATIONS_FORMAT}) {
-    skip("needs programmable kernels, and the device has only operations");
-  }
+bool has_test_kernels(const Device& device) {
+  return is_programmable(device) && look_for_kernel(device, "affine").ok();
 }
 
 void need_host_kernels(const Device& device) {

@@ -22,8 +22,8 @@ Result<KernelFile> look_for_kernel(const Device& device, const std::string& name
 KernelFile find_kernel(const Device& device, const std::string& name);
 Kernel load_kernel(const Device& device, const std::string& name);
 
-// Skips the case on a device whose only format is that of operations.
-void need_programmable(const Device& device);
+// Whether a case that can do without kernels should use them.
+bool has_test_kernels(const Device& device);
 
 // For the kernels of kernels/host_only.c.
 void need_host_kernels(const Device& device);

@@ -1,6 +1,7 @@
 #include "conformance/harness/worker.hpp"
 
 #include <fcntl.h>
+#include <fmt/ranges.h>
 #include <link.h>
 
 #include <algorithm>
@@ -8,9 +9,16 @@
 #include <mutex>
 
 #include "conform/channel.hpp"
+#include "conform/levels.hpp"
 #include "conformance/harness/catalogue.hpp"
 #include "conformance/harness/checks.hpp"
+#include "conformance/harness/events.hpp"
+#include "conformance/harness/levels.hpp"
+#include "halyard/debug.hpp"
 #include "halyard/log.hpp"
+#include "halyard/target.hpp"
+#include "support/operation_names.hpp"
+#include "support/text.hpp"
 
 namespace halyard::conformance {
 namespace {
@@ -43,7 +51,9 @@ class Listener : public ::testing::EmptyTestEventListener {
   void OnTestPartResult(const ::testing::TestPartResult& part) override {
     std::string text = part.message();
     if (part.skipped()) {
-      ending_ = {"skipped", text};
+      const bool is_required = text.starts_with(required_label);
+      ending_ = {"skipped", text.substr(is_required ? required_label.size() : 0),
+                 is_required ? "required" : ""};
     } else if (part.failed() && text.starts_with(expected_label)) {
       std::string seen = cut(text, seen_label);
       const std::string check = cut(seen, check_label);
@@ -71,7 +81,8 @@ class Listener : public ::testing::EmptyTestEventListener {
 void watch_log(int channel, bool opening) {
   set_log_sink([=](LogLevel level, std::string_view source, std::string_view message) {
     const std::string line = std::string(source) + ": " + std::string(message);
-    if (level == LogLevel::error) {
+    if (level == LogLevel::error &&
+        (!log_may_have_errors || line.find("broke the rule") != std::string::npos)) {
       fail(channel, "no error in the log", line);
     }
     // The loader goes on to the next file of that name, which would then pass in this one's place.
@@ -92,7 +103,11 @@ Device open_first_device(int channel) {
     set_log_level(LogLevel::warning);
   }
   watch_log(channel, true);
-  const Result<Device> device = open_device(chosen.device_uri, chosen.driver_path);
+  Result<Device> device = Device();
+  eventually([&] {
+    device = open_device(chosen.device_uri, chosen.driver_path);
+    return device.ok() || !chosen.one_client;
+  });
   if (!device.ok()) {
     fail(channel, "the device opens", describe(device.status()));
   }
@@ -115,6 +130,31 @@ std::string first_driver_loaded() {
   return path;
 }
 
+void describe_to_runner(int channel, const Device& device) {
+  const DeviceInfo& info = device.info();
+  std::string offers;
+  for (const hy_offer& offer : offered_operations(device)) {
+    offers += (offers.empty() ? "" : "\n") + detail::to_text(offer);
+  }
+  for (const auto& [key, value] : std::initializer_list<std::pair<const char*, std::string>>{
+           {"uri", info.uri},
+           {"name", info.name},
+           {"uuid", info.uuid},
+           {"driver_version", info.driver_version},
+           {"firmware_version", info.firmware_version},
+           {"formats", fmt::to_string(fmt::join(info.formats, ", "))},
+           {"abilities", fmt::to_string(fmt::join(info.abilities, ", "))},
+           {"operations", offers},
+           {"driver_file", first_driver_loaded()}}) {
+    send_message(channel, {"fact", key, value});
+  }
+  for (const char* level : tools::conform::level_names) {
+    if (claims(device, level)) {
+      send_message(channel, {"claim", level});
+    }
+  }
+}
+
 }  // namespace
 
 void serve(int channel, bool announce) {
@@ -128,15 +168,23 @@ void serve(int channel, bool announce) {
   for (const Rule& rule : announce ? all_rules() : std::vector<Rule>()) {
     send_message(channel, {"rule", rule.id, rule.sentence});
   }
-  const Device device = open_first_device(channel);
+  Device device = open_first_device(channel);
   watch_log(channel, false);
   const std::vector<Variant> variants = variants_for(device);
   for (size_t i = 0; announce && i < variants.size(); ++i) {
-    send_message(channel, {"case", variants[i].name(), variants[i].rule});
+    send_message(channel, {"case", variants[i].name(), variants[i].rule, variants[i].level});
   }
-  send_message(channel, {"ready", device.info().uri + " (" + device.info().name + ')',
-                         first_driver_loaded()});
+  if (device && announce) {
+    describe_to_runner(channel, device);
+    send_message(channel, {"probing"});
+    has_one_client(device);
+  }
+  if (configuration().one_client) {
+    device = {};
+  }
+  send_message(channel, {"ready", configuration().one_client ? "one_client" : ""});
 
+  const std::chrono::milliseconds usual_patience = patience;
   const Configuration base = configuration();
   for (Message order = receive_message(channel); !order.empty(); order = receive_message(channel)) {
     const auto variant = std::ranges::find(variants, order[1], &Variant::name);
@@ -145,6 +193,11 @@ void serve(int channel, bool announce) {
     }
     configuration() = variant->applied_to(base);
     configuration().seed = std::stoull(order[2]);
+    patience = usual_patience * tools::conform::slowness_of(variant->test, variant->level);
+    // The runner stops a case that hangs a little later, and shows this with the failure.
+    const HangWatch watch = *watch_for_hangs(2 * patience, [](const std::string& report) {
+      std::fprintf(stderr, "%s\n", report.c_str());
+    });
     GTEST_FLAG_SET(filter, variant->test);
     std::ignore = RUN_ALL_TESTS();
   }

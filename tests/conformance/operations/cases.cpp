@@ -45,10 +45,29 @@ class CaseGenerator {
     choose_sizes();
     if (values_ == CaseValues::empty) {
       empty_one_axis();
+    } else if (long_length_ != 0) {
+      stretch();
     }
     for (uint32_t role = 0; role < HY_OPERAND_COUNT; ++role) {
       if (operation_.operands[role].type != 0) {
         choose_view(role);
+        add_binding(role);
+      }
+    }
+    return std::move(case_);
+  }
+
+  OperationCase generate_long(uint32_t axis, uint32_t length) {
+    long_axis_ = axis;
+    long_length_ = std::min(length, longest());
+    return generate();
+  }
+
+  OperationCase refill(OperationCase trial) {
+    case_ = std::move(trial);
+    case_.bindings.clear();
+    for (uint32_t role = 0; role < HY_OPERAND_COUNT; ++role) {
+      if (operation_.operands[role].type != 0) {
         add_binding(role);
       }
     }
@@ -64,7 +83,7 @@ class CaseGenerator {
 
   // Small extents and those beside a multiple of 16 are where tiles have their edges.
   uint32_t extent(uint32_t most) {
-    most = std::min(most, longest());
+    most = std::min({most, longest(), long_length_ != 0 ? 3 : most});
     if (one_in(3)) {
       return std::min(most, up_to(most / 16) * 16 - 1 + below(3));
     }
@@ -148,13 +167,15 @@ class CaseGenerator {
 
   void choose_windows() {
     const bool is_usual = one_in(3);
+    // As in the first layer of an image model, or of one that cuts an image into patches.
+    const uint32_t widest = long_length_ == 0 && one_in(4) ? 16 : 4;
     std::array input = {up_to(2), extent(14), extent(18), extent(35)};
     std::array result = input;
     for (size_t axis = 0; axis < 2; ++axis) {
-      operation_.window[axis] = is_usual ? std::min(3U, longest()) : up_to(4);
-      operation_.stride[axis] = is_usual ? 1 : up_to(3);
+      operation_.window[axis] = is_usual ? std::min(3U, longest()) : up_to(widest);
+      operation_.stride[axis] = is_usual ? 1 : up_to(widest == 4 ? 3 : widest);
       operation_.dilation[axis] = is_usual ? 1 : up_to(2);
-      operation_.padding[axis] = below(is_usual ? 2 : 4);
+      operation_.padding[axis] = below(is_usual ? 2 : widest);
       const uint32_t padded = input[axis + 1] + operation_.padding[axis] + below(3);
       const uint32_t reach = (operation_.window[axis] - 1) * operation_.dilation[axis] + 1;
       result[axis + 1] =
@@ -175,6 +196,44 @@ class CaseGenerator {
       }
     }
     set_extents(input, result);
+  }
+
+  bool stretches(uint32_t axis) const {
+    return long_axis_ == axis || (long_axis_ == every_axis && axis >= 2);
+  }
+
+  void stretch() {
+    const uint32_t length = long_length_;
+    const bool has_windows = operation_.window[0] != 0;
+    const bool is_matmul = offer_.kind == HY_OPERATION_MATMUL;
+    const bool is_attention = offer_.kind == HY_OPERATION_ATTENTION;
+    const bool is_depthwise = (operation_.variants & HY_VARIANT_DEPTHWISE) != 0;
+    const bool has_columns =
+        is_matmul || is_attention || (offer_.kind == HY_OPERATION_CONVOLUTION && !is_depthwise);
+    const uint32_t groups = has_columns && has_windows ? operation_.groups : 1;
+    for (uint32_t axis = 0; axis < 3; ++axis) {
+      if (stretches(axis) && (!is_matmul || axis == 2 || (offer_.variants & HY_VARIANT_BATCHED))) {
+        operation_.variants |= is_matmul && axis < 2 ? HY_VARIANT_BATCHED : 0;
+        const uint32_t step = has_windows && axis > 0 ? operation_.stride[axis - 1] : 1;
+        call_.input[axis] = length;
+        call_.result[axis] = (length + step - 1) / step;
+        call_.key_heads = is_attention && axis == 1 ? length : call_.key_heads;
+      }
+    }
+    if (stretches(3)) {
+      call_.input[3] = length / groups * groups;
+      call_.result[3] = has_columns ? call_.result[3] : length;
+      operation_.groups = is_depthwise ? length : operation_.groups;
+      operation_.scale =
+          is_attention ? 2 / std::sqrt(static_cast<float>(length)) : operation_.scale;
+    }
+    if (stretches(columns_axis) && has_columns) {
+      call_.result[3] = length / groups * groups;
+    }
+    if (stretches(keys_axis) && is_attention) {
+      call_.keys = length;
+      call_.causal_offset = static_cast<int32_t>(length - call_.input[2]);
+    }
   }
 
   // Empties either the result, which the driver then never sees, or the axis that is summed over.
@@ -203,7 +262,7 @@ class CaseGenerator {
       std::swap(innermost_first[i], innermost_first[i + below(4 - i)]);
     }
     hy_view& view = call_.views[role];
-    view.offset = is_dense ? 0 : below(6);
+    view.offset = is_dense ? 0 : below(6) + (long_length_ != 0 && one_in(4) ? 70'000 : 0);
     uint32_t stride = layout == HY_LAYOUT_STRIDED ? 1 + below(2) : 1;
     for (const size_t axis : innermost_first) {
       const bool is_free = layout == HY_LAYOUT_STRIDED || (!is_dense && axis != innermost_first[0]);
@@ -250,7 +309,20 @@ class CaseGenerator {
     if (role == HY_OPERAND_INPUT && offer_.kind == HY_OPERATION_NORMALIZATION) {
       return uniform() + static_cast<double>(row % 3);
     }
-    return role == HY_OPERAND_BIAS ? 6 * uniform() : uniform();
+    return role == HY_OPERAND_BIAS ? 6 * uniform() : uniform() * scale_of(role);
+  }
+
+  // Hardware that narrows the factors to f16, or to fixed point, loses these.
+  double scale_of(uint32_t role) const {
+    const auto is_wide = [&](uint32_t factor) {
+      return (operation_.operands[factor].type & (HY_TYPE_F32 | HY_TYPE_BF16)) != 0;
+    };
+    if (values_ != CaseValues::scaled || !is_wide(HY_OPERAND_INPUT) ||
+        !is_wide(HY_OPERAND_WEIGHT) || offer_.kind == HY_OPERATION_NORMALIZATION ||
+        (role != HY_OPERAND_INPUT && role != HY_OPERAND_WEIGHT)) {
+      return 1;
+    }
+    return (role == HY_OPERAND_INPUT) == (call_.input[3] % 2 == 0) ? 0x1p30 : 0x1p-30;
   }
 
   // The definitions leave open what a smooth activation makes of an infinity, and whether a hidden
@@ -296,6 +368,8 @@ class CaseGenerator {
   const hy_offer& offer_;
   const CaseValues values_;
   std::mt19937_64 random_;
+  uint32_t long_axis_ = 0;
+  uint32_t long_length_ = 0;  // 0 unless an axis is stretched
   OperationCase case_;
   hy_operation& operation_ = case_.operation;
   hy_operation_call& call_ = case_.call;
@@ -338,20 +412,13 @@ OperationCase generate_case(const hy_offer& offer, CaseValues values, uint64_t s
   return CaseGenerator(offer, values, seed).generate();
 }
 
-std::vector<std::byte> table_of(const hy_operation& operation) {
-  const struct {
-    char magic[4] = {'H', 'Y', 'O', 'P'};
-    uint32_t version = 1, count = 1, name_length = 9;
-    char name[12] = "operation";
-    hy_operation operation;
-  } table = {.operation = operation};
-  const auto bytes = std::as_bytes(std::span(&table, 1));
-  return {bytes.begin(), bytes.end()};
+OperationCase generate_long_case(const hy_offer& offer, uint32_t axis, uint32_t length,
+                                 uint64_t seed) {
+  return CaseGenerator(offer, CaseValues::finite, seed).generate_long(axis, length);
 }
 
-std::vector<Constant> constants_of(const hy_operation_call& call) {
-  const auto words = std::bit_cast<std::array<uint32_t, sizeof(call) / sizeof(uint32_t)>>(call);
-  return {words.begin(), words.end()};
+OperationCase with_other_values(const hy_offer& offer, OperationCase trial, uint64_t seed) {
+  return CaseGenerator(offer, CaseValues::finite, seed).refill(std::move(trial));
 }
 
 std::string first_difference(OperationCase trial, std::span<const std::byte> result) {

@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "halyard/commands.hpp"
-#include "halyard/operations.h"
+#include "support/operation_encoding.hpp"
 
 namespace halyard::conformance {
 
@@ -14,6 +13,7 @@ enum class CaseValues {
   finite,
   special,  // with a few infinities and NaNs, where the definition says what those give
   empty,    // with an extent of 0
+  scaled,   // with factors far from 1, whose products are near it
 };
 
 struct OperationCase {
@@ -27,9 +27,19 @@ struct OperationCase {
 // Chooses the types, layouts, ending, variants, sizes, strides and values.
 OperationCase generate_case(const hy_offer& offer, CaseValues values, uint64_t seed);
 
-// An executable in HY_OPERATIONS_FORMAT, whose one entry is named "operation".
-std::vector<std::byte> table_of(const hy_operation& operation);
-std::vector<Constant> constants_of(const hy_operation_call& call);
+// The extents that a case can stretch, besides those of its input and result.
+enum { columns_axis = 4, keys_axis = 5, every_axis = 6 };
+
+// As generate_case, with that axis of the input, or one of those above, as long as the offer allows
+// up to `length`. The other extents are small.
+OperationCase generate_long_case(const hy_offer& offer, uint32_t axis, uint32_t length,
+                                 uint64_t seed);
+
+// The same operation, sizes and views, with other values.
+OperationCase with_other_values(const hy_offer& offer, OperationCase trial, uint64_t seed);
+
+using detail::constants_of;
+using detail::table_of;
 
 // Compares the result's binding with the reference's. Returns the first difference, or nothing.
 std::string first_difference(OperationCase trial, std::span<const std::byte> result);

@@ -60,6 +60,8 @@ static hy_status load_executable(hy_device* device, const hy_executable_source* 
     printf("about to crash\n");
     close(open("crashed", O_WRONLY | O_CREAT, 0600));
     raise(SIGKILL);
+  } else if (mood_is("abort")) {
+    abort();
   } else if (mood_is("exit")) {
     _exit(0);
   } else if (mood_is("hang")) {
@@ -68,7 +70,7 @@ static hy_status load_executable(hy_device* device, const hy_executable_source* 
     for (;;) {
       puts("on and on and on and on and on and on and on and on and on and on and on and on");
     }
-  } else if (mood_is("hostile")) {
+  } else if (mood_is("hostile") || mood_is("hostile_name")) {
     fwrite(hostile, 1, sizeof(hostile), stderr);
     return services->error(HY_INTERNAL, "%s", hostile);
   } else if (mood_is("log")) {
@@ -92,6 +94,10 @@ static hy_status open_device(hy_core* core, uint32_t index, hy_device** device,
   if (mood_is("wedge") && access("crashed", F_OK) == 0) {
     return services->error(HY_UNAVAILABLE, "the card is wedged");
   }
+  static _Atomic int opened;
+  while (mood_is("one_at_a_time") && ++opened > 1) {
+    pause();
+  }
   hy_status status = real->open(core, index, device, info);
   if (status == HY_OK && mood_is("own_format")) {
     /* The first instance stays open for as long as the process tests any. */
@@ -100,6 +106,11 @@ static hy_status open_device(hy_core* core, uint32_t index, hy_device** device,
       renamed = **info;
       renamed.formats = own_formats;
     }
+    *info = &renamed;
+  } else if (status == HY_OK && mood_is("hostile_name")) {
+    static hy_device_info renamed;
+    renamed = **info;
+    renamed.name = renamed.driver_version = hostile;
     *info = &renamed;
   }
   return status;
@@ -131,6 +142,9 @@ static hy_status import_badly(hy_device* device, void* address, uint64_t length,
 static const void* find_extension(hy_device* device, const char* name, uint32_t version) {
   static hy_host_import_extension spoiled;
   const void* found = real->find_extension(device, name, version);
+  if (mood_is("own_format") && strcmp(name, HY_EXTENSION_TARGET) == 0) {
+    return NULL;
+  }
   if (!mood_is("bad_import") || strcmp(name, HY_EXTENSION_HOST_IMPORT) != 0) {
     return found;
   }

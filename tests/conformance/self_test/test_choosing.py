@@ -23,13 +23,14 @@ def page(name):
 
 def test_every_rule_has_a_case_and_every_case_a_rule():
     rules = re.findall(r"^\| `(\S+)` \|", page("rules.md"), re.MULTILINE)
-    assert sorted(rules) == sorted(set(listed().values()))
+    # Only --cases brings those of kernels-own.
+    assert sorted(rules) == sorted({*listed("--stress").values(), "kernels-own"})
 
 
 def test_every_test_in_the_program_is_a_case_and_the_docs_count_them():
     suite = BUILD / "bin/halyard_conformance"
     tests = re.findall(r"^  \w+$", succeeded(run(suite, "--gtest_list_tests")), re.MULTILINE)
-    assert len(tests) == len([name for name in listed() if "/" not in name]) >= 250
+    assert len(tests) == len([name for name in listed("--stress") if "/" not in name]) >= 250
     assert f"{len(tests)} cases" in page("conformance.md")
 
 

@@ -44,6 +44,7 @@ const EntryPoint entry_points[] = {
     ENTRY(cuDevicePrimaryCtxReset, 11000, 7000),
     ENTRY(cuDevicePrimaryCtxRetain, 7000),
     ENTRY(cuDeviceTotalMem, 3020, 2000),
+    ENTRY(cuMemGetInfo, 3020, 2000),
     ENTRY(cuDriverGetVersion, 2020),
     ENTRY(cuEventCreate, 2000),
     ENTRY(cuEventDestroy, 4000, 2000),

@@ -84,6 +84,13 @@ CUresult cuMemAlloc(CUdeviceptr* dptr, size_t bytesize) {
   });
 }
 
+CUresult cuMemGetInfo(size_t* free, size_t* total) {
+  return call("cuMemGetInfo", Needs::sound_context, [&](Call& call) {
+    *total = state().settings.memory;
+    *free = *total - call.context().memory_used;
+  });
+}
+
 CUresult cuMemFree(CUdeviceptr dptr) {
   return call("cuMemFree", Needs::any_context, [&](Call& call) {
     call.check_owner(

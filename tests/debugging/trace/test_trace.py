@@ -68,7 +68,7 @@ def test_operations_lie_on_their_queue_with_an_arrow_from_each_signal(device):
     [sums] = trace.named('command buffer "sums"')
     [copy] = [each for each in trace.named("copy") if "made_by" not in each.notes]
     for operation in (read, sums, copy):
-        assert re.fullmatch(rf"{device}://0 \(device \d+\)/queue 0", operation.track)
+        assert re.fullmatch(rf"{device}://0 \(device \d+\)(, driver .*)?/queue 0", operation.track)
     assert scope.begin < read.begin < read.end <= min(sums.begin, copy.begin)
     assert max(sums.end, copy.end) <= wait.end <= scope.end
     assert sums.notes["signals"] == 'semaphore "left" = 1'

@@ -124,15 +124,6 @@ static void free_memory(hy_device* device, hy_memory memory, uint64_t length) {
   free(memory.handle);
 }
 
-/* The description lists no format, so the core calls neither of these. */
-static hy_status load_executable(hy_device* device, const hy_executable_source* source,
-                                 hy_executable* executable) {
-  (void)device, (void)source, (void)executable;
-  return host->error(HY_UNSUPPORTED, "the chip runs no kernels");
-}
-
-static void free_executable(hy_device* device, void* handle) { (void)device, (void)handle; }
-
 static char* on_chip(hy_span span) {
   if (span.host) {
     host->log(HY_LOG_ERROR, "matrix-chip", "a span of the chip's memory has a host address");
@@ -251,8 +242,6 @@ static const hy_device_vtable device_vtable = {
     .close = close_device,
     .allocate = allocate,
     .free = free_memory,
-    .load_executable = load_executable,
-    .free_executable = free_executable,
     .submit = submit,
     .find_extension = find_extension,
 };

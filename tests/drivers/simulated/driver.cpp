@@ -48,7 +48,9 @@ struct Description {
         .fill_alignment = traits.dma ? 0U : 1U,
         .update_alignment = traits.dma ? 0U : 1U,
         .max_update_length = traits.dma ? 0 : capacity,
-        .copy_alignment = traits.alignment()};
+        .copy_alignment = traits.alignment(),
+        .flags = traits.one_client == 1 ? uint32_t{HY_DEVICE_ONE_CLIENT} : 0,
+        .max_commands = static_cast<uint32_t>(traits.max_commands)};
     if (traits.has_bug("changes_its_uuid")) {
       info.uuid[15] = 1;
     }
@@ -83,6 +85,8 @@ struct hy_device {
 namespace halyard::simulated {
 namespace {
 
+std::atomic<bool> has_client = false;  // of the devices that take only one
+
 struct NumberOption {
   const char* key;
   uint64_t Traits::* member;
@@ -91,13 +95,21 @@ struct NumberOption {
 };
 
 constexpr NumberOption number_options[] = {
-    {"ring", &Traits::ring, 1, UINT64_MAX},        {"dma", &Traits::dma, 0, 1},
-    {"out_of_order", &Traits::out_of_order, 0, 1}, {"indirect", &Traits::indirect, 0, 1},
-    {"queues", &Traits::queues, 1, max_queues},    {"workers", &Traits::workers, 1, 64},
-    {"prepared", &Traits::prepared, 0, 1},         {"timestamps", &Traits::timestamps, 0, 1},
-    {"non_coherent", &Traits::non_coherent, 0, 1}, {"uncached", &Traits::uncached, 0, 1},
-    {"host_import", &Traits::host_import, 0, 1},   {"abort", &Traits::abort, 0, 1},
+    {"ring", &Traits::ring, 1, UINT64_MAX},
+    {"dma", &Traits::dma, 0, 1},
+    {"out_of_order", &Traits::out_of_order, 0, 1},
+    {"indirect", &Traits::indirect, 0, 1},
+    {"queues", &Traits::queues, 1, max_queues},
+    {"workers", &Traits::workers, 1, 64},
+    {"prepared", &Traits::prepared, 0, 1},
+    {"timestamps", &Traits::timestamps, 0, 1},
+    {"non_coherent", &Traits::non_coherent, 0, 1},
+    {"uncached", &Traits::uncached, 0, 1},
+    {"host_import", &Traits::host_import, 0, 1},
+    {"abort", &Traits::abort, 0, 1},
     {"hang", &Traits::hang, 0, UINT64_MAX},
+    {"max_commands", &Traits::max_commands, 0, UINT32_MAX},
+    {"one_client", &Traits::one_client, 0, 2},
 };
 
 constexpr auto option_keys = [] {
@@ -124,6 +136,9 @@ hy_status open(hy_core* core, uint32_t /*index*/, hy_device** device, const hy_d
       return host->error(HY_INVALID_ARGUMENT, "the option %s may not be 0", option.key);
     }
   }
+  if (traits.one_client && has_client.exchange(true)) {
+    return host->error(HY_UNAVAILABLE, "the board is in use");
+  }
   return guarded([&] {
     const char* bug = host->option_text(core, "bug");
     traits.bug = bug ? bug : "";
@@ -138,7 +153,11 @@ hy_status open(hy_core* core, uint32_t /*index*/, hy_device** device, const hy_d
 void close(hy_device* device) {
   host->discard(guarded([&] { require(device->objects == 0, "a close with objects left"); }));
   ::operator delete(device->arena, std::align_val_t{line});
+  const bool frees_the_board = device->traits.one_client != 0;
   delete device;
+  if (frees_the_board) {
+    has_client = false;
+  }
 }
 
 hy_status allocate(hy_device* device, uint32_t heap, uint64_t length, hy_memory* memory) {

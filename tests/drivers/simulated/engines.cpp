@@ -50,6 +50,8 @@ void Engines::submit(std::span<const hy_submission* const> batch, uint32_t& acce
       return;
     }
     require(batch[accepted]->serial == queue.last_serial + 1, "a serial out of sequence");
+    require(traits_.max_commands == 0 || batch[accepted]->command_count <= traits_.max_commands,
+            "more commands than the ring holds");
     queue.waiting.push_back(make_job(*batch[accepted]));
     queue.unfinished.insert(++queue.last_serial);
   }

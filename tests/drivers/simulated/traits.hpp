@@ -39,6 +39,8 @@ struct Traits {
   uint64_t host_import = 0;
   uint64_t abort = 0;
   uint64_t hang = 0;
+  uint64_t max_commands = 0;
+  uint64_t one_client = 0;
   std::string bug;
 };
 

@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.25)
+set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "How to optimise")
+project(halyard_driver_template LANGUAGES C)
+
+if(NOT TARGET Halyard::headers)  # unless a parent project has added Halyard
+  find_package(Halyard REQUIRED)
+endif()
+find_package(Threads REQUIRED)
+
+# HARDWARE: drop model.c, and link your SDK in its place.
+halyard_add_driver(template driver.c model.c)
+target_link_libraries(halyard_driver_template PRIVATE Threads::Threads m)
+halyard_install_driver(template)
+
+enable_testing()
+halyard_test_driver(template --expectations=${CMAKE_CURRENT_SOURCE_DIR}/expectations.txt)
