@@ -33,6 +33,7 @@ if(HALYARD_BUILD_TESTS OR HALYARD_BUILD_BENCHMARKS)
     halyard_add_driver(riscv examples/riscv/driver.c ${folder}/template.firmware)
     set_target_properties(halyard_driver_riscv PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${folder})
     target_link_libraries(halyard_driver_riscv PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+    target_compile_definitions(halyard_driver_riscv PRIVATE VECTORS="+zve64x")  # for any QEMU
     # Compiling the firmware for the host too lets the linter see it.
     add_library(halyard_riscv_firmware OBJECT examples/riscv/firmware.c)
     target_link_libraries(halyard_riscv_firmware PRIVATE Halyard::headers)

@@ -72,12 +72,21 @@ def _layout(convolve: Rewrite | None, *last: Rewrite) -> list[Rewrite]:
     return [*first, products.flatten, weight_views.fold, *last, products.untranspose]
 
 
-def _for_cpu(contents: Contents, request: Request, embeds: bool) -> list[Recipe]:
+def _vectors_hold_only_integers(target: Target) -> bool:
+    features = set(target.settings.get("features", "").split(","))
+    with_floats = {"+v", "+zve32f", "+zve64f", "+zve64d"}
+    return bool(features & {"+zve32x", "+zve64x"}) and not features & with_floats
+
+
+def _for_cpu(contents: Contents, target: Target, request: Request, embeds: bool) -> list[Recipe]:
     common = [
         "--iree-llvmcpu-debug-symbols=false",
         "--iree-llvmcpu-stack-allocation-limit=262144",
         "--iree-llvmcpu-reassociate-fp-reductions",  # without it, no sum is vectorised
     ]
+    if _vectors_hold_only_integers(target):
+        # LLVM crashes on some vectors of floats that it would have to take apart.
+        common.append("--iree-llvmcpu-target-vector-width-in-bytes=4")
     # Only the compiler's data tiling needs its library of kernels, which is slow to link.
     users_tile = any("data-tiling" in flag or "ukernel" in flag for flag in request.flags)
     no_library = [
@@ -141,7 +150,7 @@ def choose(model: Model, request: Request) -> list[Recipe]:
     contents = contents_of(model.module)
     embeds = request.weights_file is None and not weights_file.parameters_of(model.module)
     if target.backend == "llvm-cpu":
-        recipes = _for_cpu(contents, request, embeds)
+        recipes = _for_cpu(contents, target, request, embeds)
     elif target.backend in ("vulkan-spirv", "cuda"):
         recipes = _for_gpu(contents, target)
     else:

@@ -21,6 +21,13 @@ add_custom_command(
 
 halyard_add_driver(template driver.c ${firmware})
 target_link_libraries(halyard_driver_template PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+# QEMU 7 aborts when it converts a vector of floats, so there the chip's vectors hold only integers.
+execute_process(COMMAND ${EMULATOR} --version OUTPUT_VARIABLE version)
+set(vectors +v)
+if(version MATCHES "version 7\\.")
+  set(vectors +zve64x)
+endif()
+target_compile_definitions(halyard_driver_template PRIVATE VECTORS="${vectors}")
 halyard_install_driver(template ${firmware})
 
 enable_testing()

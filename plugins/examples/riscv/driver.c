@@ -28,10 +28,10 @@ struct hy_device {
   hy_address_space space;
 };
 
-/* HARDWARE 1: name the chip's processor as LLVM does, and describe the device. These vectors
- * hold integers, because QEMU 7 aborts on some that hold floats. With QEMU 8 or a chip, say +v. */
+/* HARDWARE 1: name the chip's processor as LLVM does, and describe the device.
+ * CMakeLists.txt defines VECTORS, which is "+v" unless the emulator is too old for that. */
 static const hy_property settings[] = {{"triple", "riscv64-unknown-elf"},
-                                       {"features", "+m,+a,+f,+d,+c,+zve64x,+zvl256b"},
+                                       {"features", "+m,+a,+f,+d,+c,+zvl256b," VECTORS},
                                        {"abi", "lp64d"},
                                        {NULL, NULL}};
 static const hy_queue_info queue = {sizeof(queue), HY_QUEUE_DISPATCH};
