@@ -39,6 +39,7 @@ set(cases
     command_buffer_test.cpp
     submission_test.cpp
     resubmission_test.cpp
+    rewrite_test.cpp
     timestamp_test.cpp
     host_kernel_test.cpp
     operation_test.cpp

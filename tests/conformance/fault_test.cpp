@@ -48,7 +48,9 @@ class Faults : public DeviceCase {
   void expect_only_the_first_submission_to_fail(uint32_t kind) const {
     const uint64_t cell = binding_stride(4);
     const Buffer source = upload(Words(cell / 4, 7));
+    const std::vector<Queue> queues = all_queues();
     for (uint32_t round = 0; round < 70; ++round) {
+      const Queue& faulty = queues[round / 2 % queues.size()];
       const Buffer target = upload(Words(25 * cell / 4));
       const std::vector<Fence> ran = new_fences(4);
       const Fence start = new_fence();
@@ -59,12 +61,12 @@ class Faults : public DeviceCase {
       }
       const bool is_alone = round % 2 == 0;
       inject(kind);
-      ASSERT_OK(is_alone ? queue.execute(start, ran[0], *recorder.finish())
-                         : queue.copy(start, ran[0], source, target.range(0, cell)));
+      ASSERT_OK(is_alone ? faulty.execute(start, ran[0], *recorder.finish())
+                         : faulty.copy(start, ran[0], source, target.range(0, cell)));
       ASSERT_OK(queue.copy(ran[0], dependent, source, target.range(24 * cell)));
       for (uint64_t i = 1; i < ran.size(); ++i) {
         ASSERT_OK(is_alone ? ran[i].signal()
-                           : queue.copy(start, ran[i], source, target.range(i * cell, cell)));
+                           : faulty.copy(start, ran[i], source, target.range(i * cell, cell)));
       }
       ASSERT_OK(start.signal());
       // The dependent may reach the device before its producer has failed, but not start before it.

@@ -26,6 +26,19 @@ class Operations : public DeviceCase {
     }
   }
 
+  void check_wide_values(uint64_t count) const {
+    for (const hy_offer& offer : offered_operations(device)) {
+      for (uint32_t bit = 0; bit <= HY_ACTIVATION_HARD_SWISH; bit = std::max(2 * bit, 1U)) {
+        hy_offer narrowed = offer;
+        narrowed.activations &= bit;
+        for (uint64_t i = 0; narrowed.activations == bit && i < (bit == 0 ? 2 : 1) * count; ++i) {
+          const uint64_t seed = (configuration().seed * 32 + bit) * count + i;
+          ASSERT_TRUE(agrees_with_reference(generate_case(narrowed, CaseValues::wide, seed)));
+        }
+      }
+    }
+  }
+
   void check_offers(uint32_t kind, CaseValues values, uint64_t count) const {
     bool has_kind = false;
     for (const hy_offer& offer : offered_operations(device)) {
@@ -80,6 +93,10 @@ CASE(Operations, KeepTheRangeOfTheirTypes, "operation-result") {
   check_offers(any_kind, CaseValues::scaled, 8);
 }
 
+CASE(Operations, TakeLargeAndTinyValuesThroughEachActivation, "operation-result") {
+  check_wide_values(8);
+}
+
 CASE(Operations, ReachTheirLimitOrALargeExtentOnEachAxis, "operation-result") {
   check_long_axes(4099, 1);
 }
@@ -108,6 +125,7 @@ using StressOperations = Operations;
 CASE(StressOperations, MatchTheReferenceOnManyMoreCases, "operation-result") {
   check_offers(any_kind, CaseValues::finite, 600);
   check_offers(any_kind, CaseValues::special, 100);
+  check_wide_values(48);
 }
 
 CASE(StressOperations, ReachTheirLimitOrPassSixteenBitsOnEachAxis, "operation-result") {

@@ -14,16 +14,26 @@ class RandomGraphs : public DeviceCase {
     for (uint64_t i = 0; i < programs; ++i) {
       const uint64_t seed = configuration().seed * programs + i;
       const Program program = random_program(seed, 150, actions, dooms);
-      Check outcome = Trial(device, second_, seed).run(program, patience);
+      Check outcome = try_on(device, program, seed, patience);
       if (!outcome) {
         const Program smallest = shrink_failure(program, seed, outcome);
         ASSERT_TRUE(outcome) << "shrunk from " << program.size() << " steps to " << smallest.size()
-                             << ':' << to_text(smallest);
+                             << ':' << failed_steps_;
       }
     }
   }
 
  private:
+  Check try_on(const Device& used, const Program& program, uint64_t seed,
+               std::chrono::milliseconds time_allowed) {
+    Trial trial(used, second_, seed);
+    Check outcome = trial.run(program, time_allowed);
+    if (!outcome) {
+      failed_steps_ = trial.steps_as_text();
+    }
+    return outcome;
+  }
+
   // Leaves the outcome of the program that it returns. It stops before the case's time is up.
   Program shrink_failure(const Program& program, uint64_t seed, Check& outcome) {
     const Deadline deadline = patience;
@@ -43,7 +53,7 @@ class RandomGraphs : public DeviceCase {
   Check try_afresh(const Program& program, uint64_t seed) {
     try {
       const Device fresh = configuration().one_client ? device : open_tested_device();
-      Check outcome = Trial(fresh, second_, seed).run(program, patience / 4);
+      Check outcome = try_on(fresh, program, seed, patience / 4);
       for (const QueueStatistics& each : fresh.queue_statistics()) {
         if (!outcome && each.retired != each.submitted) {
           hung_.push_back(fresh);
@@ -56,6 +66,7 @@ class RandomGraphs : public DeviceCase {
   }
 
   const Device second_ = open_uri(reference_uri);
+  std::string failed_steps_;  // of the last program that failed
   std::vector<Device> hung_;  // closing these would use up the time
 };
 

@@ -242,15 +242,146 @@ CASE(TransferFloods, InBurstsAreEachCompletedAfterTheirOwnWork, "complete-after"
   }
 }
 
-using Waits = Submissions;
+class Waits : public Submissions {
+ protected:
+  // Slow work, whose last command puts the value in the cell.
+  CommandBuffer slowly_set(const Range& target, uint32_t value, const SlowCopy& slow,
+                           uint32_t copies) const {
+    CommandRecorder recorder(device);
+    for (uint32_t i = 0; i < copies; ++i) {
+      recorder.copy(slow.source, slow.target).barrier();
+    }
+    return *recorder.copy(upload(Words(cell / 4, value)), target).finish();
+  }
+
+  // A device may have dozens of queues that are all alike.
+  std::vector<uint32_t> some_queues() const {
+    const auto count = static_cast<uint32_t>(device.info().queues.size());
+    std::vector<uint32_t> indices;
+    for (uint32_t i = 0; i < count; ++i) {
+      if (i < 2 || i + 2 >= count) {
+        indices.push_back(i);
+      }
+    }
+    return indices;
+  }
+
+  // Takes each queue's serial past each power of two, with waits for slow work on both sides of it.
+  void expect_waits_to_hold_around(List<uint32_t> powers) const {
+    const SlowCopy slow = prepare_slow_copy(0);
+    const Buffer produced = upload(Words(cell / 4));
+    const Buffer seen = upload(Words(cell / 4));
+    const std::vector<uint32_t> indices = some_queues();
+    uint32_t value = 0;
+    for (size_t i = 0; i < indices.size(); ++i) {
+      const Queue producer = device.queue(indices[i]);
+      const auto serial = [&] { return device.queue_statistics()[indices[i]].submitted; };
+      for (const uint32_t power : powers) {
+        const Semaphore steps = Semaphore::create();
+        uint64_t step = 0;
+        for (uint64_t next = serial(); next + 4 < uint64_t{1} << power; ++next, ++step) {
+          ASSERT_OK(producer.copy(steps.at(step), steps.at(step + 1), produced, seen));
+          ASSERT_TRUE(step % 500 != 0 || completes(steps.at(step)));
+        }
+        ASSERT_TRUE(completes(steps.at(step)));
+        for (uint32_t round = 0; round < 8; ++round, step += 3) {
+          const size_t other = i + 1 + round % std::max<size_t>(indices.size() - 1, 1);
+          ASSERT_OK(producer.execute(steps.at(step + 1), steps.at(step + 2),
+                                     slowly_set(produced, ++value, slow, 3)));
+          ASSERT_OK(device.queue(indices[other % indices.size()])
+                        .copy(steps.at(step + 2), steps.at(step + 3), produced, seen));
+          ASSERT_OK(steps.signal(step + 1));
+          ASSERT_TRUE(completes(steps.at(step + 3)));
+          ASSERT_EQ(words_of(seen), Words(cell / 4, value))
+              << "near serial " << serial() << " of queue " << indices[i];
+        }
+      }
+    }
+  }
+
+  const uint64_t cell = binding_stride(64);
+};
+
+CASE(Waits, HoldAsSerialsPassEightBits, "waits-order") { expect_waits_to_hold_around({8}); }
+
+using StressWaits = Waits;
+
+CASE(StressWaits, HoldAsSerialsPassSeventeenBits, "counts-unbounded") {
+  expect_waits_to_hold_around({10, 12, 15, 16, 17});
+}
+
+// The core leaves out a wait that has ended, so every producer is slow, and each in turn is
+// slowest.
+CASE(Waits, ForSeveralSlowProducersAllCount, "waits-order") {
+  const std::vector<uint32_t> indices = some_queues();
+  std::vector<SlowCopy> lanes(std::max<size_t>(indices.size(), 3));
+  // Each copy should outlast a time slice, or a simulator ends it before the consumer is submitted.
+  constexpr uint64_t length = 24 * mib;
+  need_memory(length, 8 * length);
+  const Buffer source = *device.upload(Bytes(length));
+  for (SlowCopy& lane : lanes) {
+    lane = {source, *device.allocate(length)};
+  }
+  const Words zeros(lanes.size() * cell / 4);
+  for (const uint32_t consumer : indices) {
+    for (size_t slowest = 0; slowest < lanes.size(); ++slowest) {
+      const Buffer produced = upload(zeros);
+      const Buffer seen = upload(zeros);
+      const std::vector<Fence> ran = new_fences(lanes.size());
+      const Semaphore steps = Semaphore::create();
+      for (size_t i = 0; i < lanes.size(); ++i) {
+        // Slow work on the consumer's own queue might hold it back by chance.
+        const uint32_t others = indices[i % indices.size()] == consumer ? 0 : 1;
+        const CommandBuffer commands =
+            slowly_set(produced.range(i * cell, cell), 1, lanes[i], i == slowest ? 5 : others);
+        ASSERT_OK(device.queue(indices[i % indices.size()]).execute(steps.at(1), ran[i], commands));
+      }
+      ASSERT_OK(device.queue(consumer).copy(Fence::join(ran), steps.at(2), produced, seen));
+      ASSERT_OK(steps.signal(1));
+      ASSERT_TRUE(completes(steps.at(2)));
+      ASSERT_EQ(words_of(seen), Words(zeros.size(), 1))
+          << "on queue " << consumer << ", when producer " << slowest << " is slowest";
+    }
+  }
+}
+
+// A driver may have a short cut for a lone fill or update, or for a submission with no commands.
+CASE(Waits, HoldEveryKindOfTransferAndPassThroughEmptyWork, "waits-order") {
+  const SlowCopy slow = prepare_slow_copy(0);
+  const Words twos(cell / 4, 2);
+  const std::vector<uint32_t> indices = some_queues();
+  for (size_t i = 0; i < indices.size(); ++i) {
+    const auto after = [&](size_t hops) {
+      return device.queue(indices[(i + hops) % indices.size()]);
+    };
+    for (uint32_t kind = 0; kind < 3; ++kind) {
+      const Buffer target = upload(Words(cell / 4));
+      const Buffer source = upload(twos);
+      const Semaphore steps = Semaphore::create();
+      ASSERT_OK(after(0).execute(steps.at(1), steps.at(2), slowly_set(target, 1, slow, 3)));
+      if (kind == 0) {
+        ASSERT_OK(after(1).fill(steps.at(2), steps.at(4), target, 2U));
+      } else if (kind == 1) {
+        ASSERT_OK(
+            after(1).update(steps.at(2), steps.at(4), target, std::as_bytes(std::span(twos))));
+      } else {
+        ASSERT_OK(after(1).barrier(steps.at(2), steps.at(3)));
+        ASSERT_OK(after(2).copy(steps.at(3), steps.at(4), source, target));
+      }
+      ASSERT_OK(steps.signal(1));
+      ASSERT_TRUE(completes(steps.at(4)));
+      ASSERT_TRUE(all_serials_retire());
+      ASSERT_EQ(words_of(target), twos) << "behind slow work on queue " << indices[i];
+    }
+  }
+}
 
 CASE(Waits, HoldQuickWorkBehindSlowWorkBetweenEveryTwoQueues, "waits-order") {
   const SlowCopy slow = prepare_slow_copy(0);
   const Buffer tail = make_tail();
-  // A device may have dozens of queues that are all alike.
-  std::vector<Queue> queues = all_queues();
-  if (queues.size() > 4) {
-    queues.erase(queues.begin() + 2, queues.end() - 2);
+  std::vector<Queue> queues;
+  for (const uint32_t index : some_queues()) {
+    queues.push_back(device.queue(index));
   }
   uint32_t value = 0;
   for (const Queue& producer : queues) {

@@ -47,23 +47,20 @@ Program random_program(uint64_t seed, size_t length, std::span<const Action> act
   return program;
 }
 
-std::string to_text(const Program& program) {
+std::string to_text(const Step& step) {
   static constexpr std::array actions{"fill",      "update",   "copy",     "detour",
                                       "host_call", "dispatch", "indirect", "execute"};
   static constexpr std::array dooms{"", ", after a failed fence", ", after a failed host call",
                                     ", after a failed dispatch", ", after the last failed step"};
   std::ostringstream text;
-  for (size_t i = 0; i < program.size(); ++i) {
-    const Step& step = program[i];
-    text << "\n  step " << i << ": " << actions.at(static_cast<size_t>(step.action)) << ", "
-         << step.length << " bytes of buffer " << step.target << " at " << step.offset;
-    if (step.reads_source()) {
-      text << ", from buffer " << step.source << " at " << step.source_offset;
-    } else {
-      text << ", with " << step.value;
-    }
-    text << dooms.at(static_cast<size_t>(step.doom));
+  text << actions.at(static_cast<size_t>(step.action)) << ", " << step.length << " bytes of buffer "
+       << step.target << " at " << step.offset;
+  if (step.reads_source()) {
+    text << ", from buffer " << step.source << " at " << step.source_offset;
+  } else {
+    text << ", with " << step.value;
   }
+  text << dooms.at(static_cast<size_t>(step.doom));
   return text.str();
 }
 

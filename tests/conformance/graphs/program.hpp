@@ -54,8 +54,7 @@ using Program = std::vector<Step>;
 Program random_program(uint64_t seed, size_t length, std::span<const Action> actions,
                        std::span<const Doom> dooms);
 
-// A line for each step.
-std::string to_text(const Program& program);
+std::string to_text(const Step& step);
 
 // Takes steps out for as long as the program still fails.
 Program shrink(Program program, const std::function<bool(const Program&)>& fails);

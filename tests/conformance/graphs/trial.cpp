@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <random>
+#include <utility>
 
 namespace halyard::conformance::graphs {
 namespace {
@@ -78,25 +79,29 @@ Check Trial::run(const Program& program, std::chrono::milliseconds time_allowed)
 void Trial::plan(const Step& step) {
   Variable& source = variables_[step.source];
   Variable& target = variables_[step.target];
-  Node node{step, Fence::join({target.written, target.read})};
+  Node node{.step = step, .earlier = target.readers};
+  node.earlier.insert(target.writer.begin(), target.writer.end());
   if (step.reads_source()) {
-    node.wait.extend(source.written);
+    node.earlier.insert(source.writer.begin(), source.writer.end());
   }
   node.causes = {.planted = step.doom == Doom::failed_fence || step.doom == Doom::failed_host_call,
                  .grid = step.doom == Doom::failed_dispatch};
   if (step.doom == Doom::previous_doom && last_doomed_) {
-    node.wait.extend(nodes_[*last_doomed_].signal);
+    node.earlier.insert(*last_doomed_);
     node.causes = nodes_[*last_doomed_].causes;
+  }
+  for (const size_t index : node.earlier) {
+    node.wait.extend(nodes_[index].signal);
   }
 
   if (node.causes.planted || node.causes.grid) {
     last_doomed_ = nodes_.size();
   } else {
     apply_to_model(step);
-    target.written = node.signal;
-    target.read = {};
+    target.writer = {nodes_.size()};
+    target.readers.clear();
     if (step.reads_source()) {
-      source.read.extend(node.signal);
+      source.readers.insert(nodes_.size());
     }
   }
   nodes_.push_back(std::move(node));
@@ -139,7 +144,8 @@ Status Trial::submit(const Node& node) const {
 }
 
 Status Trial::submit_action(const Step& step, const Fence& wait, const Fence& signal) const {
-  const Queue queue = queue_for(step);
+  const uint32_t index = queue_index(step);
+  const Queue queue = index < device_.info().queues.size() ? device_.queue(index) : second_.queue();
   const Buffer& buffer = variables_[step.target].buffer;
   const Range target = buffer.range(step.offset, step.length);
   const Range source = variables_[step.source].buffer.range(step.source_offset, step.length);
@@ -182,15 +188,30 @@ Check Trial::check_node(size_t index, Deadline deadline) const {
   return ended << ", from step " << index;
 }
 
-Queue Trial::queue_for(const Step& step) const {
-  std::vector<Queue> able;
+std::string Trial::steps_as_text() const {
+  std::string text;
+  for (size_t i = 0; i < nodes_.size(); ++i) {
+    const uint32_t queue = queue_index(nodes_[i].step);
+    text += "\n  step " + std::to_string(i) + ": " + to_text(nodes_[i].step);
+    text += queue < device_.info().queues.size() ? "; on queue " + std::to_string(queue)
+                                                 : "; on the second device";
+    const char* separator = "; waits for step ";
+    for (const size_t index : nodes_[i].earlier) {
+      text += std::exchange(separator, " and ") + std::to_string(index);
+    }
+  }
+  return text;
+}
+
+uint32_t Trial::queue_index(const Step& step) const {
+  std::vector<uint32_t> able;
   for (uint32_t i = 0; i < device_.info().queues.size(); ++i) {
     if (step.action < Action::dispatch || device_.info().queues[i].dispatch) {
-      able.push_back(device_.queue(i));
+      able.push_back(i);
     }
   }
   if (step.action == Action::copy) {
-    able.push_back(second_.queue());
+    able.push_back(static_cast<uint32_t>(device_.info().queues.size()));
   }
   return able[step.queue % able.size()];
 }

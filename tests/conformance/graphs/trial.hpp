@@ -1,6 +1,8 @@
 // One run of a program on the device, beside a sequential model of it.
 #pragma once
 
+#include <set>
+
 #include "conformance/graphs/program.hpp"
 #include "conformance/harness/fixture.hpp"
 
@@ -12,6 +14,9 @@ class Trial {
   Trial(const Device& device, const Device& second, uint64_t seed);
 
   Check run(const Program& program, std::chrono::milliseconds time_allowed);
+  // A line for each step of the program that has run, with its queue and the steps that it waits
+  // for.
+  std::string steps_as_text() const;
 
  private:
   // The causes that a step may fail with. With neither, it must succeed.
@@ -25,13 +30,14 @@ class Trial {
     Fence wait;
     Fence signal = new_fence();
     Causes causes;
+    std::set<size_t> earlier;  // the steps whose signals make up `wait`
   };
 
   struct Variable {
     Buffer buffer;
     Bytes model;
-    Fence written;
-    Fence read;  // since that write
+    std::set<size_t> writer;   // the last step that wrote it, if any
+    std::set<size_t> readers;  // since that write
   };
 
   void plan(const Step& step);
@@ -39,7 +45,8 @@ class Trial {
   Status submit(const Node& node) const;
   Status submit_action(const Step& step, const Fence& wait, const Fence& signal) const;
   Check check_node(size_t index, Deadline deadline) const;
-  Queue queue_for(const Step& step) const;
+  // One past the last stands for the second device's queue.
+  uint32_t queue_index(const Step& step) const;
 
   Device device_;
   Device second_;

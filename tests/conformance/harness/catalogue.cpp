@@ -58,6 +58,14 @@ const char* level_of_rule(std::string_view rule) {
   return starts({"model-"}) ? "models" : "transfers";
 }
 
+// Turns each "[words](page)" into "words".
+std::string without_links(std::string text) {
+  for (size_t middle = 0; (middle = text.find("](")) != std::string::npos;) {
+    text.erase(middle, text.find(')', middle) + 1 - middle).erase(text.rfind('[', middle - 1), 1);
+  }
+  return text;
+}
+
 void add_variants(std::vector<Variant>& variants, const Rules& rules, Variant change) {
   for (const std::string_view rule : rules) {
     if (std::ranges::count(registered(), rule, &Variant::rule) == 0) {
@@ -96,7 +104,8 @@ std::vector<Rule> all_rules() {
   std::istringstream page(rules_page);
   for (std::string line; std::getline(page, line);) {
     if (const size_t end = line.find("` | "); line.starts_with("| `") && end != std::string::npos) {
-      rules.push_back({line.substr(3, end - 3), line.substr(end + 4, line.rfind(" |") - end - 4)});
+      rules.push_back({line.substr(3, end - 3),
+                       without_links(line.substr(end + 4, line.rfind(" |") - end - 4))});
     }
   }
   return rules;

@@ -32,7 +32,7 @@ void for_each_element(const OperationCase& trial, uint32_t role, const auto& vis
 class CaseGenerator {
  public:
   CaseGenerator(const hy_offer& offer, CaseValues values, uint64_t seed)
-      : offer_(offer), values_(values), random_(seed) {}
+      : offer_(offer), values_(values), seed_(seed), random_(seed) {}
 
   OperationCase generate() {
     operation_ = {.size = sizeof(hy_operation),
@@ -43,6 +43,9 @@ class CaseGenerator {
     choose_operands();
     choose_activation();
     choose_sizes();
+    if (values_ == CaseValues::wide) {
+      choose_magnitude();
+    }
     if (values_ == CaseValues::empty) {
       empty_one_axis();
     } else if (long_length_ != 0) {
@@ -117,7 +120,8 @@ class CaseGenerator {
   }
 
   void choose_activation() {
-    operation_.activation = one_in(3) ? 0 : one_bit_of(offer_.activations & known_activations);
+    const bool has_none = values_ != CaseValues::wide && one_in(3);
+    operation_.activation = has_none ? 0 : one_bit_of(offer_.activations & known_activations);
     operation_.lowest = one_in(2) ? 0 : -0.5F;
     operation_.highest = one_in(2) ? INFINITY : 0.75F;
   }
@@ -298,6 +302,41 @@ class CaseGenerator {
     return hides ? -HUGE_VAL : uniform();
   }
 
+  // The powers lie on both sides of where exp overflows in f16, f32 and f64, and of f16's range.
+  void choose_magnitude() {
+    static constexpr std::array powers{5, 8, 3, 17, 40, -8, -40, 6};
+    const int power = powers.at(seed_ % powers.size());
+    const bool has_f16 = std::ranges::any_of(
+        operation_.operands, [](const auto& operand) { return operand.type == HY_TYPE_F16; });
+    magnitude_ = std::ldexp(1.0, has_f16 ? std::clamp(power, 0, 8) : power);
+    const bool ends_with_sum = operation_.operands[HY_OPERAND_BIAS].type != 0 ||
+                               operation_.operands[HY_OPERAND_RESIDUAL].type != 0;
+    if (offer_.kind != HY_OPERATION_SOFTMAX && offer_.kind != HY_OPERATION_NORMALIZATION) {
+      case_.error_scale = magnitude_;
+    } else if (ends_with_sum) {
+      case_.error_scale = std::max(magnitude_, 1.0);
+    }
+  }
+
+  double wide_value(uint32_t role, uint64_t row, uint64_t column) {
+    if (role == HY_OPERAND_INPUT && offer_.kind == HY_OPERATION_SOFTMAX) {
+      return magnitude_ * (uniform() + 2 * (static_cast<double>(row % 3) - 1));
+    }
+    if (role == HY_OPERAND_INPUT && offer_.kind == HY_OPERATION_NORMALIZATION) {
+      // A row with next to no spread would magnify the rounding of its mean.
+      if (call_.views[role].strides[3] == 0) {
+        return uniform();
+      }
+      const double spread = (column % 2 == 0 ? 1 : -1) + uniform() / 2;
+      return row % 3 == 2 && call_.input[3] >= 16 ? spread + 100 : spread * magnitude_;
+    }
+    // An attention gets either large scores or values far from 1.
+    const bool scales_values = offer_.kind == HY_OPERATION_ATTENTION && magnitude_ != 256;
+    const bool is_scaled = role == (scales_values ? HY_OPERAND_VALUE : HY_OPERAND_INPUT) ||
+                           role == HY_OPERAND_BIAS || role == HY_OPERAND_RESIDUAL;
+    return finite_value(role, row) * (is_scaled ? magnitude_ : 1);
+  }
+
   double finite_value(uint32_t role, uint64_t row) {
     if (role == HY_OPERAND_MASK) {
       return mask_value(row);
@@ -357,8 +396,10 @@ class CaseGenerator {
     if (role == HY_OPERAND_RESULT) {
       return;
     }
-    for_each_element(case_, role, [&](uint64_t index, uint64_t row, uint64_t) {
-      hy_reference_store(type, bytes.data(), index, finite_value(role, row));
+    for_each_element(case_, role, [&](uint64_t index, uint64_t row, uint64_t column) {
+      hy_reference_store(
+          type, bytes.data(), index,
+          values_ == CaseValues::wide ? wide_value(role, row, column) : finite_value(role, row));
     });
     if (values_ == CaseValues::special) {
       add_special_values(role, bytes);
@@ -367,7 +408,9 @@ class CaseGenerator {
 
   const hy_offer& offer_;
   const CaseValues values_;
+  const uint64_t seed_;
   std::mt19937_64 random_;
+  double magnitude_ = 1;
   uint32_t long_axis_ = 0;
   uint32_t long_length_ = 0;  // 0 unless an axis is stretched
   OperationCase case_;
@@ -431,7 +474,7 @@ std::string first_difference(OperationCase trial, std::span<const std::byte> res
 
   const uint32_t type = trial.operation.operands[HY_OPERAND_RESULT].type;
   const uint64_t size = hy_size_of_type(type);
-  const double tolerance = absolute_tolerance(trial);
+  const double tolerance = absolute_tolerance(trial) * trial.error_scale;
   std::vector<std::byte>& wanted = trial.bindings.front();
   std::string difference;
   for_each_element(trial, HY_OPERAND_RESULT, [&](uint64_t index, uint64_t row, uint64_t column) {

@@ -14,6 +14,7 @@ enum class CaseValues {
   special,  // with a few infinities and NaNs, where the definition says what those give
   empty,    // with an extent of 0
   scaled,   // with factors far from 1, whose products are near it
+  wide,     // with large or tiny values, up to the activation; the seed chooses how far from 1
 };
 
 struct OperationCase {
@@ -22,6 +23,7 @@ struct OperationCase {
   // In the dispatch's order. Every byte that is not an element is 0xff, which makes a NaN, and so
   // are the result's elements.
   std::vector<std::vector<std::byte>> bindings;
+  double error_scale = 1;  // how much larger than usual the terms of the result are
 };
 
 // Chooses the types, layouts, ending, variants, sizes, strides and values.

@@ -29,7 +29,9 @@ def test_every_rule_has_a_case_and_every_case_a_rule():
 
 def test_every_test_in_the_program_is_a_case_and_the_docs_count_them():
     suite = BUILD / "bin/halyard_conformance"
-    tests = re.findall(r"^  \w+$", succeeded(run(suite, "--gtest_list_tests")), re.MULTILINE)
+    # With no filter, the program leaves out the slow tier.
+    listing = succeeded(run(suite, "--gtest_list_tests", "--gtest_filter=*.*"))
+    tests = re.findall(r"^  \w+$", listing, re.MULTILINE)
     assert len(tests) == len([name for name in listed("--stress") if "/" not in name]) >= 250
     assert f"{len(tests)} cases" in page("conformance.md")
 

@@ -69,8 +69,22 @@ class StressLeaks : public DeviceCase {
     bytes_of(buffer);
   }
 
-  void run_an_operation(const hy_offer& offer) const {
-    const LoadedOperation operation(device, generate_long_case(offer, 3, 20, 1));
+  // Short and aligned transfers reach the driver as they are, and the core rewrites the others.
+  CommandRecorder& record_every_transfer(CommandRecorder& recorder, const Range& place) const {
+    const uint64_t half = binding_stride(4 * kib);
+    for (const uint64_t length : {1, 4, 64, 256, 4096}) {
+      Range first = place;
+      first.length = length;
+      Range second = first;
+      second.offset += half;
+      recorder.fill(first, uint8_t{1}).update(second, noise(length)).barrier();
+      recorder.copy(first, second).barrier();
+    }
+    return recorder;
+  }
+
+  void run_an_operation(const hy_offer& offer, uint64_t seed) const {
+    const LoadedOperation operation(device, generate_long_case(offer, 3, 20, seed));
     CommandRecorder recorder(device);
     run(operation.record(recorder, *device.upload(operation.image))).check();
   }
@@ -85,6 +99,63 @@ class StressLeaks : public DeviceCase {
 
 CASE(StressLeaks, NoneFromTransfers, "leaks-none") {
   expect_no_leak(100, [&] { transfer(); });
+}
+
+CASE(StressLeaks, NoneFromAnyKindOfTransferOrWaitOnAnyQueue, "leaks-none") {
+  const std::vector<Queue> queues = all_queues();
+  const Buffer buffer = *device.allocate(2 * binding_stride(4 * kib));
+  CommandRecorder with_slot(device);
+  const CommandBuffer reused = *record_every_transfer(with_slot, Range::of_slot(0)).finish();
+  expect_no_leak(50, [&] {
+    CommandRecorder recorder(device);
+    record_every_transfer(recorder, buffer);
+    if (has_ability(device, "timestamps")) {
+      recorder.timestamp(buffer.range(0, 8));
+    }
+    const CommandBuffer once = *recorder.finish();
+    const Semaphore steps = Semaphore::create();
+    uint64_t step = 1;
+    for (size_t i = 0; i < std::min<size_t>(queues.size(), 4); ++i, step += 3) {
+      const Queue& next = queues[(i + 1) % queues.size()];
+      queues[i].execute(steps.at(step), steps.at(step + 1), once).check();
+      next.barrier(steps.at(step + 1), steps.at(step + 2)).check();
+      next.execute(steps.at(step + 2), steps.at(step + 3), reused, {buffer}).check();
+    }
+    steps.signal(1).check();
+    std::ignore = Fence(steps.at(step)).wait(std::chrono::microseconds(10));
+    Fence(steps.at(step)).wait(patience).check();
+  });
+}
+
+CASE(StressLeaks, NoneFromSmallHostAccessesOrCounters, "leaks-none") {
+  const std::array buffers{*device.allocate(8 * kib), *device.allocate(8 * kib, Memory::mappable)};
+  expect_no_leak(100, [&] {
+    for (const Buffer& buffer : buffers) {
+      for (const size_t length : {1, 64, 4096}) {
+        Bytes bytes(length);
+        buffer.write(bytes, length).check();
+        buffer.read(bytes, length).check();
+      }
+    }
+    buffers[1].map(MapAccess::write).value();
+    buffers[1].map(MapAccess::read).value();
+    std::ignore = device.counters();
+  });
+}
+
+KERNEL_CASE(StressLeaks, NoneFromAnyKindOfDispatch, "leaks-none") {
+  const Kernel affine = kernel("affine");
+  const Kernel nothing = kernel("nothing");
+  const Buffer word = upload({0});
+  const Buffer grids = upload({1, 1, 1, 0, 1, 1});
+  expect_no_leak(100, [&] {
+    CommandRecorder recorder(device);
+    recorder.dispatch(nothing, {2}, {}).dispatch(affine, {1}, {Range::of_slot(0)}, {1, 1});
+    for (const uint64_t offset : {0, 12}) {
+      recorder.barrier().dispatch_indirect(affine, grids.range(offset, 12), {word}, {1, 1});
+    }
+    run(recorder, {word}).check();
+  });
 }
 
 CASE(StressLeaks, NoneFromLargeReadsAndWrites, "leaks-none") {
@@ -136,9 +207,11 @@ KERNEL_CASE(StressLeaks, NoneFromLoadingKernelsOrFailingTo, "leaks-none") {
 }
 
 OPERATION_CASE(StressLeaks, NoneFromOperations, "leaks-none") {
+  uint64_t round = 0;
   expect_no_leak(50, [&] {
+    ++round;
     for (const hy_offer& offer : offered_operations(device)) {
-      run_an_operation(offer);
+      run_an_operation(offer, round % 25);
     }
   });
 }
@@ -147,10 +220,16 @@ CASE(StressLeaks, NoneFromFaults, "leaks-none") {
   need_ability("faults");
   log_may_have_errors = true;
   const Buffer buffer = *device.allocate(4 * kib);
+  const Buffer source = *device.upload(noise(buffer.size()));
   const auto injects = [&](uint32_t kind) { return inject_fault(device, kind).ok(); };
   expect_no_leak(100, [&] {
     for (const uint32_t kind : {HY_FAULT_SUBMIT, HY_FAULT_COMMAND}) {
       EXPECT_TRUE(!injects(kind) || !run(CommandRecorder(device).fill(buffer, 1U)).ok());
+      EXPECT_TRUE(!injects(kind) || !run(CommandRecorder(device)
+                                             .copy(source, buffer)
+                                             .barrier()
+                                             .update(buffer.range(0, 64), noise(64)))
+                                         .ok());
     }
     Bytes bytes(buffer.size());
     EXPECT_TRUE(!injects(HY_FAULT_DMA) || !buffer.write(bytes).ok());

@@ -1,4 +1,6 @@
 // Streams of work that outlast 16- and 17-bit counters, and two busy instances.
+#include <algorithm>
+
 #include "conformance/harness/fixture.hpp"
 #include "conformance/operations/loaded.hpp"
 #include "halyard/target.hpp"
@@ -67,6 +69,26 @@ CASE(StressStreams, OfCommandsInOneSubmissionPassSeventeenBits, "counts-unbounde
   }
   ASSERT_OK(run(recorder));
   EXPECT_EQ(words_of(row), Words(words.size(), 7));
+}
+
+CASE(StressStreams, OfFillsAndUpdatesPassSeventeenBits, "counts-unbounded") {
+  const uint64_t cell = binding_stride(16);
+  Words expected(1000 * cell / 4);
+  const Buffer row = upload(expected);
+  for (uint32_t first = 0; first < 2 * past_17_bits; first += 1000) {
+    CommandRecorder recorder(device);
+    for (uint32_t i = 0; i < 1000; ++i) {
+      const std::span words = std::span(expected).subspan(i * cell / 4, cell / 4);
+      std::ranges::fill(words, first + i + 1);
+      if (i % 2 == 0) {
+        recorder.fill(row.range(i * cell, cell), words[0]);
+      } else {
+        recorder.update(row.range(i * cell, cell), std::as_bytes(words));
+      }
+    }
+    ASSERT_OK(run(recorder));
+    ASSERT_EQ(words_of(row), expected) << "after " << first + 1000 << " commands";
+  }
 }
 
 CASE(StressStreams, OfWritesAndReadsPassSeventeenBits, "counts-unbounded") {
