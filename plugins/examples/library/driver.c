@@ -47,6 +47,7 @@ static const hy_device_info description = {
     .numa_node = -1,
     .max_workgroups = {1, 1, 1},
     .max_bindings = HY_OPERAND_COUNT,
+    /* 52 words, the least that an operation needs, since its sizes arrive as constants. */
     .max_constants = sizeof(hy_operation_call) / sizeof(uint32_t),
     .binding_alignment = 64,
     .max_binding_length = HW_MEMORY / 3,

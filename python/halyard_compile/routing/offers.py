@@ -99,12 +99,14 @@ class Offers:
         if in_pieces:
             extents = list(operation.operands["weight"].shape[2:])
             if "bias" in terms and not isinstance(extents[1], int):
-                return "the pieces cannot share a bias of a dynamic size"
+                return "the pieces cannot share a bias of a dynamic size; fix it with --size"
         # Without a limit of the device's, a dynamic size is checked during the call.
         for extent in extents:
             if shapes.bounds(extent)[1 if limit else 0] > (limit or LONGEST_AXIS):
-                verb = "is" if isinstance(extent, int) else "may be"
-                return f"an axis {verb} longer than the device's limit of {limit or LONGEST_AXIS}"
+                excess = f"longer than the device's limit of {limit or LONGEST_AXIS}"
+                if isinstance(extent, int):
+                    return f"an axis is {excess}"
+                return f"an axis may be {excess}; fix its dynamic size with --size"
         if self._allow_tf32 and "tf32" in offer.get("variants", ()):
             operation = replace(operation, variants=operation.variants | {"tf32"})
         panels = offer.get("panel_width", 0), offer.get("panel_depth", 0)

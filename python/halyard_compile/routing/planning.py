@@ -91,6 +91,8 @@ class _Planner:
             answer = self._offers.choose(operation, self._lifted.shapes)
             if self._lifted.is_invariant(node):
                 answer = "it depends on no input, so it is computed once"
+            elif not self._offers.has(operation.kind):
+                pass  # no size would help, so the answer stands
             elif _is_too_small(operation):
                 answer = "it is too small to pay for a dispatch"
             elif self._offers.needs_transfers and not _pays_for_transfers(operation):
