@@ -123,6 +123,7 @@ class StressAddresses : public DeviceCase {
     if (takes_host_memory(device) && host_memory_available() < static_cast<int64_t>(total + gib)) {
       skip_required("needs 6 GiB of the host's memory");
     }
+    device.trim();  // so that the first block is likely to start near a round address
     const uint64_t block = std::min(total, heap.max_allocation / (256 * mib) * 256 * mib);
     for (uint64_t taken = 0; taken < total; taken += block) {
       const Buffer buffer = *device.allocate(std::min(block, total - taken));
@@ -160,6 +161,28 @@ CASE(StressAddresses, PastFourGibibytesAreWrittenCopiedAndFilled, "addresses-who
     Bytes filled(span);
     model_fill(filled, 0, span, i);
     ASSERT_TRUE(same_bytes(bytes_in(places[i]), filled)) << "after filling place " << i;
+  }
+}
+
+// A block rarely starts at a round address, so the carry may come some way before a round offset.
+CASE(StressAddresses, CarryInsideEachKindOfTransfer, "addresses-whole") {
+  constexpr uint64_t reach = 36 * mib;
+  const Buffer spare = *device.allocate(reach);
+  const std::array patterns{noise(reach, 1), noise(reach, 2)};
+  Bytes filled(reach);
+  model_fill(filled, 0, reach, 0x01020304U);
+  for (const Range& place : places) {
+    const uint64_t end = std::max(place.offset + span, reach);
+    const Range range = place.buffer.range(end - reach, reach);
+    SCOPED_TRACE(::testing::Message() << "in the " << reach << " bytes at " << range.offset);
+    ASSERT_OK(range.buffer.write(patterns[0], range.offset));
+    ASSERT_OK(run(CommandRecorder(device).copy(range, spare)));
+    ASSERT_TRUE(holds(spare, patterns[0])) << "after a write, and a copy from there";
+    ASSERT_OK(spare.write(patterns[1]));
+    ASSERT_OK(run(CommandRecorder(device).copy(spare, range)));
+    ASSERT_TRUE(same_bytes(bytes_in(range), patterns[1])) << "after a copy to there, and a read";
+    ASSERT_OK(run(CommandRecorder(device).fill(range, 0x01020304U)));
+    ASSERT_TRUE(same_bytes(bytes_in(range), filled)) << "after a fill";
   }
 }
 
@@ -300,6 +323,44 @@ CASE(StressMemory, RunsOutCleanlyAndAllComesBack, "memory-runs-out") {
   }
   EXPECT_FALSE(shrinks) << "the device has less memory each time; it had " << first
                         << " bytes, and has " << before;
+}
+
+CASE(StressMemory, ThatIsLeftSurvivesTheRefusalOfMore, "memory-runs-out") {
+  const uint64_t large =
+      std::min({heap.max_allocation, heap.capacity / 2, is_hosts ? gib : heap.capacity});
+  const uint64_t piece = std::bit_floor(large / 8);
+  const HostLimit limit(is_hosts);
+  std::vector<Buffer> held;
+  const uint64_t most = is_hosts ? 2 * gib : heap.capacity;
+  for (Result<Buffer> next = device.allocate(piece); next.ok() && held.size() * piece < most;
+       next = device.allocate(piece)) {
+    held.push_back(*next);
+  }
+  if (held.size() < 6) {
+    skip("needs a device whose memory other programs have not taken");
+  }
+  // The room is first at the end of the heap, then at its start, and then in holes.
+  for (const size_t first : {held.size() - 3, size_t{0}, held.size() / 2}) {
+    const std::array chosen{first, first + 2, first == held.size() / 2 ? first - 2 : first + 1};
+    for (const size_t index : chosen) {
+      held[index] = {};
+    }
+    device.trim();
+    if (const Status status = device.allocate(large).status(); !status.ok()) {
+      EXPECT_CODE(status, Code::out_of_memory);
+    }
+    device.trim();
+    // Other programs may use the device too, so one of the three may be gone.
+    int regained = 0;
+    for (const size_t index : chosen) {
+      if (const Result<Buffer> again = device.allocate(piece); again.ok()) {
+        held[index] = *again;
+        ++regained;
+      }
+    }
+    ASSERT_GE(regained, 2) << "of 3 free pieces of " << piece << " bytes, after a request for "
+                           << large;
+  }
 }
 
 CASE(StressMemory, ComesBackInOnePieceAfterSmallBlocks, "memory-runs-out") {
