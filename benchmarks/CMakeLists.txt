@@ -28,6 +28,7 @@ add_executable(halyard_bench
   parameters.cpp
   program_calls.cpp
   programs.cpp
+  jax.cpp
   python.cpp
   scaling.cpp
   serving.cpp
@@ -65,7 +66,7 @@ include(collectives.cmake)
 include(hooks.cmake)
 
 if(TARGET halyard_python)
-  add_dependencies(halyard_bench halyard_python)
+  add_dependencies(halyard_bench halyard_python halyard_pjrt)
 endif()
 
 if(TARGET halyard_driver_vulkan)

@@ -17,7 +17,8 @@ Rows rows_matching(const std::vector<std::string>& filters) {
        {footprint_rows,    latency_rows,    hook_rows,           dispatch_rows, transfer_rows,
         scaling_rows,      vulkan_rows,     cuda_rows,           link_rows,     file_rows,
         async_rows,        collective_rows, parameter_rows,      program_rows,  onnx_runtime_rows,
-        compile_step_rows, serving_rows,    outside_kernel_rows, tool_rows,     python_rows}) {
+        compile_step_rows, serving_rows,    outside_kernel_rows, tool_rows,     python_rows,
+        jax_rows}) {
     for (const Row& row : subject()) {
       if (std::ranges::all_of(filters, [&](const std::string& filter) {
             return row.name.find(filter) != std::string::npos;

@@ -20,6 +20,7 @@ Rows outside_kernel_rows();
 Rows parameter_rows();
 Rows program_rows();
 Rows python_rows();
+Rows jax_rows();
 Rows scaling_rows();
 Rows serving_rows();
 Rows tool_rows();

@@ -44,9 +44,17 @@ endforeach()
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/halyard_compile
      ${CMAKE_CURRENT_BINARY_DIR}/halyard_compile SYMBOLIC)
 file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
+file(CREATE_LINK ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${package}/lib SYMBOLIC)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/halyard/_jax ${package}/_jax SYMBOLIC)
+# JAX finds the plugin by its entry point, which pip would otherwise write.
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/halyard_build-0.dist-info/METADATA "Name: halyard-build\nVersion: 0\n")
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/halyard_build-0.dist-info/entry_points.txt
+     "[jax_plugins]\nhalyard = halyard._jax\n")
 
 install(TARGETS halyard_python DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
 install(FILES ${sources} DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
+install(DIRECTORY halyard/_jax DESTINATION . COMPONENT python EXCLUDE_FROM_ALL
+        FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
 if(SKBUILD)
   # A wheel cannot hold links, so each library's file takes the name by which it is loaded.
   foreach(library IN ITEMS halyard halyard_runtime)

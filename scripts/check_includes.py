@@ -66,6 +66,7 @@ MAY_USE: dict[str, list[str]] = {
     "capi": [*CPP_API, "capi/include", "support"],
     "tools": FRONT_END,
     "python": FRONT_END,
+    "pjrt": FRONT_END,
     "scripts": CPP_API,
     # An example shows what an installed Halyard offers. The demo is a front end in its own right.
     "examples": [*CPP_API, "capi/include"],

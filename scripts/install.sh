@@ -22,6 +22,7 @@ install_for_testing() {
     libseccomp-dev python3-dev python3-venv clang-19 dpkg-dev file "${riscv_packages[@]}" "${mlir_packages[@]}" \
     "${gpu_kit_packages[@]}" "${opencl_packages[@]}"
   install_python_packages test
+  install_python_packages jax
   install_vulkan_implementations
 }
 
@@ -29,6 +30,7 @@ install_for_testing() {
 install_for_benchmarks() {
   install_for_building fio time valgrind python3-dev "${mlir_packages[@]}" "${riscv_packages[@]}"
   install_python_packages test
+  install_python_packages jax
 }
 
 # Looks for what a package provides, so that the answer is right on any distribution.

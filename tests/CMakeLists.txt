@@ -8,6 +8,25 @@ target_link_libraries(halyard_test_support INTERFACE Halyard::halyard GTest::gmo
 target_compile_definitions(halyard_test_support INTERFACE
                            HALYARD_KERNEL_DIR="${HALYARD_KERNEL_DIR}")
 
+# How the environment has to change for Python to load the libraries of this build.
+set(sanitized_python "")
+if(HALYARD_SANITIZE)
+  # The interpreter has no sanitizer, so the runtime has to be loaded first, and with it the C++
+  # library whose exceptions it intercepts. Python leaves much allocated at exit: it is nanobind
+  # that reports our objects.
+  set(sanitizer libasan.so)
+  if(HALYARD_SANITIZE MATCHES thread)
+    set(sanitizer libtsan.so)
+  endif()
+  foreach(library IN ITEMS ${sanitizer} libstdc++.so)
+    execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=${library}
+                    OUTPUT_VARIABLE path OUTPUT_STRIP_TRAILING_WHITESPACE)
+    list(APPEND sanitized_python LD_PRELOAD=path_list_append:${path})
+  endforeach()
+  list(APPEND sanitized_python ASAN_OPTIONS=path_list_append:detect_leaks=0
+       TSAN_OPTIONS=path_list_append:die_after_fork=0)
+endif()
+
 add_subdirectory(async)
 add_subdirectory(conformance/self_test)
 add_subdirectory(core)
@@ -53,6 +72,7 @@ if(HALYARD_IREE_COMPILE)
   add_subdirectory(vm)
   if(TARGET halyard_python)
     add_subdirectory(compile)
+    add_subdirectory(jax)
     add_subdirectory(python)
     add_subdirectory(vendor)
     add_subdirectory(vulkan_programs)

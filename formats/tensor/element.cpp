@@ -8,6 +8,7 @@
 #include <cstring>
 #include <limits>
 
+#include "formats/tensor/float16.hpp"
 #include "formats/tensor/float8.hpp"
 #include "support/text.hpp"
 
@@ -16,23 +17,11 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "elements are stored little-endian");
 
-#if defined(__aarch64__)
-using Half = __fp16;  // GCC 12 has no _Float16 in C++ there
-#else
-using Half = _Float16;
-#endif
-
 template <class T>
 T load(const std::byte* element, size_t size = sizeof(T)) {
   T value{};
   std::memcpy(&value, element, size);
   return value;
-}
-
-// Rounds to nearest, and ties to even.
-uint16_t round_to_bf16(float value) {
-  const auto bits = std::bit_cast<uint32_t>(value);
-  return (std::isnan(value) ? bits : bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
 Status parse_integer_element(ElementType type, std::string_view text, std::byte* element) {
@@ -84,8 +73,8 @@ Status parse_real_element(ElementType type, std::string_view text, std::byte* el
     *element = *nearest;
     return {};
   }
-  const uint16_t bits = type == f16 ? std::bit_cast<uint16_t>(static_cast<Half>(value))
-                                    : round_to_bf16(static_cast<float>(value));
+  const uint16_t bits =
+      type == f16 ? round_to_f16(value) : round_to_bf16(static_cast<float>(value));
   std::memcpy(element, &bits, sizeof(bits));
   if (std::isinf(load_real(type, element)) && !std::isinf(value)) {
     return invalid("{} is outside the range of its type", quote(text));
@@ -148,8 +137,7 @@ long double load_real(ElementType type, const std::byte* element) {
     case 1:
       return float8_value(type.kind, *element);
     case 2:
-      return type == f16 ? static_cast<float>(load<Half>(element))
-                         : std::bit_cast<float>(uint32_t{load<uint16_t>(element)} << 16);
+      return type == f16 ? f16_value(load<uint16_t>(element)) : bf16_value(load<uint16_t>(element));
     case 4:
       return load<float>(element);
     case 8:

@@ -101,11 +101,17 @@ def tensor_type(extents: Sequence[int | None], element: ir.Type) -> ir.RankedTen
     return ir.RankedTensorType.get([dynamic if n is None else n for n in extents], element)
 
 
+def literal_of(value: ir.Value) -> ir.Attribute | None:
+    """A constant's attribute. The bindings cannot read that of a complex number."""
+    operation = producer(value, "arith.constant")
+    return (
+        None if operation is None or "complex" in str(value.type) else operation.attributes["value"]
+    )
+
+
 def constant_of(value: ir.Value) -> int | float | None:
     """The number that a constant scalar holds, or that every element of a splat holds."""
-    if (operation := producer(value, "arith.constant")) is None:
-        return None
-    attribute = operation.attributes["value"]
+    attribute = literal_of(value)
     if isinstance(attribute, ir.DenseElementsAttr) and attribute.is_splat:
         attribute = attribute.get_splat_value()
     if isinstance(attribute, ir.FloatAttr):

@@ -36,6 +36,9 @@ _ALWAYS = (
 )
 # What the compiler derives from a weight in a file, it derives at start-up and keeps beside it.
 _NO_COPIES_OF_WEIGHTS = "--iree-opt-const-expr-hoisting=false"
+_LOOPS_AS_BRANCHES = (
+    "--iree-preprocessing-pass-pipeline=builtin.module(util.func(convert-scf-to-cf))"
+)
 _O3 = "--iree-opt-level=O3"
 
 _HEAVY = (
@@ -155,6 +158,10 @@ def choose(model: Model, request: Request) -> list[Recipe]:
         recipes = _for_gpu(contents, target)
     else:
         recipes = [Recipe(PLAIN)]
+    if model.clamps_indices and contents.count("scf.while"):
+        # The compiler crashes on some of StableHLO's nested loops, and schedules others in a cycle.
+        first = next(each for each in recipes if not each.only_for_tuning)
+        recipes.insert(0, Recipe("branches", [*first.flags, _LOOPS_AS_BRANCHES], first.rewrites))
     shared = [
         *_ALWAYS,
         *target_flags(target, request.flags),

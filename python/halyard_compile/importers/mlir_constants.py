@@ -63,6 +63,8 @@ def move_to_weights(model: Model) -> None:
     for operation in graph.walk(model.module, "arith.constant", "util.global.load"):
         if not graph.is_tensor(operation.result) or not _runs_on_host(operation):
             continue
+        if "complex" in str(operation.result.type):
+            continue
         if operation.name == "arith.constant":
             name, value = f"constant{len(symbols)}", operation.attributes["value"]
         elif (name := ir.FlatSymbolRefAttr(operation.attributes["global"]).value) in fixed:
