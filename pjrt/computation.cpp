@@ -7,6 +7,7 @@
 #include "graph/printer.hpp"
 #include "graph/rewrites.hpp"
 #include "halyard/log.hpp"
+#include "halyard/target.hpp"
 #include "support/error.hpp"
 
 namespace halyard::pjrt {
@@ -14,6 +15,13 @@ namespace {
 
 // In the units of estimate_evaluation. Compiling takes as long as some thousands of such calls.
 constexpr double most_evaluated = 100'000;
+
+// The step gives these for a program that it cannot compile, or that fails its check on the device.
+// Any other error, such as a missing compiler or a full disk, is the user's to mend.
+bool is_beyond_compiler(const Status& status) {
+  return status.code() == Code::unsupported || status.code() == Code::invalid_argument ||
+         status.code() == Code::internal;
+}
 
 // The condition of `scan` and `fori_loop` only compares an integer with a constant.
 bool is_counted(const Graph& graph, const Operation& loop) {
@@ -77,8 +85,7 @@ Computation::Computation(std::shared_ptr<Accelerator> device, Graph graph)
     if (status.ok()) {
       return;
     }
-    const bool is_beyond_compiler = status.code() == Code::unsupported;
-    if (device_->opened().always_compiles || !is_beyond_compiler) {
+    if (device_->opened().always_compiles || !is_beyond_compiler(status)) {
       status.check();
     }
     log_message(LogLevel::warning, "jax",
@@ -160,7 +167,8 @@ bool Computation::is_for_evaluator(const Graph& graph, double cost) const {
 }
 
 Status Computation::compile(Graph graph) {
-  adapt_to_compiler(graph);
+  const KernelTarget* const target = declared_target(device_->opened().home);
+  adapt_to_compiler(graph, target == nullptr || target->backend != "llvm-cpu");
   // The check runs on seeded inputs, for which a loop that has no counter may never end.
   const bool is_checked = !has_loop(graph, /*unless_counted=*/true);
   const auto load = [&](bool is_dynamic) {
@@ -168,7 +176,7 @@ Status Computation::compile(Graph graph) {
   };
   const bool is_shared = suits_any_shape(graph);
   Result<Function> function = load(is_shared);
-  if (is_shared && function.status().code() == Code::unsupported) {
+  if (is_shared && is_beyond_compiler(function.status())) {
     function = load(false);
   }
   HALYARD_ASSIGN(function_, function);

@@ -167,7 +167,43 @@ Term saturated(Term x, const Scalar& integer) {
                 converted);
 }
 
+// The long division of the two mantissas, 8 bits at a time. A subnormal counts as zero.
+Term exact_remainder(Term x, Term y) {
+  const Term dividend = x.apply("abs").retyped("bitcast_convert", "ui32");
+  const Term divisor = y.apply("abs").retyped("bitcast_convert", "ui32");
+  const Term modulus = (divisor & 0x7fffff) | 0x800000;
+  Term rest = (dividend & 0x7fffff) | 0x800000;
+  Term bits_left = (dividend.apply("maximum", divisor) >> 23) - (divisor >> 23);
+  for (int round = 0; round < 32; ++round) {
+    const Term step = bits_left.apply("minimum", 8);
+    rest = (rest << step).apply("remainder", modulus);
+    bits_left = bits_left - step;
+  }
+  const Term scale = (divisor & 0x7f800000).retyped("bitcast_convert", "f32");
+  const Term size =
+      choose(dividend.is_below(divisor), x.apply("abs"), rest.to("f32") * 0x1p-23 * scale);
+  return choose(dividend.is_below(0x7f800000) & divisor.is_below(0x7f800001) &
+                    divisor.compare(Direction::ge, 0x800000),
+                choose(x.has_sign(), -size, size), x.number(NAN));
+}
+
 }  // namespace
+
+std::optional<ValueIds> mend_remainder(Builder& builder, Operation& operation) {
+  if (operation.name != "remainder") {
+    return {};
+  }
+  const Term x{&builder, operation.operands[0]}, y{&builder, operation.operands[1]};
+  const Scalar& scalar = *x.type().scalar;
+  if (scalar.name == "f64") {
+    fail(Code::unsupported, "the compiler has no exact remainder of f64 for this device");
+  }
+  if (scalar.category == Category::real) {
+    return ValueIds{exact_remainder(x.to("f32"), y.to("f32")).to(scalar.name).id};
+  }
+  return scalar.category == Category::signed_integer ? std::optional(ValueIds{(x - x / y * y).id})
+                                                     : std::nullopt;
+}
 
 std::optional<ValueIds> mend_math(Builder& builder, Operation& operation) {
   if (!is_transcendental(operation) && operation.name != "convert") {

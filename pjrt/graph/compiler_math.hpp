@@ -6,7 +6,8 @@
 
 namespace halyard::pjrt {
 
-// A Rewrite.
+// Both are Rewrites. The second is for GPUs, whose remainders are inexact or lose their sign.
 std::optional<ValueIds> mend_math(Builder& builder, Operation& operation);
+std::optional<ValueIds> mend_remainder(Builder& builder, Operation& operation);
 
 }  // namespace halyard::pjrt

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/compiler_math.hpp"
+#include "graph/rewrites.hpp"
 
 namespace halyard::pjrt {
 namespace {
@@ -132,8 +133,12 @@ void check_types(const Graph& graph) {
 
 }  // namespace
 
-void adapt_to_compiler(Graph& graph) {
+void adapt_to_compiler(Graph& graph, bool is_for_gpu) {
   check_types(graph);
+  if (is_for_gpu) {
+    rewrite(graph, mend_remainder);
+    widen_arithmetic(graph);
+  }
   for (const auto replace : {mend_math, split_complex, expand_inner_product, split_long_sum}) {
     rewrite(graph, replace);
   }

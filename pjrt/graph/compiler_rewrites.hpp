@@ -6,6 +6,6 @@
 namespace halyard::pjrt {
 
 // It fails with Code::unsupported for an operation that has no replacement.
-void adapt_to_compiler(Graph& graph);
+void adapt_to_compiler(Graph& graph, bool is_for_gpu);
 
 }  // namespace halyard::pjrt

@@ -39,6 +39,7 @@ _NO_COPIES_OF_WEIGHTS = "--iree-opt-const-expr-hoisting=false"
 _LOOPS_AS_BRANCHES = (
     "--iree-preprocessing-pass-pipeline=builtin.module(util.func(convert-scf-to-cf))"
 )
+_SEPARATE_BINDINGS = "--iree-scheduling-optimize-bindings=false"
 _O3 = "--iree-opt-level=O3"
 
 _HEAVY = (
@@ -129,7 +130,7 @@ def _for_gpu(contents: Contents, target: Target) -> list[Recipe]:
     needed: list[Rewrite] = [large_weights.split]
     if is_vulkan:
         # Merged bindings span many tensors, and so pass the limit on the length of one.
-        flags.append("--iree-scheduling-optimize-bindings=false")
+        flags.append(_SEPARATE_BINDINGS)
         needed += [narrow_integers.widen, fusion.separate_selections]
 
     recipes = []
@@ -148,6 +149,19 @@ def _for_gpu(contents: Contents, target: Target) -> list[Recipe]:
     ]
 
 
+def _for_stablehlo(contents: Contents, recipes: Sequence[Recipe]) -> list[Recipe]:
+    """A recipe to try first, if the program has loops or slices that need one."""
+    usual = next(each for each in recipes if not each.only_for_tuning)
+    flags = list(usual.flags)
+    if contents.count("scf.while"):
+        # The compiler crashes on some nested loops, and schedules others in a cycle.
+        flags.append(_LOOPS_AS_BRANCHES)
+    if contents.count("tensor.extract_slice") and _SEPARATE_BINDINGS in flags:
+        # A slice would get a binding of its own, at an offset that Vulkan may refuse.
+        flags.remove(_SEPARATE_BINDINGS)
+    return [] if flags == list(usual.flags) else [Recipe("stablehlo", flags, usual.rewrites)]
+
+
 def choose(model: Model, request: Request) -> list[Recipe]:
     target = request.device.target or request.device.host
     contents = contents_of(model.module)
@@ -158,10 +172,8 @@ def choose(model: Model, request: Request) -> list[Recipe]:
         recipes = _for_gpu(contents, target)
     else:
         recipes = [Recipe(PLAIN)]
-    if model.clamps_indices and contents.count("scf.while"):
-        # The compiler crashes on some of StableHLO's nested loops, and schedules others in a cycle.
-        first = next(each for each in recipes if not each.only_for_tuning)
-        recipes.insert(0, Recipe("branches", [*first.flags, _LOOPS_AS_BRANCHES], first.rewrites))
+    if model.clamps_indices:
+        recipes = [*_for_stablehlo(contents, recipes), *recipes]
     shared = [
         *_ALWAYS,
         *target_flags(target, request.flags),

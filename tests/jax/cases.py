@@ -60,7 +60,8 @@ def functions_of_two_numbers(x, y):
 def integers(x, y):
     names = "div rem max lt mul shift_left shift_right_logical shift_right_arithmetic"
     results = {name: getattr(lax, name)(x, y) for name in names.split()}
-    return results, lax.clz(x), lax.population_count(x), lax.sign(x), x.astype("float32")
+    wide = x.astype("int32")
+    return results, lax.clz(wide), lax.population_count(wide), lax.sign(x), x.astype("float32")
 
 
 for kind in ("int32", "uint32", "int8"):
