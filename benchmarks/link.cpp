@@ -129,7 +129,7 @@ Rows link_rows() {
   for (const size_t kibibytes : {64, 16 << 10}) {
     for (const bool writes : {true, false}) {
       rows.push_back({fmt::format("over a socket: {} {} KiB", writes ? "write" : "read", kibibytes),
-                      1 / 0.9, [=] { return measure_link_transfer(writes, kibibytes << 10); }});
+                      1.11, [=] { return measure_link_transfer(writes, kibibytes << 10); }});
     }
   }
   return rows;

@@ -119,6 +119,37 @@ std::optional<ValueIds> split_complex(Builder& builder, Operation& operation) {
   return ValueIds{builder.add("complex", parts, result)};
 }
 
+// JAX gives the gradient of a weight as the transpose of a product. Swapping the factors saves that
+// pass.
+void swap_transposed_products(Graph& graph) {
+  std::vector<int> uses(graph.types.size());
+  for (const Operation& operation : graph.body.operations) {
+    for_each_use(operation, [&](ValueId value) { ++uses[value]; });
+  }
+  for (const ValueId result : graph.body.results) {
+    ++uses[result];
+  }
+  std::map<ValueId, Operation> products;
+  rewrite(graph, [&](Builder& builder, Operation& operation) -> std::optional<ValueIds> {
+    const ArrayType result = builder.type(operation.results[0]);
+    if (operation.name == "dot_general" && result.shape.size() == 2 &&
+        uses[operation.results[0]] == 1 && operation.integers("lhs_batching_dimensions").empty() &&
+        builder.type(operation.operands[0]).shape.size() ==
+            builder.type(operation.operands[1]).shape.size()) {
+      products.emplace(operation.results[0], operation);
+    }
+    if (operation.name != "transpose" || !products.contains(operation.operands[0]) ||
+        operation.integers("permutation") != Integers{1, 0}) {
+      return {};
+    }
+    Operation& swapped = products.at(operation.operands[0]);
+    std::swap(swapped.attributes["lhs_contracting_dimensions"],
+              swapped.attributes["rhs_contracting_dimensions"]);
+    return ValueIds{builder.add("dot_general", {swapped.operands[1], swapped.operands[0]}, result,
+                                swapped.attributes)};
+  });
+}
+
 void check_types(const Graph& graph) {
   const auto check = [&](ValueId value) {
     if (const Scalar& scalar = *graph.types[value].scalar; !scalar.element) {
@@ -135,6 +166,7 @@ void check_types(const Graph& graph) {
 
 void adapt_to_compiler(Graph& graph, bool is_for_gpu) {
   check_types(graph);
+  swap_transposed_products(graph);
   if (is_for_gpu) {
     rewrite(graph, mend_remainder);
     widen_arithmetic(graph);

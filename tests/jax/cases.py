@@ -155,6 +155,12 @@ def windows(x, w):
     )
 
 
+@case(normal(2, 5, 7), normal(7, 3))
+def products(x, w):
+    slopes = jax.grad(lambda x, w: jnp.tanh(x @ w).sum(), (0, 1))(x, w)
+    return slopes, (x[0] @ w).T, jnp.einsum("bik,bjk->bji", x, x), x.astype(int) @ w.astype(int)
+
+
 @case(normal(6, 3), np.int32(2))
 def control_flow(x, which):
     def recur(x):

@@ -363,6 +363,23 @@ def test_the_example_multiplies_on_a_chip_that_has_only_a_library(cpu_losses):
     assert sum("matmul" in name for name in commands_on("library")) >= 20
 
 
+def test_memory_is_flat_over_a_long_training_that_keeps_its_losses():
+    text = f"""
+        import runpy
+        example = runpy.run_path({str(EXAMPLE)!r})
+        batch, layers = example["spirals"](256), example["make_layers"](jax.random.key(0))
+        losses = []
+        for number in range(10_000):
+            layers, loss = example["step"](layers, *batch)
+            losses.append(loss)
+            if number in (999, 9_999):
+                loss.block_until_ready()
+                print(jax.devices()[0].memory_stats()["bytes_in_use"])
+    """
+    early, late = map(int, output_of(script(text)).split())
+    assert late - early < 9_000 * 512  # the weights of one step take 69,000 bytes
+
+
 def test_products_reach_the_operations_of_the_device():
     text = """
         @jax.jit
