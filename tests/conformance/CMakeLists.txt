@@ -40,6 +40,7 @@ set(cases
     submission_test.cpp
     resubmission_test.cpp
     rewrite_test.cpp
+    hazard_test.cpp
     timestamp_test.cpp
     host_kernel_test.cpp
     operation_test.cpp

@@ -17,10 +17,14 @@ class Faults : public DeviceCase {
     log_may_have_errors = false;
   }
 
-  void inject(uint32_t kind) const {
+  void need_fault(uint32_t kind) const {
     if ((injectable_faults(device) & kind) == 0) {
       skip("needs the faults ability, with that kind of fault");
     }
+  }
+
+  void inject(uint32_t kind) const {
+    need_fault(kind);
     inject_fault(device, kind).check();
   }
 
@@ -86,6 +90,106 @@ class Faults : public DeviceCase {
       }
       ASSERT_EQ(failed, 1U) << "submissions failed after one fault, in round " << round;
       ASSERT_EQ(dependents.ok(), ran[0].query().ok());
+    }
+    EXPECT_TRUE(still_works());
+  }
+
+  // A refusal passes over submissions with no commands, so those move it along a batch. They reach
+  // the driver only while they wait for work that it has, so they follow a slow submission.
+  void expect_one_failure_at_each_position(uint32_t kind) const {
+    const uint64_t cell = binding_stride(4);
+    const Buffer source = upload(Words(cell / 4, 7));
+    const CommandBuffer nothing = *CommandRecorder(device).finish();
+    need_fault(kind);
+    need_memory(4 * mib, 16 * mib);
+    const Buffer ballast = *device.allocate(4 * mib);
+    const CommandBuffer slow =
+        *CommandRecorder(device).fill(ballast, 1U).barrier().fill(ballast, 2U).finish();
+    for (const Queue& faulty : all_queues()) {
+      for (const uint32_t copies : {1, 3, 40}) {
+        for (const uint32_t position : {0, 1, 2, 3, 4, 7, 8, 15, 16, 23, 24, 31, 32, 33}) {
+          SCOPED_TRACE(::testing::Message() << position << " empty submissions before " << copies);
+          const Buffer target = upload(Words(copies * cell / 4));
+          const Fence start = new_fence();
+          const Fence delayed = new_fence();
+          const Fence both = Fence::join({start, delayed});
+          const std::vector<Fence> empty = new_fences(position);
+          const std::vector<Fence> ran = new_fences(copies);
+          for (const Fence& fence : empty) {
+            ASSERT_OK(faulty.execute(both, fence, nothing));
+          }
+          for (uint32_t i = 0; i < copies; ++i) {
+            ASSERT_OK(faulty.copy(both, ran[i], source, target.range(i * cell, cell)));
+          }
+          ASSERT_OK(faulty.execute({}, delayed, slow));
+          inject(kind);
+          ASSERT_OK(start.signal());
+          for (const Fence& fence : ran) {
+            ASSERT_NE(fence.wait(patience).code(), Code::deadline_exceeded);
+          }
+          // The fault may have come in time to hit the slow one, on which all the others depend.
+          if (const Status status = delayed.wait(patience); !status.ok()) {
+            ASSERT_TRUE(fails(status));
+            continue;
+          }
+          // Hardware that takes a fault while it runs may give it to an empty submission.
+          uint32_t left = 1;
+          for (const Fence& fence : empty) {
+            if (const Status status = fence.wait(patience);
+                kind == HY_FAULT_COMMAND && left == 1 && fails(status)) {
+              left = 0;
+            } else {
+              ASSERT_OK(status) << "from an empty submission";
+            }
+          }
+          ASSERT_TRUE(failures_are(left, ran, target));
+        }
+      }
+    }
+    EXPECT_TRUE(still_works());
+  }
+
+  // Each fence is that of a copy of 7 to its own cell, and has ended.
+  Check failures_are(uint32_t count, const std::vector<Fence>& ran, const Buffer& target) const {
+    const Words words = words_of(target);
+    uint32_t failed = 0;
+    for (size_t i = 0; i < ran.size(); ++i) {
+      const Status status = ran[i].wait(patience);
+      const uint32_t word = words[i * binding_stride(4) / 4];
+      if (Check right =
+              status.ok() ? check_equal("what a copy wrote", "", word, 7U) : fails(status);
+          !right) {
+        return right << ", in submission " << i;
+      }
+      failed += status.ok() ? 0 : 1;
+    }
+    return check_equal("the number of submissions that failed", "", failed, count);
+  }
+
+  // The fault may hit any thread's submission, but only one.
+  void expect_one_failure_among_threads(uint32_t kind) const {
+    constexpr uint32_t threads = 3;
+    constexpr uint32_t each = 12;
+    const uint64_t cell = binding_stride(4);
+    const Buffer source = upload(Words(cell / 4, 7));
+    const std::vector<Queue> queues = all_queues();
+    need_fault(kind);
+    for (uint32_t round = 0; round < 3 * each; ++round) {
+      const Buffer target = upload(Words(threads * each * cell / 4));
+      const std::vector<Fence> ran = new_fences(size_t{threads} * each);
+      in_parallel(threads, [&](uint32_t thread) {
+        const Queue& own = queues[round % 2 * thread % queues.size()];
+        for (uint32_t i = thread * each; i < (thread + 1) * each; ++i) {
+          if (i == round) {
+            inject(kind);
+          }
+          own.copy({}, ran[i], source, target.range(i * cell, cell)).check();
+        }
+      });
+      for (const Fence& fence : ran) {
+        ASSERT_NE(fence.wait(patience).code(), Code::deadline_exceeded) << "in round " << round;
+      }
+      ASSERT_TRUE(failures_are(1, ran, target)) << "in round " << round;
     }
     EXPECT_TRUE(still_works());
   }
@@ -166,6 +270,34 @@ CASE(Faults, ASubmissionThatCannotStartFailsAloneWithItsDependents, "fault-recov
 
 CASE(Faults, ACommandThatFaultsFailsAloneWithItsDependents, "fault-recovers") {
   expect_only_the_first_submission_to_fail(HY_FAULT_COMMAND);
+}
+
+CASE(Faults, ARefusalAtAnyPositionOfABatchSparesTheRest, "accept-count") {
+  expect_one_failure_at_each_position(HY_FAULT_SUBMIT);
+}
+
+CASE(Faults, AFaultAtAnyPositionOfABatchSparesTheRest, "fault-recovers") {
+  expect_one_failure_at_each_position(HY_FAULT_COMMAND);
+}
+
+CASE(Faults, ARefusalSparesTheWorkOfOtherThreads, "fault-recovers") {
+  expect_one_failure_among_threads(HY_FAULT_SUBMIT);
+}
+
+CASE(Faults, AFaultSparesTheWorkOfOtherThreads, "fault-recovers") {
+  expect_one_failure_among_threads(HY_FAULT_COMMAND);
+}
+
+CASE(Faults, ManyInARowAreEachReported, "fault-recovers") {
+  const Buffer source = *device.upload(noise(binding_stride(4)));
+  const Buffer target = *device.allocate(source.size());
+  for (uint32_t round = 0; round < 120; ++round) {
+    const uint32_t kind = round < 40 || round % 3 == 0 ? HY_FAULT_SUBMIT : HY_FAULT_COMMAND;
+    const uint32_t other = kind ^ HY_FAULT_SUBMIT ^ HY_FAULT_COMMAND;
+    inject((injectable_faults(device) & kind) != 0 ? kind : other);
+    ASSERT_TRUE(fails(run(CommandRecorder(device).copy(source, target)))) << "in round " << round;
+  }
+  EXPECT_TRUE(still_works());
 }
 
 CASE(Faults, HungHardwareLetsWaitsTimeOutAndIsAbortedByClosing, "fault-contained") {

@@ -363,6 +363,54 @@ CASE(StressMemory, ThatIsLeftSurvivesTheRefusalOfMore, "memory-runs-out") {
   }
 }
 
+// The holes together have room for a request that none of them can hold. It may succeed or not.
+CASE(StressMemory, InHolesIsNeverJoinedOverLiveBlocks, "allocate-distinct") {
+  constexpr uint64_t mark = 4 * kib;
+  const uint64_t most = is_hosts ? std::min(heap.capacity, gib) : heap.capacity;
+  const uint64_t piece = std::bit_floor(std::min(most / 32, heap.max_allocation / 4));
+  for (const size_t period : {2, 3}) {
+    std::vector<Buffer> held;
+    while (held.size() * piece < most) {
+      const Result<Buffer> next = device.allocate(piece);
+      if (!next.ok()) {
+        break;
+      }
+      held.push_back(*next);
+    }
+    if (held.size() < 8) {
+      skip("needs a device whose memory other programs have not taken");
+    }
+    std::vector<Range> marks;
+    for (size_t i = 0; i < held.size(); ++i) {
+      if ((held.size() - 1 - i) % period == 0) {
+        for (const uint64_t offset : {uint64_t{0}, piece / 2, piece - mark}) {
+          marks.push_back(held[i].range(offset, mark));
+        }
+      }
+    }
+    held.clear();
+    device.trim();
+    for (size_t i = 0; i < marks.size(); ++i) {
+      ASSERT_OK(marks[i].buffer.write(noise(mark, i), marks[i].offset));
+    }
+    for (const uint64_t size : {piece, (period - 1) * piece + mark, period * piece, 4 * piece}) {
+      if (const Result<Buffer> buffer = device.allocate(size); buffer.ok()) {
+        ASSERT_OK(run(CommandRecorder(device).fill(*buffer, 0x01020304U)));
+      } else {
+        EXPECT_CODE(buffer, Code::out_of_memory);
+      }
+      device.trim();
+      for (size_t i = 0; i < marks.size(); ++i) {
+        ASSERT_TRUE(same_bytes(bytes_in(marks[i]), noise(mark, i)))
+            << "in live block " << i / 3 << " of " << piece << " bytes, after a request for "
+            << size;
+      }
+    }
+    marks.clear();
+    device.trim();
+  }
+}
+
 CASE(StressMemory, ComesBackInOnePieceAfterSmallBlocks, "memory-runs-out") {
   const uint64_t large =
       std::min({heap.max_allocation, heap.capacity / 2, is_hosts ? 512 * mib : heap.capacity});
