@@ -39,7 +39,7 @@ struct EncodedRegion {
   size_t first_value = 0;  // the arguments come first
   size_t value_count = 0;
   std::vector<size_t> argument_types{};
-  std::vector<EncodedOperation> operations{};
+  std::vector<EncodedOperation> operations;
 };
 
 struct EncodedOperation {

@@ -19,7 +19,7 @@ struct Operation;
 // A block may use the values of the blocks around it.
 struct Block {
   ValueIds arguments{};
-  std::vector<Operation> operations{};
+  std::vector<Operation> operations;
   ValueIds results{};
 };
 

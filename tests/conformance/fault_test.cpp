@@ -132,17 +132,10 @@ class Faults : public DeviceCase {
             ASSERT_TRUE(fails(status));
             continue;
           }
-          // Hardware that takes a fault while it runs may give it to an empty submission.
-          uint32_t left = 1;
           for (const Fence& fence : empty) {
-            if (const Status status = fence.wait(patience);
-                kind == HY_FAULT_COMMAND && left == 1 && fails(status)) {
-              left = 0;
-            } else {
-              ASSERT_OK(status) << "from an empty submission";
-            }
+            ASSERT_OK(fence.wait(patience)) << "from an empty submission";
           }
-          ASSERT_TRUE(failures_are(left, ran, target));
+          ASSERT_TRUE(failures_are(1, ran, target));
         }
       }
     }

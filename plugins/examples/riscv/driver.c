@@ -294,7 +294,7 @@ static hy_status submit_batch(hy_device* device, const hy_submission* const* bat
 static void poll_queue(hy_device* device, uint32_t queue_index, uint64_t timeout_ns) {
   const struct timespec timeout = {(time_t)(timeout_ns / 1000000000),
                                    (long)(timeout_ns % 1000000000)};
-  ending ended;
+  ending ended = {0};
   if (ppoll(&(struct pollfd){device->commands, POLLIN}, 1, &timeout, NULL) <= 0) {
     return;
   }

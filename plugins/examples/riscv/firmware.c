@@ -163,12 +163,13 @@ int main(void) {
   require(pthread_create(&control, NULL, serve_control, NULL) == 0);
   static job next;
   for (ssize_t size = 0; (size = read(COMMANDS, &next, sizeof(next))) > 0;) {
-    require(!strikes(HY_FAULT_LOSS));
-    for (const bool hangs = strikes(HY_FAULT_HANG); hangs;) {
+    const size_t count = size / sizeof(packet);
+    require(count == 0 || !strikes(HY_FAULT_LOSS));
+    for (const bool hangs = count > 0 && strikes(HY_FAULT_HANG); hangs;) {
       pause();
     }
-    ending ended = {next.serial, strikes(HY_FAULT_COMMAND)};
-    for (size_t i = 0; i < size / sizeof(packet) && ended.fault == 0; ++i) {
+    ending ended = {next.serial, count > 0 && strikes(HY_FAULT_COMMAND)};
+    for (size_t i = 0; i < count && ended.fault == 0; ++i) {
       ended.fault = run_packet(&next.packets[i]);
     }
     require(move_bytes(COMMANDS, true, &ended, sizeof(ended)));

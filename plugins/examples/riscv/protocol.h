@@ -54,8 +54,10 @@ typedef struct ending {
 static inline bool move_bytes(int link, bool sends, const void* data, uint64_t length) {
   for (uint64_t done = 0; done < length;) {
     char* rest = (char*)data + done;
-    const ssize_t count = TEMP_FAILURE_RETRY(sends ? send(link, rest, length - done, MSG_NOSIGNAL)
-                                                   : recv(link, rest, length - done, MSG_WAITALL));
+    const size_t left = length - done;
+    const ssize_t count = TEMP_FAILURE_RETRY(
+        /* NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): the lock orders replies */
+        sends ? send(link, rest, left, MSG_NOSIGNAL) : recv(link, rest, left, MSG_WAITALL));
     if (count <= 0) {
       return false;
     }

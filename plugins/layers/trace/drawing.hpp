@@ -35,8 +35,8 @@ class Drawing {
   void scope_begin(uint64_t scope, const char* name, uint64_t time);
   void scope_end(uint64_t scope, uint64_t time);
   void memory(const hy_layer_memory& memory, uint64_t time);
-  void measured(uint64_t device, hy_counter counter, uint64_t time);
-  void set_versions(uint64_t device, const char* driver, const char* firmware);
+  void measured(uint64_t id, hy_counter counter, uint64_t time);
+  void set_versions(uint64_t id, const char* driver, const char* firmware);
   // `track` is the track of the activity's thread. It is used only if Threads::has_row is false.
   void activity(const hy_layer_activity& activity, Track track = 0);
 
