@@ -186,6 +186,18 @@ CASE(StressAddresses, CarryInsideEachKindOfTransfer, "addresses-whole") {
   }
 }
 
+CASE(StressAddresses, PastFourGibibytesTakeUpdatesAndTimestamps, "addresses-whole") {
+  const Bytes zeros(64), bytes = noise(64);
+  for (const Range& place : places) {
+    const Range range = place.buffer.range(place.offset + span / 2, zeros.size());
+    ASSERT_OK(range.buffer.write(zeros, range.offset));
+    ASSERT_OK(run(CommandRecorder(device).timestamp(range.buffer.range(range.offset, 8))));
+    ASSERT_TRUE(bytes_in(range) != zeros) << "no timestamp reached " << range.offset;
+    ASSERT_OK(run(CommandRecorder(device).update(range, bytes)));
+    ASSERT_TRUE(same_bytes(bytes_in(range), bytes)) << "after an update at " << range.offset;
+  }
+}
+
 KERNEL_CASE(StressAddresses, PastFourGibibytesAreBound, "addresses-whole") {
   for (uint32_t i = 0; i < places.size(); ++i) {
     const Range word = places[i].buffer.range(places[i].offset + span / 2, 4);

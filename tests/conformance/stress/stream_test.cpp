@@ -114,6 +114,48 @@ KERNEL_CASE(StressStreams, OfDispatchesPassSeventeenBits, "counts-unbounded") {
 }
 
 // Each dispatch has a place of its own, and all must give the bytes that the first is checked for.
+// Each copy carries the last one's bytes on, so one that is cut short shows at the end of its
+// round.
+CASE(StressStreams, OfCopiedBytesPassThirtyTwoBitsOnEveryQueue, "counts-unbounded") {
+  constexpr uint64_t length = 3 * mib + 4 * kib, hops = 16, total = 4200 * mib;
+  need_memory(length, 4 * length);
+  const std::array buffers{*device.allocate(length), *device.allocate(length)};
+  const Bytes bytes = noise(length);
+  ASSERT_OK(buffers[0].write(bytes));
+  CommandRecorder recorder(device);
+  for (uint64_t hop = 0; hop < hops; ++hop) {
+    const Buffer& target = buffers.at(1 - hop % 2);
+    recorder.fill(target, 0U).barrier().copy(buffers.at(hop % 2), target).barrier();
+  }
+  const CommandBuffer commands = *recorder.finish();
+  for (const Queue& each : all_queues()) {
+    for (uint64_t copied = 0; copied < total; copied += hops * length) {
+      const Fence ran = new_fence();
+      ASSERT_OK(each.execute({}, ran, commands));
+      ASSERT_TRUE(completes(ran));
+      ASSERT_TRUE(holds(buffers[0], bytes))
+          << "after " << copied << " bytes on queue " << each.index();
+    }
+  }
+}
+
+// A driver may refuse one more, but must not give it another's place.
+OPERATION_CASE(StressStreams, OfOperationsThatStayLoadedKeepTheirOwnState, "counts-unbounded") {
+  const std::span offers = offered_operations(device);
+  std::vector<LoadedOperation> loaded;
+  try {
+    for (uint64_t seed = 0; seed < 4200; ++seed) {
+      loaded.emplace_back(device, generate_long_case(offers[seed % offers.size()], 3, 2, seed));
+    }
+  } catch (const Exception& refusal) {
+    EXPECT_CODE(refusal.status(), Code::out_of_memory);
+  }
+  for (const LoadedOperation& operation : loaded) {
+    ASSERT_TRUE(operation.agrees_with_reference(device))
+        << "with " << loaded.size() << " operations loaded";
+  }
+}
+
 OPERATION_CASE(StressStreams, OfOperationsPassSeventeenBits, "counts-unbounded") {
   const hy_offer& offer = offered_operations(device).front();
   LoadedOperation operation(device, generate_long_case(offer, 3, 2, 0));
