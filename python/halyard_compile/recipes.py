@@ -153,7 +153,7 @@ def _for_stablehlo(contents: Contents, recipes: Sequence[Recipe]) -> list[Recipe
     """A recipe to try first, if the program has loops or slices that need one."""
     usual = next(each for each in recipes if not each.only_for_tuning)
     flags = list(usual.flags)
-    if contents.count("scf.while"):
+    if contents.count("scf.while", "scf.for"):
         # The compiler crashes on some nested loops, and schedules others in a cycle.
         flags.append(_LOOPS_AS_BRANCHES)
     if contents.count("tensor.extract_slice") and _SEPARATE_BINDINGS in flags:
