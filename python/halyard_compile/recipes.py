@@ -149,17 +149,12 @@ def _for_gpu(contents: Contents, target: Target) -> list[Recipe]:
     ]
 
 
-def _for_stablehlo(contents: Contents, recipes: Sequence[Recipe]) -> list[Recipe]:
-    """A recipe to try first, if the program has loops or slices that need one."""
+def _for_loops(recipes: Sequence[Recipe]) -> Recipe:
+    """The compiler crashes on some of StableHLO's loops, and schedules others in a cycle."""
     usual = next(each for each in recipes if not each.only_for_tuning)
-    flags = list(usual.flags)
-    if contents.count("scf.while", "scf.for"):
-        # The compiler crashes on some nested loops, and schedules others in a cycle.
-        flags.append(_LOOPS_AS_BRANCHES)
-    if contents.count("tensor.extract_slice") and _SEPARATE_BINDINGS in flags:
-        # A slice would get a binding of its own, at an offset that Vulkan may refuse.
-        flags.remove(_SEPARATE_BINDINGS)
-    return [] if flags == list(usual.flags) else [Recipe("stablehlo", flags, usual.rewrites)]
+    # A loop's slice would get a binding of its own, at an offset that Vulkan may refuse.
+    flags = [flag for flag in usual.flags if flag != _SEPARATE_BINDINGS]
+    return Recipe("branches", [*flags, _LOOPS_AS_BRANCHES], usual.rewrites)
 
 
 def choose(model: Model, request: Request) -> list[Recipe]:
@@ -172,8 +167,8 @@ def choose(model: Model, request: Request) -> list[Recipe]:
         recipes = _for_gpu(contents, target)
     else:
         recipes = [Recipe(PLAIN)]
-    if model.clamps_indices:
-        recipes = [*_for_stablehlo(contents, recipes), *recipes]
+    if model.clamps_indices and contents.count("scf.while", "scf.for"):
+        recipes.insert(0, _for_loops(recipes))
     shared = [
         *_ALWAYS,
         *target_flags(target, request.flags),

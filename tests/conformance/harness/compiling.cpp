@@ -45,7 +45,7 @@ Result<CompiledKernels> compile_kernels(const Device& device) {
 
 }  // namespace
 
-ModelSource source_of(const std::string& name, std::string mlir) {
+ModelSource source_of(const std::string& name, const std::string& mlir) {
   return {name + ".mlir", mlir,
           [mlir](const std::filesystem::path& file) { return write_text(file, mlir); }};
 }

@@ -5,7 +5,7 @@
 
 namespace halyard::conformance {
 
-ModelSource source_of(const std::string& name, std::string mlir);
+ModelSource source_of(const std::string& name, const std::string& mlir);
 
 struct CompiledKernels {
   std::string format;
