@@ -39,6 +39,16 @@ bool has_loop(const Graph& graph, bool unless_counted = false) {
   return found;
 }
 
+// The compiler's scatter is one serial loop, and a long one has given wrong sums on Vulkan.
+bool has_long_scatter(const Graph& graph) {
+  constexpr size_t most_updates = 16'384;
+  bool found = false;
+  for_each_operation(graph.body, [&](const Operation& each) {
+    found |= each.name == "scatter" && graph.types[each.operands[2]].count() > most_updates;
+  });
+  return found;
+}
+
 // A call's results share one allocation, so a loss that is kept would keep old weights alive. The
 // smallest few get memory of their own, where that costs little.
 std::vector<size_t> choose_detached(const std::vector<ArrayType>& results) {
@@ -171,6 +181,10 @@ Status Computation::compile(Graph graph) {
   adapt_to_compiler(graph, target == nullptr || target->backend != "llvm-cpu");
   // The check runs on seeded inputs, for which a loop that has no counter may never end.
   const bool is_checked = !has_loop(graph, /*unless_counted=*/true);
+  if (!is_checked && (target == nullptr || target->backend == "vulkan-spirv") &&
+      has_long_scatter(graph)) {
+    return {Code::unsupported, "its long scatter cannot be checked beside a loop with no counter"};
+  }
   const auto load = [&](bool is_dynamic) {
     return device_->load(name_, print_stablehlo(graph, is_dynamic), is_checked);
   };

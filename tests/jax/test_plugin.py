@@ -380,6 +380,19 @@ def test_memory_is_flat_over_a_long_training_that_keeps_its_losses():
     assert late - early < 9_000 * 512  # the weights of one step take 69,000 bytes
 
 
+def test_a_long_scatter_beside_an_open_loop_is_right_on_vulkan():
+    text = """
+        @jax.jit
+        def count(rows, ones):
+            sums = jnp.zeros((50, 40)).at[rows].add(ones)
+            return jax.lax.while_loop(lambda x: x.max() < 100, lambda x: x * 2, sums)
+
+        result = np.asarray(count(np.arange(3000) % 50, np.ones((3000, 40), np.float32)))
+        print(result.min(), result.max())
+    """
+    assert script(text, HALYARD_DEVICE="vulkan").stdout == "120.0 120.0\n"
+
+
 def test_products_reach_the_operations_of_the_device():
     text = """
         @jax.jit
